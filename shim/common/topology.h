@@ -1,0 +1,25 @@
+/* How much of this machine one process may use, and where a GPU sits in it. */
+#ifndef FEEDSHIM_COMMON_TOPOLOGY_H
+#define FEEDSHIM_COMMON_TOPOLOGY_H
+
+#include <sched.h>
+#include <stdbool.h>
+
+/* `root` goes before /sys and /proc: "" for this machine. */
+
+struct cpu_budget {
+    unsigned allowed;     /* CPUs in the calling thread's affinity mask */
+    unsigned quota;       /* whole CPUs of the tightest cgroup quota (at least 1); 0: none */
+    unsigned local_ranks; /* ranks of this job on this node, at least 1 */
+    unsigned share;       /* CPUs that this process can fairly keep busy, at least 1 */
+};
+struct cpu_budget topology_cpu_budget(const char *root);
+
+/* The NUMA node of a PCI device as cuDeviceGetPCIBusId names it; -1 if unknown or the only one. */
+int topology_gpu_node(const char *root, const char *pci_bus_id);
+bool topology_node_cpus(const char *root, int node, cpu_set_t *cpus);
+
+/* The one-way payload rate of the device's PCIe link in bytes a second; 0 if unknown. */
+double topology_link_rate(const char *root, const char *pci_bus_id);
+
+#endif

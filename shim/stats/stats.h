@@ -1,0 +1,68 @@
+/* What the hooks and the copy engine tell the statistics. Called on the program's threads, only
+ * after stats_start, never nested in another hook and never in a child forked after stats_start.
+ * Streams are explicit: CU_STREAM_LEGACY or CU_STREAM_PER_THREAD, never 0. The hooks keep errno. */
+#ifndef FEEDSHIM_STATS_STATS_H
+#define FEEDSHIM_STATS_STATS_H
+
+#include <stdbool.h>
+
+#include "common/transfer.h"
+#include "driver/types.h"
+
+/* Once, after the first cuInit that succeeds, unless the mode is off. Arranges the exit report. */
+void stats_start(void);
+
+/* After a kernel or graph was launched with success, also into a capture. The hottest path. */
+void stats_launch(CUstream stream);
+
+/* One hooked call in progress, on its caller's stack; zeroed by the caller. */
+struct stats_span {
+    uint64_t start_ns;
+};
+
+/* A copy between host and device. */
+struct stats_copy {
+    struct stats_span span;
+    /* Set before stats_copy_begin. */
+    enum direction direction;
+    uint64_t bytes;
+    CUstream stream; /* not validated: the program may have passed a bad one */
+    bool is_async;
+    enum pass_reason reason; /* the plan; by stats_copy_end, what happened */
+    /* Set before stats_copy_end, for a staged copy: the part of the call spent only on waiting for
+     * the stream's earlier work. */
+    uint64_t queue_wait_ns;
+};
+void stats_copy_begin(struct stats_copy *copy);
+void stats_copy_end(struct stats_copy *copy, CUresult result);
+
+void stats_sync_begin(struct stats_span *span);
+void stats_sync_end(struct stats_span *span);
+
+/* `key` is the address, or the handle for ALLOC_VMM. Registering counts as ALLOC_PINNED. */
+void stats_alloc_begin(struct stats_span *span);
+void stats_alloc_end(struct stats_span *span, enum alloc_kind kind, uint64_t key, uint64_t bytes,
+                     CUresult result);
+/* `kind` is ALLOC_VMM, ALLOC_PINNED, or ALLOC_DEVICE for any other. */
+void stats_free_begin(struct stats_span *span, enum alloc_kind kind, uint64_t key);
+void stats_free_end(struct stats_span *span, CUresult result);
+
+/* From the return of stats_pause to the matching stats_resume, the statistics make no driver call
+ * on any thread. Pauses nest, and another thread may resume. One spans every graph capture, and
+ * every call that destroys a stream or a context. */
+void stats_pause(void);
+void stats_resume(void);
+/* While paused, before the driver destroys it. These two may call the driver to clean up, unless
+ * `may_call_driver` is false. */
+void stats_stream_dropped(CUstream stream, bool may_call_driver);
+void stats_context_dropped(CUcontext context, bool may_call_driver);
+
+/* These may also be called from feedshim's own threads. */
+void stats_engine_event(enum engine_event event, uint64_t bytes);
+void stats_own_memory(enum own_memory kind, int64_t change);
+/* The workers that run (in observe mode: that would run) beside the calling thread. */
+void stats_workers(unsigned count);
+/* The engine timed part of a pageable copy on the driver's own path, with the stream idle. */
+void stats_stock_sample(enum direction direction, uint64_t bytes, uint64_t elapsed_ns);
+
+#endif
