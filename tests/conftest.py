@@ -1,0 +1,120 @@
+"""Starts programs over the fake driver or a real one, with and without the library."""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# What would change a run if it leaked in from the developer's shell or a batch job.
+INHERITED_NOISE = re.compile(
+    r"(FEEDSHIM|FAKECUDA|SLURM|OMPI|PMIX?|MV2|MPI|TORCHELASTIC)_.*"
+    r"|LD_PRELOAD|NO_COLOR|(LOCAL_)?(RANK|WORLD_SIZE)|MAKEFLAGS|MAKELEVEL|MFLAGS"
+)
+
+SANITIZER_OPTIONS = {
+    "ASAN_OPTIONS": "allocator_may_return_null=1",
+    "UBSAN_OPTIONS": "print_stacktrace=1",
+    "TSAN_OPTIONS": "halt_on_error=1:die_after_fork=0:atexit_sleep_ms=0",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", default=str(ROOT / "build"), help="the build folder under test")
+    parser.addoption("--gpu", action="store_true", help="use the real driver, not the fake one")
+
+
+def pytest_collection_modifyitems(config, items):
+    def applies(item):
+        gpu_only = item.get_closest_marker("gpu_only")
+        if not config.getoption("--gpu"):
+            return not gpu_only
+        # A test's own fake_only mark overrides its module's `both`.
+        return not item.get_closest_marker("fake_only") and (
+            gpu_only or item.get_closest_marker("both")
+        )
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = [item for item in items if applies(item)]
+
+
+@pytest.fixture(scope="session")
+def build(pytestconfig):
+    return Path(pytestconfig.getoption("--build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def on_gpu(pytestconfig):
+    return pytestconfig.getoption("--gpu")
+
+
+@pytest.fixture(scope="session")
+def sanitizer_runtimes(build):
+    """The ASan or TSan runtime that this build needs loaded first; empty in a plain build."""
+    listing = subprocess.run(
+        ["ldd", build / "libfeedshim.so"], capture_output=True, text=True, check=False
+    ).stdout
+    return re.findall(r"lib[at]san\.so\S* => (\S+)", listing)
+
+
+@pytest.fixture(scope="session")
+def environment(build, on_gpu, sanitizer_runtimes):
+    """environment(shim, env) -> the variables for one run. A None in `env` unsets its name."""
+
+    def make(shim=True, env=None):
+        variables = SANITIZER_OPTIONS | {
+            name: value for name, value in os.environ.items() if not INHERITED_NOISE.fullmatch(name)
+        }
+        if not on_gpu:
+            folders = [str(build / "fakecuda"), variables.get("LD_LIBRARY_PATH")]
+            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+        preload = sanitizer_runtimes + ([str(build / "libfeedshim.so")] if shim else [])
+        if preload:
+            variables["LD_PRELOAD"] = ":".join(preload)
+        variables |= env or {}
+        return {name: str(value) for name, value in variables.items() if value is not None}
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def launch(environment):
+    """launch(argv, ...) -> CompletedProcess with text output; a hang fails the test.
+
+    Further keywords (cwd, preexec_fn, stderr, ...) go to subprocess.Popen.
+    """
+
+    def run(argv, shim=True, env=None, timeout=60, input=None, **popen_options):
+        argv = [str(argument) for argument in argv]
+        defaults = {
+            "stdin": subprocess.DEVNULL if input is None else subprocess.PIPE,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "encoding": "utf-8",
+            "errors": "backslashreplace",
+            "start_new_session": True,
+        }
+        with subprocess.Popen(argv, env=environment(shim, env), **defaults | popen_options) as job:
+            try:
+                stdout, stderr = job.communicate(input, timeout)
+            except BaseException as interruption:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(job.pid, signal.SIGKILL)
+                job.kill()
+                if not isinstance(interruption, subprocess.TimeoutExpired):
+                    raise
+                output = (interruption.stdout or b"") + (interruption.stderr or b"")
+                pytest.fail(
+                    f"{shlex.join(argv)} (shim={shim}, env={env}) still ran after {timeout} s:\n"
+                    + output.decode(errors="backslashreplace"),
+                    pytrace=False,
+                )
+        return subprocess.CompletedProcess(argv, job.returncode, stdout, stderr)
+
+    return run

@@ -1,0 +1,34 @@
+# Every folder hangs what its tests need on `test-programs` (fake driver) or `gpu-programs`.
+
+PYTHON ?= $(firstword $(wildcard $(CURDIR)/.venv/bin/python) python3)
+PYTEST_ARGS ?=
+TEST_JOBS ?= auto
+
+PYTEST = $(PYTHON) -m pytest -q --build=$(BUILD)
+PYTEST_PARALLEL = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses=$(TEST_JOBS))
+
+# An archive, so that each suite links only the modules that it reaches.
+UNIT_ARCHIVE := $(BUILD)/unit/libfeedshim-core.a
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(UNIT_SOURCES))
+UNIT_SUPPORT := $(call objects,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
+UNIT_LIBS = $(shell pkg-config --libs check jansson) -ldl -lm
+
+.PHONY: test test-unit test-programs gpu-programs test-gpu
+test-programs gpu-programs: all
+
+test: test-unit test-programs
+	$(PYTEST) $(PYTEST_PARALLEL) $(if $(SANITIZE),-m sanitize) $(PYTEST_ARGS)
+
+test-gpu: gpu-programs
+	$(PYTEST) --gpu $(PYTEST_ARGS)
+
+test-unit: $(UNIT_PROGRAMS)
+	@status=0; for suite in $^; do CK_DEFAULT_TIMEOUT=60 $$suite || status=1; done; exit $$status
+
+$(UNIT_ARCHIVE): $(filter-out $(BUILD)/obj/shim/hooks/%,$(LIBRARY_OBJECTS))
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(UNIT_ARCHIVE)
+	$(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(UNIT_ARCHIVE) $(UNIT_LIBS)
