@@ -1,0 +1,25 @@
+/* Small things that every subcommand needs. */
+#ifndef FEEDSHIM_TOOL_CLI_H
+#define FEEDSHIM_TOOL_CLI_H
+
+#include <stdbool.h>
+
+enum {
+    CLI_EXIT_USAGE = 2,
+    CLI_EXIT_FAILED = 125, /* these three as with env(1) */
+    CLI_EXIT_CANNOT_RUN = 126,
+    CLI_EXIT_NOT_FOUND = 127,
+};
+
+/* One "feedshim: ..." line on stderr, with control characters replaced. */
+void cli_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A string for the caller to free. Exits when memory runs out. */
+char *cli_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+bool cli_is_help(const char *argument);
+
+/* For a subcommand without arguments that was given one: answers it and returns the exit status. */
+int cli_help_or_refuse(char **argv, const char *help);
+
+#endif
