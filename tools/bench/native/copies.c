@@ -1,0 +1,87 @@
+/* The size table: each variant in turn copies a batch of cold buffers, each copy timed alone. */
+#include "../../../tests/support/pattern.h"
+#include "common/clock.h"
+#include "crowd.h"
+#include "rows.h"
+#include "settings.h"
+#include "tally.h"
+
+#define BATCH_BYTES (32 * MIB)
+#define GAP_NS (2 * NS_PER_MS)
+#define GAP_BATCH 6
+#define FEWER_ROUNDS_FROM (256 * MIB)
+#define WARM_UP_COPIES 8
+
+static unsigned timed_copies(const struct row *row)
+{
+    size_t fitting = BATCH_BYTES / shape_bytes(row->shape);
+    size_t most = row->gaps ? GAP_BATCH : TALLY_SAMPLES_PER_ROUND;
+    return (unsigned)(fitting < 1 ? 1 : fitting < most ? fitting : most);
+}
+
+/* A back-to-back batch opens with an untimed copy, which follows a pause. */
+static unsigned untimed_copies(const struct row *row)
+{
+    return !row->gaps && timed_copies(row) > 1;
+}
+
+size_t copies_span(const struct row *row)
+{
+    return (untimed_copies(row) + timed_copies(row)) * row->shape.device_pitch * row->shape.height;
+}
+
+/* The library makes its pool and times itself during its first large copies. */
+void copies_warm_up(size_t bytes)
+{
+    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++) {
+        CUdeviceptr device = buffers_device(direction, bytes);
+        buffers_copy(&raw, direction, buffers_cold_host(VARIANT_STOCK, bytes), device,
+                     shape_linear(bytes));
+        for (int copy = 0; copy < WARM_UP_COPIES; copy++)
+            buffers_copy(&cu, direction, buffers_cold_host(VARIANT_FEEDSHIM, bytes), device,
+                         shape_linear(bytes));
+    }
+}
+
+static void run_batch(const struct row *row, enum variant variant, bool verify)
+{
+    unsigned untimed = untimed_copies(row), copies = untimed + timed_copies(row);
+    size_t bytes = shape_bytes(row->shape);
+    size_t stride = row->shape.device_pitch * row->shape.height;
+    char *host = buffers_cold_host(variant, copies * bytes);
+    CUdeviceptr device = buffers_device(row->direction, copies * stride);
+
+    crowd_meet();
+    uint64_t cpu = tally_cpu_begin();
+    for (unsigned copy = 0; copy < copies; copy++) {
+        if (row->gaps)
+            sleep_ns(GAP_NS);
+        uint64_t start = clock_now_ns();
+        buffers_copy(variant_api(variant), row->direction, host + copy * bytes,
+                     device + copy * stride, row->shape);
+        uint64_t end = clock_now_ns();
+        if (copy >= untimed)
+            tally_add(variant, (double)(end - start) / NS_PER_S);
+    }
+    tally_cpu_end(variant, cpu, copies);
+    crowd_meet();
+
+    struct shape batch = row->shape;
+    if (batch.height > 1)
+        batch.height *= copies;
+    else
+        batch = shape_linear(copies * bytes);
+    if (verify && !buffers_equal(host, device, batch))
+        tally_wrong_bytes(variant);
+}
+
+void copies_run(const struct row *row)
+{
+    size_t bytes = shape_bytes(row->shape);
+    unsigned rounds = bytes < FEWER_ROUNDS_FROM ? settings.rounds : (settings.rounds + 1) / 2;
+    for (unsigned round = 0; round < rounds; round++)
+        for (unsigned turn = 0; turn < VARIANT_COUNT; turn++)
+            run_batch(row, variant_at(round, turn, VARIANT_COUNT),
+                      round == 0 || round == rounds - 1);
+    tally_print_row(row->name, bytes);
+}

@@ -1,0 +1,31 @@
+/* The measurements. */
+#ifndef FEEDSHIM_BENCH_ROWS_H
+#define FEEDSHIM_BENCH_ROWS_H
+
+#include "buffers.h"
+
+struct row {
+    char name[32];
+    void (*run)(const struct row *row);
+    size_t span; /* what it needs of buffers_create; 0: no buffers */
+    enum direction direction;
+    struct shape shape;
+    bool gaps;
+};
+
+/* copies.c */
+size_t copies_span(const struct row *row);
+void copies_warm_up(size_t bytes);
+void copies_run(const struct row *row);
+
+/* footprint.c. The baseline is taken before the first hooked copy. */
+void footprint_take_baseline(void);
+void footprint_run_huge(const struct row *row);
+void footprint_run_idle(const struct row *row);
+
+/* launches.c */
+void launches_run_calls(const struct row *row);
+void launches_run_loop(const struct row *row);
+void launches_run_allocating(const struct row *row);
+
+#endif

@@ -1,0 +1,42 @@
+/* Collects one row's samples from all processes, and prints it as text and JSON. */
+#ifndef FEEDSHIM_BENCH_TALLY_H
+#define FEEDSHIM_BENCH_TALLY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "variants.h"
+
+enum {
+    TALLY_SAMPLES_PER_ROUND = 32, /* the most that a variant may add in one process */
+};
+
+/* Before crowd_start. */
+void tally_open(void);
+
+/* Names the hardware and settings. After variants_start. */
+void tally_print_header(void);
+
+void tally_add(enum variant variant, double seconds);
+
+/* Brackets `operations` operations, to charge them the CPU time of all the process's threads. */
+uint64_t tally_cpu_begin(void);
+void tally_cpu_end(enum variant variant, uint64_t begin, unsigned operations);
+
+void tally_wrong_bytes(enum variant variant);
+
+/* Prints the row and clears it. All processes call this. `bytes` is 0 unless the row copies. */
+void tally_print_row(const char *name, size_t bytes);
+
+/* A single figure. `name` and `unit` need no escaping. */
+void tally_print_figure(const char *name, double value, const char *unit);
+
+/* Whether any row so far had wrong bytes. */
+bool tally_failed(void);
+
+/* Replaces what would need escaping in JSON or on a terminal. */
+void tally_make_plain(char *text);
+
+void sleep_ns(uint64_t nanoseconds);
+
+#endif
