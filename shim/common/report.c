@@ -4,6 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+#include "common/report_words.h"
+
 void report_init(struct report *report, const struct options *options)
 {
     memset(report, 0, sizeof *report);
@@ -50,6 +53,91 @@ uint64_t report_idle_ns(const struct report *report)
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         idle_ns += report->idle_by_cause[cause];
     return idle_ns;
+}
+
+double report_idle_share(const struct report *report)
+{
+    double share = share_of(report_idle_ns(report), report->window_ns);
+    return share < 1 ? share : 1;
+}
+
+size_t report_bins_used(const struct report *report)
+{
+    if (report->window_ns == 0 || report->timeline.bin_ns == 0)
+        return 0;
+    uint64_t last = (report->window_ns - 1) / report->timeline.bin_ns;
+    return last < REPORT_BINS ? last + 1 : REPORT_BINS;
+}
+
+double report_slice_share(const struct report *report, enum cause cause, size_t slice,
+                          size_t slices)
+{
+    size_t used = report_bins_used(report);
+    double window = share_of(report->window_ns, report->timeline.bin_ns); /* in bins */
+    double from = window * share_of(slice, slices);
+    double to = window * share_of(slice + 1, slices);
+    double idle_ns = 0;
+    for (size_t bin = from < REPORT_BINS ? (size_t)from : used; bin < used && (double)bin < to;
+         bin++) {
+        double start = (double)bin;
+        double end = start + 1 < window ? start + 1 : window;
+        double overlap = (to < end ? to : end) - (from > start ? from : start);
+        if (overlap > 0)
+            idle_ns += (double)report->timeline.idle_ns[cause][bin] * overlap / (end - start);
+    }
+    return used ? idle_ns * share_of(slices, report->window_ns) : 0;
+}
+
+const struct report_site *report_top_site(const struct report *report, enum cause cause)
+{
+    const struct report_site *top = NULL;
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct report_site *site = &report->sites[i];
+        if (site->cause == cause && site->idle_ns > (top ? top->idle_ns : 0))
+            top = site;
+    }
+    return top;
+}
+
+bool report_site_is_collective(const struct report_site *site)
+{
+    /* DistributedDataParallel reduces gradients inside backward(). */
+    static const char *const libraries[] = {
+        "torch/distributed/",
+        "torch/nn/parallel/",
+        "torch/autograd/",
+        "horovod/",
+        "deepspeed/comm/",
+        "mpi4py/",
+        "libmpi",
+        "libgloo",
+        "libnccl",
+    };
+    if (site->cause != CAUSE_HOST_WAITING && site->cause != CAUSE_HOST_RUNNING)
+        return false;
+    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++)
+        if (strstr(site->library, libraries[i]))
+            return true;
+    return false;
+}
+
+double report_rate(const struct report_copies *copies)
+{
+    return share_of(copies->timed_bytes, copies->transfer_ns) * NS_PER_S;
+}
+
+double report_stock_rate(const struct report_direction *direction)
+{
+    const struct report_copies *passed = &direction->classes[COPY_PAGEABLE];
+    return share_of(direction->stock_bytes + passed->timed_bytes,
+                    direction->stock_ns + passed->transfer_ns) *
+           NS_PER_S;
+}
+
+uint64_t report_passed_bytes(const struct report *report, enum pass_reason reason)
+{
+    return report->directions[DIRECTION_UPLOAD].passed[reason].bytes +
+           report->directions[DIRECTION_DOWNLOAD].passed[reason].bytes;
 }
 
 #define ADD_MEMBER(kind, member, key) sum.member += part->member;

@@ -133,9 +133,12 @@ struct report_gap {
     REPORT_GAP_FIELDS(REPORT_MEMBER)
 };
 
-/* One place and one cause. Both times are estimates for the whole run, scaled up from samples. */
+/* One place and one cause. Both times are estimates for the whole run, scaled up from samples.
+ * `library` is the innermost file that the user's line had called into, if any, such as
+ * ".../torch/autograd/graph.py" or "libmpi.so.40": it tells a collective from a slow loader. */
 #define REPORT_SITE_FIELDS(X)                                                                      \
     X(WHERE, where, "where") /* "/path/train.py:41" or "symbol+0x1c (program)" */                  \
+    X(NAME, library, "library")                                                                    \
     X(CAUSE, cause, "cause")                                                                       \
     X(NS, idle_ns, "idle_s")  /* for CAUSE_SYNC, its part of sync.idle_after_ns */                 \
     X(NS, time_ns, "seconds") /* spent there, whether the GPU was idle or not */
@@ -206,6 +209,20 @@ void report_set_text(char *field, size_t size, const char *text);
 
 enum copy_class report_copy_class(enum pass_reason reason);
 uint64_t report_idle_ns(const struct report *report);
+double report_idle_share(const struct report *report);
+/* The share of the `slice`th of `slices` equal parts of the window that was idle for `cause`. */
+double report_slice_share(const struct report *report, enum cause cause, size_t slice,
+                          size_t slices);
+size_t report_bins_used(const struct report *report);
+/* The site with the most idle time for `cause`, or NULL. */
+const struct report_site *report_top_site(const struct report *report, enum cause cause);
+/* Whether the line had called into something that waits for other ranks. */
+bool report_site_is_collective(const struct report_site *site);
+/* Both in bytes per second, or 0 if nothing was timed. */
+double report_rate(const struct report_copies *copies);
+double report_stock_rate(const struct report_direction *direction);
+/* Over both directions. */
+uint64_t report_passed_bytes(const struct report *report, enum pass_reason reason);
 /* The sum over a direction's classes. */
 struct report_copies report_all_copies(const struct report_direction *direction);
 /* The sum over the kinds of allocation. */
