@@ -1,6 +1,13 @@
-COPYBENCH := $(BUILD)/bench/copybench
+# make bench [ROWS='slices upload/*'] [BENCH_ARGS='--list | --out DIR | --fake']
 
-.PHONY: bench-programs
+COPYBENCH := $(BUILD)/bench/copybench
+ROWS ?=
+BENCH_ARGS ?=
+
+.PHONY: bench bench-programs
+bench: bench-programs $(if $(filter --fake,$(BENCH_ARGS)),$(BUILD)/fakecuda/libcuda.so.1)
+	$(PYTHON) tools/bench/run.py --build=$(BUILD) $(BENCH_ARGS) $(foreach row,$(ROWS),'$(row)')
+
 bench-programs: library $(COPYBENCH)
 test-programs gpu-programs: $(COPYBENCH)
 

@@ -91,6 +91,8 @@ int main(int argc, char **argv)
     crowd_start();
     variants_start();
     tally_print_header();
+    if (settings.identify)
+        return 0;
 
     size_t span = 0;
     for (size_t i = 0; i < row_count; i++)

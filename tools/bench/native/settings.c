@@ -20,6 +20,7 @@ static const char usage[] =
     "Times the driver's own entries (stock), the hooked ones (feedshim) and pinned memory in\n"
     "turn. A PATTERN picks rows, as in 'upload/*' or '@(up|down)load/@(4M|64M)'.\n"
     "  --list          print the rows' names and stop\n"
+    "  --identify      name the GPU and stop\n"
     "  --rounds N      turns that each variant gets (7; about half from 256 MiB)\n"
     "  --json FILE     also append one JSON object a line to FILE\n"
     "  --blocking      time cuMemcpyHtoD and cuMemcpyDtoH, not an async copy and a wait\n"
@@ -45,6 +46,7 @@ void settings_parse(int argc, char **argv)
 {
     static const struct option options[] = {
         {"list", no_argument, NULL, 'l'},
+        {"identify", no_argument, NULL, 'i'},
         {"rounds", required_argument, NULL, 'r'},
         {"json", required_argument, NULL, 'j'},
         {"blocking", no_argument, NULL, 's'},
@@ -60,6 +62,9 @@ void settings_parse(int argc, char **argv)
         switch (option) {
         case 'l':
             settings.list = true;
+            break;
+        case 'i':
+            settings.identify = true;
             break;
         case 'r':
             settings.rounds = parse_count("rounds", MAX_ROUNDS);

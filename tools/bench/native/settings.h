@@ -19,6 +19,7 @@ struct settings {
     bool busy;
     bool blocking;
     bool list;
+    bool identify;
     const char *json;
     char **patterns; /* ends with NULL */
 };

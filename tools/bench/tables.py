@@ -1,0 +1,171 @@
+"""Results as text and as Markdown."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Record = dict[str, Any]
+Cells = list[list[str]]
+
+SIMULATED = "The timings are simulated by the fake driver and say nothing about a GPU."
+VARIANT_HEADER = ["row", "variant", "median", "mean", "CPU time", "feedshim's speed against it"]
+COPY_HEADER = [
+    *("row", "stock", "feedshim", "GB/s: stock, feedshim, pinned"),
+    *("against stock (by mean)", "against pinned", "CPU time: stock, feedshim"),
+]
+CALL_HEADER = ["row", "stock", "feedshim", "difference", "against stock"]
+
+
+def duration(seconds: float) -> str:
+    for unit, scale in (("s", 1), ("ms", 1e-3), ("us", 1e-6)):
+        if abs(seconds) >= scale:
+            value = seconds / scale
+            return f"{value:.{2 if abs(value) < 10 else 1 if abs(value) < 100 else 0}f} {unit}"
+    return f"{seconds * 1e9:.0f} ns"
+
+
+def with_spread(variant: Record) -> str:
+    if variant["samples"] == 1:
+        return duration(variant["median_s"])
+    spread = (variant["q3_s"] - variant["q1_s"]) / 2 / variant["median_s"]
+    return f"{duration(variant['median_s'])} ±{spread:.0%}"
+
+
+def rate(row: Record, variant: str) -> float:
+    return float(row["bytes"] / row["variants"][variant]["median_s"] / 1e9)
+
+
+def speed(row: Record, against: str, key: str = "median_s") -> str:
+    variants = row["variants"]
+    if against == "feedshim" or against not in variants:
+        return ""
+    return f"{variants[against][key] / variants['feedshim'][key]:.2f}x"
+
+
+def label(name: str, row: Record) -> str:
+    return f"{name} WRONG BYTES" if row["wrong"] else name
+
+
+def variant_cells(name: str, row: Record) -> Cells:
+    """A loop is compared by its mean: a stall in one window is part of what a user waits for."""
+    key = "mean_s" if row.get("training") else "median_s"
+    return [
+        [
+            label(name, row) if variant == "stock" else "",
+            variant,
+            with_spread(figures),
+            duration(figures["mean_s"]),
+            duration(figures["cpu_s"]),
+            speed(row, variant, key),
+        ]
+        for variant, figures in row["variants"].items()
+    ]
+
+
+def copy_cells(name: str, row: Record) -> list[str]:
+    stock, ours = row["variants"]["stock"], row["variants"]["feedshim"]
+    return [
+        label(name, row),
+        with_spread(stock),
+        with_spread(ours),
+        ", ".join(f"{rate(row, variant):.1f}" for variant in row["variants"]),
+        f"{speed(row, 'stock')} ({speed(row, 'stock', 'mean_s')})",
+        speed(row, "pinned"),
+        f"{duration(stock['cpu_s'])}, {duration(ours['cpu_s'])}",
+    ]
+
+
+def call_cells(name: str, row: Record) -> list[str]:
+    stock, ours = row["variants"]["stock"], row["variants"]["feedshim"]
+    difference = duration(ours["median_s"] - stock["median_s"])
+    return [name, with_spread(stock), with_spread(ours), difference, speed(row, "stock")]
+
+
+def aligned(header: list[str], cells: Cells) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *cells)]
+    lines = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in (header, *cells))
+    return "\n".join(lines)
+
+
+def section(title: str, header: list[str], cells: Cells) -> list[str]:
+    lines = ["| " + " | ".join(line) + " |" for line in (header, ["---"] * len(header), *cells)]
+    return [f"### {title}", "\n".join(lines)] if cells else []
+
+
+def crowded_cells(rows: dict[str, Record]) -> tuple[list[str], Cells]:
+    """Names such as cores-2/upload/4M, with one column for each condition."""
+    speeds: dict[str, dict[str, str]] = {}
+    for name, row in rows.items():
+        condition, copy = name.split("/", 1)
+        both = f"{speed(row, 'stock')} ({speed(row, 'stock', 'mean_s')})"
+        speeds.setdefault(copy, {})[condition] = label(both, row)
+    conditions = list(dict.fromkeys(name.split("/")[0] for name in rows))
+    cells = [[copy, *(by.get(key, "") for key in conditions)] for copy, by in speeds.items()]
+    return ["row", *conditions], cells
+
+
+def describe_machine(machine: Record) -> str:
+    text = (
+        f"{machine.get('gpu', 'Unknown GPU')}, driver {machine['driver']}; "
+        f"{machine['cpu']}, {machine['cpus']} CPUs; Linux {machine['linux']}, "
+        f"transparent huge pages: {machine['huge_pages']}"
+    )
+    extras = [machine.get("framework"), *(f"{k}={v}" for k, v in machine["options"].items())]
+    return "; ".join([text, *filter(None, extras)]) + "."
+
+
+def describe_losses(losses: dict[str, list[float]]) -> str:
+    outcome = "the same, bit for bit," if losses["stock"] == losses["feedshim"] else "DIFFERENT"
+    return (
+        f"Under deterministic settings, {len(losses['stock'])} losses of `slices` are {outcome} "
+        "with and without feedshim."
+    )
+
+
+def describe_paths(name: str, report: Record) -> str:
+    def counts(entries: Record) -> list[str]:
+        return [f"{key} {entry['count']}" for key, entry in entries.items() if entry["count"]]
+
+    parts = [
+        f"{way}: " + ", ".join([f"staged {side['staged_count']}", *counts(side["passed"])])
+        for way, side in ((way, report[way]) for way in ("uploads", "downloads"))
+    ]
+    return f"# {name}: " + "; ".join(parts + counts(report["engine"]))
+
+
+def markdown(results: Record) -> str:
+    loops: Cells = []
+    copies: Cells = []
+    calls: Cells = []
+    crowded = {}
+    for name, row in results["rows"].items():
+        if row.get("training"):
+            loops += variant_cells(name, row)
+        elif name.count("/") == 2:
+            crowded[name] = row
+        elif row["bytes"]:
+            copies.append(copy_cells(name, row))
+        else:
+            calls.append(call_cells(name, row))
+    figures = [
+        [name, f"{figure['value']:.2f} {figure['unit']}"]
+        for name, figure in results["figures"].items()
+    ]
+
+    blocks = [f"**{SIMULATED}**"] if results["machine"].get("simulated") else []
+    blocks.append(describe_machine(results["machine"]))
+    blocks.append(
+        "Times are medians, ± half the interquartile range. Loops are compared by their means. "
+        "CPU time is that of all the process's threads, without DataLoader workers."
+    )
+    if not results["complete"]:
+        blocks.append("**The run was cut off; these are the rows that it finished.**")
+    blocks += [f"**{name} failed:** {cause}" for name, cause in results["errors"].items()]
+    blocks += section("Training loops, per step", VARIANT_HEADER, loops)
+    if results["losses"]:
+        blocks.append(describe_losses(results["losses"]))
+    blocks += section("Copies", COPY_HEADER, copies)
+    blocks += section("Launches and allocations, each", CALL_HEADER, calls)
+    blocks += section("Speed against stock on a crowded host (by mean)", *crowded_cells(crowded))
+    blocks += section("Footprint", ["row", "measured"], figures)
+    return "\n\n".join(blocks) + "\n"

@@ -1,0 +1,156 @@
+"""The PyTorch rows: which process runs what, and in which order."""
+
+from __future__ import annotations
+
+import statistics
+from dataclasses import dataclass, field
+from typing import Any
+
+import tables
+from crew import Crew
+from session import BenchError, Record, Session
+
+LOSS_STEPS = 12
+WEIGHTS_BYTES = 2 * 2**30
+
+
+@dataclass(frozen=True)
+class Row:
+    command: str
+    arguments: dict[str, Any]
+    # variant -> (the process that runs it, further arguments)
+    variants: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)
+    rounds: int = 3
+    bytes: int = 0
+
+    def processes(self) -> list[str]:
+        return list(dict.fromkeys(process for process, _ in self.variants.values()))
+
+
+PLAIN, HAND_TUNED, RESIDENT = ({"feed": feed} for feed in ("plain", "hand-tuned", "resident"))
+PAIR: dict[str, tuple[str, dict[str, Any]]] = {"stock": ("stock", {}), "feedshim": ("feedshim", {})}
+FEEDS = {
+    "stock": ("stock", PLAIN),
+    "feedshim": ("feedshim", PLAIN),
+    "hand-tuned": ("stock", HAND_TUNED),
+    "data on the GPU": ("stock", RESIDENT),
+}
+SLICES = {"name": "slices", "warm_up": 3, "window": 12, "windows": 2}
+
+
+def loader_row(name: str) -> Row:
+    """One unbroken run of 216 steps, after the 16 batches that the workers prefetch."""
+    arguments = {"name": name, "warm_up": 16, "window": 24, "windows": 9}
+    return Row("train", arguments, {**FEEDS, "data on the GPU": ("stock", SHORT_RESIDENT)}, 1)
+
+
+SHORT_RESIDENT: dict[str, Any] = {**RESIDENT, "warm_up": 3, "windows": 3}
+ROWS = {
+    "slices": Row(
+        "train",
+        SLICES,
+        {
+            **FEEDS,
+            "feedshim, no device staging": ("no-staging", PLAIN),
+            "hand-tuned under feedshim": ("feedshim", HAND_TUNED),
+        },
+    ),
+    "slices-2-cores": Row(
+        "train",
+        SLICES,
+        {"stock": ("stock-2-cores", PLAIN), "feedshim": ("feedshim-2-cores", PLAIN)},
+    ),
+    "loader": loader_row("loader"),
+    "loader-64": loader_row("loader-64"),
+    "mlp": Row("train", {"name": "mlp", "warm_up": 8, "window": 28, "windows": 2}, FEEDS),
+    "losses": Row("losses", {"name": "slices", "steps": LOSS_STEPS}, PAIR),
+    "tensor-cpu/256M": Row(
+        "download",
+        {"pinned": False},
+        {**PAIR, "pinned": ("stock", {"pinned": True})},
+        rounds=7,
+        bytes=256 * 2**20,
+    ),
+    "mapped-weights/2G": Row("load_weights", {"mapped": True}, PAIR, 5, WEIGHTS_BYTES),
+    "safetensors/2G": Row("load_weights", {"mapped": False}, PAIR, 3, WEIGHTS_BYTES),
+}
+
+
+def summarise(answers: list[Record]) -> Record:
+    seconds = [sample for answer in answers for sample in answer["seconds"]]
+    low, median, high = statistics.quantiles(seconds, method="inclusive")
+    return {
+        "median_s": median,
+        "q1_s": low,
+        "q3_s": high,
+        "mean_s": statistics.fmean(seconds),
+        "cpu_s": statistics.fmean(answer["cpu_s"] for answer in answers),
+        "samples": len(seconds),
+    }
+
+
+def prepare(session: Session, crew: Crew, row: Row) -> dict[str, Any]:
+    """Does what is not timed, and returns the row's full arguments."""
+    if row.command == "train":
+        crew.ask_all(row.processes(), "prepare", name=row.arguments["name"])
+        return row.arguments
+    arguments = dict(row.arguments)
+    if row.command == "load_weights":
+        weights = session.scratch / "weights.safetensors"
+        arguments["path"] = str(weights)
+        if not weights.exists():
+            crew.workers["stock"].ask("save_weights", path=str(weights))
+    crew.ask_all(row.processes(), row.command, **arguments)
+    return arguments
+
+
+def measure(session: Session, crew: Crew, row: Row) -> Record:
+    arguments = prepare(session, crew, row)
+    answers: dict[str, list[Record]] = {variant: [] for variant in row.variants}
+    order = list(row.variants)
+    for _ in range(row.rounds):
+        for variant in order:
+            process, own = row.variants[variant]
+            answers[variant].append(crew.workers[process].ask(row.command, **arguments | own))
+        order = order[1:] + order[:1]
+    return {
+        "bytes": row.bytes,
+        "training": row.command == "train",
+        "variants": {variant: summarise(rounds) for variant, rounds in answers.items()},
+        "wrong": not all(answer["right"] for rounds in answers.values() for answer in rounds),
+    }
+
+
+def run_row(session: Session, crew: Crew, name: str) -> None:
+    row = ROWS[name]
+    if row.command == "losses":
+        losses = crew.ask_all(row.processes(), row.command, **row.arguments)
+        session.results["losses"] = losses
+        print(tables.describe_losses(losses), flush=True)
+        if losses["stock"] != losses["feedshim"]:
+            raise BenchError(f"the losses differ: {losses}")
+    else:
+        record = session.results["rows"][name] = measure(session, crew, row)
+        print(tables.aligned(tables.VARIANT_HEADER, tables.variant_cells(name, record)), flush=True)
+        if record["wrong"]:
+            raise BenchError("wrong bytes")
+    session.save()
+
+
+def run(session: Session, names: list[str]) -> None:
+    crew = Crew(session, {process for name in names for process in ROWS[name].processes()})
+    try:
+        crew.start()
+        for name in names:
+            try:
+                run_row(session, crew, name)
+            except BenchError as error:
+                session.fail(name, error)
+    except BenchError as error:
+        session.fail("PyTorch", error)
+    except KeyboardInterrupt:
+        for worker in crew.workers.values():
+            worker.kill()
+        raise
+    finally:
+        crew.close()
