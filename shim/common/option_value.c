@@ -35,6 +35,7 @@ const char *option_syntax(const struct option_row *row)
         [OPTION_TYPE_COUNT] = "COUNT",
         [OPTION_TYPE_PATH] = "none|PATH",
         [OPTION_TYPE_DESTINATION] = "stderr|none|PATH",
+        [OPTION_TYPE_INTERNAL] = "TEXT",
     };
     return syntax[row->type];
 }
@@ -50,10 +51,10 @@ __attribute__((format(printf, 2, 3))) static bool refuse(struct option_error *er
 }
 
 /* Env files leave spaces, carriage returns and quotes around a value. False if it is too long. */
-static bool unwrap(const char *text, char value[OPTION_PATH_MAX])
+static bool unwrap(const struct option_row *row, const char *text, char value[OPTION_PATH_MAX])
 {
     size_t length = strlen(text);
-    while (length) {
+    while (length && row->type != OPTION_TYPE_INTERNAL) {
         if (text_is_space(text[0])) {
             text++;
             length--;
@@ -141,7 +142,7 @@ bool option_parse(const struct option_row *row, const char *text, struct options
                   struct option_error *error)
 {
     char value[OPTION_PATH_MAX];
-    if (!unwrap(text, value))
+    if (!unwrap(row, text, value))
         return refuse(error, "it is longer than %d bytes", OPTION_PATH_MAX - 1);
     text = !value[0] || text_is_one_of(value, "auto default") ? row->default_text : value;
 
@@ -158,7 +159,10 @@ bool option_parse(const struct option_row *row, const char *text, struct options
         return parse_number(row, text, member, error);
     case OPTION_TYPE_PATH:
     case OPTION_TYPE_DESTINATION:
+        return parse_path(row, text, member, error);
+    case OPTION_TYPE_INTERNAL:
         break;
     }
-    return parse_path(row, text, member, error);
+    memcpy(member, text, strlen(text) + 1);
+    return true;
 }

@@ -41,7 +41,9 @@
     X(trace, "TRACE", PATH, "none", 0, 0,                                                          \
       "file for a Chrome trace of copies, waits and idle gaps")                                    \
     X(log, "LOG", LEVEL, "warn", 0, 0,                                                             \
-      "which of feedshim's own messages reach stderr")
+      "which of feedshim's own messages reach stderr")                                             \
+    X(run_dir, "RUN_DIR", INTERNAL, "", 0, 0,                                                      \
+      "set by `feedshim run`: the folder in which it collects the job's reports")
 
 // clang-format on
 
@@ -62,6 +64,7 @@ enum option_type {
     OPTION_TYPE_COUNT,
     OPTION_TYPE_PATH,
     OPTION_TYPE_DESTINATION,
+    OPTION_TYPE_INTERNAL, /* from the command to the library: taken literally, and has no flag */
 };
 
 typedef enum mode option_value_MODE;
@@ -71,6 +74,7 @@ typedef uint64_t option_value_SIZE;
 typedef uint64_t option_value_COUNT;
 typedef char option_value_PATH[OPTION_PATH_MAX];        /* a path pattern, or empty */
 typedef char option_value_DESTINATION[OPTION_PATH_MAX]; /* "stderr", "none" or a path pattern */
+typedef char option_value_INTERNAL[OPTION_PATH_MAX];
 
 #define OPTION_MEMBER(member, variable, type, ...) option_value_##type member;
 struct options { // NOLINT(clang-analyzer-optin.performance.Padding): in the manual's order
