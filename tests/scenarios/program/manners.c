@@ -1,0 +1,176 @@
+/* The library as a guest: its workers, errno, and the driver calls that it adds. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <glob.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "../../fakecuda/fakecuda.h"
+#include "scenario.h"
+
+#define WORKER_NAME "feedshim-copy"
+
+/* Summed, or for the mask intersected, over the worker threads. */
+struct workers {
+    long long count;
+    long long awake;
+    long long switches;
+    unsigned long long blocked;
+};
+
+static void add_worker(struct workers *workers, FILE *status)
+{
+    char line[256];
+    if (!fgets(line, sizeof line, status) || !strstr(line, WORKER_NAME))
+        return;
+    workers->count++;
+    while (fgets(line, sizeof line, status)) {
+        const char *value = strchr(line, '\t');
+        if (!value)
+            continue;
+        if (strstr(line, "State:"))
+            workers->awake += value[1] != 'S';
+        else if (strstr(line, "ctxt_switches:"))
+            workers->switches += strtoll(value, NULL, 10);
+        else if (strstr(line, "SigBlk:"))
+            workers->blocked &= strtoull(value, NULL, 16);
+    }
+}
+
+static struct workers workers_read(void)
+{
+    struct workers workers = {.blocked = ~0ULL};
+    glob_t tasks;
+    REQUIRE(glob("/proc/self/task/*/status", 0, NULL, &tasks) == 0);
+    for (size_t i = 0; i < tasks.gl_pathc; i++) {
+        FILE *status = fopen(tasks.gl_pathv[i], "r");
+        if (!status)
+            continue;
+        add_worker(&workers, status);
+        (void)fclose(status);
+    }
+    globfree(&tasks);
+    return workers;
+}
+
+/* Whether the workers come to lie asleep, never once woken, for a tenth of a second. */
+static bool workers_fall_asleep(void)
+{
+    const uint64_t quiet = 100 * MILLISECONDS;
+    for (uint64_t waited = 0; waited < PATIENCE / 2; waited += quiet) {
+        struct workers before = workers_read();
+        sleep_ns(quiet);
+        struct workers after = workers_read();
+        if (!before.awake && !after.awake && before.switches == after.switches)
+            return true;
+    }
+    return false;
+}
+
+static void workers_sleep(void)
+{
+    copy_each_way();
+    observe("workers", workers_read().count);
+    expect("asleep when idle", workers_fall_asleep(), true);
+    struct background_copy download = {
+        .copy = {true, false, device_with(LARGE, NEW), host_map(LARGE), LARGE, stream}};
+    struct kernel_flag *gate = gate_close(stream);
+    copy_start(&download);
+    expect("asleep while a download waits", workers_fall_asleep(), true);
+    gate_open(gate);
+    expect("download", copy_finish(&download), CUDA_SUCCESS);
+}
+
+static void workers_block_signals(void)
+{
+    static const int signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                  SIGALRM, SIGTERM, SIGCHLD, SIGPROF, SIGWINCH};
+    sigset_t own;
+    copy_each_way();
+    struct workers workers = workers_read();
+    observe("workers", workers.count);
+    REQUIRE(pthread_sigmask(SIG_SETMASK, NULL, &own) == 0);
+    for (size_t i = 0; i < COUNT(signals); i++) {
+        heading("signal %d", signals[i]);
+        expect("blocked by workers", (long long)(workers.blocked >> (signals[i] - 1) & 1), true);
+        expect("blocked by the caller", sigismember(&own, signals[i]), false);
+    }
+}
+
+#define EXPECT_ERRNO_KEPT(call) (errno = EDOM, CUDA_CHECK(call), expect(#call, errno, EDOM))
+
+/* A real driver changes errno itself. */
+static void errno_kept(void)
+{
+    char *host = host_with(LARGE, NEW);
+    CUdeviceptr device = 0;
+    size_t bytes = 0;
+    cuda_load();
+    EXPECT_ERRNO_KEPT(cu.Init(0));
+    scenario_start();
+    EXPECT_ERRNO_KEPT(cu.MemAlloc(&device, LARGE));
+    EXPECT_ERRNO_KEPT(cu.MemcpyHtoD(device, host, LARGE));
+    EXPECT_ERRNO_KEPT(kernel_spin(&kernels, stream, hold_ns()));
+    EXPECT_ERRNO_KEPT(cu.MemcpyHtoDAsync(device, host, LARGE, stream));
+    EXPECT_ERRNO_KEPT(cu.MemcpyDtoHAsync(host, device, LARGE, stream));
+    EXPECT_ERRNO_KEPT(cu.StreamSynchronize(stream));
+    EXPECT_ERRNO_KEPT(cu.MemGetInfo(&bytes, &bytes));
+    EXPECT_ERRNO_KEPT(cu.MemFree(device));
+    EXPECT_ERRNO_KEPT(cu.StreamDestroy(stream));
+    EXPECT_ERRNO_KEPT(cu.DevicePrimaryCtxReset(0));
+}
+
+static _Thread_local bool leaving; /* this thread is in exit(), or is a forked child */
+static _Atomic(const char *) last_dma_buffer;
+
+static int audit_call(const char *name, const void *caller, const void *host)
+{
+    (void)caller;
+    char thread[16] = "";
+    prctl(PR_GET_NAME, thread);
+    if (leaving || strstr(thread, WORKER_NAME)) {
+        printf("%s called %s\n", name, leaving ? "at exit or in a child" : "by a worker");
+        _exit(EXIT_FAILURE);
+    }
+    if (host)
+        last_dma_buffer = host;
+    return 0;
+}
+
+static void mark_leaving(void)
+{
+    leaving = true;
+}
+
+/* Needs the fake driver, and a library that stages. */
+static void calls_audited(void)
+{
+    fakecuda_set_filter_fn *set_filter =
+        (fakecuda_set_filter_fn *)dlsym(cuda_load(), "fakecuda_set_filter");
+    REQUIRE(set_filter);
+    set_filter(audit_call);
+    copy_each_way();
+    void *pool_page = cuda_pointer(cuda_address(last_dma_buffer) & -(CUdeviceptr)getpagesize());
+    expect("pool mapped in the parent", msync(pool_page, 1, MS_ASYNC) == 0, true);
+    pid_t pid = fork();
+    if (pid == 0) {
+        mark_leaving();
+        expect("pool mapped in the child", msync(pool_page, 1, MS_ASYNC) == 0, false);
+        exit(results_status());
+    }
+    expect("child's status", child_wait(pid), 0);
+    REQUIRE(atexit(mark_leaving) == 0);
+}
+
+static const struct scenario scenarios[] = {
+    {"workers_sleep", .run = workers_sleep},
+    {"workers_block_signals", .run = workers_block_signals},
+    {"errno_kept", .run = errno_kept, .starts_cuda = true},
+    {"calls_audited", .run = calls_audited},
+};
+REGISTER(scenarios)

@@ -1,0 +1,41 @@
+/* Makes the kernel look older or poorer to this process, with seccomp. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "scenario.h"
+
+/* _IOWR('f', 17, struct procmap_query), which older headers lack. */
+#define PROCMAP_QUERY_REQUEST 0xC0686611U
+
+/* Fails the call where the masked low half of its second argument has this value. */
+static void fail_call(unsigned call, unsigned mask, unsigned value, unsigned error)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 4),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {.len = COUNT(steps), .filter = steps};
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+}
+
+void forbid_new_threads(void)
+{
+    fail_call(SYS_clone, 0, 0, EAGAIN);
+#ifdef SYS_clone3
+    fail_call(SYS_clone3, 0, 0, EAGAIN);
+#endif
+}
+
+void forbid_procmap_query(void)
+{
+    fail_call(SYS_ioctl, ~0U, PROCMAP_QUERY_REQUEST, ENOTTY);
+}

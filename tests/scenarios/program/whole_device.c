@@ -1,0 +1,120 @@
+/* The program can have all the device memory that it could have had without the library. These
+ * need the device to themselves. */
+#include "vmm.h"
+
+/* Large enough to stand out from what the driver keeps for a stream or an event. */
+#define BATCH (16 * MIB)
+#define MAX_SHORTFALL (512 * MIB)
+
+enum claim {
+    CLAIM_ALLOC,
+    CLAIM_PITCHED,
+    CLAIM_VMM,
+    CLAIM_STREAM_ORDERED,
+    CLAIM_INFO,
+};
+
+static size_t available_bytes(void)
+{
+    size_t available = 0;
+    size_t total = 0;
+    CUDA_CHECK(cu.MemGetInfo(&available, &total));
+    return available / VMM_GRANULE * VMM_GRANULE;
+}
+
+/* Takes this much memory and gives it back. */
+static bool can_claim(enum claim claim, size_t bytes)
+{
+    CUdeviceptr address = 0;
+    CUmemGenericAllocationHandle handle = 0;
+    size_t pitch = 0;
+    switch (claim) {
+    case CLAIM_ALLOC:
+        return !cu.MemAlloc(&address, bytes) && !cu.MemFree(address);
+    case CLAIM_PITCHED:
+        return !cu.MemAllocPitch(&address, &pitch, MIB, bytes / MIB, 4) && !cu.MemFree(address);
+    case CLAIM_VMM:
+        return !vmm_create(&handle, bytes) && !cu.MemRelease(handle);
+    case CLAIM_STREAM_ORDERED:
+        return !cu.MemAllocAsync(&address, bytes, NULL) && !cu.MemFreeAsync(address, NULL) &&
+               !cu.CtxSynchronize();
+    case CLAIM_INFO:
+        return available_bytes() >= bytes;
+    }
+    return false;
+}
+
+static size_t largest_claim(enum claim claim, size_t limit)
+{
+    size_t bytes = limit;
+    while (!can_claim(claim, bytes)) {
+        bytes -= VMM_GRANULE;
+        REQUIRE(limit - bytes < MAX_SHORTFALL);
+    }
+    return bytes;
+}
+
+static void expect_claim(enum claim claim, size_t before)
+{
+    expect("MiB lost", (long long)((before - largest_claim(claim, before)) / MIB), 0);
+}
+
+static struct copy batch_upload(void)
+{
+    return (struct copy){false, false, device_with(BATCH, OLD), host_with(BATCH, NEW),
+                         BATCH, stream};
+}
+
+static void claim_after_staging(int claim)
+{
+    struct copy upload = batch_upload();
+    size_t before = largest_claim(claim, available_bytes());
+    keep_busy(stream);
+    expect("upload", copy_run(&cu, upload), CUDA_SUCCESS);
+    CUDA_CHECK(cu.StreamSynchronize(stream));
+    expect_claim(claim, before);
+    expect_device("destination", upload.device, BATCH, NEW);
+    copy_each_way();
+}
+
+static void claim_while_staging(int claim)
+{
+    struct background_copy upload = {.copy = batch_upload()};
+    size_t before = largest_claim(claim, available_bytes());
+    keep_busy(stream);
+    copy_start(&upload);
+    expect_claim(claim, before);
+    expect("upload", copy_finish(&upload), CUDA_SUCCESS);
+    expect_device("destination", upload.copy.device, BATCH, NEW);
+}
+
+static void copy_with_little_free(void)
+{
+    struct copy upload = batch_upload();
+    cuda_device_alloc(available_bytes() - 2 * BATCH);
+    keep_busy(stream);
+    expect("upload", copy_run(&cu, upload), CUDA_SUCCESS);
+    expect_device("destination", upload.device, BATCH, NEW);
+}
+
+static void claim_after_free(int claim)
+{
+    size_t before = largest_claim(claim, available_bytes());
+    for (int i = 0; i < 2; i++)
+        CUDA_CHECK(cu.MemFree(cuda_device_alloc(BATCH)));
+    expect_claim(claim, before);
+}
+
+static const struct scenario scenarios[] = {
+    {"e7_alloc", .run_with = claim_after_staging, .variant = CLAIM_ALLOC},
+    {"e7_pitched", .run_with = claim_after_staging, .variant = CLAIM_PITCHED},
+    {"e7_vmm", .run_with = claim_after_staging, .variant = CLAIM_VMM},
+    {"e7_stream_ordered", .run_with = claim_after_staging, .variant = CLAIM_STREAM_ORDERED},
+    {"e7_mem_get_info", .run_with = claim_after_staging, .variant = CLAIM_INFO},
+    {"e7_alloc_mid_upload", .run_with = claim_while_staging, .variant = CLAIM_ALLOC},
+    {"e7_little_free", .run = copy_with_little_free},
+    {"cache_flushed_for_alloc", .run_with = claim_after_free, .variant = CLAIM_ALLOC},
+    {"cache_flushed_for_vmm", .run_with = claim_after_free, .variant = CLAIM_VMM},
+    {"cache_flushed_for_mem_get_info", .run_with = claim_after_free, .variant = CLAIM_INFO},
+};
+REGISTER(scenarios)

@@ -1,0 +1,13 @@
+SCENARIO_PROGRAMS := $(BUILD)/scenarios/scenario $(BUILD)/scenarios/linked
+test-programs gpu-programs: $(SCENARIO_PROGRAMS)
+
+$(BUILD)/scenarios/scenario: $(call objects,$(wildcard tests/scenarios/program/*.c)) \
+		$(BUILD)/libsupport.a
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
+
+# Linked against the fake, which has the real driver's soname: either serves at run time.
+$(BUILD)/scenarios/linked: $(call objects,tests/scenarios/linked.c) $(BUILD)/libsupport.a \
+		$(BUILD)/fakecuda/libcuda.so.1
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) -L$(BUILD)/fakecuda -l:libcuda.so.1

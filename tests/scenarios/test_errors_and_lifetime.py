@@ -1,0 +1,96 @@
+"""Errors, capture, and the ends of streams, contexts and processes."""
+
+import pytest
+from scenario_runner import (
+    DOWNLOADS,
+    OVERLAPPED,
+    SOME,
+    UPLOADS,
+    Case,
+    Runner,
+    parametrize,
+    passed,
+)
+
+NOT_STAGED = {UPLOADS: 0, DOWNLOADS: 0}
+TWICE_EACH_WAY = {UPLOADS: 4, DOWNLOADS: 4, OVERLAPPED: 2}
+STAGED = {UPLOADS: SOME, DOWNLOADS: SOME}
+TEXT_REPORT = {"FEEDSHIM_REPORT": "stderr"}
+
+
+@parametrize(
+    Case("e1_overrun", {UPLOADS: 2, DOWNLOADS: 2}, eager=True),
+    Case("e2_fault_before_async_upload", STAGED),
+    Case("e2_fault_before_async_download", STAGED, sanitize=True),
+    Case("e2_fault_before_sync_upload", STAGED),
+    Case("e2_fault_before_sync_download", STAGED),
+    Case("e3_registered_start", NOT_STAGED | {passed("uploads", "partly_registered"): 2}),
+    Case("e3_registered_middle"),
+    Case("e3_registered_end"),
+    Case("e3_null_and_empty", NOT_STAGED),
+    Case("e3_no_context", NOT_STAGED | {passed("uploads", "no_context"): 2}),
+    Case("e4_reset", TWICE_EACH_WAY, eager=True, sanitize=True),
+    Case("e4_last_release", TWICE_EACH_WAY),
+    Case("e4_release_that_is_not_last", TWICE_EACH_WAY),
+    Case("e4_context_destroyed", {OVERLAPPED: 2, DOWNLOADS: 2}),
+    Case("e4_stream_destroyed_with_work", {OVERLAPPED: 3}, eager=True, sanitize=True),
+    Case("e5_copy_inside_capture", {UPLOADS: 2, passed("uploads", "capture"): 1}, eager=True),
+    Case("e6_first_copy_beside_capture", {UPLOADS: 0, passed("uploads", "capture"): 1}),
+    Case("e6_later_copy_beside_capture", {OVERLAPPED: 1, passed("uploads", "capture"): 1}),
+    Case("e6_capture_begins_mid_upload", {UPLOADS: 1}, eager=True),
+    Case("e6_capture_begins_mid_download", {DOWNLOADS: 1}),
+    Case("e9_uploads_beside_allocations", STAGED, eager=True, sanitize=True),
+    Case("e11_copies_at_exit", STAGED),
+    Case("e11_exit_during_copies", STAGED),
+    Case("e11_exit_during_stuck_copy", STAGED),
+)
+def test_same_as_stock(request, case):
+    Runner(request).compare(case)
+
+
+def failing(label, functions, facts):
+    env = {"FAKECUDA_FAIL": functions, "FAKECUDA_FAIL_CALLER": "libfeedshim"}
+    return Case("plain_copies", facts, env, label, gpu=False)
+
+
+@parametrize(
+    failing(
+        "pinning",
+        "cuMemHostRegister_v2,cuMemHostAlloc",
+        NOT_STAGED | {passed("uploads", "failed"): 4},
+    ),
+    failing("events", "cuEventCreate", NOT_STAGED),
+    failing("side_stream", "cuStreamCreate", {OVERLAPPED: 0}),
+    failing("memory_pool", "cuMemPoolCreate", {OVERLAPPED: 0}),
+    failing("device_staging", "cuMemAllocFromPoolAsync", {OVERLAPPED: 0}),
+    failing("device_copy", "cuMemcpyDtoDAsync_v2", {OVERLAPPED: 0}),
+    Case("e8_no_new_threads"),
+)
+def test_own_failure_gives_stock_results_and_one_warning(request, case):
+    Runner(request).compare(case, warnings=1)
+
+
+@parametrize(
+    Case("e10_child_exits", STAGED, TEXT_REPORT),
+    Case("e10_child_execs", STAGED, TEXT_REPORT),
+    Case("e10_child_copies", STAGED, TEXT_REPORT),
+)
+def test_forked_child_repeats_no_report(request, case):
+    outcome = Runner(request).compare(case)
+    assert len(outcome.reports()) == 1
+    assert outcome.stderr.count(outcome.stderr.strip().splitlines()[0]) == 1, str(outcome)
+
+
+@pytest.mark.both
+def test_child_forked_before_init_stages_and_reports_for_itself(request):
+    outcome = Runner(request).compare(Case("e10_fork_before_init", TWICE_EACH_WAY))
+    assert [report["uploads"]["staged_count"] for report in outcome.reports()] == [2, 2]
+
+
+@parametrize(
+    Case("e12_all_descriptors", STAGED, TEXT_REPORT | {"FEEDSHIM_TRACE": "trace.json"}),
+    Case("e12_descriptors_above_stderr", STAGED, TEXT_REPORT | {"FEEDSHIM_TRACE": "trace.json"}),
+)
+def test_reopened_descriptors_are_not_written(request, case):
+    files = list(Runner(request).compare(case).folder.glob("own.*"))
+    assert [file.read_text() for file in files] == [""] * 16

@@ -1,0 +1,70 @@
+"""The library as a guest: threads, memory, errno, and programs that link the driver."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from scenario_runner import (
+    DOWNLOADS,
+    LARGE,
+    MIB,
+    OPTIONS,
+    OVERLAPPED,
+    UPLOADS,
+    Case,
+    Runner,
+    parametrize,
+    passed,
+)
+
+
+@parametrize(Case("workers_sleep", {DOWNLOADS: 3}), Case("workers_block_signals", {UPLOADS: 2}))
+def test_workers_keep_out_of_the_way(request, case):
+    assert "workers: 2\n" in Runner(request).check(case).stdout
+
+
+def test_driver_is_never_called_by_workers_in_a_child_or_at_exit(request):
+    Runner(request).check(Case("calls_audited", {OVERLAPPED: 1, DOWNLOADS: 2}))
+
+
+@parametrize(
+    Case("errno_kept", {UPLOADS: 2, DOWNLOADS: 1}, gpu=False),
+    Case(
+        "upload_24_mib",
+        {
+            UPLOADS: 1,
+            "own_memory.pinned.peak_bytes": range(1, 2 * MIB + 1),
+            "own_memory.device_staging.peak_bytes": range(1, 8 * MIB + 1),
+        },
+        {"FEEDSHIM_POOL_SIZE": "2M", "FEEDSHIM_DEVICE_POOL_SIZE": "8M"},
+    ),
+    Case("plain_copies", {UPLOADS: 4, DOWNLOADS: 4}, {"FEEDSHIM_THREADS": 0}, "no_workers"),
+    Case("plain_copies", {passed("uploads", "pool_off"): 4}, {"FEEDSHIM_POOL_SIZE": 0}, "no_pool"),
+    Case(
+        "plain_copies",
+        {UPLOADS: 0, passed("uploads", "coherent_host"): 4},
+        {"FAKECUDA_ATTRIBUTES": "88=1,100=1"},
+        "coherent_host",
+        gpu=False,
+    ),
+)
+def test_same_as_stock(request, case):
+    Runner(request).compare(case)
+
+
+@pytest.mark.both
+def test_program_linked_with_the_driver_is_staged(build, launch, tmp_path):
+    program = [build / "scenarios" / "linked"]
+    stock = launch(program, shim=False)
+    shimmed = launch(program, env=OPTIONS | {"FEEDSHIM_JSON": tmp_path / "report.json"})
+    assert (stock.returncode, shimmed.returncode, shimmed.stdout) == (0, 0, stock.stdout)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["uploads"]["staged_bytes"] == report["downloads"]["staged_bytes"] == LARGE
+
+
+def test_every_scenario_has_a_test(build, launch):
+    names = launch([build / "scenarios" / "scenario", "--list"], shim=False).stdout.split()
+    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    assert names
+    assert set(names) <= set(re.findall(r'"(\w+)"', tests))

@@ -1,0 +1,130 @@
+"""Order and data: the library gives the bytes that stock gives, and waits where stock waits."""
+
+from functools import partial
+
+import pytest
+from scenario_runner import (
+    DOWNLOADS,
+    LARGE,
+    MIB,
+    OVERLAPPED,
+    SOME,
+    UPLOADS,
+    Case,
+    Runner,
+    assert_succeeded,
+    parametrize,
+    passed,
+)
+
+DEFERRED = "engine.read_deferred.count"
+EARLY = "engine.returned_early.count"
+SMALL_POOLS = {
+    "FEEDSHIM_POOL_SIZE": "1M",
+    "FEEDSHIM_DEVICE_POOL_SIZE": "2M",
+    "FEEDSHIM_CHUNK_SIZE": "64K",
+    "FEEDSHIM_MIN_COPY": "1",
+}
+TWO_DEVICES = {"FAKECUDA_DEVICES": 2}
+BOTH_WAYS = {UPLOADS: 2, DOWNLOADS: 2, OVERLAPPED: 1}
+NOT_STAGED = {UPLOADS: 0, DOWNLOADS: 0}
+LATE_WRITER = {UPLOADS: 2, DEFERRED: 2, OVERLAPPED: 0}
+PINNED = NOT_STAGED | {passed("uploads", "pinned"): 1}
+SMALL_BEHIND_WORK = {passed("uploads", "small_behind_work"): 1}
+
+EagerToo = partial(Case, eager=True)
+
+
+@parametrize(
+    EagerToo(
+        "o1_source_overwritten", {"uploads.staged_bytes": LARGE, OVERLAPPED: 1}, sanitize=True
+    ),
+    EagerToo("o1_source_overwritten", {UPLOADS: 1}, SMALL_POOLS, "small_pools"),
+    EagerToo(
+        "o1_source_overwritten",
+        {UPLOADS: 1, OVERLAPPED: 0, "own_memory.device_staging.peak_bytes": 0},
+        {"FEEDSHIM_DEVICE_POOL_SIZE": 0},
+        "no_device_pool",
+    ),
+    EagerToo("o1_source_unmapped", {UPLOADS: 1, OVERLAPPED: 1}),
+    EagerToo("o2_async_download_read_at_once", {"downloads.staged_bytes": LARGE}),
+    Case("o2_sync_download_read_at_once", {DOWNLOADS: 1}),
+    EagerToo("o3_reader_on_same_stream", {UPLOADS: 3, OVERLAPPED: 3}),
+    EagerToo("o3_reader_across_legacy_stream", {UPLOADS: 4, OVERLAPPED: SOME}),
+    EagerToo("o3_reader_on_per_thread_stream", {UPLOADS: 3, OVERLAPPED: 3}),
+    EagerToo("o4_host_function", LATE_WRITER, sanitize=True),
+    EagerToo("o4_callback", LATE_WRITER),
+    EagerToo("o4_graph", LATE_WRITER),
+    EagerToo("o4_other_stream", LATE_WRITER),
+    EagerToo("o4_awaited_thread", LATE_WRITER),
+    Case("o4_overlap_resumes", {DEFERRED: 1, OVERLAPPED: 1}),
+    EagerToo(
+        "o4_kernel_writes_source", {OVERLAPPED: 0}, {"FAKECUDA_ATTRIBUTES": "88=1"}, gpu=False
+    ),
+    Case("o5_pinned_download_then_upload", {OVERLAPPED: 1}),
+    Case("o5_across_legacy_stream", {UPLOADS: 1}),
+    Case("o6_through_pinned_memory", PINNED),
+    Case("o6_through_registered_memory", PINNED),
+    EagerToo("o7_flag_after_1_mib_upload", SMALL_BEHIND_WORK),
+    Case("o7_flag_after_2_mib_upload", SMALL_BEHIND_WORK),
+    Case("o7_flag_after_mem_get_info", {OVERLAPPED: 1}),
+    EagerToo("o7_flag_after_mem_get_info_mid_upload", {OVERLAPPED: 2}),
+    Case("o7_flag_after_first_copies", BOTH_WAYS),
+    EagerToo("o7_flag_beside_stuck_upload", {OVERLAPPED: SOME}),
+    EagerToo("o7_flag_beside_stuck_upload", {UPLOADS: SOME}, SMALL_POOLS, "small_pools"),
+    Case("o7_flag_beside_stuck_download", {DOWNLOADS: SOME}),
+    Case("o7_flag_beside_stuck_download", {DOWNLOADS: SOME}, SMALL_POOLS, "small_pools"),
+    Case("o7_flag_after_per_thread_copies", {UPLOADS: 2, DOWNLOADS: 2}),
+    EagerToo("o8_every_size", {UPLOADS: range(26, 45), DOWNLOADS: 44}, SMALL_POOLS),
+    EagerToo("o8_many_threads", {UPLOADS: SOME, DOWNLOADS: SOME}, SMALL_POOLS, "small_pools"),
+    Case("o8_many_threads", {UPLOADS: SOME, DOWNLOADS: SOME}, sanitize=True),
+    EagerToo("o9_stream_ordered", {UPLOADS: 3, DOWNLOADS: 3, OVERLAPPED: SOME}),
+    Case("o9_vmm_spanning_mappings", BOTH_WAYS),
+    Case("o9_vmm_hole", NOT_STAGED),
+    Case("o9_vmm_past_last_mapping", NOT_STAGED),
+    Case("o9_managed", NOT_STAGED | {passed("uploads", "managed"): SOME}),
+    Case("o9_module_symbol", BOTH_WAYS),
+    Case("o9_inferred_direction", {UPLOADS: 2, DOWNLOADS: 2}),
+    Case("o9_inferred_direction_per_thread", {UPLOADS: 2, DOWNLOADS: 2}),
+    Case("o10_two_contexts_one_thread", {OVERLAPPED: range(4, 8)}),
+    Case("o10_two_contexts_two_threads", {OVERLAPPED: SOME, DOWNLOADS: SOME}, sanitize=True),
+    Case("o10_two_devices_one_thread", {OVERLAPPED: range(4, 8)}, TWO_DEVICES, gpu=False),
+    Case("o10_two_devices_two_threads", {OVERLAPPED: 4, DOWNLOADS: 4}, TWO_DEVICES, gpu=False),
+    EagerToo("allocations_do_not_wait"),
+    Case("async_uploads_wait", {UPLOADS: 1}),
+    EagerToo("sync_uploads_wait", {UPLOADS: 2}),
+    EagerToo("synchronize_after_upload_waits", {OVERLAPPED: 1}),
+    Case("free_waits"),
+    EagerToo("pitched_2d", {"engine.pitched.count": 8}, sanitize=True),
+    EagerToo("pitched_3d", {"engine.pitched.count": 6}),
+    Case("pitched_2d", {"engine.pitched.count": SOME}, SMALL_POOLS, "small_pools"),
+    Case("pitched_3d", {"engine.pitched.count": SOME}, SMALL_POOLS, "small_pools"),
+    Case("pitched_refused", NOT_STAGED),
+)
+def test_same_as_stock(request, case):
+    Runner(request).compare(case)
+
+
+@pytest.mark.both
+def test_stock_reads_the_first_2_mib_of_an_async_upload_at_once(request):
+    runner = Runner(request)
+    for hold in runner.holds:
+        outcome = runner.run(Case("stock_async_upload_reads_in_two_parts"), hold=hold)
+        assert_succeeded(outcome)
+        if f"KiB read at once: {2 * MIB // 1024}\n" in outcome.stdout:
+            return
+    pytest.fail(str(outcome))
+
+
+@parametrize(
+    Case("sync_upload_has_landed", {UPLOADS: 1}, {"FAKECUDA_LATE_US": 1000000}),
+    Case("sync_upload_behind_work_has_landed", {OVERLAPPED: 1}, {"FAKECUDA_LATE_US": 1000000}),
+)
+@pytest.mark.parametrize("mode", ["on", "eager"])
+def test_synchronous_upload_returns_once_it_has_landed(request, case, mode):
+    Runner(request).check(case, mode)
+
+
+@parametrize(Case("eager_runs_ahead", {UPLOADS: 2, EARLY: 2}, sanitize=True))
+def test_eager_upload_returns_once_its_source_is_read(request, case):
+    Runner(request).check(case, "eager")

@@ -1,0 +1,29 @@
+"""Scenarios that need the device to themselves: on a GPU, run this file alone and serially."""
+
+import pytest
+from scenario_runner import MIB, OVERLAPPED, SOME, UPLOADS, Case, Runner, parametrize
+
+CACHE = {"FEEDSHIM_ALLOC_CACHE": "64M"}
+CACHED = {"engine.alloc_cache_hit.count": SOME}
+
+
+@parametrize(
+    Case("e7_alloc", {OVERLAPPED: 2}),
+    Case("e7_pitched", {OVERLAPPED: 2}, gpu=False),
+    Case("e7_vmm", {OVERLAPPED: 2}),
+    Case("e7_stream_ordered", {OVERLAPPED: 2}, gpu=False),
+    Case("e7_mem_get_info", {OVERLAPPED: 2}),
+    Case("e7_alloc_mid_upload", {OVERLAPPED: 1}),
+    Case("e7_little_free", {UPLOADS: 1, "own_memory.device_staging.peak_bytes": 0}),
+    Case("cache_flushed_for_alloc", CACHED, CACHE),
+    Case("cache_flushed_for_vmm", CACHED, CACHE, gpu=False),
+    Case("cache_flushed_for_mem_get_info", CACHED, CACHE),
+)
+def test_program_can_have_all_device_memory(request, case):
+    Runner(request).compare(case)
+
+
+@pytest.mark.gpu_only
+def test_pinned_memory_stays_within_the_default_pool(request):
+    facts = {UPLOADS: 1, "own_memory.pinned.peak_bytes": range(1, 64 * MIB + 1)}
+    Runner(request).check(Case("upload_10_gib", facts))
