@@ -20,10 +20,10 @@ struct side {
 struct box {
     const char *title;
     enum call call;
-    struct side host, device;
-    size_t width, height, depth;
     bool unified;
     bool per_thread;
+    struct side host, device;
+    size_t width, height, depth;
 };
 
 struct buffers {
@@ -125,24 +125,36 @@ static void check_boxes(const struct box *boxes, size_t count, CUresult code)
 
 // clang-format off
 static const struct box flat_boxes[] = {
-    {"image", CALL_2D, {.pitch = 3001}, {.pitch = 3072}, 3001, 1500, 1, false, false},
-    {"offsets", CALL_2D_ASYNC, {7, 3, 0, 4099, 0}, {65, 9, 0, 4096, 0}, 3333, 1400, 1, false, false},
-    {"odd device pitch", CALL_2D_UNALIGNED, {.pitch = 5000}, {.pitch = 4997}, 4990, 1000, 1, false, true},
-    {"unified, wide rows", CALL_2D_ASYNC, {.pitch = 2 * MIB}, {.x = 512, .pitch = 2 * MIB}, 2 * MIB - 700, 3, 1, true, true},
+    {"image", CALL_2D, false, false,
+     {.pitch = 3001}, {.pitch = 3072}, 3001, 1500, 1},
+    {"offsets", CALL_2D_ASYNC, false, false,
+     {7, 3, 0, 4099, 0}, {65, 9, 0, 4096, 0}, 3333, 1400, 1},
+    {"odd device pitch", CALL_2D_UNALIGNED, false, true,
+     {.pitch = 5000}, {.pitch = 4997}, 4990, 1000, 1},
+    {"unified, wide rows", CALL_2D_ASYNC, true, true,
+     {.pitch = 2 * MIB}, {.x = 512, .pitch = 2 * MIB}, 2 * MIB - 700, 3, 1},
 };
 
 static const struct box deep_boxes[] = {
-    {"volume", CALL_3D, {0, 0, 0, 1000, 100}, {0, 0, 0, 1024, 100}, 1000, 100, 50, false, false},
-    {"offsets", CALL_3D_ASYNC, {5, 2, 1, 1031, 110}, {16, 7, 3, 1024, 120}, 999, 101, 45, false, false},
-    {"unified, one slice", CALL_3D_ASYNC, {0, 0, 0, 4096, 1536}, {0, 1, 0, 4096, 1536}, 4000, 1535, 1, true, true},
+    {"volume", CALL_3D, false, false,
+     {0, 0, 0, 1000, 100}, {0, 0, 0, 1024, 100}, 1000, 100, 50},
+    {"offsets", CALL_3D_ASYNC, false, false,
+     {5, 2, 1, 1031, 110}, {16, 7, 3, 1024, 120}, 999, 101, 45},
+    {"unified, one slice", CALL_3D_ASYNC, true, true,
+     {0, 0, 0, 4096, 1536}, {0, 1, 0, 4096, 1536}, 4000, 1535, 1},
 };
 
 static const struct box refused_boxes[] = {
-    {"host pitch below width", CALL_2D, {.pitch = 3000}, {.pitch = 4096}, 3001, 1500, 1, false, false},
-    {"device pitch below width", CALL_2D, {.pitch = 4096}, {.pitch = 3072}, 3073, 1500, 1, false, false},
-    {"last row overruns", CALL_2D, {.pitch = 3000}, {.y = 37, .pitch = 4096}, 3000, 1500, 1, false, false},
-    {"last slice overruns", CALL_3D, {0, 0, 0, 1000, 100}, {0, 0, 0, 1024, 128}, 1000, 100, 49, false, false},
-    {"slices lower than the box", CALL_3D, {0, 0, 0, 1024, 99}, {0, 0, 0, 1024, 100}, 1000, 100, 50, false, false},
+    {"host pitch below width", CALL_2D, false, false,
+     {.pitch = 3000}, {.pitch = 4096}, 3001, 1500, 1},
+    {"device pitch below width", CALL_2D, false, false,
+     {.pitch = 4096}, {.pitch = 3072}, 3073, 1500, 1},
+    {"last row overruns", CALL_2D, false, false,
+     {.pitch = 3000}, {.y = 37, .pitch = 4096}, 3000, 1500, 1},
+    {"last slice overruns", CALL_3D, false, false,
+     {0, 0, 0, 1000, 100}, {0, 0, 0, 1024, 128}, 1000, 100, 49},
+    {"slices lower than the box", CALL_3D, false, false,
+     {0, 0, 0, 1024, 99}, {0, 0, 0, 1024, 100}, 1000, 100, 50},
 };
 // clang-format on
 
