@@ -36,8 +36,8 @@ def empty_results() -> Record:
         "huge_pages": first_match("/sys/kernel/mm/transparent_hugepage/enabled", r"\[(\w+)\]"),
         "options": {key: text for key, text in os.environ.items() if key.startswith("FEEDSHIM_")},
     }
-    lists = {"rows": {}, "figures": {}, "losses": {}, "reports": {}, "errors": {}}
-    return {"complete": False, "machine": machine, **lists}
+    parts = ("rows", "figures", "losses", "reports", "errors")
+    return {"complete": False, "machine": machine, **{part: {} for part in parts}}
 
 
 def replace_text(path: Path, text: str) -> None:
