@@ -28,10 +28,14 @@ SANITIZER_OPTIONS = {
 def pytest_addoption(parser):
     parser.addoption("--build", default=str(ROOT / "build"), help="the build folder under test")
     parser.addoption("--gpu", action="store_true", help="use the real driver, not the fake one")
+    parser.addoption("--release", action="store_true", help="the build is one of `make release`")
+    parser.addoption("--sysroot", type=Path, help="run programs under this folder's C library")
 
 
 def pytest_collection_modifyitems(config, items):
     def applies(item):
+        if item.get_closest_marker("release") and not config.getoption("--release"):
+            return False
         gpu_only = item.get_closest_marker("gpu_only")
         if not config.getoption("--gpu"):
             return not gpu_only
@@ -83,8 +87,19 @@ def environment(build, on_gpu, sanitizer_runtimes):
     return make
 
 
+def under_sysroot(sysroot, argv, variables):
+    """Rewrites a run to use the sysroot's loader, through qemu if that is for another processor."""
+    [loader] = (sysroot / "lib64").glob("ld-linux-*")
+    folders = filter(None, [variables.get("LD_LIBRARY_PATH"), str(loader.parent)])
+    argv = [str(loader), "--library-path", ":".join(folders), *argv]
+    machine = "aarch64" if "aarch64" in loader.name else "x86_64"
+    if machine == os.uname().machine:
+        return argv
+    return [f"qemu-{machine}", "-E", f"LD_PRELOAD={variables.pop('LD_PRELOAD', '')}", *argv]
+
+
 @pytest.fixture(scope="session")
-def launch(environment):
+def launch(environment, pytestconfig):
     """launch(argv, ...) -> CompletedProcess with text output; a hang fails the test.
 
     Further keywords (cwd, preexec_fn, stderr, ...) go to subprocess.Popen.
@@ -92,6 +107,9 @@ def launch(environment):
 
     def run(argv, shim=True, env=None, timeout=60, input=None, **popen_options):
         argv = [str(argument) for argument in argv]
+        variables = environment(shim, env)
+        if sysroot := pytestconfig.getoption("--sysroot"):
+            argv = under_sysroot(sysroot, argv, variables)
         defaults = {
             "stdin": subprocess.DEVNULL if input is None else subprocess.PIPE,
             "stdout": subprocess.PIPE,
@@ -100,7 +118,7 @@ def launch(environment):
             "errors": "backslashreplace",
             "start_new_session": True,
         }
-        with subprocess.Popen(argv, env=environment(shim, env), **defaults | popen_options) as job:
+        with subprocess.Popen(argv, env=variables, **defaults | popen_options) as job:
             try:
                 stdout, stderr = job.communicate(input, timeout)
             except BaseException as interruption:

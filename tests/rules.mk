@@ -12,7 +12,8 @@ UNIT_ARCHIVE := $(BUILD)/unit/libfeedshim-core.a
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(UNIT_SOURCES))
 UNIT_SUPPORT := $(call objects,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
-UNIT_LIBS = $(shell pkg-config --libs check jansson) -ldl -lm
+CHECK_LIBS ?= $(shell pkg-config --libs check)
+UNIT_LIBS = $(CHECK_LIBS) $(JANSSON_LIBS) -ldl -lm
 
 .PHONY: test test-unit test-programs gpu-programs test-gpu
 test-programs gpu-programs: all

@@ -1,0 +1,17 @@
+# `make fuzz` needs clang. What it learns stays in $(BUILD)/fuzz/corpus for the next run.
+
+FUZZ_CC ?= clang
+FUZZ_RUNS ?= 100000
+FUZZ_SOURCES := tests/fuzz/options.c \
+	$(patsubst %,shim/common/%.c,options option_value units path job sysfs text log output)
+
+.PHONY: fuzz
+fuzz: $(BUILD)/fuzz/options
+	@mkdir -p $(<D)/corpus
+	$< -runs=$(FUZZ_RUNS) -max_len=5000 -verbosity=0 -print_final_stats=1 \
+		-dict=tests/fuzz/options.dict -artifact_prefix=$(<D)/ $(<D)/corpus
+
+$(BUILD)/fuzz/options: $(FUZZ_SOURCES) $(wildcard shim/common/*.h)
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(ALL_CPPFLAGS) -std=c11 -Wall -Wextra $(if $(WERROR),-Werror) -O1 -g \
+		-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -o $@ $(FUZZ_SOURCES)

@@ -1,0 +1,22 @@
+# `make deps` installs what the tests need; `make deps DEPS=ci` adds what .ci/run needs.
+
+DEPS ?= test
+
+# Where install.sh, lacking root, unpacked Check and Jansson.
+-include $(wildcard .deps/config.mk)
+
+.PHONY: deps
+deps:
+	@:
+
+# Make looks for compilers and libraries while it reads its rules. So the install runs as the
+# remaking of an included file: first of all, and Make then starts over, even with -j.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+ifeq ($(MAKE_RESTARTS)$(findstring n,$(firstword -$(MAKEFLAGS))),)
+$(shell mkdir -p $(BUILD) && touch -d @1 $(BUILD)/deps.mk)
+include $(BUILD)/deps.mk
+$(BUILD)/deps.mk: tools/deps/install.sh
+	@CC='$(CC)' PYTHON='$(PYTHON)' $< $(DEPS)
+	@touch $@
+endif
+endif
