@@ -97,6 +97,7 @@ unpack_libraries() {
 ALL_CPPFLAGS += -isystem .deps/usr/include
 CHECK_LIBS := $libraries/libcheck_pic.a $libraries/libsubunit.a -lrt
 JANSSON_ARCHIVE := $libraries/libjansson.a
+JANSSON_LICENSE := .deps/usr/share/doc/libjansson-dev/copyright
 export JANSSON_CFLAGS := -isystem \$(CURDIR)/.deps/usr/include
 export JANSSON_LIBS := \$(CURDIR)/$libraries/libjansson.a
 CONFIG

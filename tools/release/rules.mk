@@ -1,13 +1,14 @@
 # Builds that load on any Linux with glibc 2.28 or later, whatever the build machine has.
 #   release, test-release   this machine's processor, into $(BUILD)/release
 #   release-aarch64, test-aarch64   cross-built, into $(BUILD)/aarch64; tested under qemu
-# Overridable: SYSROOT, AARCH64_SYSROOT, AARCH64_CC, JANSSON_ARCHIVE.
+# Overridable: SYSROOT, AARCH64_SYSROOT, AARCH64_CC, JANSSON_ARCHIVE, JANSSON_LICENSE.
 
 SYSROOTS ?= .deps/sysroots
 SYSROOT ?= $(SYSROOTS)/$(shell uname -m)
 AARCH64_SYSROOT ?= $(SYSROOTS)/aarch64
 AARCH64_CC ?= aarch64-linux-gnu-gcc
 JANSSON_ARCHIVE ?= $(shell $(CC) -print-file-name=libjansson.a)
+JANSSON_LICENSE ?= /usr/share/doc/libjansson-dev/copyright
 
 # $(call sysroot_make,COMPILER,SYSROOT,BUILD). A distribution's compiler puts its own C library's
 # headers, start files and libraries ahead of --sysroot, so each is named as well.
@@ -25,7 +26,7 @@ PORTABLE_PROGRAMS = loading-programs $(1)/fakecuda/libcuda.so.1
 PORTABLE_TESTS = $(PYTEST) $(PYTEST_PARALLEL) tests/loading --release -m portable
 
 .PHONY: release test-release release-aarch64 test-aarch64
-release: $(RELEASE_HEADERS)/jansson.h | $(SYSROOT)
+release: $(RELEASE_HEADERS)/jansson.h $(BUILD)/release/LICENSE.jansson | $(SYSROOT)
 	$(MAKE) $(RELEASE_FLAGS) library command
 
 test-release: release
@@ -49,6 +50,10 @@ $(RELEASE_HEADERS)/jansson.h:
 	@mkdir -p $(@D)
 	cp $$($(CC) $(JANSSON_CFLAGS) -M -include jansson.h -x c /dev/null | \
 		grep -oE '[^ ]*/jansson(_config)?\.h') $(@D)
+
+# The command contains Jansson, whose licence asks that this notice go with it.
+$(BUILD)/release/LICENSE.jansson: | $(RELEASE_HEADERS)/jansson.h
+	cp '$(JANSSON_LICENSE)' $@
 
 $(SYSROOTS)/%:
 	tools/release/fetch-sysroot.sh $* $@
