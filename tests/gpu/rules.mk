@@ -15,3 +15,8 @@ $(CUDA12)/libcudart.so.12:
 $(CUDA12)/runtime_copies: $(call objects,tests/gpu/programs/runtime_copies.c) \
 		$(BUILD)/libsupport.a $(CUDA12)/libcudart.so.12
 	$(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN' -o $@ $^ -ldl
+
+test-programs: $(BUILD)/bench/lose_copies.so
+$(BUILD)/bench/lose_copies.so: $(call objects,tests/gpu/programs/lose_copies.c)
+	@mkdir -p $(@D)
+	$(CC) -shared $(ALL_LDFLAGS) -o $@ $^ -ldl

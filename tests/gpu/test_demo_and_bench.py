@@ -67,3 +67,10 @@ def test_copybench_refuses_to_measure_nothing(launch, build, arguments, shim, me
     run = launch([build / "bench" / "copybench", *arguments], shim)
     assert run.returncode == 2
     assert message in run.stderr
+
+
+def test_copybench_notices_a_lost_byte(launch, build):
+    argv = [build / "bench" / "copybench", "--rounds=2", "--max-mib=1", "@(up|down)load/64K"]
+    run = launch(argv, False, {"LD_PRELOAD": build / "bench" / "lose_copies.so"})
+    assert run.returncode == 1
+    assert re.findall(r"WRONG BYTES \((\w+)\)", run.stdout) == ["feedshim", "feedshim"]

@@ -85,7 +85,7 @@ def cudnn():
 
 def cusparse():
     left, right = (host(seed, 2048, 2048) for seed in (1, 2))
-    sparse = (left * (left == 3)).to_sparse_csr().to(DEVICE)
+    sparse = (left * (left == 3) * (right == 3)).to_sparse_csr().to(DEVICE)
     yield sparse @ right.to(DEVICE)
     # Sparse times sparse reads sizes back to the host in the middle of the product.
     yield (sparse @ sparse).to_dense()
