@@ -77,7 +77,7 @@ typedef char option_value_DESTINATION[OPTION_PATH_MAX]; /* "stderr", "none" or a
 typedef char option_value_INTERNAL[OPTION_PATH_MAX];
 
 #define OPTION_MEMBER(member, variable, type, ...) option_value_##type member;
-struct options { // NOLINT(clang-analyzer-optin.performance.Padding): in the manual's order
+struct options {
     OPTIONS(OPTION_MEMBER)
 };
 #undef OPTION_MEMBER

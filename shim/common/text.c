@@ -4,40 +4,16 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/writer.h"
+
 #define NAME_MAX_LENGTH 63
-
-static bool is_displayable(uint32_t code)
-{
-    bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
-    bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return !control && !reorders && !surrogate && code <= 0x10ffff;
-}
-
-/* The length of the character at `text`; 0 if it has to be escaped. */
-static size_t displayable_length(const unsigned char *text)
-{
-    static const uint32_t smallest_code[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (text[0] < 0x80)
-        return is_displayable(text[0]);
-    if (text[0] < 0xc0 || text[0] >= 0xf8)
-        return 0;
-
-    size_t length = 2 + (size_t)(text[0] >= 0xe0) + (size_t)(text[0] >= 0xf0);
-    uint32_t code = text[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    return code >= smallest_code[length] && is_displayable(code) ? length : 0;
-}
 
 size_t text_escape(char *out, size_t size, const char *text)
 {
     size_t used = 0;
     while (*text) {
-        size_t length = displayable_length((const unsigned char *)text);
+        const char *next = text;
+        size_t length = utf8_is_plain(utf8_next(&next)) ? (size_t)(next - text) : 0;
         size_t needed = length ? length : strlen("\\xNN");
         if (used + needed >= size)
             break;

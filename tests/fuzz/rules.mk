@@ -3,7 +3,7 @@
 FUZZ_CC ?= clang
 FUZZ_RUNS ?= 100000
 FUZZ_SOURCES := tests/fuzz/options.c \
-	$(patsubst %,shim/common/%.c,options option_value units path job sysfs text log output)
+	$(patsubst %,shim/common/%.c,options option_value units path job sysfs text writer log output)
 
 .PHONY: fuzz
 fuzz: $(BUILD)/fuzz/options
