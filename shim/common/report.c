@@ -10,6 +10,7 @@
 void report_init(struct report *report, const struct options *options)
 {
     memset(report, 0, sizeof *report);
+    report->process_count = 1;
     report->rank = REPORT_UNSET;
     report->mode = options->mode;
 #define COPY_OPTION(kind, member, key) report->options.member = options->member;

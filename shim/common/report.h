@@ -165,6 +165,7 @@ struct report_timeline {
 };
 
 #define REPORT_FIELDS(X)                                                                           \
+    X(COUNT, process_count, "process_count") /* more than 1 in a merged report */                  \
     X(LEVEL, pid, "pid")                                                                           \
     X(OPTIONAL, rank, "rank")                                                                      \
     X(NAME, host, "host")                                                                          \
@@ -200,7 +201,7 @@ struct report {
     struct report_site sites[REPORT_SITES]; /* the costliest, in any order */
 };
 
-/* Zeroes the report, unsets the rank, and copies the mode and options. */
+/* An empty report of one process without a rank, with this mode and these options. */
 void report_init(struct report *report, const struct options *options);
 
 /* Copies text into a NAME or WHERE field. What is too long loses its start, as a path's end says

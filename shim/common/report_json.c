@@ -1,9 +1,9 @@
 /* The report as JSON: one top-level key a line. */
+#include "common/report_json.h"
+
 #include <inttypes.h>
 
 #include "common/report_schema.h"
-#include "common/verdict.h"
-#include "common/writer.h"
 
 static void put_seconds(struct writer *out, uint64_t ns)
 {
@@ -114,22 +114,29 @@ static void put_step(struct writer *out, const struct step *step)
     writer_put(out, "}");
 }
 
+void report_json_members(struct writer *out, const struct report *report,
+                         const struct judgement *judgement)
+{
+    writer_print(out, "\"schema\": %d,\n\"version\": \"%s\",\n\"verdict\": \"%s\",\n",
+                 REPORT_SCHEMA, FEEDSHIM_VERSION, verdict_keys[judgement->verdict]);
+    writer_put(out, "\"effect\": ");
+    put_effect(out, &judgement->effect);
+    writer_put(out, ",\n\"next_steps\": [");
+    for (size_t i = 0; i < judgement->step_count; i++) {
+        writer_put(out, i ? ", " : "");
+        put_step(out, &judgement->steps[i]);
+    }
+    writer_put(out, "],\n");
+    put_members(out, report, report_fields, (const char *)report, ",\n");
+}
+
 size_t report_render_json(const struct report *report, char *buffer, size_t size)
 {
     struct judgement judgement;
     verdict_judge(report, &judgement);
     struct writer out = writer_start(buffer, size);
-    writer_print(&out, "{\n\"schema\": %d,\n\"version\": \"%s\",\n\"verdict\": \"%s\",\n",
-                 REPORT_SCHEMA, FEEDSHIM_VERSION, verdict_keys[judgement.verdict]);
-    writer_put(&out, "\"effect\": ");
-    put_effect(&out, &judgement.effect);
-    writer_put(&out, ",\n\"next_steps\": [");
-    for (size_t i = 0; i < judgement.step_count; i++) {
-        writer_put(&out, i ? ", " : "");
-        put_step(&out, &judgement.steps[i]);
-    }
-    writer_put(&out, "],\n");
-    put_members(&out, report, report_fields, (const char *)report, ",\n");
+    writer_put(&out, "{\n");
+    report_json_members(&out, report, &judgement);
     writer_put(&out, "\n}\n");
     return out.length;
 }

@@ -91,5 +91,6 @@ void screen_end_line(struct screen *screen)
 {
     writer_put(&screen->writer, "\n");
     screen->column = 0;
+    screen->lines++;
     screen->in_list = false;
 }

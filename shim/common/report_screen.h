@@ -4,6 +4,7 @@
 
 #include "common/writer.h"
 
+#define SCREEN_LINES 30
 #define SCREEN_COLUMNS 100
 #define SCREEN_INDENT 12 /* where the text after a label starts */
 
@@ -16,7 +17,7 @@
 struct screen {
     struct writer writer;
     bool colour;
-    unsigned column;
+    unsigned column, lines;
     bool in_list; /* this line has an item */
 };
 

@@ -10,7 +10,7 @@
 #define SITE_BYTES 40
 #define GAPS_SHOWN 3
 
-void text_headline(struct screen *screen, const struct judgement *judgement)
+void section_headline(struct screen *screen, const struct judgement *judgement)
 {
     const char *style = judgement->verdict == VERDICT_GPU_BOUND ? STYLE_GOOD : STYLE_BAD;
     screen_style(screen, judgement->verdict == VERDICT_TOO_SHORT ? STYLE_BOLD : style);
@@ -18,19 +18,17 @@ void text_headline(struct screen *screen, const struct judgement *judgement)
     screen_style(screen, STYLE_PLAIN);
 }
 
-void text_effect(struct screen *screen, const struct judgement *judgement)
+void section_effect(struct screen *screen, const struct judgement *judgement)
 {
     screen_label(screen, "feedshim");
     screen_paragraph(screen, judgement->effect.text, SCREEN_INDENT);
 }
 
-void text_steps(struct screen *screen, const struct judgement *judgement)
+void section_steps(struct screen *screen, const struct judgement *judgement)
 {
     if (judgement->step_count == 0 && judgement->verdict != VERDICT_TOO_SHORT) {
         screen_label(screen, "next");
-        screen_print(screen, judgement->verdict == VERDICT_GPU_BOUND
-                                 ? "The GPU is busy; nothing to fix."
-                                 : "No single change would gain much.");
+        screen_print(screen, "%s", verdict_without_steps(judgement->verdict));
         screen_end_line(screen);
     }
     for (size_t i = 0; i < judgement->step_count; i++) {
@@ -47,7 +45,7 @@ void text_steps(struct screen *screen, const struct judgement *judgement)
 }
 
 /* ASCII, so that it reads the same in every locale and in a scheduler's log. */
-void text_sparkline(struct screen *screen, const struct report *report, unsigned columns)
+void section_sparkline(struct screen *screen, const struct report *report, unsigned columns)
 {
     static const char ramp[] = "_.:-=+*#";
     const uint64_t top = sizeof ramp - 2;
@@ -76,13 +74,16 @@ static void print_cause(struct screen *screen, const struct report *report, enum
     screen_end_line(screen);
 }
 
-void text_idle(struct screen *screen, const struct report *report)
+static void print_timeline(struct screen *screen, const struct report *report)
 {
     screen_label(screen, "timeline");
-    text_sparkline(screen, report, SPARKLINE_COLUMNS);
+    section_sparkline(screen, report, SPARKLINE_COLUMNS);
     screen_print(screen, "  _ busy  # idle");
     screen_end_line(screen);
+}
 
+void section_causes(struct screen *screen, const struct report *report)
+{
     bool shown[CAUSE_COUNT] = {false};
     for (int line = 0; line < CAUSE_COUNT; line++) {
         int worst = -1;
@@ -156,19 +157,20 @@ size_t report_render_text(const struct report *report, bool colour, char *buffer
     struct judgement judgement;
     verdict_judge(report, &judgement);
     struct screen screen = {.writer = writer_start(buffer, size), .colour = colour};
-    text_headline(&screen, &judgement);
+    section_headline(&screen, &judgement);
     if (!report->complete)
         screen_print(&screen, " (still running, or killed)");
     screen_end_line(&screen);
-    text_effect(&screen, &judgement);
-    text_steps(&screen, &judgement);
+    section_effect(&screen, &judgement);
+    section_steps(&screen, &judgement);
     if (judgement.verdict != VERDICT_TOO_SHORT) {
-        text_idle(&screen, report);
+        print_timeline(&screen, report);
+        section_causes(&screen, report);
         print_gaps(&screen, report);
         print_devices(&screen, report);
     }
-    text_copies(&screen, report);
-    text_calls(&screen, report);
+    section_copies(&screen, report);
+    section_calls(&screen, report);
     print_run(&screen, report);
     return screen.writer.length;
 }

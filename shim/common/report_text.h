@@ -6,13 +6,13 @@
 #include "common/verdict.h"
 
 /* Leaves the line open. */
-void text_headline(struct screen *screen, const struct judgement *judgement);
-void text_effect(struct screen *screen, const struct judgement *judgement);
-void text_steps(struct screen *screen, const struct judgement *judgement);
+void section_headline(struct screen *screen, const struct judgement *judgement);
+void section_effect(struct screen *screen, const struct judgement *judgement);
+void section_steps(struct screen *screen, const struct judgement *judgement);
 /* One character for each `columns`th of the window, between bars. */
-void text_sparkline(struct screen *screen, const struct report *report, unsigned columns);
-void text_idle(struct screen *screen, const struct report *report);
-void text_copies(struct screen *screen, const struct report *report);
-void text_calls(struct screen *screen, const struct report *report);
+void section_sparkline(struct screen *screen, const struct report *report, unsigned columns);
+void section_causes(struct screen *screen, const struct report *report);
+void section_copies(struct screen *screen, const struct report *report);
+void section_calls(struct screen *screen, const struct report *report);
 
 #endif

@@ -69,7 +69,7 @@ static void print_engine(struct screen *screen, const struct report *report)
         screen_end_line(screen);
 }
 
-void text_copies(struct screen *screen, const struct report *report)
+void section_copies(struct screen *screen, const struct report *report)
 {
     if (report_all_copies(&report->directions[DIRECTION_UPLOAD]).count > 0 ||
         report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count > 0) {
@@ -138,7 +138,7 @@ static void print_own_memory(struct screen *screen, const struct report *report)
         screen_end_line(screen);
 }
 
-void text_calls(struct screen *screen, const struct report *report)
+void section_calls(struct screen *screen, const struct report *report)
 {
     print_sync(screen, report);
     print_allocations(screen, report);

@@ -61,6 +61,12 @@ static void write_headline(const struct report *report, struct judgement *judgem
                      words_counted(report->samples, "sample").text);
 }
 
+const char *verdict_without_steps(enum verdict verdict)
+{
+    return verdict == VERDICT_GPU_BOUND ? "The GPU is busy; nothing to fix."
+                                        : "No single change would gain much.";
+}
+
 void verdict_judge(const struct report *report, struct judgement *judgement)
 {
     *judgement = (struct judgement){.verdict = verdict_of(report)};

@@ -42,6 +42,8 @@ struct judgement {
 
 enum verdict verdict_of(const struct report *report);
 void verdict_judge(const struct report *report, struct judgement *judgement);
+/* What to say in place of an empty list of steps. */
+const char *verdict_without_steps(enum verdict verdict);
 
 /* The parts of verdict_judge, in its order. */
 void verdict_estimate_effect(const struct report *report, struct judgement *judgement);

@@ -8,10 +8,11 @@
 /* A model of the copy engine, for copies that it did not make. */
 #define THREAD_BYTES_PER_S 4.5e9
 #define LINK_EFFICIENCY 0.8
-#define UNKNOWN_LINK_BYTES_PER_S 40e9 /* between PCIe 4 and 5; the estimate hardly moves with it   \
-                                       */
-#define PAGE_FAULT_SCALING 0.7        /* of a thread's stock rate, when faults are what limits it */
-#define NS_PER_STAGED_COPY 50e3       /* waking the workers and filling the pipeline */
+#define UNKNOWN_LINK_BYTES_PER_S                                                                   \
+    40e9                        /* between PCIe 4 and 5; the estimate hardly moves with it         \
+                                 */
+#define PAGE_FAULT_SCALING 0.7  /* of a thread's stock rate, when faults are what limits it */
+#define NS_PER_STAGED_COPY 50e3 /* waking the workers and filling the pipeline */
 
 #define NOTABLE_SHARE 0.01
 

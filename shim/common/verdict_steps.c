@@ -96,9 +96,10 @@ static void advise_on_host(const struct advice *advice)
                 "Take .item(), .cpu() and other waits for the GPU out of the loop.");
     }
     const struct report_site *wait = report_top_site(report, CAUSE_HOST_WAITING);
-    if (wait && report->rank != REPORT_UNSET && report_site_is_collective(wait))
+    bool has_peers = report->rank != REPORT_UNSET || report->process_count > 1;
+    if (wait && has_peers && report_site_is_collective(wait))
         propose(advice, removing("find_slow_rank", CAUSE_HOST_WAITING, waiting),
-                "This may be a wait for other ranks: run `feedshim report` on all of them.");
+                "This waits in backward() or a collective: look for a slow rank or network.");
     else
         propose(advice, removing("speed_up_input", CAUSE_HOST_WAITING, waiting),
                 "The host is blocked: use more loader workers or faster storage.");

@@ -1,18 +1,14 @@
 /* Reading and showing report files: what the other subcommands use. */
-#ifndef FEEDSHIM_TOOLS_REPORTS_H
-#define FEEDSHIM_TOOLS_REPORTS_H
+#ifndef FEEDSHIM_TOOL_REPORTS_H
+#define FEEDSHIM_TOOL_REPORTS_H
 
 #include <stdbool.h>
 #include <stdio.h>
 
 #include "common/report.h"
 
-/* argv[0] is the subcommand's name. Both handle --help and return the exit status. */
-int report_main(int argc, char **argv);
-int compare_main(int argc, char **argv);
-
 /* Prints one merged text report for these files and folders. A file that cannot be read gets a
- * message on stderr. Returns how many reports were shown; with none it prints nothing to `out`. */
+ * message on stderr. Returns how many reports were read; with none it prints nothing to `out`. */
 size_t reports_print(const char *const *paths, size_t count, FILE *out);
 
 /* Reads one report file. On failure, prints a message that names the file and the cause. */
