@@ -9,6 +9,7 @@
 #include "report_job.h"
 
 #define STANDS_OUT 0.1 /* of the rank's window */
+#define RARELY 0.002   /* a share that sampling hardly tells from none */
 #define SITE_BYTES 32
 
 typedef double measure(const struct report *rank);
@@ -138,10 +139,15 @@ struct oddities {
 };
 
 /* Every rank passes through a collective, the straggler too; but only the straggler need pass
- * through what delays it. So the place that the others visit least is the likelier cause. */
+ * through what delays it. So the place that the others visit least is the likelier cause. And
+ * Python's collectives block where MPI's spin, so a Python rank that is not blocked is not in one.
+ */
 static double exclusiveness(const struct oddity *oddity)
 {
-    return oddity->rank ? oddity->share / (oddity->runner_up + 0.002) : 0;
+    if (!oddity->rank)
+        return 0;
+    bool cannot_be_waiting = oddity->rank->script[0] && oddity->cause != CAUSE_HOST_WAITING;
+    return oddity->share / (oddity->runner_up + RARELY) / (cannot_be_waiting ? RARELY : 1);
 }
 
 static void consider(struct oddities *found, struct oddity next)
@@ -195,8 +201,9 @@ static bool idles_elsewhere(struct job *job, const struct ranks *ranks)
 {
     struct oddities found = {0};
     consider_sites(job, &found);
-    /* Of two ranks, each is the odd one out by cause. */
-    for (int cause = 0; ranks->count > 2 && cause < CAUSE_COUNT; cause++) {
+    /* Of two native ranks, each is the odd one out by cause. */
+    bool causes_tell = ranks->count > 2 || ranks->all[0]->script[0];
+    for (int cause = 0; causes_tell && cause < CAUSE_COUNT; cause++) {
         struct oddity oddity = {.cause = cause};
         for (size_t i = 0; i < ranks->count; i++)
             note_share(&oddity, ranks->all[i], ranks->all[i]->idle_by_cause[cause]);
