@@ -1,0 +1,85 @@
+#include "folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+static char *make_unique(const char *parent)
+{
+    char absolute[PATH_MAX];
+    if (!realpath(parent, absolute))
+        return NULL;
+    char stamp[32];
+    struct tm local;
+    time_t now = time(NULL);
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    char *folder = cli_format("%s/feedshim-%s-XXXXXX", absolute, stamp);
+    if (mkdtemp(folder))
+        return folder;
+    free(folder);
+    return NULL;
+}
+
+char *folder_make_temporary(void)
+{
+    const char *parents[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
+    for (size_t i = 0; i < sizeof parents / sizeof *parents; i++) {
+        char *folder = parents[i] ? make_unique(parents[i]) : NULL;
+        if (folder)
+            return folder;
+    }
+    cli_message("cannot make a temporary folder (set TMPDIR): %s", strerror(errno));
+    return NULL;
+}
+
+static bool make_with_parents(const char *path)
+{
+    bool made = true;
+    for (size_t end = 1; made && end <= strlen(path); end++) {
+        if (path[end] != '/' && path[end] != '\0')
+            continue;
+        char *part = cli_format("%.*s", (int)end, path);
+        made = mkdir(part, 0777) == 0 || errno == EEXIST;
+        free(part);
+    }
+    return made;
+}
+
+char *folder_make_in(const char *parent)
+{
+    char *folder = make_with_parents(parent) ? make_unique(parent) : NULL;
+    if (!folder)
+        cli_message("cannot make a folder in '%s': %s", parent, strerror(errno));
+    return folder;
+}
+
+bool folder_has_reports(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(listing));)
+        found = fnmatch("*.json", entry->d_name, 0) == 0;
+    closedir(listing);
+    return found;
+}
+
+void folder_remove(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+    rmdir(folder);
+}

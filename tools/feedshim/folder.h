@@ -1,0 +1,16 @@
+/* Fresh, private folders for the reports of one run. */
+#ifndef FEEDSHIM_TOOL_FOLDER_H
+#define FEEDSHIM_TOOL_FOLDER_H
+
+#include <stdbool.h>
+
+/* Both return an absolute path for the caller to free; or say why not and return NULL. */
+char *folder_make_temporary(void);
+char *folder_make_in(const char *parent); /* which is created if need be */
+
+bool folder_has_reports(const char *folder);
+
+/* With the files in it. */
+void folder_remove(const char *folder);
+
+#endif
