@@ -1,10 +1,12 @@
 #include "cli.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static char *format_list(const char *format, va_list arguments)
 {
@@ -25,16 +27,21 @@ char *cli_format(const char *format, ...)
     return text;
 }
 
+char *cli_printable(char *text)
+{
+    for (char *c = text; *c; c++)
+        if (iscntrl((unsigned char)*c))
+            *c = '?';
+    return text;
+}
+
 void cli_message(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     char *text = format_list(format, arguments);
     va_end(arguments);
-    for (char *c = text; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = '?';
-    fprintf(stderr, "feedshim: %s\n", text);
+    fprintf(stderr, "feedshim: %s\n", cli_printable(text));
     free(text);
 }
 
@@ -51,4 +58,33 @@ int cli_help_or_refuse(char **argv, const char *help)
     }
     cli_message("unexpected argument '%s'; try 'feedshim %s --help'", argv[1], argv[0]);
     return CLI_EXIT_USAGE;
+}
+
+bool cli_take_flag(char ***cursor, const char *flag, const char **value)
+{
+    size_t length = strlen(flag);
+    const char *argument = **cursor;
+    if (strncmp(argument, flag, length) != 0 || (argument[length] && argument[length] != '='))
+        return false;
+    char **next = ++*cursor;
+    if (argument[length] == '=') {
+        *value = argument + length + 1;
+    } else if (*next && strncmp(*next, "--", 2) != 0) {
+        *value = *next;
+        ++*cursor;
+    } else {
+        *value = NULL;
+        cli_message("%s needs a value", flag);
+    }
+    return true;
+}
+
+void cli_reserve_standard_streams(void)
+{
+    int spare;
+    do
+        spare = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    while (spare >= 0 && spare <= STDERR_FILENO);
+    if (spare >= 0)
+        close(spare);
 }

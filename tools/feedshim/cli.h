@@ -17,9 +17,20 @@ void cli_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* A string for the caller to free. Exits when memory runs out. */
 char *cli_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+/* Replaces control characters, in place. */
+char *cli_printable(char *text);
+
 bool cli_is_help(const char *argument);
 
 /* For a subcommand without arguments that was given one: answers it and returns the exit status. */
 int cli_help_or_refuse(char **argv, const char *help);
+
+/* If **cursor is `flag`, takes its value ("--flag=VALUE" or "--flag VALUE") and moves past both.
+ * A missing value is reported, and stored as NULL. */
+bool cli_take_flag(char ***cursor, const char *flag, const char **value);
+
+/* Keeps what we open later from becoming a standard stream that the caller left closed. Programs
+ * that we start still find it closed. */
+void cli_reserve_standard_streams(void);
 
 #endif

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "flags.h"
 #include "folder.h"
 #include "reports.h"
 

@@ -8,8 +8,6 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define RUN_DIR_VARIABLE "FEEDSHIM_RUN_DIR"
-
 struct collector {
     pid_t pid;
     int socket;

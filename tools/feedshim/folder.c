@@ -61,15 +61,24 @@ char *folder_make_in(const char *parent)
     return folder;
 }
 
-bool folder_has_reports(const char *folder)
+char *folder_first_report(const char *folder)
 {
     DIR *listing = opendir(folder);
     if (!listing)
-        return false;
-    bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(listing));)
-        found = fnmatch("*.json", entry->d_name, 0) == 0;
+        return NULL;
+    char *path = NULL;
+    for (const struct dirent *entry; !path && (entry = readdir(listing));)
+        if (fnmatch("*.json", entry->d_name, 0) == 0)
+            path = cli_format("%s/%s", folder, entry->d_name);
     closedir(listing);
+    return path;
+}
+
+bool folder_has_reports(const char *folder)
+{
+    char *path = folder_first_report(folder);
+    bool found = path != NULL;
+    free(path);
     return found;
 }
 

@@ -8,6 +8,8 @@
 char *folder_make_temporary(void);
 char *folder_make_in(const char *parent); /* which is created if need be */
 
+/* The path of some report in the folder, for the caller to free; or NULL. */
+char *folder_first_report(const char *folder);
 bool folder_has_reports(const char *folder);
 
 /* With the files in it. */

@@ -5,12 +5,18 @@
 
 #include "cli.h"
 #include "commands.h"
+#include "reports.h"
 
 static const struct command {
     const char *name;
     int (*main)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"run", run_main, "run a job under feedshim and print one report for all its processes"},
+    {"report", report_main, "show and merge JSON reports, as text, JSON or HTML"},
+    {"compare", compare_main, "compare two runs, with an exit status for CI"},
+    {"doctor", doctor_main, "check this machine and measure what it can gain"},
+    {"options", options_main, "list the FEEDSHIM_* variables and their values"},
     {"path", path_main, "print the library's path, for LD_PRELOAD"},
     {NULL, NULL, NULL},
 };
@@ -53,6 +59,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    cli_reserve_standard_streams();
     int status = dispatch(argc > 0 ? argc - 1 : 0, argv + 1);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         cli_message("cannot write the output: %s", strerror(errno));

@@ -1,0 +1,180 @@
+/* feedshim doctor */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli.h"
+#include "commands.h"
+#include "common/units.h"
+#include "flags.h"
+#include "folder.h"
+#include "machine.h"
+#include "preload.h"
+#include "reports.h"
+
+#define DEFAULT_SIZE (256 * MIB)
+#define WORTHWHILE_GAIN 1.15 /* two processes can differ by half of this for no reason */
+
+static const char help[] =
+    "Usage: feedshim doctor [--device N] [--size SIZE]\n\n"
+    "Shows the driver, the GPUs and this process's limits, checks that the hooks take, and\n"
+    "measures copy rates without and with feedshim. FEEDSHIM_* tuning variables apply.\n"
+    "Exits with 1 if feedshim cannot work here.\n\n"
+    "  --device N   the GPU to measure (default: 0)\n"
+    "  --size SIZE  the size of each copy, from 1M to 16G (default: 256M)\n";
+
+static bool read_number(const char *flag, const char *text, uint64_t least, uint64_t most,
+                        enum units_status (*parse)(const char *, uint64_t *), uint64_t *value)
+{
+    bool valid = text && parse(text, value) == UNITS_OK && *value >= least && *value <= most;
+    if (text && !valid)
+        cli_message("%s cannot be '%s'; try 'feedshim doctor --help'", flag, text);
+    return valid;
+}
+
+/* Takes the words that are flags of ours, and returns the rest; NULL after a bad value. */
+static char **read_question(char **cursor, struct probe *question)
+{
+    uint64_t device = 0;
+    uint64_t bytes = DEFAULT_SIZE;
+    bool valid = true;
+    while (valid && *cursor) {
+        const char *text;
+        if (cli_take_flag(&cursor, "--device", &text))
+            valid = read_number("--device", text, 0, INT_MAX, units_parse_count, &device);
+        else if (cli_take_flag(&cursor, "--size", &text))
+            valid = read_number("--size", text, MIB, 16 * GIB, units_parse_size, &bytes);
+        else
+            break;
+    }
+    *question = (struct probe){.device = (int)device, .bytes = bytes};
+    return valid ? cursor : NULL;
+}
+
+static void ask_with_progress(struct probe *probe, const char *step)
+{
+    bool terminal = isatty(STDERR_FILENO);
+    fflush(stdout);
+    int width = terminal ? fprintf(stderr, "%s...", step) : 0;
+    probe_ask(probe);
+    if (terminal)
+        fprintf(stderr, "\r%*s\r", width, "");
+}
+
+/* The preloaded probe's own report says what the hooks saw. */
+static bool measure_preloaded(struct probe *probe, struct report *report)
+{
+    char *folder = preload_add() ? folder_make_temporary() : NULL;
+    if (!folder) {
+        snprintf(probe->error, sizeof probe->error, "could not be tried");
+        return false;
+    }
+    setenv(RUN_DIR_VARIABLE, folder, 1);
+    setenv(OPTION_PREFIX "REPORT", "none", 1);
+    unsetenv(OPTION_PREFIX "MODE");
+    unsetenv(OPTION_PREFIX "JSON");
+    unsetenv(OPTION_PREFIX "TRACE");
+    ask_with_progress(probe, "Measuring feedshim's rates (2 of 2)");
+    char *path = folder_first_report(folder);
+    bool reported = path && report_read(path, report);
+    free(path);
+    folder_remove(folder);
+    free(folder);
+    return reported;
+}
+
+static bool print_hooks(const struct probe *probe, const struct report *report)
+{
+#define PASS_REASON_TEXT(name, key, text) text,
+    static const char *const reasons[] = {PASS_REASONS(PASS_REASON_TEXT)};
+#undef PASS_REASON_TEXT
+    if (probe->error[0]) {
+        machine_print_line("Hooks", "FAILED under feedshim: %s", probe->error);
+        return false;
+    }
+    const struct report_direction *uploads = report ? &report->directions[DIRECTION_UPLOAD] : NULL;
+    uint64_t seen = uploads ? report_all_copies(uploads).bytes : 0;
+    if (seen == 0) {
+        machine_print_line("Hooks", "DO NOT TAKE: the preloaded library saw none of the copies");
+        return false;
+    }
+    machine_print_line("Hooks",
+                       "working: %.0f%% of the uploaded bytes were staged, and arrived whole",
+                       100.0 * (double)uploads->classes[COPY_STAGED].bytes / (double)seen);
+    for (int reason = 0; reason < PASS_REASON_COUNT; reason++)
+        if (uploads->passed[reason].bytes)
+            machine_print_line("", "%s left to the driver: %s",
+                               units_size(uploads->passed[reason].bytes).text, reasons[reason]);
+    return true;
+}
+
+static void print_rates(const struct probe *stock, const struct probe *shimmed)
+{
+    static const char *const names[DIRECTION_COUNT] = {"upload", "download"};
+    double gains[DIRECTION_COUNT];
+    printf("\nGB/s%s on GPU %d, copies of %s from cold buffers, median of %d:\n",
+           stock->fake_driver ? " (simulated)" : "", stock->device, units_size(stock->bytes).text,
+           PROBE_REPEATS);
+    machine_print_line("", "%8s %10s %8s %8s", "stock", "feedshim", "pinned", "gain");
+    for (int way = 0; way < DIRECTION_COUNT; way++) {
+        gains[way] = shimmed->pageable_rate[way] / stock->pageable_rate[way];
+        machine_print_line(names[way], "%8.1f %10.1f %8.1f %7.1fx", stock->pageable_rate[way] / 1e9,
+                           shimmed->pageable_rate[way] / 1e9, stock->pinned_rate[way] / 1e9,
+                           gains[way]);
+    }
+    putchar('\n');
+    if (stock->fake_driver)
+        puts("This is the fake driver: these rates are simulated and say nothing about a GPU.");
+    else if (gains[DIRECTION_UPLOAD] < WORTHWHILE_GAIN &&
+             gains[DIRECTION_DOWNLOAD] < WORTHWHILE_GAIN)
+        puts("Likely gain: none from faster copies on this machine. The report still works.");
+    else
+        printf("Likely gain: large pageable uploads %.1fx and downloads %.1fx as fast. A job gains "
+               "only\n"
+               "where it waits for such copies; 'feedshim run --mode observe -- COMMAND' tells.\n",
+               gains[DIRECTION_UPLOAD], gains[DIRECTION_DOWNLOAD]);
+}
+
+static bool examine(const struct probe *question)
+{
+    struct probe stock = *question;
+    stock.with_pinned = true;
+    if (!preload_remove())
+        return false;
+    ask_with_progress(&stock, "Measuring the driver's own rates (1 of 2)");
+    if (stock.stage == PROBE_NO_DRIVER) {
+        machine_print_line("Driver", "%s", stock.error);
+        return false;
+    }
+    machine_print_driver(&stock);
+    if (stock.stage >= PROBE_GPUS_LISTED)
+        machine_print_gpus(&stock);
+    machine_print_limits();
+    if (stock.error[0]) {
+        machine_print_line("CUDA", "FAILED without feedshim: %s", stock.error);
+        return false;
+    }
+
+    static struct report report;
+    struct probe shimmed = *question;
+    bool reported = measure_preloaded(&shimmed, &report);
+    if (!print_hooks(&shimmed, reported ? &report : NULL))
+        return false;
+    print_rates(&stock, &shimmed);
+    return true;
+}
+
+int doctor_main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], PROBE_ARGUMENT) == 0)
+        return probe_main();
+    struct probe question;
+    char **rest = read_question(argv + 1, &question);
+    if (!rest)
+        return CLI_EXIT_USAGE;
+    if (*rest)
+        return cli_help_or_refuse((char *[]){argv[0], *rest}, help);
+    return examine(&question) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,31 @@
+/* feedshim options */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli.h"
+#include "commands.h"
+#include "flags.h"
+
+static const char help[] =
+    "Usage: feedshim options\n\n"
+    "Lists the library's variables with their defaults, and the value of each that is set.\n"
+    "Exits with 1 if one of those is not valid. 'feedshim run' takes each as a flag too.\n";
+
+int options_main(int argc, char **argv)
+{
+    if (argc > 1)
+        return cli_help_or_refuse(argv, help);
+    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
+        const char *value = getenv(row->name);
+        printf("%s=%s  (default: %s)\n", row->name, option_syntax(row), row->default_text);
+        flags_print_description(row);
+        if (value && *value) {
+            char *shown = cli_printable(cli_format("%s", value));
+            printf("      now set to: %s\n", shown);
+            free(shown);
+        }
+    }
+    fflush(stdout);
+    struct options options;
+    return flags_read_environment(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,93 @@
+/* feedshim run */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli.h"
+#include "collector.h"
+#include "commands.h"
+#include "flags.h"
+#include "preload.h"
+#include "supervise.h"
+
+struct request {
+    bool help;
+    const char *keep_in;
+    char **command;
+};
+
+static void print_help(void)
+{
+    fputs("Usage: feedshim run [FLAG...] [--] COMMAND [ARGUMENT...]\n\n"
+          "Runs COMMAND with libfeedshim.so preloaded. When it ends, however it ends, prints one\n"
+          "report for all its processes on stderr. Input, signals and the exit status pass\n"
+          "through; 125 is feedshim's own failure, 126 a COMMAND that cannot be run, and 127 one\n"
+          "that is not found.\n\n"
+          "  --keep FOLDER\n"
+          "      keep each process's JSON report, in a new folder made inside FOLDER; on a\n"
+          "      shared file system this also gathers the reports of other nodes\n\n"
+          "These set the FEEDSHIM_* variable of the same name:\n\n",
+          stdout);
+    flags_print_help();
+}
+
+static bool read_request(char **cursor, struct request *request)
+{
+    while (*cursor && (*cursor)[0] == '-' && strcmp(*cursor, "--") != 0) {
+        if (cli_is_help(*cursor))
+            return request->help = true;
+        if (cli_take_flag(&cursor, "--keep", &request->keep_in)) {
+            if (!request->keep_in)
+                return false;
+        } else if (!flags_take(&cursor)) {
+            return false;
+        }
+    }
+    request->command = *cursor && strcmp(*cursor, "--") == 0 ? cursor + 1 : cursor;
+    if (!request->command[0])
+        cli_message("no command to run; for example: feedshim run -- python train.py");
+    return request->command[0] != NULL;
+}
+
+static bool inside_another_run(void)
+{
+    const char *folder = getenv(RUN_DIR_VARIABLE);
+    return folder && access(folder, W_OK) == 0;
+}
+
+static int run_collected(const struct request *request, bool print)
+{
+    struct collector collector;
+    if (!collector_start(&collector, request->keep_in, print)) {
+        if (request->keep_in)
+            return CLI_EXIT_FAILED;
+        cli_message("each process will print its own report");
+        return supervise_exec(request->command);
+    }
+    bool started;
+    int status = supervise_job(request->command, &started);
+    collector_finish(&collector, started);
+    return supervise_end_like(status);
+}
+
+int run_main(int argc, char **argv)
+{
+    (void)argc;
+    struct request request = {0};
+    if (!read_request(argv + 1, &request))
+        return CLI_EXIT_FAILED;
+    if (request.help) {
+        print_help();
+        return EXIT_SUCCESS;
+    }
+    struct options options;
+    if (!flags_read_environment(&options) || !preload_add())
+        return CLI_EXIT_FAILED;
+
+    bool print = strcmp(options.report, "none") != 0;
+    bool collect = request.keep_in || (print && !inside_another_run());
+    if (options.mode == MODE_OFF || !collect)
+        return supervise_exec(request.command);
+    return run_collected(&request, print);
+}
