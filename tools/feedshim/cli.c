@@ -1,12 +1,14 @@
 #include "cli.h"
 
-#include <ctype.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "common/text.h"
 
 static char *format_list(const char *format, va_list arguments)
 {
@@ -27,21 +29,15 @@ char *cli_format(const char *format, ...)
     return text;
 }
 
-char *cli_printable(char *text)
-{
-    for (char *c = text; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = '?';
-    return text;
-}
-
 void cli_message(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     char *text = format_list(format, arguments);
     va_end(arguments);
-    fprintf(stderr, "feedshim: %s\n", cli_printable(text));
+    char shown[2 * PATH_MAX];
+    text_escape(shown, sizeof shown, text);
+    fprintf(stderr, "feedshim: %s\n", shown);
     free(text);
 }
 

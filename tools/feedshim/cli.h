@@ -11,14 +11,11 @@ enum {
     CLI_EXIT_NOT_FOUND = 127,
 };
 
-/* One "feedshim: ..." line on stderr, with control characters replaced. */
+/* One "feedshim: ..." line on stderr, with control characters escaped. */
 void cli_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* A string for the caller to free. Exits when memory runs out. */
 char *cli_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
-
-/* Replaces control characters, in place. */
-char *cli_printable(char *text);
 
 bool cli_is_help(const char *argument);
 

@@ -14,7 +14,9 @@
 #include "preload.h"
 #include "reports.h"
 
-#define DEFAULT_SIZE (256 * MIB)
+#define LEAST_SIZE (UINT64_C(1) << 20)
+#define DEFAULT_SIZE (UINT64_C(256) << 20)
+#define MOST_SIZE (UINT64_C(16) << 30)
 #define WORTHWHILE_GAIN 1.15 /* two processes can differ by half of this for no reason */
 
 static const char help[] =
@@ -45,7 +47,7 @@ static char **read_question(char **cursor, struct probe *question)
         if (cli_take_flag(&cursor, "--device", &text))
             valid = read_number("--device", text, 0, INT_MAX, units_parse_count, &device);
         else if (cli_take_flag(&cursor, "--size", &text))
-            valid = read_number("--size", text, MIB, 16 * GIB, units_parse_size, &bytes);
+            valid = read_number("--size", text, LEAST_SIZE, MOST_SIZE, units_parse_size, &bytes);
         else
             break;
     }

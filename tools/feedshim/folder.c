@@ -6,11 +6,11 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "cli.h"
+#include "common/path.h"
 
 static char *make_unique(const char *parent)
 {
@@ -40,24 +40,14 @@ char *folder_make_temporary(void)
     return NULL;
 }
 
-static bool make_with_parents(const char *path)
-{
-    bool made = true;
-    for (size_t end = 1; made && end <= strlen(path); end++) {
-        if (path[end] != '/' && path[end] != '\0')
-            continue;
-        char *part = cli_format("%.*s", (int)end, path);
-        made = mkdir(part, 0777) == 0 || errno == EEXIST;
-        free(part);
-    }
-    return made;
-}
-
 char *folder_make_in(const char *parent)
 {
-    char *folder = make_with_parents(parent) ? make_unique(parent) : NULL;
+    char *inside = cli_format("%s/.", parent);
+    int error = *parent ? path_make_parents(inside) : ENOENT;
+    free(inside);
+    char *folder = error ? NULL : make_unique(parent);
     if (!folder)
-        cli_message("cannot make a folder in '%s': %s", parent, strerror(errno));
+        cli_message("cannot make a folder in '%s': %s", parent, strerror(error ? error : errno));
     return folder;
 }
 

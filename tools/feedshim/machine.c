@@ -8,7 +8,7 @@
 #include "common/units.h"
 
 #define FEW_CPUS 4
-#define LITTLE_SHARED_MEMORY GIB
+#define LITTLE_SHARED_MEMORY (UINT64_C(1) << 30)
 
 void machine_print_line(const char *label, const char *format, ...)
 {

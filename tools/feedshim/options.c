@@ -4,6 +4,7 @@
 
 #include "cli.h"
 #include "commands.h"
+#include "common/text.h"
 #include "flags.h"
 
 static const char help[] =
@@ -20,9 +21,9 @@ int options_main(int argc, char **argv)
         printf("%s=%s  (default: %s)\n", row->name, option_syntax(row), row->default_text);
         flags_print_description(row);
         if (value && *value) {
-            char *shown = cli_printable(cli_format("%s", value));
+            char shown[OPTION_PATH_MAX];
+            text_escape(shown, sizeof shown, value);
             printf("      now set to: %s\n", shown);
-            free(shown);
         }
     }
     fflush(stdout);

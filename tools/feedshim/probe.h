@@ -13,7 +13,7 @@
 
 enum {
     PROBE_GPUS = 16,
-    PROBE_WARM_UPS = 2,
+    PROBE_WARM_UPS = 8, /* the library makes its pool and times itself in its first copies */
     PROBE_REPEATS = 7,
 };
 

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "common/clock.h"
 #include "driver/driver.h"
@@ -143,14 +142,13 @@ static bool check_round_trip(const struct session *session, char *from, char *to
 static bool measure_pageable(const struct session *session)
 {
     size_t bytes = session->probe->bytes;
-    char *buffers =
-        mmap(NULL, BUFFERS * bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (buffers == MAP_FAILED)
+    char *buffers = malloc(BUFFERS * bytes);
+    if (!buffers)
         return fail(session, "host buffers", "out of memory; try a smaller --size");
     memset(buffers, 1, BUFFERS * bytes);
     bool measured = check_round_trip(session, buffers, buffers + bytes) &&
                     measure_rates(session, buffers, BUFFERS, session->probe->pageable_rate);
-    munmap(buffers, BUFFERS * bytes);
+    free(buffers);
     return measured;
 }
 

@@ -1,0 +1,5 @@
+$(BUILD)/command/rank: $(call objects,tests/command/rank.c) $(BUILD)/libsupport.a
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
+
+test-programs: $(BUILD)/command/rank
