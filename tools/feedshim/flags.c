@@ -26,10 +26,9 @@ static struct flag flag_of(const struct option_row *row)
     return flag;
 }
 
-/* The run's folder is ours to set. */
 static bool has_flag(const struct option_row *row)
 {
-    return strcmp(row->name, RUN_DIR_VARIABLE) != 0;
+    return row->type != OPTION_TYPE_INTERNAL;
 }
 
 static bool parse(const struct option_row *row, const char *given_as, const char *text,

@@ -93,16 +93,16 @@ def manylinux_tag(binary: Path) -> str:
 class WheelHook(BuildHookInterface):  # type: ignore[misc, type-arg, unused-ignore]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         root = Path(self.root)
+        data = {root / "tools/man/feedshim.1": "share/man/man1/feedshim.1"}
         if release := os.environ.get("WHEEL_RELEASE_DIR"):
             binaries = Path(release)
             (tag,) = {manylinux_tag(binaries / name) for name in (LIBRARY, COMMAND)}
+            data[binaries / "LICENSE.jansson"] = "share/doc/feedshim/LICENSE.jansson"
         else:
             binaries = build_from_source(root)
             tag = f"linux_{platform.machine()}"
+        data[binaries / LIBRARY] = f"lib/{LIBRARY}"
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{tag}"
         build_data["shared_scripts"] = {str(binaries / COMMAND): COMMAND}
-        build_data["shared_data"] = {
-            str(binaries / LIBRARY): f"lib/{LIBRARY}",
-            str(root / "tools/man/feedshim.1"): "share/man/man1/feedshim.1",
-        }
+        build_data["shared_data"] = {str(source): target for source, target in data.items()}
