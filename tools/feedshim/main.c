@@ -5,7 +5,6 @@
 
 #include "cli.h"
 #include "commands.h"
-#include "reports.h"
 
 static const struct command {
     const char *name;
