@@ -42,7 +42,7 @@ int main(int argc, char **argv)
 
     printf("%d\n", (int)getpid());
     fflush(stdout);
-    while (argc > 3)
+    if (argc > 3)
         pause();
     return 0;
 }

@@ -1,6 +1,6 @@
 """A job that prints the name of each signal that it gets, and exits after SIGRTMAX.
 
-A line appears for every delivery, and SIGRTMAX is delivered last, so nothing sent earlier is missed.
+SIGRTMAX is delivered last, so nothing sent before it is missed.
 """
 
 import os

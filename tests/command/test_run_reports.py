@@ -22,11 +22,11 @@ def rank(build):
 
 
 def count_reports(text):
-    return len(re.findall(r"^feedshim\b.*\bidle\b", text, re.MULTILINE))
+    return len(re.findall(r"^feedshim: (?:GPU idle|too short|straggler)", text, re.MULTILINE))
 
 
 def stragglers(text):
-    return re.findall(r"(?i)straggler\W+(?:is )?rank (\d+)", text)
+    return re.findall(r"feedshim: straggler rank (\d+)", text)
 
 
 def read_reports(folder):

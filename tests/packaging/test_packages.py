@@ -17,6 +17,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD_LIMIT_S = 600
 QUICK_BUILD = {"CFLAGS": "-O0"}
+HAS_SYSROOT = "SYSROOT" in os.environ or any(map(shutil.which, ["micromamba", "mamba", "conda"]))
 INSTALLED = ["bin/feedshim", "lib/libfeedshim.so", "share/man/man1/feedshim.1"]
 
 
@@ -39,12 +40,12 @@ def make(build):
 @pytest.fixture
 def check_tree(call, build, tmp_path):
     def check(prefix):
-        example = shutil.copy(build / "command/rank", tmp_path)
+        example = shutil.copy(build / "examples/driver_loop", tmp_path)
         env = {"XDG_CACHE_HOME": tmp_path / "cache"}
         command = prefix / "bin/feedshim"
         library = Path(call(command, "path", env=env).stdout.strip())
         assert library.resolve() == prefix / "lib/libfeedshim.so"
-        report = call(command, "run", "--threads=1", "--", example, "2", env=env, cwd=tmp_path)
+        report = call(command, "run", "--threads=1", "--", example, 2, 4, env=env, cwd=tmp_path)
         assert re.search(r"(?i)upload.* 8(\.0+)? MiB", report.stderr), report.stderr
         assert all((prefix / file).is_file() for file in INSTALLED)
 
@@ -129,6 +130,7 @@ def test_without_jansson_the_library_is_built_and_installed(call, make, without_
     assert files_under(tmp_path / "stage") == ["usr/local/lib/libfeedshim.so"]
 
 
+@pytest.mark.skipif(not HAS_SYSROOT, reason="needs glibc 2.28: micromamba, conda or SYSROOT")
 def test_a_wheel_in_a_fresh_venv(call, make, venv, check_tree, tmp_path):
     call(*make, "wheel", f"DIST={tmp_path}/dist", f"PYTHON={sys.executable}")
     (wheel,) = (tmp_path / "dist").iterdir()

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.gpu_only
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
 LIMIT_S = 90
-SLOW_RANK = re.compile(r"(?i)straggler\W+(?:is )?rank (\d+)")
+SLOW_RANK = re.compile(r"feedshim: straggler rank (\d+)")
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_the_pytorch_example(venv, launch, tmp_path):
     run = [venv / "bin/feedshim", "run", "--json", tmp_path / "report.json", "--"]
     result = shown(launch([*run, *example], shim=False, timeout=LIMIT_S, cwd=tmp_path))
     assert result.returncode == 0
-    assert len(re.findall(r"(?m)^feedshim\b.*\bidle\b", result.stderr)) == 1
+    assert len(re.findall(r"(?m)^feedshim: (?:GPU idle|too short)", result.stderr)) == 1
     assert re.search(r'"staged_bytes": *[1-9]', (tmp_path / "report.json").read_text())
 
 
