@@ -15,9 +15,20 @@ void stats_start(void);
 /* After a kernel or graph was launched with success, also into a capture. The hottest path. */
 void stats_launch(CUstream stream);
 
+struct bracket;
+struct queue;
+
+struct stats_block {
+    uint64_t key;
+    uint64_t bytes; /* 0: no block */
+    CUcontext owner;
+    enum alloc_kind kind;
+};
+
 /* One hooked call in progress, on its caller's stack; zeroed by the caller. */
 struct stats_span {
     uint64_t start_ns;
+    struct stats_block freed;
 };
 
 /* A copy between host and device. */
@@ -32,9 +43,21 @@ struct stats_copy {
     /* Set before stats_copy_end, for a staged copy: the part of the call spent only on waiting for
      * the stream's earlier work. */
     uint64_t queue_wait_ns;
+    /* The statistics' own. */
+    struct queue *queue;
+    struct bracket *bracket;
+    uint64_t launches_before;
+    bool behind_work;
 };
 void stats_copy_begin(struct stats_copy *copy);
 void stats_copy_end(struct stats_copy *copy, CUresult result);
+
+/* Around cuStreamWaitEvent: a stream that waits for another's copy is not computing. */
+struct stats_wait {
+    struct bracket *bracket;
+};
+void stats_wait_begin(struct stats_wait *wait, CUstream stream);
+void stats_wait_end(struct stats_wait *wait);
 
 void stats_sync_begin(struct stats_span *span);
 void stats_sync_end(struct stats_span *span);
@@ -48,12 +71,12 @@ void stats_free_begin(struct stats_span *span, enum alloc_kind kind, uint64_t ke
 void stats_free_end(struct stats_span *span, CUresult result);
 
 /* From the return of stats_pause to the matching stats_resume, the statistics make no driver call
- * on any thread. Pauses nest, and another thread may resume. One spans every graph capture, and
- * every call that destroys a stream or a context. */
+ * on any thread, but for cuCtxGetCurrent on the program's. Pauses nest, and another thread may
+ * resume. One spans every graph capture, and every call that destroys a stream or a context. */
 void stats_pause(void);
 void stats_resume(void);
 /* While paused, before the driver destroys it. These two may call the driver to clean up, unless
- * `may_call_driver` is false. */
+ * `may_call_driver` is false. A NULL context stands for one whose handle is unknown. */
 void stats_stream_dropped(CUstream stream, bool may_call_driver);
 void stats_context_dropped(CUcontext context, bool may_call_driver);
 

@@ -1,0 +1,132 @@
+/* Counts each copy, and splits its call into queue wait and transfer. */
+#include "stats/stats.h"
+
+#include "common/clock.h"
+#include "stats/brackets.h"
+#include "stats/counters.h"
+#include "stats/sites.h"
+#include "stats/trace.h"
+
+/* Below this size two events would cost a noticeable part of the copy. */
+#define BRACKET_MIN_BYTES (UINT64_C(1) << 20)
+/* Copies this long after the last kernel have none to be told apart from. */
+#define BRACKET_QUIET_NS NS_PER_S
+
+static enum activity activity_of(const struct stats_copy *copy)
+{
+    return activity_of_copy(copy->direction, report_copy_class(copy->reason));
+}
+
+static bool outlasts_call(const struct stats_copy *copy)
+{
+    return copy->is_async && copy->reason == PASS_PINNED;
+}
+
+static bool may_be_computing(struct device *device)
+{
+    return relaxed_load(&device->launches) != relaxed_load(&device->finished_launches);
+}
+
+static void mark_loose_copy(struct stats_copy *copy, uint64_t now_ns)
+{
+    enum activity activity = activity_of(copy);
+    uint64_t until_ns = relaxed_load(&copy->queue->loose_copy_until_ns);
+    if (until_ns < now_ns || !outlasts_call(copy))
+        until_ns = now_ns;
+    relaxed_store(&copy->queue->loose_copy, activity);
+    relaxed_store(&copy->queue->loose_copy_until_ns,
+                  until_ns + 2 * counters_likely_transfer_ns(activity, copy->bytes));
+}
+
+static void watch(struct stats_copy *copy, uint64_t now_ns)
+{
+    struct device *device = copy->queue->device;
+    copy->launches_before = relaxed_load(&copy->queue->launched);
+    copy->behind_work = may_be_computing(device);
+    bool computed_lately =
+        copy->behind_work || now_ns < relaxed_load(&device->last_computing_ns) + BRACKET_QUIET_NS;
+    if (copy->bytes >= BRACKET_MIN_BYTES && computed_lately)
+        copy->bracket = bracket_open(copy->queue, activity_of(copy), outlasts_call(copy));
+    if (copy->bracket)
+        copy->behind_work = bracket_is_behind_work(copy->bracket);
+    else
+        mark_loose_copy(copy, now_ns);
+}
+
+void stats_copy_begin(struct stats_copy *copy)
+{
+    uint64_t now_ns = clock_now_ns();
+    copy->span.start_ns = now_ns;
+    /* The stream is only looked up here: the driver has yet to say that it is one. */
+    if (devices_first_launch_ns()) {
+        copy->behind_work = true;
+        copy->queue = queue_find(copy->stream);
+        if (copy->queue)
+            watch(copy, now_ns);
+    }
+    enum activity activity = activity_of(copy);
+    feeder_enter(activity, now_ns,
+                 copy->behind_work ? counters_likely_transfer_ns(activity, copy->bytes)
+                                   : UINT64_MAX);
+}
+
+static struct copy_timing split_call(const struct stats_copy *copy, uint64_t call_ns)
+{
+    struct copy_timing timing = {TIMING_FINAL, copy->bytes, call_ns, call_ns};
+    if (outlasts_call(copy)) {
+        timing.kind = TIMING_MISSING;
+    } else if (copy->reason == PASS_NONE) {
+        timing.transfer_ns -= copy->queue_wait_ns < call_ns ? copy->queue_wait_ns : call_ns;
+    } else if (copy->behind_work) {
+        uint64_t likely_ns = counters_likely_transfer_ns(activity_of(copy), copy->bytes);
+        timing.kind = TIMING_ESTIMATED;
+        if (call_ns > 2 * likely_ns)
+            timing.transfer_ns = likely_ns;
+    }
+    return timing;
+}
+
+static void count(const struct stats_copy *copy, struct copy_timing timing)
+{
+    enum activity activity = activity_of(copy);
+    uint64_t queue_wait_ns = timing.call_ns - timing.transfer_ns;
+    counters_copy(copy->direction, copy->reason, copy->bytes);
+    if (timing.kind != TIMING_MISSING)
+        counters_copy_time(activity, copy->bytes, timing.transfer_ns, queue_wait_ns);
+    if (timing.kind == TIMING_FINAL)
+        counters_learn_rate(activity, copy->bytes, timing.transfer_ns);
+    trace_call(activity, copy->span.start_ns, timing.call_ns, copy->bytes, queue_wait_ns);
+}
+
+static void note_on_queue(struct stats_copy *copy, uint64_t now_ns)
+{
+    if (copy->queue) {
+        if (!copy->is_async)
+            relaxed_store(&copy->queue->finished, copy->launches_before);
+    } else if (devices_first_launch_ns() && (copy->queue = queue_add(copy->stream))) {
+        mark_loose_copy(copy, now_ns);
+    }
+    if (copy->queue)
+        relaxed_add(&copy->queue->device->copies, 1);
+}
+
+void stats_copy_end(struct stats_copy *copy, CUresult result)
+{
+    uint64_t now_ns = clock_now_ns();
+    bool succeeded = result == CUDA_SUCCESS;
+    struct copy_timing timing = {0};
+    if (succeeded) {
+        timing = split_call(copy, now_ns - copy->span.start_ns);
+        count(copy, timing);
+        note_on_queue(copy, now_ns);
+    }
+    if (copy->bracket) {
+        bool still_queued = succeeded && copy->is_async &&
+                            (copy->direction == DIRECTION_UPLOAD || outlasts_call(copy));
+        bracket_close(copy->bracket, activity_of(copy), still_queued, timing);
+    }
+    struct feeder *self = feeder_self();
+    enum activity planned = relaxed_load(&self->call);
+    relaxed_store(&self->call, ACTIVITY_NONE);
+    sites_settle(self, planned);
+}

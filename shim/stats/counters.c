@@ -1,0 +1,150 @@
+#include "stats/counters.h"
+
+#include "common/clock.h"
+#include "stats/relaxed.h"
+#include "stats/stats.h"
+
+#define MIB (UINT64_C(1) << 20)
+/* Until a copy has been timed: 5 GB/s, and the latency of a round trip. */
+#define ASSUMED_NS_PER_MIB (200 * NS_PER_US)
+#define ASSUMED_LATENCY_NS (10 * NS_PER_US)
+
+struct tally {
+    _Atomic uint64_t count, amount;
+};
+
+struct copy_times {
+    _Atomic uint64_t timed_bytes, transfer_ns, queue_wait_ns;
+    _Atomic uint64_t ns_per_mib; /* a moving average; 0: unknown */
+};
+
+static struct tally copies[DIRECTION_COUNT][PASS_NONE + 1];
+static struct copy_times times[ACTIVITY_COUNT];
+static struct tally engine_events[ENGINE_EVENT_COUNT];
+static struct tally syncs;
+static struct level own_memory[OWN_MEMORY_COUNT];
+static _Atomic uint64_t stock_bytes[DIRECTION_COUNT], stock_ns[DIRECTION_COUNT];
+static atomic_uint workers;
+
+static void tally_add(struct tally *tally, uint64_t amount)
+{
+    relaxed_add(&tally->count, 1);
+    relaxed_add(&tally->amount, amount);
+}
+
+static struct report_tally tally_read(struct tally *tally)
+{
+    return (struct report_tally){relaxed_load(&tally->count), relaxed_load(&tally->amount)};
+}
+
+void level_change(struct level *level, int64_t change)
+{
+    uint64_t live = relaxed_add(&level->live, (uint64_t)change) + (uint64_t)change;
+    uint64_t peak = relaxed_load(&level->peak);
+    while (change > 0 && live > peak && !atomic_compare_exchange_weak(&level->peak, &peak, live))
+        continue;
+}
+
+void counters_copy(enum direction direction, enum pass_reason reason, uint64_t bytes)
+{
+    tally_add(&copies[direction][reason], bytes);
+}
+
+void counters_copy_time(enum activity copy, uint64_t bytes, uint64_t transfer_ns,
+                        uint64_t queue_wait_ns)
+{
+    relaxed_add(&times[copy].timed_bytes, bytes);
+    relaxed_add(&times[copy].transfer_ns, transfer_ns);
+    if (queue_wait_ns)
+        relaxed_add(&times[copy].queue_wait_ns, queue_wait_ns);
+}
+
+void counters_correct_transfer(enum activity copy, uint64_t estimated_ns, uint64_t measured_ns)
+{
+    relaxed_add(&times[copy].transfer_ns, measured_ns - estimated_ns);
+    relaxed_add(&times[copy].queue_wait_ns, estimated_ns - measured_ns);
+}
+
+void counters_sync(uint64_t blocked_ns)
+{
+    tally_add(&syncs, blocked_ns);
+}
+
+uint64_t counters_likely_transfer_ns(enum activity copy, uint64_t bytes)
+{
+    uint64_t ns_per_mib = relaxed_load(&times[copy].ns_per_mib);
+    return ASSUMED_LATENCY_NS + (bytes >> 10) * (ns_per_mib ? ns_per_mib : ASSUMED_NS_PER_MIB) / 1024;
+}
+
+void counters_learn_rate(enum activity copy, uint64_t bytes, uint64_t transfer_ns)
+{
+    if (bytes < MIB)
+        return;
+    uint64_t latest = transfer_ns * 1024 / (bytes >> 10);
+    uint64_t average = relaxed_load(&times[copy].ns_per_mib);
+    relaxed_store(&times[copy].ns_per_mib, average ? (3 * average + latest) / 4 : latest);
+}
+
+void stats_engine_event(enum engine_event event, uint64_t bytes)
+{
+    tally_add(&engine_events[event], bytes);
+}
+
+void stats_own_memory(enum own_memory kind, int64_t change)
+{
+    level_change(&own_memory[kind], change);
+}
+
+void stats_workers(unsigned count)
+{
+    relaxed_store(&workers, count);
+}
+
+void stats_stock_sample(enum direction direction, uint64_t bytes, uint64_t elapsed_ns)
+{
+    relaxed_add(&stock_bytes[direction], bytes);
+    relaxed_add(&stock_ns[direction], elapsed_ns);
+}
+
+bool counters_any_copy(void)
+{
+    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++)
+        for (enum pass_reason reason = 0; reason <= PASS_NONE; reason++)
+            if (relaxed_load(&copies[direction][reason].count))
+                return true;
+    return false;
+}
+
+static void fill_direction(struct report_direction *out, enum direction direction)
+{
+    out->stock_bytes = relaxed_load(&stock_bytes[direction]);
+    out->stock_ns = relaxed_load(&stock_ns[direction]);
+    for (enum copy_class class = 0; class < COPY_CLASS_COUNT; class ++) {
+        struct copy_times *timed = &times[activity_of_copy(direction, class)];
+        out->classes[class].timed_bytes = relaxed_load(&timed->timed_bytes);
+        out->classes[class].transfer_ns = relaxed_load(&timed->transfer_ns);
+        out->classes[class].queue_wait_ns = relaxed_load(&timed->queue_wait_ns);
+    }
+    for (enum pass_reason reason = 0; reason <= PASS_NONE; reason++) {
+        struct report_tally tally = tally_read(&copies[direction][reason]);
+        out->classes[report_copy_class(reason)].count += tally.count;
+        out->classes[report_copy_class(reason)].bytes += tally.bytes;
+        if (reason != PASS_NONE)
+            out->passed[reason] = tally;
+    }
+}
+
+void counters_fill(struct report *report)
+{
+    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++)
+        fill_direction(&report->directions[direction], direction);
+    for (size_t i = 0; i < ENGINE_EVENT_COUNT; i++)
+        report->engine[i] = tally_read(&engine_events[i]);
+    for (size_t i = 0; i < OWN_MEMORY_COUNT; i++) {
+        report->own_memory[i].live_bytes = relaxed_load(&own_memory[i].live);
+        report->own_memory[i].peak_bytes = relaxed_load(&own_memory[i].peak);
+    }
+    report->sync.count = relaxed_load(&syncs.count);
+    report->sync.blocked_ns = relaxed_load(&syncs.amount);
+    report->workers = relaxed_load(&workers);
+}

@@ -1,0 +1,64 @@
+/* The threads of the program that call CUDA, and the call that each is in. */
+#ifndef FEEDSHIM_STATS_FEEDERS_H
+#define FEEDSHIM_STATS_FEEDERS_H
+
+#include <sys/types.h>
+
+#include "common/thread.h"
+#include "stats/activity.h"
+#include "stats/relaxed.h"
+
+#define FEEDERS_MAX 256
+
+/* Sampled time that waits for its thread to say where in the program it was spent. */
+struct debt {
+    _Atomic uint64_t idle_ns;
+    _Atomic uint64_t busy_ns;
+};
+
+struct feeder {
+    /* Written by the thread itself. */
+    _Alignas(64) _Atomic pid_t tid; /* 0: the slot is free */
+    _Atomic clockid_t cpu_clock;
+    _Atomic enum activity call;
+    _Atomic uint64_t call_start_ns;
+    _Atomic uint64_t call_own_ns; /* its likely length, less any wait for the GPU's earlier work */
+    _Atomic uint64_t launches;    /* by every thread that has held the slot */
+    atomic_uint devices;          /* a bit for each that it has launched on */
+
+    atomic_uint owing; /* a bit for each activity with a debt */
+    struct debt debts[ACTIVITY_COUNT];
+
+    /* The sampler's own. */
+    uint64_t seen_launches;
+    uint64_t last_launch_ns;
+    uint64_t cpu_ns, cpu_read_at_ns;
+};
+
+extern THREAD_LOCAL struct feeder *feeder_of_thread;
+
+void feeders_start(void);
+struct feeder *feeder_join(void);
+
+/* Never NULL: threads beyond FEEDERS_MAX share a slot that is not sampled. */
+static inline struct feeder *feeder_self(void)
+{
+    return feeder_of_thread ? feeder_of_thread : feeder_join();
+}
+
+static inline void feeder_enter(enum activity call, uint64_t start_ns, uint64_t own_ns)
+{
+    struct feeder *self = feeder_self();
+    relaxed_store(&self->call_start_ns, start_ns);
+    relaxed_store(&self->call_own_ns, own_ns);
+    atomic_store_explicit(&self->call, call, memory_order_release);
+}
+
+/* Slots up to feeders_count() have been used; some may be free again. */
+unsigned feeders_count(void);
+struct feeder *feeder_at(unsigned index);
+unsigned feeder_index(const struct feeder *feeder);
+bool feeder_is_main(const struct feeder *feeder);
+uint64_t feeders_launches(void);
+
+#endif

@@ -1,0 +1,23 @@
+/* Asks the driver what each device is doing right now. For the sampler. */
+#ifndef FEEDSHIM_STATS_GPU_STATE_H
+#define FEEDSHIM_STATS_GPU_STATE_H
+
+#include "stats/devices.h"
+#include "stats/feeders.h"
+
+struct gpu_state {
+    /* In rising precedence, where a device has several streams or contexts. */
+    enum {
+        GPU_IDLE,
+        GPU_UNKNOWN, /* the driver did not answer */
+        GPU_COPYING,
+        GPU_COMPUTING,
+    } kind;
+    enum activity copy;    /* when copying */
+    struct feeder *copier; /* its thread, if known */
+};
+
+/* Inside the gate. Leaves no context current. */
+void gpu_state_read(struct gpu_state states[REPORT_DEVICES], uint64_t now_ns);
+
+#endif

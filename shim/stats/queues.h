@@ -1,0 +1,45 @@
+/* The streams being watched. Look-ups take no lock. A queue is added inside the gate and removed
+ * only while that is shut, so whoever is inside may use the handles of any queue it finds. */
+#ifndef FEEDSHIM_STATS_QUEUES_H
+#define FEEDSHIM_STATS_QUEUES_H
+
+#include "driver/types.h"
+#include "stats/activity.h"
+#include "stats/devices.h"
+
+#define QUEUES_MAX 1024
+
+struct queue {
+    CUstream stream; /* CU_STREAM_PER_THREAD is for its own thread only */
+    CUcontext context;
+    struct device *device;
+    struct queue *legacy; /* of the same context; may be this one */
+    bool non_blocking;
+
+    _Atomic uint64_t launched; /* the device's number for the latest launch here */
+    _Atomic uint64_t finished; /* `launched` when the stream was last known to be empty */
+    /* The latest copy that has no bracket, and when it is sure to be over if nothing delays it. */
+    _Atomic enum activity loose_copy;
+    _Atomic uint64_t loose_copy_until_ns;
+
+    struct bracket *first_bracket, *last_bracket; /* under the brackets' lock */
+
+    /* The sampler's own. */
+    uint64_t seen_launched;
+    uint64_t last_launch_ns;
+    bool stalled;
+};
+
+/* The calling thread's meaning of `stream`, or NULL if that is not watched. */
+struct queue *queue_find(CUstream stream);
+/* Starts to watch a stream that the driver has just accepted. NULL if that cannot be done now. */
+struct queue *queue_add(CUstream stream);
+
+/* Fills `list`, which has room for QUEUES_MAX, and returns the count. Inside the gate. */
+size_t queues_list(struct queue **list);
+
+/* While the gate is shut. A NULL context means all. */
+void queues_drop_stream(CUstream stream);
+void queues_drop_context(CUcontext context);
+
+#endif

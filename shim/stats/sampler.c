@@ -1,0 +1,110 @@
+#include "stats/sampler.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "driver/driver.h"
+#include "stats/accounts.h"
+#include "stats/gate.h"
+#include "stats/process.h"
+
+#define MEAN_INTERVAL_NS (2 * NS_PER_MS)
+/* In a long gap the interval grows to this part of it, so an idle process costs nothing. */
+#define GAP_PER_INTERVAL 100
+#define LONGEST_INTERVAL_NS (100 * NS_PER_MS)
+/* After a shorter pause the next sample speaks for the time missed. */
+#define LONGEST_BRIDGED_PAUSE_NS (10 * NS_PER_MS)
+
+/* Jittered, so that it cannot fall into step with the program's loop. */
+static void nap(uint64_t quiet_ns)
+{
+    static uint64_t random = UINT64_C(0x2545f4914f6cdd1d);
+    random = random * UINT64_C(6364136223846793005) + 1;
+    uint64_t mean_ns = quiet_ns / GAP_PER_INTERVAL;
+    if (mean_ns < MEAN_INTERVAL_NS)
+        mean_ns = MEAN_INTERVAL_NS;
+    if (mean_ns > LONGEST_INTERVAL_NS)
+        mean_ns = LONGEST_INTERVAL_NS;
+    uint64_t nap_ns = mean_ns / 2 + (random >> 33) % mean_ns;
+    nanosleep(&(struct timespec){.tv_nsec = (long)nap_ns}, NULL);
+}
+
+/* The pause keeps the sampler away from captures; this is for one that no hook saw. */
+static bool relax_capture_mode(void)
+{
+    static bool is_relaxed;
+    unsigned mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (!is_relaxed)
+        is_relaxed = driver.cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
+    return is_relaxed;
+}
+
+/* The threads are read first: the driver may hold its answer back until their calls end. */
+static bool take_samples(struct sample *samples, uint64_t now_ns)
+{
+    struct gpu_state states[REPORT_DEVICES] = {0};
+    host_state_refresh(now_ns);
+    for (size_t i = 0; i < REPORT_DEVICES; i++) {
+        samples[i] = (struct sample){.asked_ns = now_ns,
+                                     .launches = relaxed_load(&devices[i].launches),
+                                     .work = device_work(&devices[i])};
+        if (samples[i].launches)
+            samples[i].host = host_state_call(&devices[i]);
+    }
+    bool entered = gate_enter();
+    bool asked = entered && relax_capture_mode();
+    if (asked)
+        gpu_state_read(states, now_ns);
+    if (entered)
+        gate_leave();
+
+    uint64_t answered_ns = clock_now_ns();
+    for (size_t i = 0; i < REPORT_DEVICES; i++) {
+        samples[i].gpu = asked ? states[i] : (struct gpu_state){.kind = GPU_UNKNOWN};
+        samples[i].answered_ns = answered_ns;
+        samples[i].launched_meanwhile = relaxed_load(&devices[i].launches) != samples[i].launches;
+    }
+    return asked;
+}
+
+static void *run(void *unused)
+{
+    host_state_start();
+    uint64_t last_work_ns = clock_now_ns();
+    uint64_t last_asked_ns = last_work_ns;
+    while (!gate_is_closed()) {
+        struct sample samples[REPORT_DEVICES];
+        uint64_t now_ns = clock_now_ns();
+        if (take_samples(samples, now_ns))
+            last_asked_ns = now_ns;
+        if (last_asked_ns == now_ns || now_ns - last_asked_ns > LONGEST_BRIDGED_PAUSE_NS) {
+            if (accounts_enter(samples))
+                last_work_ns = now_ns;
+        }
+        nap(now_ns - last_work_ns);
+    }
+    /* Ending would run the driver's per-thread destructors while the driver shuts down. */
+    for (;;)
+        pause();
+    return unused;
+}
+
+static void stop_at_exit(void)
+{
+    /* In a forked child, the threads that were inside the gate are gone. */
+    if (process_is_original())
+        gate_close();
+}
+
+void sampler_start(void)
+{
+    static atomic_bool started;
+    if (atomic_exchange(&started, true))
+        return;
+    /* Handlers run in reverse: this one precedes all that the driver and the runtime have set up
+     * on the way to a first launch. */
+    if (atexit(stop_at_exit) != 0 || !thread_start("feedshim-sample", run, NULL))
+        log_info("cannot start the sampling thread: idle time is not measured");
+}
