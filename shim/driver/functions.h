@@ -215,6 +215,7 @@
     X(cuCtxPushCurrent_v2, (CUcontext context))                                                    \
     X(cuCtxPopCurrent_v2, (CUcontext *context))                                                    \
     X(cuCtxGetDevice, (CUdevice *device))                                                          \
+    X(cuCtxGetDevice_v2, (CUdevice *device, CUcontext context))                                    \
     X(cuCtxGetId, (CUcontext context, unsigned long long *id))                                     \
     X(cuPointerGetAttributes, (unsigned count, unsigned *attributes, void **values,                \
       CUdeviceptr address))                                                                        \

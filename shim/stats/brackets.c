@@ -22,6 +22,7 @@ struct bracket {
     struct queue *queue; /* NULL once dropped */
     struct feeder *feeder;
     CUcontext context; /* of the events */
+    const struct device *device;
     CUevent start, end;
     bool has_start, has_end, behind_work, is_copy;
     enum activity activity;
@@ -33,17 +34,18 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct bracket brackets[BRACKETS_MAX];
 static atomic_uint copies_outstanding;
 
-static struct bracket *claim(CUcontext context, enum activity activity)
+static struct bracket *claim(const struct queue *queue, enum activity activity)
 {
     struct bracket *found = NULL;
     pthread_mutex_lock(&lock);
     for (struct bracket *it = brackets; !found && it < brackets + BRACKETS_MAX; it++)
-        if (it->state == FREE && (!it->context || it->context == context))
+        if (it->state == FREE && (!it->context || it->context == queue->context))
             found = it;
     if (found) {
         *found = (struct bracket){.state = OPEN,
                                   .feeder = feeder_self(),
-                                  .context = context,
+                                  .context = queue->context,
+                                  .device = queue->device,
                                   .start = found->start,
                                   .end = found->end,
                                   .is_copy = activity_is_copy(activity),
@@ -84,7 +86,7 @@ static struct bracket *open_inside_gate(struct queue *queue, enum activity activ
             return NULL;
         behind_work = answer == CUDA_ERROR_NOT_READY;
     }
-    struct bracket *bracket = claim(current, activity);
+    struct bracket *bracket = claim(queue, activity);
     if (!bracket)
         return NULL;
     bracket->behind_work = behind_work;
@@ -205,12 +207,12 @@ void brackets_drop_queue(struct queue *queue)
     pthread_mutex_unlock(&lock);
 }
 
-void brackets_drop_context(CUcontext context, bool may_call_driver)
+void brackets_drop_device(const struct device *device, bool may_call_driver)
 {
     for (struct bracket *bracket = brackets; bracket < brackets + BRACKETS_MAX; bracket++) {
         CUevent events[2] = {NULL, NULL};
         pthread_mutex_lock(&lock);
-        if (bracket->context && (!context || bracket->context == context)) {
+        if (bracket->context && (!device || bracket->device == device)) {
             events[0] = bracket->start;
             events[1] = bracket->end;
             bracket->start = bracket->end = NULL;

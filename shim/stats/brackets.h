@@ -30,8 +30,8 @@ bool brackets_copy_outstanding(void);
  * stream is now within one; if so, whose it is and what for. */
 bool brackets_poll(struct queue *queue, enum activity *activity, struct feeder **feeder);
 
-/* While the gate is shut; a context's queues go before it. A NULL context means all. */
+/* While the gate is shut; a device's queues go before it. A NULL device means all. */
 void brackets_drop_queue(struct queue *queue);
-void brackets_drop_context(CUcontext context, bool may_call_driver);
+void brackets_drop_device(const struct device *device, bool may_call_driver);
 
 #endif

@@ -120,8 +120,7 @@ void stats_stream_dropped(CUstream stream, bool may_call_driver)
 
 void stats_context_dropped(CUcontext context, bool may_call_driver)
 {
-    queues_drop_context(context);
-    brackets_drop_context(context, may_call_driver);
+    brackets_drop_device(queues_drop_context(context), may_call_driver);
     if (context)
         allocations_drop_context(context);
 }

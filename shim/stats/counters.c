@@ -73,7 +73,8 @@ void counters_sync(uint64_t blocked_ns)
 uint64_t counters_likely_transfer_ns(enum activity copy, uint64_t bytes)
 {
     uint64_t ns_per_mib = relaxed_load(&times[copy].ns_per_mib);
-    return ASSUMED_LATENCY_NS + (bytes >> 10) * (ns_per_mib ? ns_per_mib : ASSUMED_NS_PER_MIB) / 1024;
+    return ASSUMED_LATENCY_NS +
+           (bytes >> 10) * (ns_per_mib ? ns_per_mib : ASSUMED_NS_PER_MIB) / 1024;
 }
 
 void counters_learn_rate(enum activity copy, uint64_t bytes, uint64_t transfer_ns)

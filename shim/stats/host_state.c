@@ -1,11 +1,11 @@
 #include "stats/host_state.h"
 
 #include <semaphore.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "common/clock.h"
-#include "stats/files.h"
+#include "common/sysfs.h"
+#include "stats/process.h"
 
 /* A thread feeds a device until others have gone on launching for this long without it. */
 #define FEEDING_NS (10 * NS_PER_S)
@@ -24,8 +24,7 @@ static struct {
 static char read_scheduler_state(pid_t tid)
 {
     char text[128];
-    (void)snprintf(text, sizeof text, "/proc/self/task/%d/stat", (int)tid);
-    files_read(text, text, sizeof text);
+    sysfs_read(text, sizeof text, "/proc/self/task/%d/stat", (int)tid);
     const char *name_end = strrchr(text, ')');
     if (!name_end || !name_end[1])
         return '\0';
@@ -34,7 +33,7 @@ static char read_scheduler_state(pid_t tid)
 
 static void *run_clerk(void *unused)
 {
-    bool may_open = files_make_private();
+    bool may_open = process_leave_descriptors();
     for (;;) {
         if (sem_wait(&clerk.asked) != 0)
             continue;

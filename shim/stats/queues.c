@@ -125,11 +125,14 @@ void queues_drop_stream(CUstream stream)
     pthread_mutex_unlock(&lock);
 }
 
-void queues_drop_context(CUcontext context)
+struct device *queues_drop_context(CUcontext context)
 {
     pthread_mutex_lock(&lock);
+    const struct queue *legacy = look_up(key_of(CU_STREAM_LEGACY, context));
+    struct device *device = legacy ? legacy->device : NULL;
     for (size_t slot = 0; slot < QUEUES_MAX; slot++)
-        if (relaxed_load(&keys[slot]) != 0 && (!context || queues[slot].context == context))
+        if (relaxed_load(&keys[slot]) != 0 && (!device || queues[slot].device == device))
             remove_queue(&queues[slot]);
     pthread_mutex_unlock(&lock);
+    return device;
 }

@@ -38,8 +38,11 @@ struct queue *queue_add(CUstream stream);
 /* Fills `list`, which has room for QUEUES_MAX, and returns the count. Inside the gate. */
 size_t queues_list(struct queue **list);
 
-/* While the gate is shut. A NULL context means all. */
+/* While the gate is shut. */
 void queues_drop_stream(CUstream stream);
-void queues_drop_context(CUcontext context);
+/* Likewise. Green contexts go with their parent under handles of their own, so this drops the
+ * queues of the context's whole device, and returns that; or of all, if it is unknown, and returns
+ * NULL. */
+struct device *queues_drop_context(CUcontext context);
 
 #endif
