@@ -19,13 +19,13 @@ enum direction {
     X(PASS_GREEN_CONTEXT, "green_context", "green context")                                        \
     X(PASS_NO_CONTEXT, "no_context", "no context")                                                 \
     X(PASS_CAPTURE, "capture", "graph capture open")                                               \
-    X(PASS_FORKED, "forked", "forked child")                                                       \
     X(PASS_EXITING, "exiting", "process exiting")                                                  \
     X(PASS_COHERENT, "coherent_host", "GPU shares the host's memory")                              \
     X(PASS_POOL_BUSY, "pool_busy", "pool in use")                                                  \
     X(PASS_POOL_OFF, "pool_off", "FEEDSHIM_POOL_SIZE too small")                                   \
     X(PASS_OBSERVE, "observe", "observe mode")                                                     \
     X(PASS_NO_GAIN, "no_gain", "staging does not pay here")                                        \
+    X(PASS_CALIBRATION, "calibration", "timing the stock path")                                    \
     X(PASS_FAILED, "failed", "feedshim failed")                                                    \
     X(PASS_DOUBT, "doubt", "in doubt")
 

@@ -40,6 +40,7 @@ typedef void (*CUstreamCallback)(CUstream stream, CUresult status, void *data);
     X(CU_EVENT_BLOCKING_SYNC, 1)                                                                   \
     X(CU_EVENT_DISABLE_TIMING, 2)                                                                  \
     X(CU_EVENT_INTERPROCESS, 4)                                                                    \
+    X(CU_MEMHOSTREGISTER_PORTABLE, 1)                                                              \
     X(CU_MEMORYTYPE_HOST, 1)                                                                       \
     X(CU_MEMORYTYPE_DEVICE, 2)                                                                     \
     X(CU_MEMORYTYPE_ARRAY, 3)                                                                      \
