@@ -1,0 +1,37 @@
+/* What the engine keeps for each CUDA context. It never keeps a context alive. */
+#ifndef FEEDSHIM_COPY_CONTEXT_H
+#define FEEDSHIM_COPY_CONTEXT_H
+
+#include "copy/governor.h"
+#include "copy/pool.h"
+#include "copy/staging.h"
+
+#define CONTEXT_DMA_EVENTS 16
+
+struct context {
+    struct context *next;
+    unsigned references;
+    CUcontext handle;
+    unsigned long long id; /* 0 where the driver has none */
+    CUdevice device;
+    bool is_coherent;        /* the GPU reads pageable memory at full speed itself */
+    bool kernels_reach_host; /* kernels can write pageable memory */
+    bool has_memory_pools;
+    atomic_bool has_failed;
+    struct pool *pool;
+    CUevent marker;                         /* recorded by any thread, and never read */
+    CUevent dma_events[CONTEXT_DMA_EVENTS]; /* the pool holder's */
+    struct staging staging;
+    struct governor governor;
+};
+
+/* The state of the current context, made on first use; NULL on failure. Call as a guest. */
+struct context *context_get(CUcontext handle);
+void context_put(struct context *context);
+
+/* Calls `visit` as a guest of each context that holds device staging. True if any call was. */
+bool context_visit_staging(bool (*visit)(struct staging *staging));
+
+void context_drop(CUcontext handle, bool may_call_driver);
+
+#endif

@@ -1,0 +1,133 @@
+#include "copy/crew.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/thread.h"
+#include "copy/guest.h"
+#include "copy/knob.h"
+
+#define SPIN_NS (100 * NS_PER_US)
+/* A wake-up costs the waker microseconds, so each wakes a few, who wake the next. */
+#define WAKE_FAN_OUT KNOB(FAN, 2)
+
+static void copy_item(const struct job *job, size_t item)
+{
+    char *slot = job->ring + item % job->slots * job->item_size;
+    size_t begin = item * job->item_size;
+    size_t bytes = size_min(job->item_size, job->bytes - begin);
+    for (size_t done = 0; done < bytes;) {
+        size_t offset = job->start + begin + done;
+        size_t run = size_min(bytes - done, layout_run(&job->host, offset));
+        char *host = as_pointer(layout_address(&job->host, offset));
+        if (job->direction == DIRECTION_UPLOAD)
+            job->move(slot + done, host, run);
+        else
+            job->move(host, slot + done, run);
+        done += run;
+    }
+    move_fence();
+}
+
+bool crew_help(struct crew *crew)
+{
+    uint_fast64_t ticket = crew->next_ticket;
+    do {
+        if (ticket >= crew->open_tickets)
+            return false;
+    } while (!atomic_compare_exchange_weak(&crew->next_ticket, &ticket, ticket + 1));
+
+    size_t item = ticket - crew->first_ticket;
+    copy_item(&crew->job, item);
+    atomic_store_explicit(&crew->finished[item % crew->job.slots], ticket + 1,
+                          memory_order_release);
+    return true;
+}
+
+/* A missed wake-up costs only speed: the leader copies what nobody else does. */
+static void wake_some(struct crew *crew)
+{
+    int sleepers = crew->sleepers;
+    int missing = crew->wanted - (crew->size - sleepers);
+    if (missing <= 0 || sleepers <= 0)
+        return;
+    crew->bell++;
+    long woken = syscall(SYS_futex, &crew->bell, FUTEX_WAKE_PRIVATE,
+                         size_min((size_t)missing, WAKE_FAN_OUT), NULL, NULL, 0);
+    if (woken > 0)
+        crew->sleepers -= (int)woken; /* on their behalf, so that nobody wakes too many meanwhile */
+}
+
+static void sleep_until_woken(struct crew *crew)
+{
+    unsigned bell = crew->bell;
+    crew->sleepers++;
+    if (crew->next_ticket < crew->open_tickets ||
+        syscall(SYS_futex, &crew->bell, FUTEX_WAIT_PRIVATE, bell, NULL, NULL, 0) != 0)
+        crew->sleepers--;
+    wake_some(crew);
+}
+
+static bool spin_for_work(struct crew *crew)
+{
+    uint64_t deadline = clock_now_ns() + SPIN_NS;
+    while (crew->next_ticket >= crew->open_tickets) {
+        if (clock_now_ns() > deadline)
+            return false;
+        for (int i = 0; i < 8; i++)
+            cpu_relax();
+    }
+    return true;
+}
+
+static void *work(void *argument)
+{
+    struct crew *crew = argument;
+    if (crew->is_confined)
+        sched_setaffinity(0, sizeof crew->cpus, &crew->cpus);
+    for (;;)
+        if (!crew_help(crew) && !spin_for_work(crew))
+            sleep_until_woken(crew);
+    return NULL;
+}
+
+unsigned crew_hire(struct crew *crew, unsigned count, const cpu_set_t *cpus)
+{
+    crew->is_confined = cpus != NULL;
+    if (cpus)
+        crew->cpus = *cpus;
+    unsigned hired = 0;
+    while (hired < count && thread_start("feedshim-copy", work, crew))
+        hired++;
+    crew->size = (int)hired;
+    return hired;
+}
+
+void crew_begin(struct crew *crew, const struct job *job)
+{
+    crew->job = *job;
+    crew->first_ticket = crew->next_ticket;
+    crew->wanted = (int)job->helpers;
+}
+
+void crew_open(struct crew *crew, size_t count)
+{
+    crew->open_tickets = crew->first_ticket + count;
+    wake_some(crew);
+}
+
+bool crew_has_finished(const struct crew *crew, size_t item)
+{
+    return crew->finished[item % crew->job.slots] > crew->first_ticket + item;
+}
+
+void crew_end(struct crew *crew, size_t unfinished)
+{
+    crew->wanted = 0;
+    size_t claimed = atomic_exchange(&crew->next_ticket, crew->open_tickets) - crew->first_ticket;
+    for (size_t item = unfinished; item < claimed; item++)
+        while (!crew_has_finished(crew, item))
+            guest_nap();
+}

@@ -1,0 +1,187 @@
+#include "copy/engine.h"
+
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/options.h"
+#include "copy/alloc_cache.h"
+#include "copy/captures.h"
+#include "copy/context.h"
+#include "copy/guest.h"
+#include "copy/policy.h"
+#include "copy/ranges.h"
+#include "copy/stage.h"
+#include "copy/writers.h"
+#include "stats/stats.h"
+
+/* Busy staging may sit behind a kernel that waits for the very thread that needs the memory. */
+#define MAKE_ROOM_PATIENCE_NS (30 * NS_PER_S)
+
+static atomic_bool is_exiting;
+
+static void note_exit(void)
+{
+    is_exiting = true;
+}
+
+void engine_start(void)
+{
+    if (atexit(note_exit) != 0)
+        note_exit();
+    stats_workers(pool_worker_count());
+}
+
+bool engine_is_exiting(void)
+{
+    return is_exiting;
+}
+
+bool engine_may_stage(void)
+{
+    return options_get()->mode != MODE_OBSERVE && !is_exiting;
+}
+
+/* With PASS_NONE, and some other reasons, the transfer holds a reference to its context. */
+static enum pass_reason plan_copy(const struct copy_call *call, struct transfer *transfer,
+                                  struct plan *plan)
+{
+    CUcontext handle = NULL;
+    enum pass_reason reason = policy_check(call, transfer, &handle);
+    if (reason != PASS_NONE)
+        return reason;
+    if (options_get()->mode == MODE_OBSERVE)
+        return PASS_OBSERVE;
+    if (options_get()->pool_size < POOL_MIN_SIZE)
+        return PASS_POOL_OFF;
+
+    struct guest guest;
+    if (!guest_begin(&guest, NULL))
+        return PASS_DOUBT;
+    transfer->context = context_get(handle);
+    if (!transfer->context)
+        reason = PASS_DOUBT;
+    else if (transfer->context->has_failed)
+        reason = PASS_FAILED;
+    else if (transfer->context->is_coherent)
+        reason = PASS_COHERENT;
+    else
+        reason = stage_plan(transfer, plan);
+    guest_end(&guest);
+    return reason;
+}
+
+static CUresult run_staged(const struct copy_call *call, struct transfer *transfer,
+                           const struct plan *plan, enum pass_reason *reason)
+{
+    struct guest guest;
+    CUresult failure = CUDA_SUCCESS;
+    *reason = PASS_DOUBT;
+    if (guest_begin(&guest, NULL)) {
+        *reason = stage_run(transfer, plan, &failure);
+        guest_end(&guest);
+    }
+    if (transfer->is_done)
+        return CUDA_SUCCESS;
+
+    CUresult result = call->call_driver(call->packed);
+    if (failure != CUDA_SUCCESS && result != CUDA_SUCCESS) {
+        *reason = PASS_DOUBT; /* the program's own error, such as a kernel fault */
+    } else if (failure != CUDA_SUCCESS) {
+        transfer->context->has_failed = true;
+        guest_warn_failure("stage a copy", failure);
+    }
+    return result;
+}
+
+static CUresult run_stock(const struct copy_call *call, struct transfer *transfer,
+                          const struct plan *plan)
+{
+    uint64_t start = plan->times_stock ? clock_now_ns() : 0;
+    CUresult result = call->call_driver(call->packed);
+    if (plan->times_stock && result == CUDA_SUCCESS)
+        stage_record_stock(transfer, plan, call->bytes, clock_now_ns() - start);
+    return result;
+}
+
+CUresult engine_copy(const struct copy_call *call)
+{
+    enum direction direction;
+    if (!policy_direction(call, &direction))
+        return call->call_driver(call->packed);
+
+    bool is_upload = direction == DIRECTION_UPLOAD;
+    struct transfer transfer = {
+        .direction = direction,
+        .host = is_upload ? call->from.layout : call->to.layout,
+        .device = is_upload ? call->to.layout : call->from.layout,
+        .bytes = call->bytes,
+        .stream = call->stream,
+        .is_async = call->is_async,
+        .is_pitched = call->is_pitched,
+    };
+    struct plan plan = {0};
+    struct stats_copy record = {
+        .direction = direction,
+        .bytes = call->bytes,
+        .stream = call->stream,
+        .is_async = call->is_async,
+        .reason = plan_copy(call, &transfer, &plan),
+    };
+    stats_copy_begin(&record);
+    CUresult result = record.reason == PASS_NONE
+                          ? run_staged(call, &transfer, &plan, &record.reason)
+                          : run_stock(call, &transfer, &plan);
+    record.queue_wait_ns = transfer.queue_wait_ns;
+    stats_copy_end(&record, result);
+    if (transfer.context)
+        context_put(transfer.context);
+    return result;
+}
+
+static bool may_give_back(void)
+{
+    return engine_may_stage() && !captures_any();
+}
+
+void engine_give_back_idle(void)
+{
+    if (!may_give_back())
+        return;
+    alloc_cache_flush();
+    context_visit_staging(staging_give_back);
+}
+
+void engine_keep_headroom(void)
+{
+    if (may_give_back() && context_visit_staging(staging_is_crowding))
+        context_visit_staging(staging_give_back);
+}
+
+bool engine_make_room(void)
+{
+    if (!may_give_back())
+        return false;
+    staging_forbid();
+    alloc_cache_flush();
+    uint64_t deadline = clock_now_ns() + MAKE_ROOM_PATIENCE_NS;
+    while (context_visit_staging(staging_give_back) && clock_now_ns() < deadline && may_give_back())
+        guest_nap();
+    return true;
+}
+
+void engine_make_room_end(void)
+{
+    staging_permit();
+}
+
+void engine_drop_context(CUcontext context, bool may_call_driver)
+{
+    /* Other threads may still be copying, and the kernel is about to reclaim everything. */
+    if (is_exiting)
+        return;
+    alloc_cache_drop_context(context, may_call_driver);
+    writers_context_dropped(context, may_call_driver);
+    context_drop(context, may_call_driver);
+    ranges_drop_context(&pinned_ranges, context);
+    ranges_drop_context(&imported_ranges, context);
+}

@@ -1,0 +1,27 @@
+/* The copy engine, as the hooks see it. */
+#ifndef FEEDSHIM_COPY_ENGINE_H
+#define FEEDSHIM_COPY_ENGINE_H
+
+#include "copy/request.h"
+
+void engine_start(void);
+
+/* Carries the call out, staged or by the driver, and counts it. */
+CUresult engine_copy(const struct copy_call *call);
+
+/* Once exit has begun, feedshim adds no driver call. */
+bool engine_is_exiting(void);
+bool engine_may_stage(void);
+
+/* Frees the device memory that feedshim holds and is not using. */
+void engine_give_back_idle(void);
+/* The same, if the device is nearly full: not every allocation in the driver has a hook. */
+void engine_keep_headroom(void);
+/* An allocation of the program's failed: frees all device memory, waiting for it if need be. If it
+ * returns true, try again and then call engine_make_room_end; none is taken in between. */
+bool engine_make_room(void);
+void engine_make_room_end(void);
+
+void engine_drop_context(CUcontext context, bool may_call_driver);
+
+#endif

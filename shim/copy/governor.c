@@ -1,0 +1,85 @@
+#include "copy/governor.h"
+
+#define TRUSTED_SAMPLES 3
+#define MIN_SPLIT_BYTES (4 * GOVERNOR_SAMPLE_BYTES)
+/* Whole copies are given up for timing only after this many were staged. */
+#define CALIBRATION_DELAY 4
+/* A prime, so that it does not lock onto one copy of a loop. */
+#define RECALIBRATION_PERIOD 251
+#define MIN_TRIAL_GAP 8
+#define MAX_TRIAL_GAP 256
+/* Staging spends other cores' time, so a draw goes to the driver. */
+#define REQUIRED_COST_RATIO 0.95
+#define SAMPLE_WEIGHT 0.25
+/* One stall must not outweigh many good copies. */
+#define OUTLIER_RATIO 2.0
+
+void governor_init(struct governor *governor)
+{
+    *governor = (struct governor){.lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static struct size_class *class_of(struct governor *governor, const struct copy_kind *kind)
+{
+    size_t index = 0;
+    for (size_t top = MIB; index < GOVERNOR_SIZE_CLASSES - 1 && kind->bytes >= top; top *= 4)
+        index++;
+    return &governor->classes[kind->direction][index];
+}
+
+static bool does_not_pay(const struct size_class *class)
+{
+    return class->stock.samples >= TRUSTED_SAMPLES && class->staged.samples >= TRUSTED_SAMPLES &&
+           class->staged.ns_per_byte > class->stock.ns_per_byte * REQUIRED_COST_RATIO;
+}
+
+static enum route choose(struct size_class *class, const struct copy_kind *kind)
+{
+    uint64_t copy = class->copies++;
+    if (!kind->must_stage && does_not_pay(class)) {
+        if (copy < class->next_trial)
+            return ROUTE_STEP_ASIDE;
+        bool was_aside = class->trial_gap > 0;
+        class->trial_gap = size_clamp(class->trial_gap * 2, MIN_TRIAL_GAP, MAX_TRIAL_GAP);
+        class->next_trial = copy + class->trial_gap;
+        return was_aside ? ROUTE_STAGE : ROUTE_STEP_ASIDE;
+    }
+    class->trial_gap = 0;
+    class->next_trial = 0;
+
+    if (class->stock.samples >= TRUSTED_SAMPLES && copy % RECALIBRATION_PERIOD != 0)
+        return ROUTE_STAGE;
+    if (kind->can_split && kind->bytes >= MIN_SPLIT_BYTES)
+        return ROUTE_STAGE_AFTER_SAMPLE;
+    return kind->must_stage || copy < CALIBRATION_DELAY ? ROUTE_STAGE : ROUTE_CALIBRATE;
+}
+
+enum route governor_route(struct governor *governor, const struct copy_kind *kind)
+{
+    pthread_mutex_lock(&governor->lock);
+    enum route route = choose(class_of(governor, kind), kind);
+    pthread_mutex_unlock(&governor->lock);
+    return route;
+}
+
+void governor_record(struct governor *governor, const struct copy_kind *kind, bool was_staged,
+                     size_t timed_bytes, uint64_t elapsed_ns)
+{
+    double cost = (double)elapsed_ns / (double)timed_bytes;
+    pthread_mutex_lock(&governor->lock);
+    struct size_class *class = class_of(governor, kind);
+    struct estimate *estimate = was_staged ? &class->staged : &class->stock;
+    if (estimate->samples < TRUSTED_SAMPLES) {
+        /* First copies are slowed by start-up, so begin with the best. */
+        if (estimate->samples++ == 0 || cost < estimate->ns_per_byte)
+            estimate->ns_per_byte = cost;
+    } else {
+        double slower = class->staged.ns_per_byte > class->stock.ns_per_byte
+                            ? class->staged.ns_per_byte
+                            : class->stock.ns_per_byte;
+        if (cost > slower * OUTLIER_RATIO)
+            cost = slower * OUTLIER_RATIO;
+        estimate->ns_per_byte += (cost - estimate->ns_per_byte) * SAMPLE_WEIGHT;
+    }
+    pthread_mutex_unlock(&governor->lock);
+}

@@ -1,0 +1,50 @@
+/* Finds out whether staging pays, by timing it against the driver's own path on the program's real
+ * copies, for each direction and class of size. Only copies that start on an idle stream count. */
+#ifndef FEEDSHIM_COPY_GOVERNOR_H
+#define FEEDSHIM_COPY_GOVERNOR_H
+
+#include <pthread.h>
+
+#include "common/transfer.h"
+#include "copy/layout.h"
+
+#define GOVERNOR_SIZE_CLASSES 5
+/* The head of a large copy that is left to the driver in order to time it. */
+#define GOVERNOR_SAMPLE_BYTES (4 * MIB)
+
+enum route {
+    ROUTE_STAGE,
+    ROUTE_STAGE_AFTER_SAMPLE,
+    ROUTE_CALIBRATE,  /* the whole copy goes to the driver, to be timed */
+    ROUTE_STEP_ASIDE, /* the driver is as fast */
+};
+
+struct estimate {
+    double ns_per_byte;
+    unsigned samples;
+};
+
+struct governor {
+    pthread_mutex_t lock; /* a leaf */
+    struct size_class {
+        struct estimate stock;
+        struct estimate staged;
+        uint64_t copies;
+        uint64_t next_trial; /* while aside: the copy that is staged to see if things changed */
+        uint64_t trial_gap;
+    } classes[DIRECTION_COUNT][GOVERNOR_SIZE_CLASSES];
+};
+
+struct copy_kind {
+    enum direction direction;
+    size_t bytes;
+    bool can_split;
+    bool must_stage; /* the user chose the number of threads */
+};
+
+void governor_init(struct governor *governor);
+enum route governor_route(struct governor *governor, const struct copy_kind *kind);
+void governor_record(struct governor *governor, const struct copy_kind *kind, bool was_staged,
+                     size_t timed_bytes, uint64_t elapsed_ns);
+
+#endif

@@ -1,0 +1,114 @@
+#include "copy/overlap.h"
+
+#include "copy/captures.h"
+#include "copy/context.h"
+#include "copy/dma.h"
+#include "driver/driver.h"
+#include "stats/stats.h"
+
+CUresult overlap_stream_is_busy(CUstream stream, bool *is_busy)
+{
+    CUresult result = driver.cuStreamQuery(stream);
+    if (result == CUDA_SUCCESS && stream != CU_STREAM_LEGACY) {
+        /* An empty blocking stream still queues behind the legacy stream. */
+        unsigned flags = 0;
+        if (stream != CU_STREAM_PER_THREAD)
+            result = driver.cuStreamGetFlags(stream, &flags);
+        if (result == CUDA_SUCCESS && !(flags & CU_STREAM_NON_BLOCKING))
+            result = driver.cuStreamQuery(CU_STREAM_LEGACY);
+    }
+    *is_busy = result == CUDA_ERROR_NOT_READY;
+    return *is_busy ? CUDA_SUCCESS : result;
+}
+
+static CUresult return_blocks(struct overlap *overlap, CUstream stream)
+{
+    struct staging *staging = &overlap->transfer->context->staging;
+    CUresult first_error = CUDA_SUCCESS;
+    for (size_t i = 0; i < overlap->block_count; i++) {
+        CUresult result = staging_return(staging, overlap->blocks[i], stream);
+        if (first_error == CUDA_SUCCESS)
+            first_error = result;
+    }
+    overlap->block_count = 0;
+    overlap->is_open = false;
+    return first_error;
+}
+
+void overlap_abandon(struct overlap *overlap)
+{
+    return_blocks(overlap, overlap->transfer->context->staging.side_stream);
+}
+
+CUresult overlap_close(struct overlap *overlap)
+{
+    struct transfer *transfer = overlap->transfer;
+    struct staging *staging = &transfer->context->staging;
+    overlap->is_open = false;
+    if (overlap->block_count == 0)
+        return CUDA_SUCCESS;
+
+    CUresult result = driver.cuEventRecord(staging->filled, staging->side_stream);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuStreamWaitEvent(transfer->stream, staging->filled, 0);
+    if (result != CUDA_SUCCESS) {
+        overlap_abandon(overlap);
+        return result;
+    }
+    for (size_t i = 0; i < overlap->block_count && result == CUDA_SUCCESS; i++) {
+        size_t offset = i * staging->block_size;
+        result = driver.cuMemcpyDtoDAsync_v2(
+            transfer->device.base + offset, overlap->blocks[i]->address,
+            size_min(staging->block_size, overlap->bytes - offset), transfer->stream);
+    }
+    CUresult returned = return_blocks(overlap, transfer->stream);
+    if (result == CUDA_SUCCESS)
+        stats_engine_event(ENGINE_OVERLAPPED, overlap->bytes);
+    return result == CUDA_SUCCESS ? returned : result;
+}
+
+/* Takes another block, or closes the detour. */
+static CUresult extend(struct overlap *overlap)
+{
+    struct transfer *transfer = overlap->transfer;
+    bool is_busy = true;
+    if (overlap->block_count > 0 && captures_hold_off()) {
+        CUresult result = overlap_stream_is_busy(transfer->stream, &is_busy);
+        captures_allow();
+        if (result != CUDA_SUCCESS)
+            return result;
+    }
+    if (!is_busy)
+        return overlap_close(overlap);
+
+    struct block *block = staging_claim(&transfer->context->staging, transfer->context->device);
+    if (block) {
+        overlap->blocks[overlap->block_count++] = block;
+        return CUDA_SUCCESS;
+    }
+    stats_engine_event(ENGINE_STAGING_FULL, transfer->bytes - overlap->bytes);
+    CUresult result = overlap_close(overlap);
+    return result == CUDA_SUCCESS ? dma_wait_for_stream(transfer) : result;
+}
+
+CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes, size_t *sent)
+{
+    struct staging *staging = &overlap->transfer->context->staging;
+    CUresult result = CUDA_SUCCESS;
+    *sent = 0;
+    while (*sent < bytes && overlap->is_open && result == CUDA_SUCCESS) {
+        size_t room =
+            overlap->block_count ? overlap->block_count * staging->block_size - overlap->bytes : 0;
+        if (room == 0) {
+            result = extend(overlap);
+            continue;
+        }
+        size_t piece = size_min(room, bytes - *sent);
+        CUdeviceptr block = overlap->blocks[overlap->block_count - 1]->address;
+        result = driver.cuMemcpyHtoDAsync_v2(block + staging->block_size - room, packed + *sent,
+                                             piece, staging->side_stream);
+        overlap->bytes += piece;
+        *sent += piece;
+    }
+    return result;
+}

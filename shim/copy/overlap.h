@@ -1,0 +1,30 @@
+/* An upload's detour while its stream is busy. Queued kernels may still use the destination, so the
+ * bytes go into device staging on the side stream, and on from there in the stream's own order. */
+#ifndef FEEDSHIM_COPY_OVERLAP_H
+#define FEEDSHIM_COPY_OVERLAP_H
+
+#include "copy/request.h"
+#include "copy/staging.h"
+
+/* For a linear upload from offset 0. Starts with `transfer` and `is_open` set, the rest zero. */
+struct overlap {
+    struct transfer *transfer;
+    bool is_open;
+    size_t bytes; /* sent into the blocks */
+    size_t block_count;
+    struct block *blocks[STAGING_MAX_BLOCKS];
+};
+
+/* Sends as much of the next `bytes` as it can and stores how much. If that is less, the stream went
+ * idle or the staging ran out: the detour is closed, and the stream's earlier work is done. */
+CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes, size_t *sent);
+
+/* Queues the copies to the destination, and returns the blocks. */
+CUresult overlap_close(struct overlap *overlap);
+/* Returns the blocks unused. */
+void overlap_abandon(struct overlap *overlap);
+
+/* Whether a copy queued on the stream now would have to wait. Call with captures held off. */
+CUresult overlap_stream_is_busy(CUstream stream, bool *is_busy);
+
+#endif

@@ -1,0 +1,228 @@
+#include "copy/pipeline.h"
+
+#include "common/clock.h"
+#include "common/options.h"
+#include "copy/context.h"
+#include "copy/dma.h"
+#include "copy/guest.h"
+#include "copy/knob.h"
+#include "copy/shape.h"
+#include "driver/driver.h"
+
+/* With this many DMAs queued the link stays busy, and finished items can gather into larger ones.
+ */
+#define ENOUGH_IN_FLIGHT KNOB(FLIGHT, 2)
+#define HELP_AFTER_NS (KNOB(HELP, 10) * NS_PER_US)
+#define SLEEP_AFTER_NS (300 * NS_PER_US)
+
+/* Each counter is a number of items from the start. */
+struct pipeline {
+    struct transfer *transfer;
+    struct crew *crew;
+    struct shape shape;
+    size_t opened; /* to the crew */
+    size_t copied; /* by the crew, without a gap */
+    size_t queued; /* for DMA */
+    size_t landed; /* their DMA is over */
+    size_t dmas_queued;
+    size_t dmas_landed;
+    size_t dma_ends[CONTEXT_DMA_EVENTS];
+    uint64_t stalled_since_ns; /* 0: moving */
+};
+
+static void begin(struct pipeline *pipeline, struct transfer *transfer, size_t start)
+{
+    struct pool *pool = transfer->context->pool;
+    *pipeline = (struct pipeline){
+        .transfer = transfer,
+        .crew = &pool->crew,
+        .shape = shape_choose(transfer, start, pool->memory, pool->size, options_get()->chunk_size,
+                              pool_fair_helpers(pool)),
+    };
+    crew_begin(pipeline->crew, &pipeline->shape.job);
+}
+
+static size_t in_flight(const struct pipeline *pipeline)
+{
+    return pipeline->dmas_queued - pipeline->dmas_landed;
+}
+
+static CUevent dma_event(const struct pipeline *pipeline, size_t dma)
+{
+    return pipeline->transfer->context->dma_events[dma % CONTEXT_DMA_EVENTS];
+}
+
+static void open_items(struct pipeline *pipeline, size_t count)
+{
+    count = size_min(count, pipeline->shape.items);
+    if (count > pipeline->opened) {
+        pipeline->opened = count;
+        crew_open(pipeline->crew, count);
+    }
+}
+
+static void count_copied(struct pipeline *pipeline)
+{
+    while (pipeline->copied < pipeline->opened &&
+           crew_has_finished(pipeline->crew, pipeline->copied)) {
+        pipeline->copied++;
+        pipeline->stalled_since_ns = 0;
+    }
+}
+
+static CUresult land_oldest(struct pipeline *pipeline, cuEventQuery_fn *check)
+{
+    CUresult result = check(dma_event(pipeline, pipeline->dmas_landed));
+    if (result == CUDA_SUCCESS) {
+        pipeline->landed = pipeline->dma_ends[pipeline->dmas_landed++ % CONTEXT_DMA_EVENTS];
+        pipeline->stalled_since_ns = 0;
+    }
+    return result;
+}
+
+static CUresult count_landed(struct pipeline *pipeline)
+{
+    CUresult result = CUDA_SUCCESS;
+    while (result == CUDA_SUCCESS && in_flight(pipeline) > 0)
+        result = land_oldest(pipeline, driver.cuEventQuery);
+    return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
+}
+
+/* The items that the next DMA can cover: it cannot wrap around the ring. */
+static size_t largest_dma(const struct pipeline *pipeline)
+{
+    const struct shape *shape = &pipeline->shape;
+    size_t before_wrap = shape->job.slots - pipeline->queued % shape->job.slots;
+    return size_min(size_min(shape->max_dma, before_wrap), shape->items - pipeline->queued);
+}
+
+static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overlap *overlap)
+{
+    const struct job *job = &pipeline->shape.job;
+    struct transfer *transfer = pipeline->transfer;
+    size_t offset = pipeline->queued * job->item_size;
+    size_t bytes = size_min(items * job->item_size, job->bytes - offset);
+    char *packed = job->ring + pipeline->queued % job->slots * job->item_size;
+
+    size_t sent = 0;
+    CUresult result = overlap ? overlap_queue(overlap, packed, bytes, &sent) : CUDA_SUCCESS;
+    /* If the detour closed midway, the program's stream waits for the side stream, so an event on
+     * the former covers both parts. */
+    CUstream stream = sent == bytes ? transfer->context->staging.side_stream : transfer->stream;
+    if (result == CUDA_SUCCESS && sent < bytes)
+        result = dma_queue(transfer, job->start + offset + sent, packed + sent, bytes - sent);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuEventRecord(dma_event(pipeline, pipeline->dmas_queued), stream);
+
+    pipeline->queued += items;
+    pipeline->dma_ends[pipeline->dmas_queued++ % CONTEXT_DMA_EVENTS] = pipeline->queued;
+    pipeline->stalled_since_ns = 0;
+    return result;
+}
+
+/* There is no DMA to queue: copy, spin, or wait. */
+static CUresult bide(struct pipeline *pipeline)
+{
+    if (pipeline->shape.leader_copies && crew_help(pipeline->crew))
+        return CUDA_SUCCESS;
+    uint64_t now = clock_now_ns();
+    if (!pipeline->stalled_since_ns)
+        pipeline->stalled_since_ns = now;
+    uint64_t stalled = now - pipeline->stalled_since_ns;
+    if (stalled > HELP_AFTER_NS && in_flight(pipeline) == 0 && crew_help(pipeline->crew))
+        return CUDA_SUCCESS;
+
+    if (stalled < SLEEP_AFTER_NS)
+        cpu_relax();
+    else if (pipeline->copied == pipeline->opened && in_flight(pipeline) > 0)
+        return land_oldest(pipeline, driver.cuEventSynchronize);
+    else if (!crew_help(pipeline->crew))
+        guest_nap(); /* a worker is faulting pages in, or needs this core */
+    return CUDA_SUCCESS;
+}
+
+static CUresult end(struct pipeline *pipeline, CUresult result)
+{
+    crew_end(pipeline->crew, pipeline->copied);
+    if (result == CUDA_SUCCESS)
+        return result;
+    /* Nobody may reuse the ring under a DMA that is still queued. */
+    struct context *context = pipeline->transfer->context;
+    CUstream side_stream = context->staging.side_stream;
+    bool is_drained = !side_stream || driver.cuStreamSynchronize(side_stream) == CUDA_SUCCESS;
+    is_drained &= driver.cuStreamSynchronize(pipeline->transfer->stream) == CUDA_SUCCESS;
+    if (!is_drained)
+        context->pool->spoiled_by = context->handle;
+    return result;
+}
+
+/* The items to upload now, or 0. */
+static size_t next_upload(const struct pipeline *pipeline)
+{
+    size_t largest = largest_dma(pipeline);
+    size_t ready = size_min(pipeline->copied - pipeline->queued, largest);
+    if (in_flight(pipeline) == CONTEXT_DMA_EVENTS)
+        return 0;
+    if (ready == largest)
+        return ready;
+    return in_flight(pipeline) < ENOUGH_IN_FLIGHT && ready >= pipeline->shape.min_dma ? ready : 0;
+}
+
+CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap *overlap,
+                         bool leave_tail)
+{
+    struct pipeline pipeline;
+    begin(&pipeline, transfer, start);
+    CUresult result = CUDA_SUCCESS;
+    while (result == CUDA_SUCCESS && pipeline.queued < pipeline.shape.items) {
+        open_items(&pipeline, pipeline.landed + pipeline.shape.job.slots);
+        count_copied(&pipeline);
+        size_t items = next_upload(&pipeline);
+        result = items ? queue_dma(&pipeline, items, overlap) : bide(&pipeline);
+        if (result == CUDA_SUCCESS)
+            result = count_landed(&pipeline);
+    }
+    if (result == CUDA_SUCCESS)
+        result = overlap_close(overlap);
+    else
+        overlap_abandon(overlap);
+
+    if (result == CUDA_SUCCESS && in_flight(&pipeline) > 0) {
+        CUevent last = dma_event(&pipeline, pipeline.dmas_queued - 1);
+        if (leave_tail) {
+            transfer->context->pool->tail = last;
+            transfer->context->pool->tail_context = transfer->context->handle;
+        } else {
+            result = driver.cuEventSynchronize(last);
+        }
+    }
+    return end(&pipeline, result);
+}
+
+/* The items to download now, or 0. Small DMAs at first give the crew an early start, and at the end
+ * leave it little to do once the link is done. */
+static size_t next_download(const struct pipeline *pipeline)
+{
+    const struct shape *shape = &pipeline->shape;
+    size_t ramp = size_min(pipeline->queued, (shape->items - pipeline->queued) / KNOB(RAMP, 2));
+    size_t items = size_clamp(ramp, shape->min_dma, largest_dma(pipeline));
+    bool has_room = pipeline->queued + items <= pipeline->copied + shape->job.slots;
+    return has_room && in_flight(pipeline) < KNOB(DFLIGHT, 4) ? items : 0;
+}
+
+CUresult pipeline_download(struct transfer *transfer, size_t start)
+{
+    struct pipeline pipeline;
+    begin(&pipeline, transfer, start);
+    CUresult result = queue_dma(&pipeline, next_download(&pipeline), NULL);
+    crew_open(pipeline.crew, 0); /* they wake while the first DMA runs */
+    while (result == CUDA_SUCCESS && pipeline.copied < pipeline.shape.items) {
+        size_t items = next_download(&pipeline);
+        result = items ? queue_dma(&pipeline, items, NULL) : bide(&pipeline);
+        if (result == CUDA_SUCCESS)
+            result = count_landed(&pipeline);
+        open_items(&pipeline, pipeline.landed);
+        count_copied(&pipeline);
+    }
+    return end(&pipeline, result);
+}

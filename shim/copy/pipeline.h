@@ -1,0 +1,18 @@
+/* Moves a transfer through the pinned ring: the crew copies items while the leader, the program's
+ * thread, queues their DMA in order and makes every CUDA call. */
+#ifndef FEEDSHIM_COPY_PIPELINE_H
+#define FEEDSHIM_COPY_PIPELINE_H
+
+#include "copy/overlap.h"
+#include "copy/request.h"
+
+/* For the pool's holder; from offset `start` on. When they return, with success or not, no worker
+ * touches the program's memory any more. */
+
+/* Waits until the data has left the ring, unless `leave_tail`. The detour may be closed already; it
+ * is closed on return. */
+CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap *overlap,
+                         bool leave_tail);
+CUresult pipeline_download(struct transfer *transfer, size_t start);
+
+#endif

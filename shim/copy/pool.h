@@ -1,0 +1,46 @@
+/* One GPU's pinned bounce memory and the workers that fill it, shared by its contexts and held by
+ * one copy at a time. Nobody waits for it in order to copy: its holder may be waiting for a kernel
+ * that waits for them. */
+#ifndef FEEDSHIM_COPY_POOL_H
+#define FEEDSHIM_COPY_POOL_H
+
+#include "copy/crew.h"
+#include "driver/types.h"
+
+#define POOL_MIN_SIZE ((size_t)256)
+
+struct pool {
+    struct crew crew;
+    atomic_bool is_held;
+    /* The rest belongs to the holder. */
+    CUdevice device;
+    bool has_crew;
+    bool is_broken;       /* for good */
+    CUcontext spoiled_by; /* a DMA of this context may still use the memory, until it ends */
+    char *memory;         /* NULL until first needed */
+    size_t size;
+    CUcontext pinned_by;
+    /* The last DMA of a small async upload, which must not be waited for. */
+    CUevent tail;
+    CUcontext tail_context;
+};
+
+/* NULL if out of memory. Pools are never freed. */
+struct pool *pool_of(CUdevice device);
+
+/* The workers that a pool gets on this machine. */
+unsigned pool_worker_count(void);
+
+/* PASS_NONE: the caller holds the pool, ready for use, until pool_release. */
+enum pass_reason pool_acquire(struct pool *pool, CUcontext context);
+void pool_release(struct pool *pool);
+
+/* The workers that one copy may use, given the copies that run on other GPUs. */
+unsigned pool_fair_helpers(const struct pool *pool);
+
+/* For the holder: ends all that ties the pool to a context. */
+void pool_drop_context(struct pool *pool, CUcontext context, bool may_call_driver);
+/* Waits to become the holder. False if the process starts to exit first. */
+bool pool_seize(struct pool *pool);
+
+#endif

@@ -1,0 +1,48 @@
+/* A copy as the program asked for it, and as the engine carries it out. */
+#ifndef FEEDSHIM_COPY_REQUEST_H
+#define FEEDSHIM_COPY_REQUEST_H
+
+#include "common/transfer.h"
+#include "copy/layout.h"
+#include "driver/types.h"
+
+enum side {
+    SIDE_HOST,
+    SIDE_DEVICE,
+    SIDE_INFERRED,
+};
+
+struct endpoint {
+    enum side side; /* as declared, not checked */
+    struct layout layout;
+};
+
+struct copy_call {
+    struct endpoint to;
+    struct endpoint from;
+    size_t bytes;
+    CUstream stream; /* never 0 */
+    bool is_async;
+    bool is_pitched;
+    bool is_irregular; /* an array or an odd shape: only the sides and the size are meaningful */
+    /* Makes the program's own call, unchanged. */
+    CUresult (*call_driver)(const void *packed);
+    const void *packed;
+};
+
+/* A copy between pageable memory and a validated range of the current context's device. */
+struct transfer {
+    enum direction direction;
+    struct layout host;
+    struct layout device;
+    size_t bytes;
+    CUstream stream;
+    bool is_async;
+    bool is_pitched;
+    struct context *context;
+    /* Its outcome. */
+    uint64_t queue_wait_ns;
+    bool is_done; /* else the program's own call is still to be made */
+};
+
+#endif

@@ -1,0 +1,21 @@
+/* How a copy is cut up: the tuned numbers of the pipeline. */
+#ifndef FEEDSHIM_COPY_SHAPE_H
+#define FEEDSHIM_COPY_SHAPE_H
+
+#include "copy/crew.h"
+#include "copy/request.h"
+
+struct shape {
+    struct job job;
+    size_t items;
+    /* Items in one DMA. */
+    size_t min_dma;
+    size_t max_dma;
+    bool leader_copies; /* else it only queues DMA, unless the workers stall */
+};
+
+/* For the transfer's bytes from `start` on. `chunk_size` may be OPTION_AUTO. */
+struct shape shape_choose(const struct transfer *transfer, size_t start, char *pool,
+                          size_t pool_size, uint64_t chunk_size, unsigned workers);
+
+#endif

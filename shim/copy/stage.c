@@ -1,0 +1,157 @@
+#include "copy/stage.h"
+
+#include "common/clock.h"
+#include "common/options.h"
+#include "copy/alias.h"
+#include "copy/captures.h"
+#include "copy/context.h"
+#include "copy/dma.h"
+#include "copy/pipeline.h"
+#include "copy/writers.h"
+#include "driver/driver.h"
+#include "stats/stats.h"
+
+/* The driver reads this much of an async upload at once, and waits for the stream only if there is
+ * more. A program may rely on either. */
+#define DRIVER_BUFFER_BYTES (2 * MIB)
+
+static bool must_not_wait(const struct transfer *transfer)
+{
+    return transfer->direction == DIRECTION_UPLOAD && transfer->is_async &&
+           transfer->bytes <= DRIVER_BUFFER_BYTES;
+}
+
+static enum pass_reason plan_busy_upload(const struct transfer *transfer, struct plan *plan)
+{
+    const struct context *context = transfer->context;
+    if (must_not_wait(transfer))
+        return PASS_SMALL_BEHIND_WORK;
+    /* How much of a pitched source the driver reads at once is not known. */
+    if (transfer->is_pitched)
+        return transfer->is_async ? PASS_DOUBT : PASS_NONE;
+
+    if ((!transfer->is_async && context->kernels_reach_host) || writers_pending()) {
+        plan->head_bytes = transfer->is_async ? DRIVER_BUFFER_BYTES : 0;
+        stats_engine_event(ENGINE_READ_DEFERRED, transfer->bytes);
+    } else if (options_get()->device_pool_size == 0 || !context->has_memory_pools) {
+        stats_engine_event(ENGINE_STAGING_FULL, transfer->bytes);
+    } else {
+        plan->reads_ahead = true;
+    }
+    return PASS_NONE;
+}
+
+static enum pass_reason plan_idle(const struct transfer *transfer, struct plan *plan)
+{
+    enum route route = governor_route(&transfer->context->governor, &plan->kind);
+    if (route == ROUTE_STAGE_AFTER_SAMPLE)
+        plan->head_bytes = GOVERNOR_SAMPLE_BYTES;
+    if (route != ROUTE_CALIBRATE && route != ROUTE_STEP_ASIDE)
+        return PASS_NONE;
+    plan->times_stock = true;
+    return route == ROUTE_CALIBRATE ? PASS_CALIBRATION : PASS_NO_GAIN;
+}
+
+enum pass_reason stage_plan(struct transfer *transfer, struct plan *plan)
+{
+    *plan = (struct plan){.kind = {.direction = transfer->direction,
+                                   .bytes = transfer->bytes,
+                                   .can_split = !transfer->is_pitched,
+                                   .must_stage = options_get()->threads != OPTION_AUTO}};
+    if (!captures_hold_off())
+        return PASS_CAPTURE;
+    CUresult result = overlap_stream_is_busy(transfer->stream, &plan->is_busy);
+    captures_allow();
+    if (result != CUDA_SUCCESS)
+        return PASS_DOUBT;
+    if (!plan->is_busy)
+        return plan_idle(transfer, plan);
+    return transfer->direction == DIRECTION_UPLOAD ? plan_busy_upload(transfer, plan) : PASS_NONE;
+}
+
+void stage_record_stock(struct transfer *transfer, const struct plan *plan, size_t bytes,
+                        uint64_t elapsed_ns)
+{
+    governor_record(&transfer->context->governor, &plan->kind, false, bytes, elapsed_ns);
+    stats_stock_sample(transfer->direction, bytes, elapsed_ns);
+}
+
+static CUresult copy_head(struct transfer *transfer, const struct plan *plan)
+{
+    uint64_t start = clock_now_ns();
+    CUresult result = dma_queue(transfer, 0, as_pointer(transfer->host.base), plan->head_bytes);
+    if (result == CUDA_SUCCESS && !plan->is_busy)
+        stage_record_stock(transfer, plan, plan->head_bytes, clock_now_ns() - start);
+    return result;
+}
+
+static CUresult upload(struct transfer *transfer, const struct plan *plan, bool *is_behind_work)
+{
+    struct overlap overlap = {.transfer = transfer, .is_open = plan->reads_ahead};
+    uint64_t source = transfer->host.base;
+    struct alias *alias =
+        transfer->is_pitched ? NULL : alias_open(&transfer->host.base, transfer->bytes);
+    CUresult result =
+        pipeline_upload(transfer, plan->head_bytes, &overlap, must_not_wait(transfer));
+    transfer->host.base = source;
+    if (alias)
+        alias_close(alias);
+    /* Had any of it gone the direct way, the pipeline would have waited for that. */
+    *is_behind_work = overlap.bytes == transfer->bytes;
+    return result;
+}
+
+/* For the pool's holder. */
+static CUresult pump(struct transfer *transfer, const struct plan *plan, bool *is_behind_work)
+{
+    uint64_t start = clock_now_ns();
+    CUresult result = transfer->direction == DIRECTION_UPLOAD
+                          ? upload(transfer, plan, is_behind_work)
+                          : pipeline_download(transfer, plan->head_bytes);
+    if (result == CUDA_SUCCESS && !plan->is_busy)
+        governor_record(&transfer->context->governor, &plan->kind, true,
+                        transfer->bytes - plan->head_bytes, clock_now_ns() - start);
+    return result;
+}
+
+/* The driver would return only after the stream's earlier work, and programs lean on that. */
+static CUresult catch_up(struct transfer *transfer)
+{
+    if (!transfer->is_async || options_get()->mode != MODE_EAGER)
+        return dma_wait_for_stream(transfer);
+    stats_engine_event(ENGINE_RETURNED_EARLY, transfer->bytes);
+    return CUDA_SUCCESS;
+}
+
+enum pass_reason stage_run(struct transfer *transfer, const struct plan *plan, CUresult *failure)
+{
+    /* Waits for the program's work come before and after holding the pool, so that other threads
+     * can use it meanwhile. */
+    *failure = plan->head_bytes ? copy_head(transfer, plan) : CUDA_SUCCESS;
+    if (*failure == CUDA_SUCCESS && plan->is_busy && !plan->reads_ahead)
+        *failure = dma_wait_for_stream(transfer);
+    if (*failure != CUDA_SUCCESS)
+        return PASS_FAILED;
+
+    struct context *context = transfer->context;
+    enum pass_reason reason = pool_acquire(context->pool, context->handle);
+    if (reason != PASS_NONE && plan->is_busy && plan->head_bytes) {
+        /* Repeating the head now would read it later than the driver does. */
+        char *rest = as_pointer(transfer->host.base + plan->head_bytes);
+        *failure = dma_queue(transfer, plan->head_bytes, rest, transfer->bytes - plan->head_bytes);
+        transfer->is_done = *failure == CUDA_SUCCESS;
+    }
+    if (reason != PASS_NONE)
+        return reason;
+
+    bool is_behind_work = false;
+    *failure =
+        context->has_failed ? CUDA_ERROR_DEINITIALIZED : pump(transfer, plan, &is_behind_work);
+    pool_release(context->pool);
+    if (*failure == CUDA_SUCCESS && is_behind_work)
+        *failure = catch_up(transfer);
+    if (*failure == CUDA_SUCCESS && transfer->is_pitched)
+        stats_engine_event(ENGINE_PITCHED, transfer->bytes);
+    transfer->is_done = *failure == CUDA_SUCCESS;
+    return transfer->is_done ? PASS_NONE : PASS_FAILED;
+}
