@@ -1,0 +1,155 @@
+/* The end of contexts. Their handles get reused, so all that feedshim knows of one goes first. */
+#include "copy/captures.h"
+#include "copy/engine.h"
+#include "copy/policy.h"
+#include "copy/writers.h"
+#include "hooks/hooks.h"
+#include "hooks/scope.h"
+#include "stats/stats.h"
+
+#define MAX_PRIMARY_CONTEXTS 128
+
+static struct primary {
+    _Atomic(CUcontext) context;
+    atomic_int retains;
+} primaries[MAX_PRIMARY_CONTEXTS];
+
+static struct primary *primary_of(CUdevice device)
+{
+    return device >= 0 && device < MAX_PRIMARY_CONTEXTS ? &primaries[device] : NULL;
+}
+
+/* With the statistics paused. `is_alive`: the driver has yet to destroy it. NULL: not known which.
+ */
+static void drop(CUcontext context, bool is_alive)
+{
+    bool may_call_driver = is_alive && !engine_is_exiting();
+    stats_context_dropped(context, may_call_driver && !captures_any());
+    if (context)
+        engine_drop_context(context, may_call_driver);
+}
+
+static CUresult dropped(CUcontext context, CUresult result)
+{
+    if (context && result == CUDA_SUCCESS)
+        captures_close(captures_forget_context(context));
+    stats_resume();
+    return scope_leave(result);
+}
+
+static CUresult destroy(cuCtxDestroy_fn *real, CUcontext context)
+{
+    if (!context || !scope_enter())
+        return real(context);
+    stats_pause();
+    drop(context, true);
+    return dropped(context, real(context));
+}
+
+static CUresult reset_primary(cuDevicePrimaryCtxReset_fn *real, CUdevice device)
+{
+    struct primary *primary = primary_of(device);
+    if (!primary || !scope_enter())
+        return real(device);
+    stats_pause();
+    drop(primary->context, true);
+    return dropped(primary->context, real(device));
+}
+
+static bool primary_has_ended(CUdevice device)
+{
+    unsigned flags = 0;
+    int active = 1;
+    return driver.cuDevicePrimaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS && !active;
+}
+
+static CUresult release_primary(cuDevicePrimaryCtxRelease_fn *real, CUdevice device)
+{
+    struct primary *primary = primary_of(device);
+    if (!primary || !scope_enter())
+        return real(device);
+    CUcontext context = primary->context;
+    stats_pause();
+    bool is_last = atomic_fetch_sub(&primary->retains, 1) <= 1;
+    if (is_last)
+        drop(context, true);
+    CUresult result = real(device);
+    if (result != CUDA_SUCCESS)
+        primary->retains++;
+    /* The count misses calls that bypass the hooks, so the driver has the last word. */
+    bool has_ended = engine_is_exiting() ? is_last : primary_has_ended(device);
+    if (has_ended && !is_last) {
+        primary->retains = 0;
+        drop(context, false);
+    }
+    return dropped(has_ended ? context : NULL, result);
+}
+
+CUresult hook_cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+    CUresult result = driver.cuDevicePrimaryCtxRetain(context, device);
+    struct primary *primary = primary_of(device);
+    if (result == CUDA_SUCCESS && primary) {
+        primary->context = *context;
+        primary->retains++;
+        scope_start();
+    }
+    return result;
+}
+
+CUresult hook_cuDevicePrimaryCtxRelease(CUdevice device)
+{
+    return release_primary(driver.cuDevicePrimaryCtxRelease, device);
+}
+
+CUresult hook_cuDevicePrimaryCtxRelease_v2(CUdevice device)
+{
+    return release_primary(driver.cuDevicePrimaryCtxRelease_v2, device);
+}
+
+CUresult hook_cuDevicePrimaryCtxReset(CUdevice device)
+{
+    return reset_primary(driver.cuDevicePrimaryCtxReset, device);
+}
+
+CUresult hook_cuDevicePrimaryCtxReset_v2(CUdevice device)
+{
+    return reset_primary(driver.cuDevicePrimaryCtxReset_v2, device);
+}
+
+CUresult hook_cuCtxDestroy(CUcontext context)
+{
+    return destroy(driver.cuCtxDestroy, context);
+}
+
+CUresult hook_cuCtxDestroy_v2(CUcontext context)
+{
+    return destroy(driver.cuCtxDestroy_v2, context);
+}
+
+CUresult hook_cuCtxDetach(CUcontext context)
+{
+    return destroy(driver.cuCtxDetach, context);
+}
+
+CUresult hook_cuGreenCtxCreate(CUgreenCtx *green, void *resources, CUdevice device, unsigned flags)
+{
+    CUresult result = driver.cuGreenCtxCreate(green, resources, device, flags);
+    if (result == CUDA_SUCCESS)
+        policy_count_green_contexts(1);
+    return result;
+}
+
+/* Its streams end with it, under a context handle that the hooks never saw. */
+CUresult hook_cuGreenCtxDestroy(CUgreenCtx green)
+{
+    if (!scope_enter())
+        return driver.cuGreenCtxDestroy(green);
+    stats_pause();
+    drop(NULL, true);
+    writers_lose_track();
+    CUresult result = driver.cuGreenCtxDestroy(green);
+    if (result == CUDA_SUCCESS)
+        policy_count_green_contexts(-1);
+    return dropped(NULL, result);
+}

@@ -1,0 +1,86 @@
+/* The way in for CUDA runtimes, which open the driver privately and look its functions up. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+
+#include "driver/loader.h"
+#include "hooks/hooks.h"
+
+dlsym_fn *dlsym_route(void *handle, const char *name, const void *caller);
+
+static bool is_ours(const void *address)
+{
+    return address && loader_same_object(address, (void *)dlsym_route);
+}
+
+static void *find_in_dependencies(const void *caller, const char *name)
+{
+    Dl_info info;
+    void *object = dladdr(caller, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!object)
+        return NULL;
+    void *found = loader_next_dlsym()(object, name);
+    dlclose(object);
+    return is_ours(found) ? NULL : found;
+}
+
+/* What a look-up would find if feedshim exported no cu* name. */
+static void *find_past_our_exports(void *handle, const char *name, const void *caller)
+{
+    dlsym_fn *next = loader_next_dlsym();
+    void *found = next(handle, name);
+    if (!is_ours(found))
+        return found;
+
+    void *local = handle == RTLD_DEFAULT ? find_in_dependencies(caller, name) : NULL;
+    found = next(RTLD_NEXT, name); /* last, so that a miss stays in dlerror */
+    if (found || !local)
+        return found;
+    dlerror();
+    return local;
+}
+
+static void *dlsym_hooked(void *handle, const char *name)
+{
+    const void *caller = __builtin_return_address(0);
+    int saved_errno = errno;
+
+    /* The program's look-up comes after ours, so that dlerror speaks of it. */
+    void *real = driver_load() ? driver_symbol(name) : NULL;
+    void *found = find_past_our_exports(handle, name, caller);
+    if (found && found == real && !loader_same_object(caller, real))
+        found = hooks_wrap(name, found);
+
+    errno = saved_errno;
+    return found;
+}
+
+static struct link_map *object_of(const void *address)
+{
+    Dl_info info;
+    struct link_map *object = NULL;
+    return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
+}
+
+/* Whether the caller's RTLD_NEXT would stop at our export: it comes before us, and nothing before
+ * us defines the name. */
+static bool next_is_ours(const char *name, const void *caller)
+{
+    int saved_errno = errno;
+    const struct link_map *calling = object_of(caller);
+    const struct link_map *earlier = object_of((void *)dlsym_route);
+    while (earlier && earlier->l_prev != calling)
+        earlier = earlier->l_prev;
+    bool found_us = calling && earlier && is_ours(loader_next_dlsym()(RTLD_DEFAULT, name));
+    errno = saved_errno;
+    return found_us;
+}
+
+/* Called by dlsym_entry.S for every look-up in the process, perhaps before any constructor and from
+ * inside malloc: for other names than ours, no lock, allocation or string function. */
+UNINSTRUMENTED dlsym_fn *dlsym_route(void *handle, const char *name, const void *caller)
+{
+    if (name && hooks_include(name) && (handle != RTLD_NEXT || next_is_ours(name, caller)))
+        return dlsym_hooked;
+    return loader_next_dlsym();
+}

@@ -1,0 +1,29 @@
+/* The wrappers, and the table that leads to them. */
+#ifndef FEEDSHIM_HOOKS_HOOKS_H
+#define FEEDSHIM_HOOKS_HOOKS_H
+
+#include "driver/driver.h"
+
+#define HOOK_DECLARATION(symbol, ...) symbol##_fn hook_##symbol;
+DRIVER_HOOKED_FUNCTIONS(HOOK_DECLARATION)
+#undef HOOK_DECLARATION
+
+/* Whether this exact symbol is hooked. Calls nothing, not even strcmp. */
+bool hooks_include(const char *symbol);
+
+/* The wrapper of a driver function that was found under `name`, or the function itself if there is
+ * none. After driver_load. */
+void *hooks_wrap(const char *name, void *function);
+
+/* Stream 0 is the legacy stream, except in the _ptds and _ptsz entries. */
+static inline CUstream or_legacy(CUstream stream)
+{
+    return stream ? stream : CU_STREAM_LEGACY;
+}
+
+static inline CUstream or_per_thread(CUstream stream)
+{
+    return stream ? stream : CU_STREAM_PER_THREAD;
+}
+
+#endif

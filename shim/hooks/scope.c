@@ -1,0 +1,53 @@
+#include "hooks/scope.h"
+
+#include <pthread.h>
+
+#include "common/log.h"
+#include "common/options.h"
+#include "copy/engine.h"
+#include "stats/stats.h"
+
+atomic_bool scope_active;
+THREAD_LOCAL struct scope scope_current;
+
+static atomic_bool stood_down;
+
+/* The child has none of our threads, and perhaps locks that they held. */
+static void enter_child(void)
+{
+    scope_active = false;
+}
+
+static void deactivate(void)
+{
+    if (!atomic_exchange(&scope_active, false))
+        return;
+    stats_pause();
+    log_warn("the program can capture graphs or destroy streams through a function that feedshim "
+             "does not know; nothing more is sped up or measured");
+}
+
+static void start(void)
+{
+    if (options_get()->mode == MODE_OFF || pthread_atfork(NULL, NULL, enter_child) != 0)
+        return;
+    stats_start();
+    engine_start();
+    scope_active = true;
+    if (stood_down)
+        deactivate();
+}
+
+void scope_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved_errno = errno;
+    pthread_once(&once, start);
+    errno = saved_errno;
+}
+
+void scope_stand_down(void)
+{
+    stood_down = true;
+    deactivate();
+}

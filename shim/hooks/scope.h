@@ -1,0 +1,42 @@
+/* Whether feedshim acts in this process at all, and the bracket around each hook's work. */
+#ifndef FEEDSHIM_HOOKS_SCOPE_H
+#define FEEDSHIM_HOOKS_SCOPE_H
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "common/thread.h"
+#include "driver/types.h"
+
+struct scope {
+    bool entered;
+    int saved_errno;
+};
+
+extern atomic_bool scope_active;
+extern THREAD_LOCAL struct scope scope_current;
+
+/* The program has initialised CUDA. Reads the options and, unless the mode is off, starts. */
+void scope_start(void);
+
+/* From now on every call goes straight to the driver, and nothing is measured. */
+void scope_stand_down(void);
+
+/* False: call the driver and nothing else. That is so before the start, in mode off, in a forked
+ * child, and for a call made from inside another hook. */
+static inline bool scope_enter(void)
+{
+    if (!atomic_load_explicit(&scope_active, memory_order_acquire) || scope_current.entered)
+        return false;
+    scope_current = (struct scope){.entered = true, .saved_errno = errno};
+    return true;
+}
+
+static inline CUresult scope_leave(CUresult result)
+{
+    errno = scope_current.saved_errno;
+    scope_current.entered = false;
+    return result;
+}
+
+#endif
