@@ -78,28 +78,22 @@ static void *watch_pinned(void *argument)
 {
     struct watch *watch = argument;
     CUDA_CHECK(raw.CtxSetCurrent(watch->context));
-    while (!watch->done) {
+    for (;; sleep_ns(WATCH_NS)) {
+        bool last = watch->done;
         size_t now = pinned_bytes();
         if (now > watch->peak)
             watch->peak = now;
-        sleep_ns(WATCH_NS);
+        if (last)
+            return NULL;
     }
-    return NULL;
 }
 
-static void copy_huge(const struct row *row, enum variant variant, char *host, CUdeviceptr device,
-                      struct watch *watch)
+static void copy_huge(const struct row *row, enum variant variant, char *host, CUdeviceptr device)
 {
-    pthread_t watcher;
-    watch->done = variant != VARIANT_FEEDSHIM;
-    if (pthread_create(&watcher, NULL, watch_pinned, watch) != 0)
-        errx(1, "cannot start a thread");
     uint64_t cpu = tally_cpu_begin(), start = clock_now_ns();
     buffers_copy(variant_api(variant), row->direction, host, device, row->shape);
     tally_add(variant, (double)(clock_now_ns() - start) / NS_PER_S);
     tally_cpu_end(variant, cpu, 1);
-    watch->done = true;
-    pthread_join(watcher, NULL);
 }
 
 void footprint_run_huge(const struct row *row)
@@ -124,10 +118,15 @@ void footprint_run_huge(const struct row *row)
 
     struct watch watch = {.peak = baseline};
     CUDA_CHECK(raw.CtxGetCurrent(&watch.context));
-    copy_huge(row, VARIANT_FEEDSHIM, host, device, &watch);
+    pthread_t watcher;
+    if (pthread_create(&watcher, NULL, watch_pinned, &watch) != 0)
+        errx(1, "cannot start a thread");
+    copy_huge(row, VARIANT_FEEDSHIM, host, device);
+    watch.done = true;
+    pthread_join(watcher, NULL);
     if (!buffers_equal(host, device, row->shape))
         tally_wrong_bytes(VARIANT_FEEDSHIM);
-    copy_huge(row, VARIANT_STOCK, host, device, &watch);
+    copy_huge(row, VARIANT_STOCK, host, device);
     tally_print_row(row->name, bytes);
 
     char name[64];
