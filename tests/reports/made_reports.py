@@ -1,0 +1,65 @@
+"""Reports of known shape, for the tests and the merge benchmark."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+FIXTURE = Path(__file__).with_name("schema1.json")
+CAUSES = ("upload", "download", "allocation", "host_waiting", "host_running")
+BINS = 100
+
+Report = dict[str, Any]
+
+
+class Place(NamedTuple):
+    where: str
+    cause: str
+    library: str = ""
+
+
+LOADER = Place("/work/train.py:31", "host_waiting", "site-packages/torch/utils/data/dataloader.py")
+AUGMENT = Place("/work/train.py:32", "host_running")
+UPLOAD = Place("/work/train.py:33", "upload")
+BACKWARD = Place("/work/train.py:36", "host_waiting", "site-packages/torch/autograd/graph.py")
+
+
+def make_report(
+    rank: int | None, idle: dict[Place, float], window_s: float = 10, **more: Any
+) -> Report:
+    """A Python process whose GPU idled for these seconds, evenly over the run."""
+    by_cause = {
+        cause: sum(seconds for place, seconds in idle.items() if place.cause == cause)
+        for cause in CAUSES
+    }
+    staged = {"count": 100, "bytes": 10**9, "timed_bytes": 10**9, "transfer_s": 0.025}
+    return {
+        "schema": 1,
+        "pid": 1000 + (rank or 0),
+        "rank": rank,
+        "host": f"node{(rank or 0) // 2}",
+        "program": "python",
+        "script": "train.py",
+        "complete": True,
+        "window_s": window_s,
+        "samples": int(window_s * 300),
+        "launches": 50000,
+        "workers": 8,
+        "idle_by_cause": by_cause,
+        "uploads": {"by_class": {"staged": staged}},
+        "downloads": {},
+        "sites": [place._asdict() | {"idle_s": s, "seconds": s} for place, s in idle.items()],
+        "timeline": {
+            "bin_s": window_s / BINS,
+            "idle_s": {cause: [seconds / BINS] * BINS for cause, seconds in by_cause.items()},
+        },
+    } | more
+
+
+def write_reports(folder: Path, reports: Iterable[Report]) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, report in enumerate(reports):
+        (folder / f"{index}.json").write_text(json.dumps(report))
+    return folder

@@ -1,0 +1,140 @@
+"""Several processes in one report: the totals, and the rank that holds the others back."""
+
+import json
+
+import pytest
+from made_reports import (
+    AUGMENT,
+    BACKWARD,
+    FIXTURE,
+    LOADER,
+    UPLOAD,
+    Place,
+    make_report,
+    write_reports,
+)
+
+pytestmark = pytest.mark.sanitize
+
+UNTRACED_BACKWARD = BACKWARD._replace(library="")
+BARRIER = Place("step+0x51 (solver)", "host_running")
+READING = Place("step+0x1c (solver)", "host_waiting")
+
+
+def shape(idle, **more):
+    return {"idle": idle} | more
+
+
+# The straggler and the others.
+SHAPES = {
+    "nccl_others_look_busy": (
+        shape({LOADER: 5}, sync={"count": 100, "blocked_s": 3}),
+        shape({LOADER: 0.3}, sync={"count": 100, "blocked_s": 8}),
+    ),
+    "gloo_slow_loader": (shape({LOADER: 5, BACKWARD: 2}), shape({LOADER: 0.3, BACKWARD: 6.8})),
+    "gloo_slow_python": (shape({AUGMENT: 5, BACKWARD: 2}), shape({AUGMENT: 1, BACKWARD: 6.1})),
+    "gloo_slow_gpu": (shape({BACKWARD: 1}), shape({BACKWARD: 5})),
+    "gloo_by_site_alone": (
+        shape({LOADER: 5, UNTRACED_BACKWARD: 2}),
+        shape({LOADER: 0.05, UNTRACED_BACKWARD: 7}),
+    ),
+    "gloo_by_cause_alone": (
+        shape({AUGMENT: 6, BACKWARD: 1}, sites=[]),
+        shape({AUGMENT: 2, BACKWARD: 5}, sites=[]),
+    ),
+    "mpi_spinning_barrier": (
+        shape({READING: 6, BARRIER: 0.5}, script=""),
+        shape({BARRIER: 6.5}, script=""),
+    ),
+    "no_collectives": (shape({LOADER: 19}, window_s=20), shape({LOADER: 9})),
+}
+
+
+def job(slow, others, ranks, slow_rank=1):
+    return [make_report(rank, **(slow if rank == slow_rank else others)) for rank in range(ranks)]
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+@pytest.mark.parametrize("name", SHAPES)
+def test_straggler_is_named(merged, screen, tmp_path, name, ranks):
+    write_reports(tmp_path, job(*SHAPES[name], ranks))
+    assert merged(tmp_path)["straggler"]["rank"] == 1
+    assert screen(tmp_path).startswith("feedshim: straggler rank 1: ")
+
+
+def test_slow_gpu_is_named_without_sites(merged, tmp_path):
+    write_reports(tmp_path, job(shape({BACKWARD: 1}, sites=[]), shape({BACKWARD: 5}, sites=[]), 4))
+    assert merged(tmp_path)["straggler"]["rank"] == 1
+
+
+INNOCENT = {
+    "noise": (shape({LOADER: 5.4, BACKWARD: 1}), shape({LOADER: 5, BACKWARD: 1.4})),
+    "later_snapshot": (
+        shape({LOADER: 13.5}, window_s=15, launches=75000, complete=False),
+        shape({LOADER: 9}, complete=False),
+    ),
+    "fewer_kernels": (shape({LOADER: 5}, launches=25000), shape({LOADER: 5})),
+    "too_short": (shape({LOADER: 0.04}, window_s=0.05), shape({}, window_s=0.05)),
+}
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+@pytest.mark.parametrize("name", INNOCENT)
+def test_no_straggler_is_invented(merged, screen, tmp_path, name, ranks):
+    write_reports(tmp_path, job(*INNOCENT[name], ranks))
+    assert merged(tmp_path)["straggler"] is None
+    assert "straggler" not in screen(tmp_path)
+
+
+def test_two_ranks_that_mirror_each_other_are_left_open(screen, tmp_path):
+    write_reports(tmp_path, job(shape({LOADER: 5}), shape({UNTRACED_BACKWARD: 5}), 2))
+    assert "Unclear" in screen(tmp_path)
+
+
+def test_advice_is_for_the_straggler(merged, tmp_path):
+    report = merged(write_reports(tmp_path, job(*SHAPES["nccl_others_look_busy"], 8)))
+    assert report["verdict"] == "host_bound"
+    step = report["next_steps"][0]
+    assert (step["action"], step["where"], step["gain_s"]) == ("speed_up_input", LOADER.where, 5)
+
+
+def test_totals_and_spread(merged, screen, tmp_path):
+    write_reports(tmp_path, [make_report(rank, {UPLOAD: 3 + rank / 4}) for rank in range(3)])
+    report = merged(tmp_path)
+    assert (report["process_count"], report["window_s"], report["idle_s"]) == (3, 30, 9.75)
+    assert report["uploads"]["staged_bytes"] == 3 * 10**9
+    assert report["idle_share"] == {"min": 0.3, "median": 0.325, "max": 0.35}
+    assert [site["idle_s"] for site in report["sites"]] == [9.75]
+    assert sum(report["timeline"]["idle_s"]["upload"]) == pytest.approx(9.75)
+    assert "3 ranks on 2 hosts" in screen(tmp_path)
+    assert "from 30% (rank 0) to 35% (rank 2)" in screen(tmp_path)
+
+
+def test_merged_json_reads_back(merged, screen, tmp_path):
+    folder = write_reports(tmp_path / "job", [make_report(rank, {UPLOAD: 3}) for rank in range(3)])
+    (tmp_path / "all.json").write_text(json.dumps(merged(folder)))
+    assert screen(tmp_path / "all.json").splitlines()[0] == screen(folder).splitlines()[0]
+
+
+def test_a_process_counts_once_and_a_launcher_not_at_all(merged, screen, tmp_path):
+    launcher = make_report(None, {}, window_s=0, launches=0, uploads={}, pid=1)
+    snapshot = make_report(0, {}, window_s=4, complete=False)
+    running = make_report(1, {}, complete=False)
+    write_reports(tmp_path, [launcher, snapshot, make_report(0, {}), running])
+    report = merged(tmp_path, tmp_path)
+    assert (report["process_count"], report["window_s"], report["complete"]) == (2, 20, False)
+    assert "1 still running, or killed; 1 more did no GPU work" in screen(tmp_path)
+
+
+def test_two_runs_in_one_folder_are_pointed_out(screen, tmp_path):
+    write_reports(tmp_path, [make_report(0, {}), make_report(0, {}, pid=7)])
+    assert "several runs?" in screen(tmp_path)
+
+
+def test_a_large_job_with_everything_fits_one_screen(screen, tmp_path):
+    real = json.loads(FIXTURE.read_text())
+    rest = {key: real[key] for key in ("uploads", "allocations", "own_memory", "engine")}
+    rest |= {"downloads": real["uploads"], "sync": {"count": 99, "idle_after_s": 1}}
+    base = {Place(f"/{'w' * 60}.py:1", cause): 1 for cause in real["idle_by_cause"]}
+    ranks = job(shape(base | {LOADER: 4}, **rest), shape(base, **rest), 100, slow_rank=77)
+    assert "\n> rank 77 " in screen(write_reports(tmp_path, ranks))

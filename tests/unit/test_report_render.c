@@ -1,0 +1,218 @@
+/* The text and the JSON: their limits, and that names stay text. */
+#include <jansson.h>
+#include <string.h>
+
+#include "common/report_screen.h"
+#include "common/report_words.h"
+#include "report_models.h"
+#include "unit.h"
+
+static char text[REPORT_JSON_SIZE];
+
+static void assert_has(const char *part)
+{
+    ck_assert_msg(strstr(text, part), "no \"%s\" in:\n%.3000s", part, text);
+}
+
+static json_t *parsed(const struct report *report)
+{
+    report_render_json(report, text, sizeof text);
+    json_error_t error;
+    json_t *root = json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &error);
+    ck_assert_msg(root, "line %d: %s", error.line, error.text);
+    return root;
+}
+
+static void fill_text(char *field, size_t size, const char *unit)
+{
+    size_t length = strlen(unit);
+    for (size_t i = 0; i + length < size; i += length)
+        memcpy(field + i, unit, length + 1);
+}
+
+/* Every list full, every name as long as it can be, and every counter about `most`. */
+static struct report *fullest(uint64_t most, const char *unit)
+{
+    struct report *report = model_run(MODE_ON, 0);
+    const struct report_tally tally = {most, most};
+    const struct report_copies copies = {most, most, most, most, most, most};
+    report->complete = false;
+    report->pid = report->rank = report->launches = report->samples = report->startup_ns = most;
+    report->unmeasured_ns = most;
+    report->window_ns = 6 * most;
+    report->timeline.bin_ns = most / 32;
+    report->sync = (struct report_sync){most, most, most};
+    fill_text(report->host, sizeof report->host, unit);
+    fill_text(report->program, sizeof report->program, unit);
+    fill_text(report->script, sizeof report->script, unit);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+        report->idle_by_cause[cause] = cause >= CAUSE_HOST_WAITING ? most + 1 : most;
+        for (int bin = 0; bin < REPORT_BINS; bin++)
+            report->timeline.idle_ns[cause][bin] = most;
+    }
+    for (int direction = 0; direction < DIRECTION_COUNT; direction++) {
+        for (int i = 0; i < COPY_CLASS_COUNT; i++)
+            report->directions[direction].classes[i] = copies;
+        for (int i = 0; i < PASS_REASON_COUNT; i++)
+            report->directions[direction].passed[i] = tally;
+    }
+    for (int i = 0; i < ENGINE_EVENT_COUNT; i++)
+        report->engine[i] = tally;
+    for (int i = 0; i < ALLOC_KIND_COUNT; i++)
+        report->allocations[i] = (struct report_allocations){most, most, most, most, most};
+    for (int i = 0; i < OWN_MEMORY_COUNT; i++)
+        report->own_memory[i] = (struct report_memory){most, most};
+    for (; report->device_count < REPORT_DEVICES; report->device_count++) {
+        struct report_device *device = &report->devices[report->device_count];
+        *device = (struct report_device){most, "", most, most};
+        fill_text(device->name, sizeof device->name, unit);
+    }
+    for (; report->gap_count < REPORT_GAPS; report->gap_count++)
+        report->gaps[report->gap_count] = (struct report_gap){most, most, CAUSE_HOST_WAITING};
+    for (; report->site_count < REPORT_SITES; report->site_count++) {
+        struct report_site *site = &report->sites[report->site_count];
+        *site = (struct report_site){"", "", report->site_count % (CAUSE_SYNC + 1), most, most};
+        fill_text(site->where, sizeof site->where, unit);
+        fill_text(site->library, sizeof site->library, unit);
+    }
+    return report;
+}
+
+static const char *const name_units[] = {"w", "\x1b", "\xff", "\xe6\xbc\xa2", "a b", "\xc2\x9b"};
+
+START_TEST(fullest_text_fits_the_screen)
+{
+    for (uint64_t most = 1234567891; most < UINT64_MAX / 10; most *= 7) {
+        report_render_text(fullest(most, name_units[_i]), false, text, REPORT_TEXT_SIZE);
+        assert_has(" 3. Up to ");
+        assert_has("\n  run "); /* the last line */
+        unsigned lines = 0;
+        unsigned column = 0;
+        for (const char *at = text; *at;) {
+            uint32_t character = utf8_next(&at);
+            lines += character == '\n';
+            column = character == '\n' ? 0 : column + (character == 0x6f22 ? 2 : 1);
+            if (column > 100 || (character != '\n' && !utf8_is_plain(character)))
+                ck_abort_msg("line %u, column %u: U+%04x", lines + 1, column, character);
+        }
+        ck_assert_uint_le(lines, 30);
+    }
+}
+END_TEST
+
+START_TEST(fullest_json_fits_its_buffer)
+{
+    json_t *root = parsed(fullest(UINT64_MAX / 10, name_units[_i]));
+    ck_assert_uint_eq(json_array_size(json_object_get(root, "sites")), REPORT_SITES);
+    json_decref(root);
+}
+END_TEST
+
+START_TEST(json_keeps_any_name_as_text)
+{
+    struct report *report = model_run(MODE_ON, 1000);
+    strcpy(report->script,
+           "a\"\\\n\x1b \xc3\xa9 \xff \xed\xa0\x80 \xc0\xaf \xf0\x9f\x99\x82 \xe2\x82");
+    json_t *root = parsed(report);
+    ck_assert_str_eq(
+        json_string_value(json_object_get(root, "script")),
+        "a\"\\\n\x1b \u00e9 \ufffd \ufffd\ufffd\ufffd \ufffd\ufffd \U0001f642 \ufffd\ufffd");
+    json_decref(root);
+}
+END_TEST
+
+START_TEST(json_has_exact_seconds_and_totals)
+{
+    struct report *report = model_run(MODE_ON, 2000);
+    report->idle_by_cause[CAUSE_UPLOAD] = 1000000001;
+    report->idle_by_cause[CAUSE_HOST_RUNNING] = MS(50);
+    model_copies(report, DIRECTION_UPLOAD, PASS_NONE, 3, 1000, 1);
+    model_copies(report, DIRECTION_UPLOAD, PASS_SMALL, 4, 10, 1);
+    json_decref(parsed(report));
+    assert_has("\"rank\": null,");
+    assert_has("\"window_s\": 2.0,");
+    assert_has("\n\"idle_s\": 1.050000001,");
+    assert_has("\"uploads\": {\"count\": 7, \"bytes\": 3040, \"staged_count\": 3, "
+               "\"staged_bytes\": 3000,");
+}
+END_TEST
+
+START_TEST(a_stall_shows_in_the_gaps_and_the_timeline)
+{
+    struct report *report = model_run(MODE_ON, 6000);
+    report->timeline.bin_ns = MS(50);
+    report->idle_by_cause[CAUSE_HOST_WAITING] = MS(100);
+    report->timeline.idle_ns[CAUSE_HOST_WAITING][6] = MS(50);
+    report->timeline.idle_ns[CAUSE_HOST_WAITING][7] = MS(50);
+    report->gaps[report->gap_count++] = (struct report_gap){MS(300), MS(100), CAUSE_HOST_WAITING};
+    report->startup_ns = MS(20000);
+    report_render_text(report, false, text, sizeof text);
+    ck_assert_ptr_eq(strstr(text, "feedshim: GPU idle 2% of 6.00 s: GPU-bound\n"), text);
+    assert_has("|___#____");
+    assert_has("host waiting 100 ms at 300 ms");
+    assert_has("start-up 20.0 s");
+    assert_has("nothing to fix");
+}
+END_TEST
+
+START_TEST(colour_adds_only_escapes)
+{
+    static char coloured[REPORT_TEXT_SIZE];
+    const struct report *report = fullest(MS(5000), "w");
+    size_t length = report_render_text(report, false, text, sizeof text);
+    ck_assert_uint_gt(report_render_text(report, true, coloured, sizeof coloured), length);
+    for (char *escape; (escape = strchr(coloured, '\x1b'));) {
+        const char *rest = strchr(escape, 'm') + 1;
+        memmove(escape, rest, strlen(rest) + 1);
+    }
+    ck_assert_str_eq(coloured, text);
+}
+END_TEST
+
+START_TEST(a_small_buffer_is_not_overrun)
+{
+    for (size_t size = 1; size < 300; size++) {
+        text[size] = '!';
+        ck_assert_uint_lt(report_render_text(model_run(MODE_ON, 900), true, text, size), size);
+        ck_assert_uint_lt(report_render_json(model_run(MODE_ON, 900), text, size), size);
+        ck_assert_uint_lt(strlen(text), size);
+        ck_assert_int_eq(text[size], '!');
+    }
+}
+END_TEST
+
+START_TEST(quantities_round_into_the_next_unit)
+{
+    const struct {
+        struct words words;
+        const char *expected;
+    } cases[] = {
+        {words_time(999600000), "1.00 s"},
+        {words_time(9996000), "10.0 ms"},
+        {words_time(MS(7200000)), "2.00 h"},
+        {words_bytes(1536 * MIB), "1.50 GiB"},
+        {words_bytes(UINT64_MAX), "16.0 EiB"},
+        {words_count(1002003), "1,002,003"},
+        {words_percent(0.001), "<1%"},
+        {words_rate(7.6e9), "7.60 GB/s"},
+        {words_tail("/home/user/project/train.py:41", 20), "project/train.py:41"},
+        {words_tail("\xc3\xa9\xc3\xa9\xc3\xa9\xc3\xa9.py", 9), "...\xc3\xa9.py"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        ck_assert_str_eq(cases[i].words.text, cases[i].expected);
+}
+END_TEST
+
+int main(void)
+{
+    TCase *tests = tcase_create("render");
+    tcase_add_loop_test(tests, fullest_text_fits_the_screen, 0, COUNT_OF(name_units));
+    tcase_add_loop_test(tests, fullest_json_fits_its_buffer, 0, COUNT_OF(name_units));
+    tcase_add_test(tests, json_keeps_any_name_as_text);
+    tcase_add_test(tests, json_has_exact_seconds_and_totals);
+    tcase_add_test(tests, a_stall_shows_in_the_gaps_and_the_timeline);
+    tcase_add_test(tests, colour_adds_only_escapes);
+    tcase_add_test(tests, a_small_buffer_is_not_overrun);
+    tcase_add_test(tests, quantities_round_into_the_next_unit);
+    return unit_run("report rendering", tests);
+}

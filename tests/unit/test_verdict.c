@@ -1,0 +1,298 @@
+/* The verdict, the estimate and the advice for runs of known shape. */
+#include <string.h>
+
+#include "common/verdict.h"
+#include "report_models.h"
+#include "unit.h"
+
+static struct judgement judged;
+
+/* Also checks what holds for all advice: ranked, and capped at the idle time. */
+static void judge(const struct report *report, enum verdict expected)
+{
+    verdict_judge(report, &judged);
+    ck_assert_str_eq(verdict_keys[judged.verdict], verdict_keys[expected]);
+    uint64_t cap = report_idle_ns(report);
+    for (size_t i = 0; i < judged.step_count; i++) {
+        ck_assert_uint_le(judged.steps[i].gain_ns, cap);
+        cap = judged.steps[i].gain_ns;
+    }
+}
+
+static const struct step *find_step(const char *key)
+{
+    for (size_t i = 0; i < judged.step_count; i++)
+        if (strcmp(judged.steps[i].key, key) == 0)
+            return &judged.steps[i];
+    return NULL;
+}
+
+static const struct step *step(const char *key)
+{
+    ck_assert_msg(find_step(key), "no step %s", key);
+    return find_step(key);
+}
+
+static const char *site_of(const char *key)
+{
+    return step(key)->site ? step(key)->site->where : "";
+}
+
+/* 100 uploads of 64 MiB with `kernel_ms` of kernels in all, none hidden. */
+static struct report *upload_loop(enum mode mode, enum pass_reason reason, uint64_t transfer_ms,
+                                  uint64_t kernel_ms)
+{
+    struct report *report = model_run(mode, transfer_ms + kernel_ms);
+    model_expose(report, model_copies(report, DIRECTION_UPLOAD, reason, 100, 64 * MIB, transfer_ms),
+                 CAUSE_UPLOAD, "train.py:12");
+    return report;
+}
+
+static struct report_copies *uploads(struct report *report, enum copy_class class)
+{
+    return &report->directions[DIRECTION_UPLOAD].classes[class];
+}
+
+static void sample_stock(struct report *report)
+{
+    report->directions[DIRECTION_UPLOAD].stock_bytes = 64 * MIB;
+    report->directions[DIRECTION_UPLOAD].stock_ns = MS(9);
+}
+
+START_TEST(waiting_for_a_kernel_is_not_starvation)
+{
+    struct report *report = model_run(MODE_ON, 200);
+    model_copies(report, DIRECTION_DOWNLOAD, PASS_SMALL, 1, 4096, 0)->queue_wait_ns = MS(200);
+    judge(report, VERDICT_GPU_BOUND);
+    ck_assert_uint_eq(judged.step_count, 0);
+}
+END_TEST
+
+START_TEST(sleeping_loader_is_beyond_feedshim)
+{
+    struct report *report = model_run(MODE_ON, 6000);
+    model_idle(report, CAUSE_HOST_WAITING, 5000, "train.py:10");
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_str_eq(site_of("speed_up_input"), "train.py:10");
+    ck_assert_uint_eq(step("speed_up_input")->gain_ns, MS(5000));
+    ck_assert_ptr_nonnull(strstr(judged.effect.text, "feedshim cannot speed this up"));
+}
+END_TEST
+
+START_TEST(python_work_and_tiny_kernels_get_different_advice)
+{
+    struct report *report = model_run(MODE_ON, 6000);
+    model_idle(report, CAUSE_HOST_RUNNING, 5000, NULL);
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_str_eq(judged.steps[0].key, "move_host_work");
+    report->launches = 900000;
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_str_eq(judged.steps[0].key, "launch_less");
+}
+END_TEST
+
+START_TEST(observe_mode_estimates_the_gain)
+{
+    /* Stock takes 880 ms (7.6 GB/s); staged_ms is what such a machine would take. */
+    static const struct {
+        uint64_t workers, link_gb_s, staged_ms;
+    } machines[] = {{8, 55, 177}, {8, 0, 177}, {3, 55, 300}, {8, 13, 650}};
+    struct report *report = upload_loop(MODE_OBSERVE, PASS_OBSERVE, 880, 50);
+    report->workers = machines[_i].workers;
+    report->link_bytes_per_s = machines[_i].link_gb_s * 1000000000;
+    judge(report, VERDICT_COPY_BOUND);
+    double truth = (double)MS(880 - machines[_i].staged_ms);
+    ck_assert_str_eq(judged.effect.key, "would_save");
+    ck_assert_double_eq_tol((double)judged.effect.idle_saved_ns, truth, 0.25 * truth);
+    ck_assert_ptr_nonnull(strstr(judged.effect.text, "estimate"));
+    ck_assert_uint_eq(step("set_mode_on")->gain_ns, judged.effect.idle_saved_ns);
+}
+END_TEST
+
+START_TEST(observe_mode_counts_overlap_only_with_device_staging)
+{
+    struct report *report = upload_loop(MODE_OBSERVE, PASS_OBSERVE, 880, 2000);
+    uploads(report, COPY_PAGEABLE)->queue_wait_ns = MS(1900);
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_uint_eq(judged.effect.idle_saved_ns, MS(880));
+    report->options.device_pool_size = 0;
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_uint_lt(judged.effect.idle_saved_ns, MS(750));
+}
+END_TEST
+
+START_TEST(observe_mode_promises_nothing_on_one_core)
+{
+    struct report *report = upload_loop(MODE_OBSERVE, PASS_OBSERVE, 880, 50);
+    report->workers = 0;
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_str_eq(judged.effect.key, "none");
+    ck_assert_ptr_null(find_step("set_mode_on"));
+}
+END_TEST
+
+START_TEST(saving_needs_a_measured_stock_rate)
+{
+    struct report *report = upload_loop(MODE_ON, PASS_NONE, 180, 50);
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_str_eq(judged.effect.key, "unknown");
+    sample_stock(report);
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_str_eq(judged.effect.key, "saved");
+    ck_assert_uint_eq(judged.effect.idle_saved_ns, MS(900 - 180));
+}
+END_TEST
+
+START_TEST(hidden_copies_count_as_saved_only_if_feedshim_hid_them)
+{
+    struct report *report = model_run(MODE_ON, 2000);
+    model_copies(report, DIRECTION_UPLOAD, PASS_NONE, 100, 64 * MIB, 180);
+    sample_stock(report);
+    judge(report, VERDICT_GPU_BOUND);
+    ck_assert_uint_eq(judged.effect.idle_saved_ns, 0);
+    ck_assert_uint_eq(judged.effect.copy_saved_ns, MS(720));
+    report->engine[ENGINE_OVERLAPPED] = (struct report_tally){100, 6400 * MIB};
+    judge(report, VERDICT_GPU_BOUND);
+    ck_assert_uint_eq(judged.effect.idle_saved_ns, MS(900));
+}
+END_TEST
+
+START_TEST(stepping_aside_is_admitted)
+{
+    judge(upload_loop(MODE_ON, PASS_NO_GAIN, 880, 50), VERDICT_COPY_BOUND);
+    ck_assert_str_eq(judged.effect.key, "stepped_aside");
+    ck_assert_uint_eq(judged.effect.idle_saved_ns, 0);
+}
+END_TEST
+
+START_TEST(pinned_copies_are_told_to_overlap_not_to_pin)
+{
+    judge(upload_loop(MODE_ON, PASS_PINNED, 130, 4), VERDICT_COPY_BOUND);
+    ck_assert_uint_eq(step("overlap_copies")->gain_ns, MS(4));
+    for (size_t i = 0; i < judged.step_count; i++)
+        ck_assert_ptr_null(strstr(judged.steps[i].text, "pin"));
+}
+END_TEST
+
+START_TEST(prefetcher_leaves_nothing_to_fix)
+{
+    struct report *report = model_run(MODE_ON, 2000);
+    model_copies(report, DIRECTION_UPLOAD, PASS_PINNED, 100, 64 * MIB, 1500);
+    model_idle(report, CAUSE_HOST_RUNNING, 30, NULL);
+    judge(report, VERDICT_GPU_BOUND);
+    ck_assert_uint_eq(judged.step_count, 0);
+}
+END_TEST
+
+START_TEST(allocating_in_the_loop_gets_count_cost_site_and_cache)
+{
+    struct report *report = model_run(MODE_ON, 1500);
+    report->allocations[ALLOC_DEVICE] = (struct report_allocations){
+        .count = 10000, .frees = 10000, .time_ns = MS(1300), .peak_bytes = 100 * MIB};
+    model_idle(report, CAUSE_ALLOCATION, 1200, "step+0x2c (model)");
+    judge(report, VERDICT_ALLOC_BOUND);
+    ck_assert_str_eq(site_of("reuse_allocations"), "step+0x2c (model)");
+    ck_assert_ptr_nonnull(strstr(judged.steps[0].text, "10,000 allocations, 1.30 s"));
+    ck_assert_ptr_nonnull(strstr(judged.steps[0].text, "FEEDSHIM_ALLOC_CACHE=128M"));
+}
+END_TEST
+
+START_TEST(item_gains_the_idle_time_caused_not_the_time_blocked)
+{
+    struct report *report = model_run(MODE_ON, 10000);
+    report->sync =
+        (struct report_sync){.count = 1000, .blocked_ns = MS(7000), .idle_after_ns = MS(1500)};
+    model_idle(report, CAUSE_HOST_RUNNING, 1500, NULL);
+    model_site(report, CAUSE_SYNC, 1500, "train.py:20");
+    model_expose(report, model_copies(report, DIRECTION_UPLOAD, PASS_SMALL, 50000, 8, 600),
+                 CAUSE_UPLOAD, "train.py:15");
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_uint_eq(step("remove_syncs")->gain_ns, MS(1500));
+    ck_assert_str_eq(site_of("remove_syncs"), "train.py:20");
+    ck_assert_str_eq(site_of("merge_small_copies"), "train.py:15");
+}
+END_TEST
+
+START_TEST(start_up_is_not_idle_time)
+{
+    struct report *report = model_run(MODE_ON, 5000);
+    report->startup_ns = MS(20000);
+    judge(report, VERDICT_GPU_BOUND);
+}
+END_TEST
+
+START_TEST(too_little_evidence_gives_no_verdict)
+{
+    struct report *report = model_run(MODE_ON, _i == 0 ? 60 : 5000);
+    model_idle(report, CAUSE_HOST_WAITING, 50, NULL);
+    report->samples = _i == 1 ? 0 : 100;
+    report->unmeasured_ns = _i == 2 ? MS(4950) : 0;
+    judge(report, VERDICT_TOO_SHORT);
+    ck_assert_uint_eq(judged.step_count, 0);
+}
+END_TEST
+
+START_TEST(options_that_hold_feedshim_back_are_named)
+{
+    struct report *report = upload_loop(MODE_ON, PASS_POOL_OFF, 880, 50);
+    report->workers = 0;
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_str_eq(judged.steps[0].key, "raise_pool_size");
+
+    report = upload_loop(MODE_ON, PASS_SMALL, 880, 50);
+    report->options.min_copy = 1024 * MIB;
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_str_eq(judged.steps[0].key, "lower_min_copy");
+
+    report = upload_loop(MODE_ON, PASS_NONE, 750, 50);
+    report->workers = report->options.threads = 0;
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_ptr_nonnull(strstr(step("add_threads")->text, "FEEDSHIM_THREADS"));
+
+    report = upload_loop(MODE_ON, PASS_NONE, 180, 600);
+    report->options.device_pool_size = 0;
+    uploads(report, COPY_STAGED)->queue_wait_ns = MS(550);
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_str_eq(judged.steps[0].key, "raise_device_pool_size");
+    ck_assert_uint_eq(judged.steps[0].gain_ns, MS(180));
+}
+END_TEST
+
+START_TEST(the_three_largest_gains_are_kept)
+{
+    struct report *report = model_run(MODE_ON, 10000);
+    model_idle(report, CAUSE_ALLOCATION, 1000, NULL);
+    model_idle(report, CAUSE_HOST_WAITING, 2000, NULL);
+    model_idle(report, CAUSE_HOST_RUNNING, 1500, NULL);
+    model_expose(report, model_copies(report, DIRECTION_UPLOAD, PASS_SMALL, 50000, 8, 3000),
+                 CAUSE_UPLOAD, NULL);
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_uint_eq(judged.step_count, 3);
+    ck_assert_str_eq(judged.steps[0].key, "merge_small_copies");
+    ck_assert_str_eq(judged.steps[1].key, "speed_up_input");
+    ck_assert_str_eq(judged.steps[2].key, "move_host_work");
+}
+END_TEST
+
+int main(void)
+{
+    TCase *tests = tcase_create("verdict");
+    tcase_add_test(tests, waiting_for_a_kernel_is_not_starvation);
+    tcase_add_test(tests, sleeping_loader_is_beyond_feedshim);
+    tcase_add_test(tests, python_work_and_tiny_kernels_get_different_advice);
+    tcase_add_loop_test(tests, observe_mode_estimates_the_gain, 0, 4);
+    tcase_add_test(tests, observe_mode_counts_overlap_only_with_device_staging);
+    tcase_add_test(tests, observe_mode_promises_nothing_on_one_core);
+    tcase_add_test(tests, saving_needs_a_measured_stock_rate);
+    tcase_add_test(tests, hidden_copies_count_as_saved_only_if_feedshim_hid_them);
+    tcase_add_test(tests, stepping_aside_is_admitted);
+    tcase_add_test(tests, pinned_copies_are_told_to_overlap_not_to_pin);
+    tcase_add_test(tests, prefetcher_leaves_nothing_to_fix);
+    tcase_add_test(tests, allocating_in_the_loop_gets_count_cost_site_and_cache);
+    tcase_add_test(tests, item_gains_the_idle_time_caused_not_the_time_blocked);
+    tcase_add_test(tests, start_up_is_not_idle_time);
+    tcase_add_loop_test(tests, too_little_evidence_gives_no_verdict, 0, 3);
+    tcase_add_test(tests, options_that_hold_feedshim_back_are_named);
+    tcase_add_test(tests, the_three_largest_gains_are_kept);
+    return unit_run("verdict", tests);
+}
