@@ -140,7 +140,7 @@ static void advise_on_copies(const struct advice *advice, enum direction directi
     const char *noun = is_upload ? "upload" : "download";
 
     const struct report_copies *small = &classes[COPY_SMALL];
-    if (is_upload && small->count >= FEWEST_REPEATS)
+    if (is_upload && small->count >= FEWEST_REPEATS && small->bytes / small->count < MIB)
         propose(advice, removing("merge_small_copies", cause, small->idle_ns),
                 "Merge small uploads (%s, %s on average) or keep the data on the GPU.",
                 words_count(small->count).text, words_bytes(small->bytes / small->count).text);
