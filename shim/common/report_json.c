@@ -97,6 +97,8 @@ static void put_effect(struct writer *out, const struct effect *effect)
     put_seconds(out, effect->copy_saved_ns);
     writer_put(out, ", \"text\": ");
     writer_json_string(out, effect->text);
+    writer_put(out, ", \"caveat\": ");
+    writer_json_string(out, effect->caveat);
     writer_put(out, "}");
 }
 

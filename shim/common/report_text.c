@@ -21,7 +21,13 @@ void section_headline(struct screen *screen, const struct judgement *judgement)
 void section_effect(struct screen *screen, const struct judgement *judgement)
 {
     screen_label(screen, "feedshim");
-    screen_paragraph(screen, judgement->effect.text, SCREEN_INDENT);
+    screen_print(screen, "%s", judgement->effect.text);
+    screen_end_line(screen);
+    if (judgement->effect.caveat[0]) {
+        screen_pad(screen, SCREEN_INDENT);
+        screen_print(screen, "%s", judgement->effect.caveat);
+        screen_end_line(screen);
+    }
 }
 
 void section_steps(struct screen *screen, const struct judgement *judgement)
@@ -33,14 +39,18 @@ void section_steps(struct screen *screen, const struct judgement *judgement)
     }
     for (size_t i = 0; i < judgement->step_count; i++) {
         const struct step *step = &judgement->steps[i];
-        char text[VERDICT_TEXT_SIZE + 2 * sizeof(struct words)];
-        struct writer out = writer_start(text, sizeof text);
-        writer_print(&out, "%zu. Up to %s", i + 1, words_time(step->gain_ns).text);
-        if (step->site)
-            writer_print(&out, " at %s", words_tail(step->site->where, SITE_BYTES).text);
-        writer_print(&out, ": %s", step->text);
         screen_label(screen, i ? "" : "next");
-        screen_paragraph(screen, text, SCREEN_INDENT + 3);
+        screen_print(screen, "%zu. ", i + 1);
+        screen_style(screen, STYLE_BOLD);
+        screen_print(screen, "%s", step->text);
+        screen_style(screen, STYLE_PLAIN);
+        screen_end_line(screen);
+        screen_pad(screen, SCREEN_INDENT + 3);
+        screen_item(screen, "estimated gain: up to %s (%s)", words_time(step->gain_ns).text,
+                    words_percent(share_of(step->gain_ns, judgement->window_ns)).text);
+        if (step->site)
+            screen_item(screen, "at %s", words_site(step->site->where, SITE_BYTES).text);
+        screen_end_line(screen);
     }
 }
 
@@ -70,7 +80,7 @@ static void print_cause(struct screen *screen, const struct report *report, enum
         screen_print(
             screen, "  %s at %s",
             words_percent(site->idle_ns < idle_ns ? share_of(site->idle_ns, idle_ns) : 1).text,
-            words_tail(site->where, SITE_BYTES).text);
+            words_site(site->where, SITE_BYTES).text);
     screen_end_line(screen);
 }
 

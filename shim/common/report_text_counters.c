@@ -97,7 +97,7 @@ static void print_sync(struct screen *screen, const struct report *report)
     if (report->sync.idle_after_ns > 0)
         screen_item(screen, "caused %s idle", words_time(report->sync.idle_after_ns).text);
     if (site)
-        screen_item(screen, "most at %s", words_tail(site->where, 24).text);
+        screen_item(screen, "most at %s", words_site(site->where, 24).text);
     screen_end_line(screen);
 }
 

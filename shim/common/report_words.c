@@ -104,3 +104,9 @@ struct words words_tail(const char *text, unsigned bytes)
     report_set_text(words.text, size, text);
     return words;
 }
+
+struct words words_site(const char *where, unsigned bytes)
+{
+    const char *slash = strrchr(where, '/');
+    return words_tail(slash ? slash + 1 : where, bytes);
+}

@@ -14,7 +14,9 @@ struct words words_rate(double bytes_per_s);                  /* "7.60 GB/s"; "-
 struct words words_count(uint64_t count);                     /* "12,345", "1.20 G" */
 struct words words_counted(uint64_t count, const char *noun); /* "1 call", "2 calls" */
 struct words words_percent(double share);                     /* "62%", "<1%" */
-/* The end of a name or a site, from a folder boundary where it has one. */
+/* A site without its folders, in at most `bytes`. */
+struct words words_site(const char *where, unsigned bytes);
+/* The end of a name or a path, from a folder boundary where it has one. */
 struct words words_tail(const char *text, unsigned bytes);
 
 /* part / whole, or 0 if there is no whole. */

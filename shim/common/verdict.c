@@ -69,7 +69,7 @@ const char *verdict_without_steps(enum verdict verdict)
 
 void verdict_judge(const struct report *report, struct judgement *judgement)
 {
-    *judgement = (struct judgement){.verdict = verdict_of(report)};
+    *judgement = (struct judgement){.verdict = verdict_of(report), .window_ns = report->window_ns};
     write_headline(report, judgement);
     verdict_estimate_effect(report, judgement);
     if (judgement->verdict != VERDICT_TOO_SHORT)

@@ -23,6 +23,7 @@ struct effect {
     uint64_t idle_saved_ns;
     uint64_t copy_saved_ns; /* also counts copies that kept no GPU waiting */
     char text[VERDICT_TEXT_SIZE];
+    const char *caveat; /* a sentence on what is beyond feedshim, or empty */
 };
 
 struct step {
@@ -34,6 +35,7 @@ struct step {
 
 struct judgement {
     enum verdict verdict;
+    uint64_t window_ns; /* what the gains are part of */
     char headline[VERDICT_TEXT_SIZE];
     struct effect effect;
     size_t step_count;

@@ -143,8 +143,8 @@ static void describe_no_saving(const struct report *report, struct effect *effec
     effect->key = "none";
     if (staged > 0 && !has_stock_rate) {
         effect->key = "unknown";
-        writer_print(out, "Staged %s; no stock rate was measured, so the saving is unknown.",
-                     words_bytes(staged).text);
+        writer_put(out,
+                   "Copies were staged, but no stock rate was measured: the saving is unknown.");
     } else if (staged > 0 || reason == PASS_OBSERVE) {
         writer_put(out, "No saving (estimate): staging is no faster than the driver here.");
     } else if (reason == PASS_NONE) {
@@ -173,6 +173,7 @@ void verdict_estimate_effect(const struct report *report, struct judgement *judg
     } else if (!describe_saving(report, effect, &out)) {
         describe_no_saving(report, effect, &out);
     }
-    if (judgement->verdict == VERDICT_HOST_BOUND)
-        writer_put(&out, " The GPU waits for the host, and feedshim cannot speed this up.");
+    effect->caveat = judgement->verdict == VERDICT_HOST_BOUND
+                         ? "The GPU waits for the host: feedshim cannot speed this up."
+                         : "";
 }

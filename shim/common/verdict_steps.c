@@ -23,7 +23,8 @@ struct offer {
     enum cause cause;
     uint64_t idle_ns; /* what the step addresses: its cap */
     uint64_t gain_ns;
-    bool is_setting; /* no line of the program is to blame */
+    const struct report_site *site; /* if not simply the costliest for the cause */
+    bool is_setting;                /* no line of the program is to blame */
 };
 
 static uint64_t least(uint64_t a, uint64_t b)
@@ -38,8 +39,8 @@ static uint64_t part_of(uint64_t ns, double share)
 
 static const struct report_site *site_for(const struct report *report, const struct offer *offer)
 {
-    if (offer->is_setting)
-        return NULL;
+    if (offer->is_setting || offer->site)
+        return offer->site;
     const struct report_site *site = report_top_site(report, offer->cause);
     /* .item() is a small download, and may be known only as that. */
     return !site && offer->cause == CAUSE_SYNC ? report_top_site(report, CAUSE_DOWNLOAD) : site;
@@ -83,6 +84,31 @@ static uint64_t busy_ns(const struct report *report)
     return report->window_ns - least(report->window_ns, report_idle_ns(report));
 }
 
+/* Waiting for other ranks and waiting for input are one cause with two cures. */
+static void advise_on_waiting(const struct advice *advice)
+{
+    const struct report *report = advice->report;
+    uint64_t waiting = report->idle_by_cause[CAUSE_HOST_WAITING];
+    bool has_peers = report->rank != REPORT_UNSET || report->process_count > 1;
+    struct offer peers = removing("find_slow_rank", CAUSE_HOST_WAITING, 0);
+    struct offer input = peers;
+    for (size_t i = 0; has_peers && i < report->site_count; i++) {
+        const struct report_site *site = &report->sites[i];
+        if (site->cause != CAUSE_HOST_WAITING)
+            continue;
+        struct offer *offer = report_site_is_collective(site) ? &peers : &input;
+        offer->idle_ns += site->idle_ns;
+        if (!offer->site || site->idle_ns > offer->site->idle_ns)
+            offer->site = site;
+    }
+    peers.gain_ns = peers.idle_ns = least(peers.idle_ns, waiting);
+    propose(advice, peers,
+            "The host waits in backward() or a collective: look for a slow rank or network.");
+    input.key = "speed_up_input";
+    input.gain_ns = input.idle_ns = waiting - peers.idle_ns;
+    propose(advice, input, "The host is blocked: use more loader workers or faster storage.");
+}
+
 static void advise_on_host(const struct advice *advice)
 {
     const struct report *report = advice->report;
@@ -95,14 +121,7 @@ static void advise_on_host(const struct advice *advice)
         propose(advice, removing("remove_syncs", CAUSE_SYNC, caused),
                 "Take .item(), .cpu() and other waits for the GPU out of the loop.");
     }
-    const struct report_site *wait = report_top_site(report, CAUSE_HOST_WAITING);
-    bool has_peers = report->rank != REPORT_UNSET || report->process_count > 1;
-    if (wait && has_peers && report_site_is_collective(wait))
-        propose(advice, removing("find_slow_rank", CAUSE_HOST_WAITING, waiting),
-                "This waits in backward() or a collective: look for a slow rank or network.");
-    else
-        propose(advice, removing("speed_up_input", CAUSE_HOST_WAITING, waiting),
-                "The host is blocked: use more loader workers or faster storage.");
+    advise_on_waiting(advice);
     if (report->launches > running / LAUNCH_BOUND_NS)
         propose(advice, removing("launch_less", CAUSE_HOST_RUNNING, running),
                 "Launch fewer, larger kernels: bigger batches, fusion or CUDA graphs.");
@@ -127,8 +146,8 @@ static void advise_on_allocation(const struct advice *advice)
     while (cache_mib <= device->peak_bytes / MIB || cache_mib <= report->options.alloc_cache / MIB)
         cache_mib *= 2;
     propose(advice, offer,
-            "Stop allocating in the loop (%s, %s), or set FEEDSHIM_ALLOC_CACHE=%" PRIu64 "M.",
-            words_counted(all.count, "allocation").text, words_time(all.time_ns).text, cache_mib);
+            "Stop allocating in the loop (%s times, %s), or set FEEDSHIM_ALLOC_CACHE=%" PRIu64 "M.",
+            words_count(all.count).text, words_time(all.time_ns).text, cache_mib);
 }
 
 static void advise_on_copies(const struct advice *advice, enum direction direction)

@@ -152,3 +152,14 @@ def test_colour_on_a_terminal(feedshim, env, coloured):
 )
 def test_usage_errors(feedshim, arguments, message):
     assert message in feedshim("report", *arguments, status=2).stderr
+
+
+def keys_of(value):
+    if isinstance(value, dict):
+        return set(value) | keys_of(list(value.values()))
+    return set().union(*map(keys_of, value)) if isinstance(value, list) else set()
+
+
+def test_every_json_key_is_documented(merged):
+    manual = (FIXTURE.parents[2] / "docs" / "report.md").read_text()
+    assert {key for key in keys_of(merged(FIXTURE)) if f"`{key}`" not in manual} == set()

@@ -98,6 +98,14 @@ def test_advice_is_for_the_straggler(merged, tmp_path):
     assert (step["action"], step["where"], step["gain_s"]) == ("speed_up_input", LOADER.where, 5)
 
 
+def test_time_in_collectives_is_not_promised_to_the_loader(merged, tmp_path):
+    report = merged(write_reports(tmp_path, [make_report(0, {LOADER: 2, BACKWARD: 5})]))
+    assert [(step["action"], step["where"], step["gain_s"]) for step in report["next_steps"]] == [
+        ("find_slow_rank", BACKWARD.where, 5),
+        ("speed_up_input", LOADER.where, 2),
+    ]
+
+
 def test_totals_and_spread(merged, screen, tmp_path):
     write_reports(tmp_path, [make_report(rank, {UPLOAD: 3 + rank / 4}) for rank in range(3)])
     report = merged(tmp_path)

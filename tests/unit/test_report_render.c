@@ -84,7 +84,7 @@ START_TEST(fullest_text_fits_the_screen)
 {
     for (uint64_t most = 1234567891; most < UINT64_MAX / 10; most *= 7) {
         report_render_text(fullest(most, name_units[_i]), false, text, REPORT_TEXT_SIZE);
-        assert_has(" 3. Up to ");
+        assert_has(" 3. ");
         assert_has("\n  run "); /* the last line */
         unsigned lines = 0;
         unsigned column = 0;

@@ -75,7 +75,7 @@ START_TEST(sleeping_loader_is_beyond_feedshim)
     judge(report, VERDICT_HOST_BOUND);
     ck_assert_str_eq(site_of("speed_up_input"), "train.py:10");
     ck_assert_uint_eq(step("speed_up_input")->gain_ns, MS(5000));
-    ck_assert_ptr_nonnull(strstr(judged.effect.text, "feedshim cannot speed this up"));
+    ck_assert_ptr_nonnull(strstr(judged.effect.caveat, "feedshim cannot speed this up"));
 }
 END_TEST
 
@@ -192,7 +192,7 @@ START_TEST(allocating_in_the_loop_gets_count_cost_site_and_cache)
     model_idle(report, CAUSE_ALLOCATION, 1200, "step+0x2c (model)");
     judge(report, VERDICT_ALLOC_BOUND);
     ck_assert_str_eq(site_of("reuse_allocations"), "step+0x2c (model)");
-    ck_assert_ptr_nonnull(strstr(judged.steps[0].text, "10,000 allocations, 1.30 s"));
+    ck_assert_ptr_nonnull(strstr(judged.steps[0].text, "10,000 times, 1.30 s"));
     ck_assert_ptr_nonnull(strstr(judged.steps[0].text, "FEEDSHIM_ALLOC_CACHE=128M"));
 }
 END_TEST

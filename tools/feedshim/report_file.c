@@ -86,10 +86,11 @@ static json_t *parse(const char *path, const struct content *content)
     if (root)
         return root;
     /* A cut inside a word or a number is a syntax error at the very end. */
-    bool is_cut = json_error_code(&error) == json_error_premature_end_of_input ||
-                  (json_error_code(&error) == json_error_invalid_syntax &&
-                   content->bytes[skipped] == '{' && content->bytes[content->length - 1] != '}' &&
-                   (size_t)error.position == content->length - skipped);
+    bool fails_at_end = (size_t)error.position == content->length - skipped &&
+                        content->bytes[content->length - 1] != '}' &&
+                        json_error_code(&error) != json_error_end_of_input_expected;
+    bool is_cut = skipped < content->length && content->bytes[skipped] == '{' &&
+                  (json_error_code(&error) == json_error_premature_end_of_input || fails_at_end);
     if (json_error_code(&error) == json_error_stack_overflow)
         cli_message("%s: nested too deeply to be a feedshim report", path);
     else if (is_cut)

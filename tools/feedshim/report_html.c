@@ -106,7 +106,8 @@ static void put_verdict(FILE *out, const struct job *job)
     if (job->evidence[0])
         put_between(out, job->straggler ? "<p><b>Evidence:</b> " : "<p><b>Slow rank:</b> ",
                     job->evidence, "</p>\n");
-    put_between(out, "<p><b>feedshim:</b> ", job->judgement.effect.text, "</p>\n");
+    put_between(out, "<p><b>feedshim:</b> ", job->judgement.effect.text, " ");
+    put_between(out, "", job->judgement.effect.caveat, "</p>\n");
 }
 
 static void put_steps(FILE *out, const struct judgement *judgement)
@@ -116,7 +117,7 @@ static void put_steps(FILE *out, const struct judgement *judgement)
     fputs("<h2>Next steps</h2>\n<ol>\n", out);
     for (size_t i = 0; i < judgement->step_count; i++) {
         const struct step *step = &judgement->steps[i];
-        fprintf(out, "<li><b>Up to %s</b>", words_time(step->gain_ns).text);
+        fprintf(out, "<li><b>Up to %s</b> (estimate)", words_time(step->gain_ns).text);
         if (step->site)
             put_between(out, " at <code>", step->site->where, "</code>");
         put_between(out, ": ", step->text, "</li>\n");

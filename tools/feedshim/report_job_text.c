@@ -87,7 +87,7 @@ static void print_row(struct screen *screen, const struct job *job, const struct
     if (process->idle_by_cause[worst] > 0)
         screen_print(screen, " %s", report_cause_texts[worst]);
     if (site)
-        screen_print(screen, " %s", words_tail(site->where, 16).text);
+        screen_print(screen, " %s", words_site(site->where, 16).text);
     screen_style(screen, STYLE_PLAIN);
     screen_end_line(screen);
 }

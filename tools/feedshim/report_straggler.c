@@ -223,7 +223,7 @@ static bool idles_elsewhere(struct job *job, const struct ranks *ranks)
              "It idles for %s of the run %s %s, no other rank for more than %s; the others "
              "probably wait for it.",
              words_percent(best->share).text, best->site ? "at" : "with",
-             best->site ? words_tail(best->site->where, SITE_BYTES).text
+             best->site ? words_site(best->site->where, SITE_BYTES).text
                         : report_cause_texts[best->cause],
              words_percent(best->runner_up).text);
     return true;
