@@ -1,0 +1,10 @@
+test-programs gpu-programs: $(BUILD)/starvation/loop $(BUILD)/starvation/libsteps.so
+
+$(BUILD)/starvation/loop: $(call objects,tests/starvation/loop.c tests/starvation/plan.c) \
+		$(BUILD)/libsupport.a
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
+
+$(BUILD)/starvation/libsteps.so: $(call objects,tests/starvation/steps.c) $(BUILD)/libsupport.a
+	@mkdir -p $(@D)
+	$(CC) -shared $(ALL_LDFLAGS) -o $@ $^ -ldl

@@ -1,0 +1,39 @@
+/* The few CUDA calls of a training step, for Python programs to reach through ctypes. */
+#include "../support/kernels.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define BUFFER_BYTES (16 * MIB)
+
+static struct kernels kernels;
+static CUdeviceptr device_buffer;
+static char host_buffer[BUFFER_BYTES];
+
+EXPORTED void steps_init(void)
+{
+    cuda_start(0);
+}
+
+EXPORTED void steps_load(void)
+{
+    kernels_load(&kernels);
+    device_buffer = cuda_device_alloc(BUFFER_BYTES);
+    pattern_fill(host_buffer, BUFFER_BYTES, 1);
+}
+
+EXPORTED void steps_launch(unsigned microseconds)
+{
+    CUDA_CHECK(kernel_spin(&kernels, NULL, microseconds * MICROSECONDS));
+}
+
+/* Both copy as PyTorch does: asynchronously, and then they wait for the stream. */
+EXPORTED void steps_upload(unsigned bytes)
+{
+    CUDA_CHECK(cu.MemcpyHtoDAsync(device_buffer, host_buffer, bytes, NULL));
+    CUDA_CHECK(cu.StreamSynchronize(NULL));
+}
+
+EXPORTED void steps_download(unsigned bytes)
+{
+    CUDA_CHECK(cu.MemcpyDtoHAsync(host_buffer, device_buffer, bytes, NULL));
+    CUDA_CHECK(cu.StreamSynchronize(NULL));
+}

@@ -1,0 +1,177 @@
+"""The report's files and text, however the job ends and wherever they are sent."""
+
+import contextlib
+import json
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from starvation_support import SCRIPT, script_variables
+
+pytestmark = pytest.mark.both
+
+
+@pytest.fixture
+def start(environment, build, tmp_path):
+    """Starts a script in tmp_path and leaves it running."""
+    with contextlib.ExitStack() as cleanup:
+
+        def run(name, **env):
+            job = subprocess.Popen(
+                [sys.executable, SCRIPT, name],
+                env=environment(env=script_variables(build) | env),
+                cwd=tmp_path,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+            cleanup.enter_context(job)
+            cleanup.callback(job.kill)
+            return job
+
+        yield run
+
+
+@pytest.fixture
+def short_loop(launch, build):
+    return lambda env, **options: launch(
+        [build / "starvation/loop", "steps=2", "kernel_us=100"], env=env, **options
+    )
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def reports_in(text):
+    return sum(line.startswith("feedshim") and "warning" not in line for line in text.splitlines())
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_killed_job_leaves_a_recent_report(start, tmp_path, number):
+    path = tmp_path / "report.json"
+    job = start("forever", FEEDSHIM_JSON=path)
+    wait_for(lambda: path.exists() and read(path)["window_s"] > 0.1)
+    job.send_signal(number)
+    assert job.wait(60) == -number
+    assert (read(path)["complete"], read(path)["pid"]) == (False, job.pid)
+
+
+def test_underscore_exit_leaves_a_report(start, tmp_path):
+    path = tmp_path / "report.json"
+    job = start("leave_abruptly", FEEDSHIM_JSON=path)
+    wait_for(path.exists)
+    job.communicate(timeout=60)
+    assert (job.returncode, read(path)["complete"]) == (7, False)
+
+
+def test_ctrl_c_prints_the_report(start):
+    job = start("forever")
+    assert job.stdout.readline() == "running\n"
+    job.send_signal(signal.SIGINT)
+    _, text = job.communicate(timeout=60)
+    assert job.returncode == -signal.SIGINT
+    assert "KeyboardInterrupt" in text
+    assert reports_in(text) == 1
+
+
+def test_forked_children_print_no_report(script):
+    assert reports_in(script("fork_children").text) == 1
+
+
+def test_no_gpu_work_no_output(start, tmp_path):
+    job = start("nothing", FEEDSHIM_JSON="out/report.json", FEEDSHIM_TRACE="trace.json")
+    assert job.communicate(timeout=60) == ("", "")
+    assert (job.returncode, list(tmp_path.iterdir())) == (0, [])
+
+
+def test_live_processes_keep_their_own_files_across_chdir(start, tmp_path):
+    jobs = []
+    for count in (1, 2, 3):
+        jobs.append(start("run_until_input_ends", FEEDSHIM_JSON="a/b/report.json"))
+        wait_for(lambda: len(list(tmp_path.glob("a/b/*.json"))) == count)  # noqa: B023
+    for job in jobs:
+        job.communicate(timeout=60)
+    names = ["report.json", *(f"report.{job.pid}.json" for job in jobs[1:])]
+    found = {
+        path.name: (read(path)["pid"], read(path)["complete"]) for path in tmp_path.glob("a/b/*")
+    }
+    assert found == {name: (job.pid, True) for name, job in zip(names, jobs)}
+
+
+@pytest.mark.sanitize
+def test_a_later_run_replaces_the_file_behind_a_link(short_loop, tmp_path):
+    path, link = tmp_path / "report.json", tmp_path / "latest.json"
+    short_loop({"FEEDSHIM_JSON": path})
+    first = read(path)["pid"]
+    link.symlink_to(path)
+    short_loop({"FEEDSHIM_JSON": link})
+    assert read(path)["pid"] != first
+    assert link.is_symlink()
+    assert sorted(tmp_path.iterdir()) == [link, path]
+
+
+def test_standard_output_is_appended_to(short_loop, tmp_path):
+    log = tmp_path / "job.log"
+    log.write_text("earlier\n")
+    with log.open("a") as output:
+        short_loop({"FEEDSHIM_REPORT": "/dev/stdout"}, stdout=output)
+    assert log.read_text().startswith("earlier\n")
+    assert reports_in(log.read_text()) == 1
+
+
+def allow_no_file_space():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+
+@pytest.mark.parametrize("variable", ["FEEDSHIM_JSON", "FEEDSHIM_REPORT", "FEEDSHIM_TRACE"])
+@pytest.mark.parametrize(
+    ("name", "cause", "prepare"),
+    [
+        ("file/report", "Not a directory", None),
+        ("folder", "Is a directory", None),
+        ("/dev/full", "No space left", None),
+        ("report", "File too large", allow_no_file_space),
+    ],
+)
+@pytest.mark.fake_only
+def test_unwritable_path_warns_once_and_reports_on_stderr(
+    short_loop, tmp_path, variable, name, cause, prepare
+):
+    (tmp_path / "file").touch()
+    (tmp_path / "folder").mkdir()
+    result = short_loop({"FEEDSHIM_REPORT": "none", variable: tmp_path / name}, preexec_fn=prepare)
+    warnings = [line for line in result.stderr.splitlines() if "warning" in line]
+    assert result.returncode == 0
+    assert len(warnings) == 1
+    assert variable in warnings[0] and cause in warnings[0]
+    assert reports_in(result.stderr) == 1
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "folder"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        (["-u", "-X", "utf8", SCRIPT], "starve.py"),
+        (["-Wignore", "-um", "starve"], "starve"),
+        (["-c", "import runpy; runpy.run_module('starve', run_name='__main__')"], ""),
+    ],
+)
+@pytest.mark.fake_only
+def test_names_are_recorded_but_no_arguments(measure, build, arguments, name):
+    argv = [sys.executable, *arguments, "exit_slowly", "--token=hunter2"]
+    run = measure(argv, script_variables(build), cwd=SCRIPT.parent)
+    assert run.report["script"] == name
+    assert "hunter2" not in json.dumps(run.report) + run.text
