@@ -147,24 +147,24 @@ static int run_pending_call(void *unused)
 {
     (void)unused;
     int saved_errno = errno;
-    /* Unless `call_pending` is cleared, there is no further call. */
     if (process_is_original() && !python.PyErr_Occurred()) {
-        if (filename_attribute || watch_finalisation()) {
-            atomic_store(&call_pending, false);
+        if (filename_attribute || watch_finalisation())
             settle();
-        }
         python.PyErr_Clear();
     }
+    /* Without the watch on finalisation, no further call is safe. */
+    if (filename_attribute)
+        atomic_store(&call_pending, false);
     errno = saved_errno;
     return 0;
 }
 
 static void request_call(void)
 {
-    if (atomic_exchange(&call_pending, true))
+    /* The holder may be forking, and waiting for this thread's hooked call to end. */
+    if (atomic_load(&call_pending) || pthread_mutex_trylock(&lock) != 0)
         return;
-    take_lock();
-    if (!finalised && python.Py_IsInitialized() &&
+    if (!finalised && python.Py_IsInitialized() && !atomic_exchange(&call_pending, true) &&
         python.Py_AddPendingCall(run_pending_call, NULL) != 0)
         atomic_store(&call_pending, false);
     release_lock();
