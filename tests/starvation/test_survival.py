@@ -123,11 +123,11 @@ def test_a_later_run_replaces_the_file_behind_a_link(short_loop, tmp_path):
     assert sorted(tmp_path.iterdir()) == [link, path]
 
 
-def test_standard_output_is_appended_to(short_loop, tmp_path):
+def test_a_redirected_descriptor_is_appended_to(short_loop, tmp_path):
     log = tmp_path / "job.log"
     log.write_text("earlier\n")
     with log.open("a") as output:
-        short_loop({"FEEDSHIM_REPORT": "/dev/stdout"}, stdout=output)
+        short_loop({"FEEDSHIM_REPORT": "/dev/fd/2"}, stderr=output)
     assert log.read_text().startswith("earlier\n")
     assert reports_in(log.read_text()) == 1
 
