@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "common/clock.h"
+#include "stats/backlog.h"
 #include "stats/ledger.h"
 #include "stats/sites.h"
 #include "stats/trace.h"
@@ -11,6 +12,10 @@
 #define HELD_BACK_NS (300 * NS_PER_US)
 /* No host gets further ahead of its GPU than the driver's queue allows. */
 #define LONGEST_LEAD_NS (250 * NS_PER_MS)
+/* Launches this close hide the gaps between their kernels, each of which is then taken to be
+ * about as short as a kernel can be. */
+#define RAPID_LAUNCH_NS (10 * NS_PER_US)
+#define TINY_KERNEL_NS (2 * NS_PER_US)
 
 struct account {
     /* Under the lock. */
@@ -118,6 +123,16 @@ static void enter_held_back(struct account *account, struct stretch stretch,
     enter_idle(account, stretch, host, sample->answered_ns);
 }
 
+static void enter_launch_bound(struct account *account, struct stretch stretch,
+                               const struct sample *sample, uint64_t launches)
+{
+    uint64_t kernels_end_ns = account->until_ns + launches * TINY_KERNEL_NS;
+    stretch.is_sample = kernels_end_ns >= sample->answered_ns;
+    enter_busy(account, stretch, sample->host, least(kernels_end_ns, sample->answered_ns));
+    stretch.is_sample = true;
+    enter_idle(account, stretch, sample->host, sample->answered_ns);
+}
+
 static bool enter_sample(struct account *account, struct device *device,
                          const struct sample *sample)
 {
@@ -126,6 +141,10 @@ static bool enter_sample(struct account *account, struct device *device,
     struct stretch stretch = {.had_launch = sample->launches != account->launches,
                               .had_work = sample->work != account->work || gpu.kind >= GPU_COPYING,
                               .is_sample = gpu.kind != GPU_UNKNOWN};
+    uint64_t launches = sample->launches - account->launches;
+    bool is_rapid = account->until_ns + launches * RAPID_LAUNCH_NS > sample->answered_ns;
+    bool is_launch_bound = backlog_is_absent(device, is_rapid) && gpu.streams_with_kernels == 1 &&
+                           host.activity == ACTIVITY_NONE;
     account->launches = sample->launches;
     if (stretch.had_launch || gpu.kind == GPU_COMPUTING)
         relaxed_store(&device->last_computing_ns, sample->answered_ns);
@@ -137,6 +156,8 @@ static bool enter_sample(struct account *account, struct device *device,
         enter(account, stretch, sample->answered_ns);
     } else if (was_held_back(sample)) {
         enter_held_back(account, stretch, sample);
+    } else if (gpu.kind == GPU_COMPUTING && is_launch_bound) {
+        enter_launch_bound(account, stretch, sample, launches);
     } else if (gpu.kind == GPU_COMPUTING) {
         enter_busy(account, stretch, host, sample->answered_ns);
     } else {

@@ -109,9 +109,8 @@ struct bracket *bracket_open(struct queue *queue, enum activity activity, bool a
 {
     if (!gate_enter())
         return NULL;
-    /* The queue was found outside the gate, and may have been dropped since. */
-    bool is_watched = queue_find(queue->stream) == queue;
-    struct bracket *bracket = is_watched ? open_inside_gate(queue, activity, always_time) : NULL;
+    struct bracket *bracket =
+        queue_is_watched(queue) ? open_inside_gate(queue, activity, always_time) : NULL;
     gate_leave();
     return bracket;
 }

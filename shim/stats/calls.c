@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "driver/driver.h"
 #include "stats/allocations.h"
+#include "stats/backlog.h"
 #include "stats/brackets.h"
 #include "stats/counters.h"
 #include "stats/gate.h"
@@ -35,6 +36,8 @@ void stats_launch(CUstream stream)
         device_open_window(device);
         sampler_start();
     }
+    if (relaxed_load(&device->backlog_check_due))
+        backlog_check(queue, number);
     sites_settle(self, ACTIVITY_NONE);
 }
 
@@ -120,7 +123,9 @@ void stats_stream_dropped(CUstream stream, bool may_call_driver)
 
 void stats_context_dropped(CUcontext context, bool may_call_driver)
 {
-    brackets_drop_device(queues_drop_context(context), may_call_driver);
+    const struct device *device = queues_drop_context(context);
+    brackets_drop_device(device, may_call_driver);
+    backlog_drop_device(device, may_call_driver);
     if (context)
         allocations_drop_context(context);
 }

@@ -13,6 +13,7 @@ struct device {
     /* Written by the sampler. */
     _Atomic uint64_t finished_launches; /* `launches` when it last saw no kernel running */
     _Atomic uint64_t last_computing_ns;
+    atomic_bool backlog_check_due;
 
     atomic_bool claimed, described; /* the rest is constant once described */
     uint64_t link_bytes_per_s;

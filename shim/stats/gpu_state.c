@@ -46,7 +46,8 @@ static struct gpu_state explain_busy(const struct family *family, const struct q
             return (struct gpu_state){.kind = GPU_COMPUTING};
         ever_launched |= member->seen_launched != 0;
         if (family->now_ns < relaxed_load(&member->loose_copy_until_ns))
-            found = (struct gpu_state){GPU_COPYING, relaxed_load(&member->loose_copy), NULL};
+            found =
+                (struct gpu_state){.kind = GPU_COPYING, .copy = relaxed_load(&member->loose_copy)};
     }
     if (found.kind == GPU_IDLE && ever_launched)
         found.kind = GPU_COMPUTING; /* a memset, or a copy within the device */
@@ -127,6 +128,8 @@ void gpu_state_read(struct gpu_state states[REPORT_DEVICES], uint64_t now_ns)
                 members[family.count++] = queues[j];
         read_family(&family);
     }
+    for (size_t i = 0; i < count; i++)
+        states[queues[i]->device - devices].streams_with_kernels += has_kernels(queues[i]);
     if (count)
         driver.cuCtxSetCurrent(NULL);
 }

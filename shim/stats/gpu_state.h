@@ -13,8 +13,9 @@ struct gpu_state {
         GPU_COPYING,
         GPU_COMPUTING,
     } kind;
-    enum activity copy;    /* when copying */
-    struct feeder *copier; /* its thread, if known */
+    enum activity copy;            /* when copying */
+    struct feeder *copier;         /* its thread, if known */
+    unsigned streams_with_kernels; /* as far as they have not been seen to finish */
 };
 
 /* Inside the gate. Leaves no context current. */

@@ -35,6 +35,12 @@ struct queue *queue_find(CUstream stream);
 /* Starts to watch a stream that the driver has just accepted. NULL if that cannot be done now. */
 struct queue *queue_add(CUstream stream);
 
+/* Inside the gate: whether a queue that was found outside has not been dropped since. */
+static inline bool queue_is_watched(const struct queue *queue)
+{
+    return queue_find(queue->stream) == queue;
+}
+
 /* Fills `list`, which has room for QUEUES_MAX, and returns the count. Inside the gate. */
 size_t queues_list(struct queue **list);
 

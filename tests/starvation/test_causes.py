@@ -61,10 +61,20 @@ def test_r3_python_computes(script):
     assert (run.report["verdict"], run.main_cause) == ("host_bound", "host_running")
 
 
-def test_r3_tiny_kernels(loop):
-    run = loop(steps=15_000, kernel_us=0, compute_us=30, sync=0)
+@pytest.mark.parametrize("apart_us", [0, 4, 30])
+def test_r3_tiny_kernels(loop, apart_us):
+    steps = 400_000 // (apart_us + 2)
+    run = loop(steps=steps, kernel_us=0, compute_us=apart_us, sync=0)
+    print(
+        f"FIGURE idle share {run.idle_share:.3f}, {run.truth['window_s'] / steps * 1e6:.1f} us a launch"
+    )
     assert (run.report["verdict"], run.main_cause) == ("host_bound", "host_running")
-    assert run.report["launches"] == 15_000
+    assert run.report["launches"] == steps
+
+
+@pytest.mark.gpu_only
+def test_short_kernels_with_a_backlog_are_busy(loop):
+    assert loop(steps=100_000, kernel_us=7, sync=0).report["verdict"] == "gpu_bound"
 
 
 def test_r4_pageable_uploads(loop, on_gpu):

@@ -1,0 +1,19 @@
+/* Kernels launched microseconds apart keep a stream "busy" by their latency alone. What tells that
+ * from real work is whether a backlog builds up: the launching thread records an event, and looks a
+ * few launches later whether the GPU has passed it. */
+#ifndef FEEDSHIM_STATS_BACKLOG_H
+#define FEEDSHIM_STATS_BACKLOG_H
+
+#include "stats/queues.h"
+
+/* For the sampler. Returns whether the last check found the GPU keeping up, and asks for another if
+ * `check_again`. */
+bool backlog_is_absent(struct device *device, bool check_again);
+
+/* After a launch, if the device's `backlog_check_due` is set. */
+void backlog_check(struct queue *queue, uint64_t launch_number);
+
+/* While the gate is shut. A NULL device means all. */
+void backlog_drop_device(const struct device *device, bool may_call_driver);
+
+#endif
