@@ -1,8 +1,8 @@
-import ctypes.util
 import os
 import pty
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -48,9 +48,12 @@ def test_hooks_that_do_not_take(launch, build, tmp_path):
     assert "GB/s" not in result.stdout.partition("Hooks")[2]
 
 
-@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="this machine has a driver")
-def test_no_driver(feedshim):
-    result = feedshim("doctor", env={"LD_LIBRARY_PATH": None})
+def test_no_driver(feedshim, launch):
+    env = {"LD_LIBRARY_PATH": None}
+    load = [sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')"]
+    if launch(load, shim=False, env=env).returncode == 0:
+        pytest.skip("this machine has a driver")
+    result = feedshim("doctor", env=env)
     assert (result.returncode, result.stderr) == (1, "")
     (line,) = result.stdout.splitlines()
     assert "no NVIDIA driver" in line

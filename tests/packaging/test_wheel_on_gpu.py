@@ -76,10 +76,10 @@ def torchrun(venv, *arguments):
 
 def descendants(pid):
     found = []
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+    for child in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
-            for child in map(int, listing.read_text().split()):
-                found += [child, *descendants(child)]
+            if f"\nPPid:\t{pid}\n" in Path(f"/proc/{child}/status").read_text(errors="replace"):
+                found += [int(child), *descendants(child)]
     return found
 
 
