@@ -5,6 +5,7 @@ from scenario_runner import MIB, Case, Runner, parametrize
 KINDS = ("device", "pitched", "managed", "stream_ordered", "vmm", "pinned")
 HITS = "engine.alloc_cache_hit.count"
 PEAK = "own_memory.alloc_cache.peak_bytes"
+HELD = "own_memory.alloc_cache.live_bytes"
 CACHE = {"FEEDSHIM_ALLOC_CACHE": "64M"}
 
 TRACKED = {
@@ -30,7 +31,7 @@ def test_allocations_are_counted(request, case):
     Case("cache_same_size", {HITS: 3, PEAK: MIB}, CACHE),
     Case("cache_other_sizes", {HITS: 0}, CACHE),
     Case("cache_many_blocks", {HITS: 6}, CACHE, sanitize=True),
-    Case("cache_many_blocks", {HITS: 2, PEAK: 2 * MIB}, {"FEEDSHIM_ALLOC_CACHE": "2M"}, "capped"),
+    Case("cache_many_blocks", {HITS: 2, HELD: 2 * MIB}, {"FEEDSHIM_ALLOC_CACHE": "2M"}, "capped"),
     Case("cache_other_context", {HITS: 0, PEAK: 4 * MIB}, CACHE),
     Case("cache_after_reset", {HITS: 0, PEAK: 4 * MIB}, CACHE),
     Case("free_waits", {PEAK: 6 * MIB}, CACHE),

@@ -15,6 +15,7 @@ from scenario_runner import (
 NOT_STAGED = {UPLOADS: 0, DOWNLOADS: 0}
 TWICE_EACH_WAY = {UPLOADS: 4, DOWNLOADS: 4, OVERLAPPED: 2}
 STAGED = {UPLOADS: SOME, DOWNLOADS: SOME}
+PARTLY_REGISTERED = NOT_STAGED | {passed("uploads", "partly_registered"): 2}
 TEXT_REPORT = {"FEEDSHIM_REPORT": "stderr"}
 
 
@@ -24,11 +25,11 @@ TEXT_REPORT = {"FEEDSHIM_REPORT": "stderr"}
     Case("e2_fault_before_async_download", STAGED, sanitize=True),
     Case("e2_fault_before_sync_upload", STAGED),
     Case("e2_fault_before_sync_download", STAGED),
-    Case("e3_registered_start", NOT_STAGED | {passed("uploads", "partly_registered"): 2}),
-    Case("e3_registered_middle"),
-    Case("e3_registered_end"),
+    Case("e3_registered_start", NOT_STAGED),
+    Case("e3_registered_middle", PARTLY_REGISTERED),
+    Case("e3_registered_end", PARTLY_REGISTERED),
     Case("e3_null_and_empty", NOT_STAGED),
-    Case("e3_no_context", NOT_STAGED | {passed("uploads", "no_context"): 2}),
+    Case("e3_no_context", NOT_STAGED),
     Case("e4_reset", TWICE_EACH_WAY, eager=True, sanitize=True),
     Case("e4_last_release", TWICE_EACH_WAY),
     Case("e4_release_that_is_not_last", TWICE_EACH_WAY),

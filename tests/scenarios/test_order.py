@@ -31,6 +31,7 @@ NOT_STAGED = {UPLOADS: 0, DOWNLOADS: 0}
 LATE_WRITER = {UPLOADS: 2, DEFERRED: 2, OVERLAPPED: 0}
 PINNED = NOT_STAGED | {passed("uploads", "pinned"): 1}
 SMALL_BEHIND_WORK = {passed("uploads", "small_behind_work"): 1}
+ACROSS_CONTEXTS = {OVERLAPPED: 4, passed("uploads", "peer_or_ipc"): 2}
 
 EagerToo = partial(Case, eager=True)
 
@@ -86,17 +87,18 @@ EagerToo = partial(Case, eager=True)
     Case("o9_module_symbol", BOTH_WAYS),
     Case("o9_inferred_direction", {UPLOADS: 2, DOWNLOADS: 2}),
     Case("o9_inferred_direction_per_thread", {UPLOADS: 2, DOWNLOADS: 2}),
-    Case("o10_two_contexts_one_thread", {OVERLAPPED: range(4, 8)}),
+    Case("o10_two_contexts_one_thread", ACROSS_CONTEXTS),
     Case("o10_two_contexts_two_threads", {OVERLAPPED: SOME, DOWNLOADS: SOME}, sanitize=True),
-    Case("o10_two_devices_one_thread", {OVERLAPPED: range(4, 8)}, TWO_DEVICES, gpu=False),
+    Case("o10_two_devices_one_thread", ACROSS_CONTEXTS, TWO_DEVICES, gpu=False),
     Case("o10_two_devices_two_threads", {OVERLAPPED: 4, DOWNLOADS: 4}, TWO_DEVICES, gpu=False),
     EagerToo("allocations_do_not_wait"),
     Case("async_uploads_wait", {UPLOADS: 1}),
     EagerToo("sync_uploads_wait", {UPLOADS: 2}),
     EagerToo("synchronize_after_upload_waits", {OVERLAPPED: 1}),
     Case("free_waits"),
-    EagerToo("pitched_2d", {"engine.pitched.count": 8}, sanitize=True),
-    EagerToo("pitched_3d", {"engine.pitched.count": 6}),
+    # All but the one async upload behind work.
+    EagerToo("pitched_2d", {"engine.pitched.count": 7}, sanitize=True),
+    EagerToo("pitched_3d", {"engine.pitched.count": 5}),
     Case("pitched_2d", {"engine.pitched.count": SOME}, SMALL_POOLS, "small_pools"),
     Case("pitched_3d", {"engine.pitched.count": SOME}, SMALL_POOLS, "small_pools"),
     Case("pitched_refused", NOT_STAGED),

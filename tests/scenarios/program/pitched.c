@@ -100,10 +100,12 @@ static void check_box(const struct box *box, bool download, CUresult code,
     pattern_fill(buffers->expected, LARGE, download ? NEW : OLD);
     if (code == CUDA_SUCCESS)
         copy_on_host(box, download, buffers);
-    /* The copy has to come after this fill. */
-    if (box->call == CALL_2D_ASYNC || box->call == CALL_3D_ASYNC)
+    /* The legacy stream is busy, with a fill that the copy must follow; the other is idle. */
+    if (!box->per_thread)
         keep_busy(on);
     CUDA_CHECK(kernel_fill(&kernels, on, buffers->device, LARGE, OLD));
+    if (box->per_thread)
+        CUDA_CHECK(cu.StreamSynchronize(on));
     expect("copy", box_copy(box, download, buffers), code);
     if (!download) {
         memset(buffers->host, 0, LARGE);
