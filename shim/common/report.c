@@ -130,8 +130,13 @@ double report_rate(const struct report_copies *copies)
 double report_stock_rate(const struct report_direction *direction)
 {
     const struct report_copies *passed = &direction->classes[COPY_PAGEABLE];
-    return share_of(direction->stock_bytes + passed->timed_bytes,
-                    direction->stock_ns + passed->transfer_ns) *
+    /* The samples are few and short: one stall among them would be multiplied into a large
+     * saving, so all count at the pace of the fastest. */
+    uint64_t sample_ns = direction->stock_ns;
+    if (direction->stock_best_rate > 0)
+        sample_ns =
+            whole_number(share_of(direction->stock_bytes, direction->stock_best_rate) * NS_PER_S);
+    return share_of(direction->stock_bytes + passed->timed_bytes, sample_ns + passed->transfer_ns) *
            NS_PER_S;
 }
 

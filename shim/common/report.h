@@ -82,7 +82,8 @@ struct report_copies {
 
 #define REPORT_DIRECTION_FIELDS(X)                                                                 \
     X(COUNT, stock_bytes, "stock_sample_bytes") /* sums of stats_stock_sample */                   \
-    X(NS, stock_ns, "stock_sample_s")
+    X(NS, stock_ns, "stock_sample_s")                                                              \
+    X(LEVEL, stock_best_rate, "stock_best_bytes_per_s") /* of the fastest such sample */
 struct report_direction {
     REPORT_DIRECTION_FIELDS(REPORT_MEMBER)
     struct report_copies classes[COPY_CLASS_COUNT];

@@ -108,5 +108,10 @@ struct words words_tail(const char *text, unsigned bytes)
 struct words words_site(const char *where, unsigned bytes)
 {
     const char *slash = strrchr(where, '/');
-    return words_tail(slash ? slash + 1 : where, bytes);
+    char name[REPORT_WHERE_SIZE];
+    report_set_text(name, sizeof name, slash ? slash + 1 : where);
+    char *file = strstr(name, " (");
+    if (file && strlen(name) > bytes && name[strlen(name) - 1] == ')')
+        *file = '\0'; /* a native symbol says more than its file */
+    return words_tail(name, bytes);
 }

@@ -195,6 +195,8 @@ START_TEST(quantities_round_into_the_next_unit)
         {words_count(1002003), "1,002,003"},
         {words_percent(0.001), "<1%"},
         {words_rate(7.6e9), "7.60 GB/s"},
+        {words_site("/work/train.py:41", 40), "train.py:41"},
+        {words_site("main+0xed (driver_loop)", 16), "main+0xed"},
         {words_tail("/home/user/project/train.py:41", 20), "project/train.py:41"},
         {words_tail("\xc3\xa9\xc3\xa9\xc3\xa9\xc3\xa9.py", 9), "...\xc3\xa9.py"},
     };

@@ -143,6 +143,18 @@ START_TEST(saving_needs_a_measured_stock_rate)
 }
 END_TEST
 
+START_TEST(a_stalled_stock_sample_does_not_inflate_the_saving)
+{
+    struct report *report = upload_loop(MODE_ON, PASS_NONE, 180, 50);
+    struct report_direction *up = &report->directions[DIRECTION_UPLOAD];
+    up->stock_bytes = 3 * (64 * MIB);
+    up->stock_ns = MS(8 + 8 + 200);
+    up->stock_best_rate = 64 * MIB * 125;
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_uint_eq(judged.effect.idle_saved_ns, MS(800 - 180));
+}
+END_TEST
+
 START_TEST(hidden_copies_count_as_saved_only_if_feedshim_hid_them)
 {
     struct report *report = model_run(MODE_ON, 2000);
@@ -284,6 +296,7 @@ int main(void)
     tcase_add_test(tests, observe_mode_counts_overlap_only_with_device_staging);
     tcase_add_test(tests, observe_mode_promises_nothing_on_one_core);
     tcase_add_test(tests, saving_needs_a_measured_stock_rate);
+    tcase_add_test(tests, a_stalled_stock_sample_does_not_inflate_the_saving);
     tcase_add_test(tests, hidden_copies_count_as_saved_only_if_feedshim_hid_them);
     tcase_add_test(tests, stepping_aside_is_admitted);
     tcase_add_test(tests, pinned_copies_are_told_to_overlap_not_to_pin);
