@@ -24,6 +24,7 @@ static struct tally engine_events[ENGINE_EVENT_COUNT];
 static struct tally syncs;
 static struct level own_memory[OWN_MEMORY_COUNT];
 static _Atomic uint64_t stock_bytes[DIRECTION_COUNT], stock_ns[DIRECTION_COUNT];
+static _Atomic uint64_t stock_best_rate[DIRECTION_COUNT];
 static atomic_uint workers;
 
 static void tally_add(struct tally *tally, uint64_t amount)
@@ -37,12 +38,18 @@ static struct report_tally tally_read(struct tally *tally)
     return (struct report_tally){relaxed_load(&tally->count), relaxed_load(&tally->amount)};
 }
 
+static void raise_to(_Atomic uint64_t *most, uint64_t value)
+{
+    uint64_t seen = relaxed_load(most);
+    while (value > seen && !atomic_compare_exchange_weak(most, &seen, value))
+        continue;
+}
+
 void level_change(struct level *level, int64_t change)
 {
     uint64_t live = relaxed_add(&level->live, (uint64_t)change) + (uint64_t)change;
-    uint64_t peak = relaxed_load(&level->peak);
-    while (change > 0 && live > peak && !atomic_compare_exchange_weak(&level->peak, &peak, live))
-        continue;
+    if (change > 0)
+        raise_to(&level->peak, live);
 }
 
 void counters_copy(enum direction direction, enum pass_reason reason, uint64_t bytes)
@@ -105,6 +112,9 @@ void stats_stock_sample(enum direction direction, uint64_t bytes, uint64_t elaps
 {
     relaxed_add(&stock_bytes[direction], bytes);
     relaxed_add(&stock_ns[direction], elapsed_ns);
+    if (elapsed_ns)
+        raise_to(&stock_best_rate[direction],
+                 (uint64_t)((double)bytes * (double)NS_PER_S / (double)elapsed_ns));
 }
 
 bool counters_any_copy(void)
@@ -119,6 +129,7 @@ bool counters_any_copy(void)
 static void fill_direction(struct report_direction *out, enum direction direction)
 {
     out->stock_bytes = relaxed_load(&stock_bytes[direction]);
+    out->stock_best_rate = relaxed_load(&stock_best_rate[direction]);
     out->stock_ns = relaxed_load(&stock_ns[direction]);
     for (enum copy_class class = 0; class < COPY_CLASS_COUNT; class ++) {
         struct copy_times *timed = &times[activity_of_copy(direction, class)];
