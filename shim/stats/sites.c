@@ -5,10 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "stats/python.h"
 #include "stats/symbols.h"
 
 #define SITES_MAX 128
+/* A look at the stack costs the program microseconds, so a debt falls due only once it is a
+ * visible part of all the time charged. */
+#define SMALLEST_DEBT_PART 64
+#define LARGEST_DEBT_NS (200 * NS_PER_MS)
 
 struct amounts {
     uint64_t idle_ns, busy_ns;
@@ -39,11 +44,14 @@ void sites_start(void)
 
 void sites_charge(struct feeder *feeder, enum activity call, uint64_t idle_ns, uint64_t busy_ns)
 {
+    static uint64_t charged_ns;
     if (!feeder || !(idle_ns + busy_ns) || (in_python && !feeder_is_main(feeder)))
         return;
-    relaxed_add(&feeder->debts[call].idle_ns, idle_ns);
-    relaxed_add(&feeder->debts[call].busy_ns, busy_ns);
-    atomic_fetch_or(&feeder->owing, 1U << call);
+    charged_ns += idle_ns + busy_ns;
+    uint64_t debt_ns = relaxed_add(&feeder->debts[call].idle_ns, idle_ns) + idle_ns +
+                       relaxed_add(&feeder->debts[call].busy_ns, busy_ns) + busy_ns;
+    if (debt_ns >= charged_ns / SMALLEST_DEBT_PART || debt_ns >= LARGEST_DEBT_NS)
+        atomic_fetch_or(&feeder->owing, 1U << call);
 }
 
 void sites_charge_host(struct feeder *feeder, struct feeder *main_feeder, enum activity activity,
