@@ -7,7 +7,6 @@ import contextlib
 import os
 import re
 import signal
-import site
 import socket
 import subprocess
 import sys
@@ -37,7 +36,8 @@ def venv(tmp_path_factory):
     pip = [python, "-m", "pip"] if has_pip else [sys.executable, "-m", "pip", "--python", python]
     subprocess.run([*pip, "install", "--no-index", wheel], check=True)
     (packages,) = folder.glob("lib/python*/site-packages")
-    borrowed = [f"import site; site.addsitedir({path!r})\n" for path in site.getsitepackages()]
+    ours = [path for path in sys.path if path.endswith("-packages")]
+    borrowed = [f"import site; site.addsitedir({path!r})\n" for path in ours]
     (packages / "borrowed.pth").write_text("".join(borrowed))
     return folder
 
