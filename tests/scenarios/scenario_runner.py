@@ -20,6 +20,7 @@ UPLOADS = "uploads.staged_count"
 DOWNLOADS = "downloads.staged_count"
 OVERLAPPED = "engine.overlapped.count"
 SOME = range(1, 1 << 62)
+NOT_STAGED = {UPLOADS: 0, DOWNLOADS: 0}
 
 
 def passed(direction, reason):
@@ -36,7 +37,7 @@ class Case:
     label: str = ""
     gpu: bool = True
     sanitize: bool = False
-    eager: bool = False  # whether to compare in eager mode too
+    eager: bool = False  # whether to compare in eager mode too, on the fake driver
     prefix: tuple = ()  # a command to run the program through
 
 
@@ -104,7 +105,7 @@ class Runner:
         self.scratch = request.getfixturevalue("tmp_path")
         # How long scenarios keep a stream busy, in ms. On a loaded machine the work may be over
         # before the copy starts, which changes the path taken, so longer ones follow.
-        self.holds = (80, 500) if self.on_gpu else (10, 100, 1000)
+        self.holds = (50, 500) if self.on_gpu else (10, 100, 1000)
 
     def run(self, case, mode=None, hold=None):
         """One run; with no mode, without the library."""
@@ -135,9 +136,9 @@ class Runner:
             pytrace=False,
         )
 
-    def check(self, case, mode="on"):
+    def check(self, case, mode="on", warnings=0):
         """For what only the library promises: the scenario's own expectations are met."""
-        return self.run_until(case, mode, assert_succeeded)
+        return self.run_until(case, mode, assert_succeeded, warnings)
 
     def compare(self, case, warnings=0):
         """Stock meets the scenario's expectations, and every mode gives what stock gives."""
@@ -148,12 +149,14 @@ class Runner:
             assert_succeeded(stock)
 
         outcome = self.run_until(case, "on", verify, warnings)
+        # A GPU makes contexts one at a time, so every process more is costly there.
+        if self.on_gpu:
+            return outcome
         if case.eager:
             verify(self.run(case, "eager"))
-        if not self.on_gpu:
-            observed = self.run(case, "observe")
-            verify(observed)
-            assert not observed.false_facts({UPLOADS: 0, DOWNLOADS: 0})
+        observed = self.run(case, "observe")
+        verify(observed)
+        assert not observed.false_facts(NOT_STAGED)
         return outcome
 
 

@@ -15,23 +15,30 @@ TRACKED = {
 }
 # Stream-ordered and VMM memory belong to the device, and outlive a context.
 RESET = {f"allocations.{kind}.live_bytes": 0 for kind in ("device", "pitched", "managed")}
+RESET |= {f"own_memory.{kind}.live_bytes": 0 for kind in ("pinned", "device_staging")}
 
 
 @parametrize(
     Case("allocations_of_each_kind", TRACKED, sanitize=True),
-    Case("allocations_of_each_kind", TRACKED | {HITS: 1}, CACHE, "cache"),
-    Case("allocations_then_reset", RESET),
+    Case("allocations_of_each_kind", TRACKED | {HITS: 1}, CACHE, "cache", gpu=False),
+    Case("allocations_then_reset", RESET, gpu=False),
 )
 def test_allocations_are_counted(request, case):
     Runner(request).compare(case)
 
 
 @parametrize(
-    Case("cache_same_size", {HITS: 0, PEAK: 0}, label="off_by_default"),
+    Case("cache_same_size", {HITS: 0, PEAK: 0}, label="off_by_default", gpu=False),
     Case("cache_same_size", {HITS: 3, PEAK: MIB}, CACHE),
-    Case("cache_other_sizes", {HITS: 0}, CACHE),
+    Case("cache_other_sizes", {HITS: 0}, CACHE, gpu=False),
     Case("cache_many_blocks", {HITS: 6}, CACHE, sanitize=True),
-    Case("cache_many_blocks", {HITS: 2, HELD: 2 * MIB}, {"FEEDSHIM_ALLOC_CACHE": "2M"}, "capped"),
+    Case(
+        "cache_many_blocks",
+        {HITS: 2, HELD: 2 * MIB},
+        {"FEEDSHIM_ALLOC_CACHE": "2M"},
+        "capped",
+        gpu=False,
+    ),
     Case("cache_other_context", {HITS: 0, PEAK: 4 * MIB}, CACHE),
     Case("cache_after_reset", {HITS: 0, PEAK: 4 * MIB}, CACHE),
     Case("free_waits", {PEAK: 6 * MIB}, CACHE),

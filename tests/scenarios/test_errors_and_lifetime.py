@@ -3,6 +3,7 @@
 import pytest
 from scenario_runner import (
     DOWNLOADS,
+    NOT_STAGED,
     OVERLAPPED,
     SOME,
     UPLOADS,
@@ -12,10 +13,10 @@ from scenario_runner import (
     passed,
 )
 
-NOT_STAGED = {UPLOADS: 0, DOWNLOADS: 0}
 TWICE_EACH_WAY = {UPLOADS: 4, DOWNLOADS: 4, OVERLAPPED: 2}
 STAGED = {UPLOADS: SOME, DOWNLOADS: SOME}
 PARTLY_REGISTERED = NOT_STAGED | {passed("uploads", "partly_registered"): 2}
+STAGING_HELD = "own_memory.device_staging.live_bytes"
 TEXT_REPORT = {"FEEDSHIM_REPORT": "stderr"}
 
 
@@ -38,8 +39,6 @@ TEXT_REPORT = {"FEEDSHIM_REPORT": "stderr"}
     Case("e5_copy_inside_capture", {UPLOADS: 2, passed("uploads", "capture"): 1}, eager=True),
     Case("e6_first_copy_beside_capture", {UPLOADS: 0, passed("uploads", "capture"): 1}),
     Case("e6_later_copy_beside_capture", {OVERLAPPED: 1, passed("uploads", "capture"): 1}),
-    Case("e6_capture_begins_mid_upload", {UPLOADS: 1}, eager=True),
-    Case("e6_capture_begins_mid_download", {DOWNLOADS: 1}),
     Case("e9_uploads_beside_allocations", STAGED, eager=True, sanitize=True),
     Case("e11_copies_at_exit", STAGED),
     Case("e11_exit_during_copies", STAGED),
@@ -47,6 +46,19 @@ TEXT_REPORT = {"FEEDSHIM_REPORT": "stderr"}
 )
 def test_same_as_stock(request, case):
     Runner(request).compare(case)
+
+
+@parametrize(
+    Case("e6_capture_begins_mid_upload", {OVERLAPPED: 1, STAGING_HELD: SOME}),
+    Case("e6_capture_begins_mid_download", {DOWNLOADS: 1}),
+)
+def test_copy_under_way_spoils_no_capture(request, case):
+    Runner(request).check(case)
+
+
+def test_failure_midway_stops_workers_and_drains_before_the_repeat(request):
+    case = Case("e8_failure_midway", {passed("uploads", "failed"): 1})
+    assert "repeated after a failed DMA: 1" in Runner(request).check(case, warnings=1).stdout
 
 
 def failing(label, functions, facts):

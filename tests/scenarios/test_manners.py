@@ -34,13 +34,20 @@ def test_driver_is_never_called_by_workers_in_a_child_or_at_exit(request):
         "upload_24_mib",
         {
             UPLOADS: 1,
+            "engine.staging_full.count": 1,
             "own_memory.pinned.peak_bytes": range(1, 2 * MIB + 1),
             "own_memory.device_staging.peak_bytes": range(1, 8 * MIB + 1),
         },
         {"FEEDSHIM_POOL_SIZE": "2M", "FEEDSHIM_DEVICE_POOL_SIZE": "8M"},
     ),
     Case("plain_copies", {UPLOADS: 4, DOWNLOADS: 4}, {"FEEDSHIM_THREADS": 0}, "no_workers"),
-    Case("plain_copies", {passed("uploads", "pool_off"): 4}, {"FEEDSHIM_POOL_SIZE": 0}, "no_pool"),
+    Case(
+        "plain_copies",
+        {passed("uploads", "pool_off"): 4},
+        {"FEEDSHIM_POOL_SIZE": 0},
+        "no_pool",
+        gpu=False,
+    ),
     Case(
         "plain_copies",
         {UPLOADS: 0, passed("uploads", "coherent_host"): 4},

@@ -7,6 +7,7 @@ from scenario_runner import (
     DOWNLOADS,
     LARGE,
     MIB,
+    NOT_STAGED,
     OVERLAPPED,
     SOME,
     UPLOADS,
@@ -27,7 +28,6 @@ SMALL_POOLS = {
 }
 TWO_DEVICES = {"FAKECUDA_DEVICES": 2}
 BOTH_WAYS = {UPLOADS: 2, DOWNLOADS: 2, OVERLAPPED: 1}
-NOT_STAGED = {UPLOADS: 0, DOWNLOADS: 0}
 LATE_WRITER = {UPLOADS: 2, DEFERRED: 2, OVERLAPPED: 0}
 PINNED = NOT_STAGED | {passed("uploads", "pinned"): 1}
 SMALL_BEHIND_WORK = {passed("uploads", "small_behind_work"): 1}
@@ -46,6 +46,7 @@ EagerToo = partial(Case, eager=True)
         {UPLOADS: 1, OVERLAPPED: 0, "own_memory.device_staging.peak_bytes": 0},
         {"FEEDSHIM_DEVICE_POOL_SIZE": 0},
         "no_device_pool",
+        gpu=False,
     ),
     EagerToo("o1_source_unmapped", {UPLOADS: 1, OVERLAPPED: 1}),
     EagerToo("o2_async_download_read_at_once", {"downloads.staged_bytes": LARGE}),
@@ -71,10 +72,7 @@ EagerToo = partial(Case, eager=True)
     Case("o7_flag_after_mem_get_info", {OVERLAPPED: 1}),
     EagerToo("o7_flag_after_mem_get_info_mid_upload", {OVERLAPPED: 2}),
     Case("o7_flag_after_first_copies", BOTH_WAYS),
-    EagerToo("o7_flag_beside_stuck_upload", {OVERLAPPED: SOME}),
-    EagerToo("o7_flag_beside_stuck_upload", {UPLOADS: SOME}, SMALL_POOLS, "small_pools"),
-    Case("o7_flag_beside_stuck_download", {DOWNLOADS: SOME}),
-    Case("o7_flag_beside_stuck_download", {DOWNLOADS: SOME}, SMALL_POOLS, "small_pools"),
+    Case("o7_flag_on_legacy_stream", BOTH_WAYS),
     Case("o7_flag_after_per_thread_copies", {UPLOADS: 2, DOWNLOADS: 2}),
     EagerToo("o8_every_size", {UPLOADS: range(26, 45), DOWNLOADS: 44}, SMALL_POOLS),
     EagerToo("o8_many_threads", {UPLOADS: SOME, DOWNLOADS: SOME}, SMALL_POOLS, "small_pools"),
@@ -100,18 +98,29 @@ EagerToo = partial(Case, eager=True)
     EagerToo("pitched_2d", {"engine.pitched.count": 7}, sanitize=True),
     EagerToo("pitched_3d", {"engine.pitched.count": 5}),
     Case("pitched_2d", {"engine.pitched.count": SOME}, SMALL_POOLS, "small_pools"),
-    Case("pitched_3d", {"engine.pitched.count": SOME}, SMALL_POOLS, "small_pools"),
+    Case("pitched_3d", {"engine.pitched.count": SOME}, SMALL_POOLS, "small_pools", gpu=False),
     Case("pitched_refused", NOT_STAGED),
 )
 def test_same_as_stock(request, case):
     Runner(request).compare(case)
 
 
+@parametrize(
+    Case("o7_flag_beside_stuck_upload", {OVERLAPPED: SOME}),
+    Case("o7_flag_beside_stuck_upload", {UPLOADS: SOME}, SMALL_POOLS, "small_pools"),
+    Case("o7_flag_beside_stuck_download", {DOWNLOADS: SOME}),
+    Case("o7_flag_beside_stuck_download", {DOWNLOADS: SOME}, SMALL_POOLS, "small_pools"),
+)
+def test_copy_does_not_wait_for_another_threads_stream(request, case):
+    Runner(request).check(case)
+
+
 @pytest.mark.both
-def test_stock_reads_the_first_2_mib_of_an_async_upload_at_once(request):
+@pytest.mark.parametrize("mode", [None, "on"], ids=["stock", "on"])
+def test_first_2_mib_of_an_async_upload_are_read_at_once(request, mode):
     runner = Runner(request)
     for hold in runner.holds:
-        outcome = runner.run(Case("stock_async_upload_reads_in_two_parts"), hold=hold)
+        outcome = runner.run(Case("async_upload_reads_in_two_parts"), mode, hold)
         assert_succeeded(outcome)
         if f"KiB read at once: {2 * MIB // 1024}\n" in outcome.stdout:
             return
@@ -127,6 +136,12 @@ def test_synchronous_upload_returns_once_it_has_landed(request, case, mode):
     Runner(request).check(case, mode)
 
 
-@parametrize(Case("eager_runs_ahead", {UPLOADS: 2, EARLY: 2}, sanitize=True))
-def test_eager_upload_returns_once_its_source_is_read(request, case):
+@parametrize(
+    Case("eager_runs_ahead", {UPLOADS: 2, EARLY: 2}, sanitize=True),
+    Case("o3_reader_on_same_stream", {OVERLAPPED: 3, EARLY: 2}),
+    Case("o4_host_function", {DEFERRED: 2, EARLY: 0}),
+    Case("o8_every_size", {UPLOADS: SOME}, SMALL_POOLS),
+    Case("synchronize_after_upload_waits", {EARLY: 1}),
+)
+def test_eager_upload_returns_early_only_where_that_is_safe(request, case):
     Runner(request).check(case, "eager")

@@ -42,15 +42,14 @@ static void copy_beside_capture(int staged_before)
     CUDA_CHECK(kernel_fill(&kernels, captured, filled, MIB, NEW));
     copy_start(&upload);
     expect("upload", copy_finish(&upload), CUDA_SUCCESS);
-    size_t available = 0;
-    size_t total = 0;
-    expect("cuMemGetInfo", cu.MemGetInfo(&available, &total), CUDA_SUCCESS);
+    available_bytes();
     expect("replay", cu.GraphLaunch(capture_finish(captured), captured), CUDA_SUCCESS);
     expect_device("the graph's output", filled, MIB, NEW);
     expect_device("destination", upload.copy.device, LARGE, NEW);
 }
 
-/* The copy is under way, waiting for its stream, when the capture begins. */
+/* The copy is under way, waiting for its stream, when the capture begins. A real driver makes
+ * the capture wait for the copy, so only the library promises the result. */
 static void capture_begins_mid_copy(int download)
 {
     CUstream captured = cuda_stream_create(CU_STREAM_NON_BLOCKING);
@@ -62,6 +61,7 @@ static void capture_begins_mid_copy(int download)
     CUDA_CHECK(kernel_empty(&kernels, captured));
     gate_open(gate);
     expect("copy", copy_finish(&waiting), CUDA_SUCCESS);
+    available_bytes();
     expect("replay", cu.GraphLaunch(capture_finish(captured), captured), CUDA_SUCCESS);
     expect_device("device", waiting.copy.device, LARGE, download ? OLD : NEW);
     expect_host("host", waiting.copy.host, LARGE, download ? OLD : NEW);

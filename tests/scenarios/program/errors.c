@@ -109,10 +109,8 @@ static void *allocate_and_free(void *stop)
 {
     CUDA_CHECK(cu.CtxSetCurrent(primary));
     for (size_t i = 0; !atomic_load((atomic_bool *)stop); i++) {
-        size_t available = 0;
-        size_t total = 0;
         CUDA_CHECK(cu.MemFree(cuda_device_alloc((1 + i % 4) * MIB)));
-        CUDA_CHECK(cu.MemGetInfo(&available, &total));
+        available_bytes();
         sleep_ns(200 * MICROSECONDS);
     }
     return NULL;

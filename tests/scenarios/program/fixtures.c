@@ -35,6 +35,14 @@ CUdeviceptr device_with(size_t bytes, uint64_t seed)
     return device;
 }
 
+size_t available_bytes(void)
+{
+    size_t available = 0;
+    size_t total = 0;
+    CUDA_CHECK(cu.MemGetInfo(&available, &total));
+    return available;
+}
+
 uint64_t hold_ns(void)
 {
     const char *text = getenv("SCENARIO_HOLD_MS");

@@ -126,7 +126,7 @@ static void kernel_writes_source(void)
     expect_device("destination", device, LARGE, NEW);
 }
 
-/* A race that no program may rely on; it pins where the stock driver's early read ends. */
+/* A race that no program may rely on; it pins where the early read ends. */
 static void async_upload_reads_in_two_parts(void)
 {
     atomic_uint written = 0;
@@ -149,6 +149,6 @@ static const struct scenario scenarios[] = {
     {"o4_awaited_thread", .run_with = source_written_late, .variant = AWAITED_THREAD},
     {"o4_overlap_resumes", .run_with = overlap_resumes, .variant = HOST_FUNCTION},
     {"o4_kernel_writes_source", .run = kernel_writes_source},
-    {"stock_async_upload_reads_in_two_parts", .run = async_upload_reads_in_two_parts},
+    {"async_upload_reads_in_two_parts", .run = async_upload_reads_in_two_parts},
 };
 REGISTER(scenarios)

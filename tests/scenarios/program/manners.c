@@ -1,19 +1,12 @@
-/* The library as a guest: its workers, errno, and the driver calls that it adds. */
-#include <dlfcn.h>
+/* The library as a guest: its workers, and errno. */
 #include <errno.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <unistd.h>
 
-#include "../../fakecuda/fakecuda.h"
 #include "scenario.h"
-
-#define WORKER_NAME "feedshim-copy"
 
 /* Summed, or for the mask intersected, over the worker threads. */
 struct workers {
@@ -125,52 +118,9 @@ static void errno_kept(void)
     EXPECT_ERRNO_KEPT(cu.DevicePrimaryCtxReset(0));
 }
 
-static _Thread_local bool leaving; /* this thread is in exit(), or is a forked child */
-static _Atomic(const char *) last_dma_buffer;
-
-static int audit_call(const char *name, const void *caller, const void *host)
-{
-    (void)caller;
-    char thread[16] = "";
-    prctl(PR_GET_NAME, thread);
-    if (leaving || strstr(thread, WORKER_NAME)) {
-        printf("%s called %s\n", name, leaving ? "at exit or in a child" : "by a worker");
-        _exit(EXIT_FAILURE);
-    }
-    if (host)
-        last_dma_buffer = host;
-    return 0;
-}
-
-static void mark_leaving(void)
-{
-    leaving = true;
-}
-
-/* Needs the fake driver, and a library that stages. */
-static void calls_audited(void)
-{
-    fakecuda_set_filter_fn *set_filter =
-        (fakecuda_set_filter_fn *)dlsym(cuda_load(), "fakecuda_set_filter");
-    REQUIRE(set_filter);
-    set_filter(audit_call);
-    copy_each_way();
-    void *pool_page = cuda_pointer(cuda_address(last_dma_buffer) & -(CUdeviceptr)getpagesize());
-    expect("pool mapped in the parent", msync(pool_page, 1, MS_ASYNC) == 0, true);
-    pid_t pid = fork();
-    if (pid == 0) {
-        mark_leaving();
-        expect("pool mapped in the child", msync(pool_page, 1, MS_ASYNC) == 0, false);
-        exit(results_status());
-    }
-    expect("child's status", child_wait(pid), 0);
-    REQUIRE(atexit(mark_leaving) == 0);
-}
-
 static const struct scenario scenarios[] = {
     {"workers_sleep", .run = workers_sleep},
     {"workers_block_signals", .run = workers_block_signals},
     {"errno_kept", .run = errno_kept, .starts_cuda = true},
-    {"calls_audited", .run = calls_audited},
 };
 REGISTER(scenarios)

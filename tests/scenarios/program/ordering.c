@@ -79,7 +79,8 @@ static void pinned_download_then_upload(int across_legacy)
     CUdeviceptr device = cuda_device_alloc(LARGE);
     CUstream first = across_legacy ? NULL : stream;
     CUstream second = across_legacy ? cuda_stream_create(CU_STREAM_DEFAULT) : stream;
-    keep_busy(first);
+    /* Far longer than the upload itself takes, the library's set-up included. */
+    CUDA_CHECK(kernel_spin(&kernels, first, 10 * hold_ns()));
     CUDA_CHECK(cu.MemcpyDtoHAsync(pinned, result, MIB, first));
     expect("upload", cu.MemcpyHtoDAsync(device, host, LARGE, second), CUDA_SUCCESS);
     expect_host("earlier download", pinned, MIB, NEW);

@@ -14,6 +14,7 @@
 #define LARGE (6 * MIB)
 /* For what should happen at once. Only a failing scenario waits this long. */
 #define PATIENCE (10 * SECONDS)
+#define WORKER_NAME "feedshim-copy"
 
 enum {
     OLD = 1, /* pattern seeds */
@@ -62,6 +63,8 @@ char *host_map(size_t bytes);
 char *host_with(size_t bytes, uint64_t seed);
 /* Filled by a kernel; waits for it. */
 CUdeviceptr device_with(size_t bytes, uint64_t seed);
+/* From cuMemGetInfo, before which the library gives idle memory back. */
+size_t available_bytes(void);
 
 /* How long queued work keeps a stream busy: SCENARIO_HOLD_MS. No result may depend on it, but the
  * path that the library takes may. */

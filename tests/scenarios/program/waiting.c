@@ -23,9 +23,7 @@ static void flag_after_mem_get_info(int staging_in_use)
     struct kernel_flag *gate = gate_close(stream);
     if (staging_in_use)
         copy_start(&upload);
-    size_t available = 0;
-    size_t total = 0;
-    expect("cuMemGetInfo", cu.MemGetInfo(&available, &total), CUDA_SUCCESS);
+    available_bytes();
     gate_open(gate);
     if (staging_in_use)
         expect("upload", copy_finish(&upload), CUDA_SUCCESS);
@@ -33,17 +31,18 @@ static void flag_after_mem_get_info(int staging_in_use)
 }
 
 /* The library sets itself up while the kernel waits. */
-static void flag_after_first_copies(void)
+static void flag_after_first_copies(int legacy)
 {
     CUdeviceptr device = cuda_device_alloc(LARGE);
-    struct kernel_flag *gate = gate_close(cuda_stream_create(CU_STREAM_DEFAULT));
+    struct kernel_flag *gate = gate_close(legacy ? NULL : cuda_stream_create(CU_STREAM_DEFAULT));
     expect("round trip on an idle stream", round_trip(stream, device, OLD), true);
     keep_busy(stream);
     expect("round trip behind work", round_trip(stream, device, NEW), true);
     gate_open(gate);
 }
 
-/* Another thread's copy is stuck behind the kernel, with whatever it holds. */
+/* Another thread's copy is stuck behind the kernel, with whatever it holds. A real driver makes
+ * this thread wait for that copy, so only the library promises the result. */
 static void flag_after_copy_beside_stuck_one(int download)
 {
     CUdeviceptr device = cuda_device_alloc(LARGE);
@@ -155,7 +154,8 @@ static const struct scenario scenarios[] = {
     {"o7_flag_after_2_mib_upload", .run_with = flag_after_small_upload, .variant = 2048},
     {"o7_flag_after_mem_get_info", .run_with = flag_after_mem_get_info, .variant = false},
     {"o7_flag_after_mem_get_info_mid_upload", .run_with = flag_after_mem_get_info, .variant = true},
-    {"o7_flag_after_first_copies", .run = flag_after_first_copies},
+    {"o7_flag_after_first_copies", .run_with = flag_after_first_copies, .variant = false},
+    {"o7_flag_on_legacy_stream", .run_with = flag_after_first_copies, .variant = true},
     {"o7_flag_beside_stuck_upload", .run_with = flag_after_copy_beside_stuck_one, .variant = false},
     {"o7_flag_beside_stuck_download", .run_with = flag_after_copy_beside_stuck_one,
      .variant = true},

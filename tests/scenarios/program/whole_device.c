@@ -14,12 +14,9 @@ enum claim {
     CLAIM_INFO,
 };
 
-static size_t available_bytes(void)
+static size_t available_granule_bytes(void)
 {
-    size_t available = 0;
-    size_t total = 0;
-    CUDA_CHECK(cu.MemGetInfo(&available, &total));
-    return available / VMM_GRANULE * VMM_GRANULE;
+    return available_bytes() / VMM_GRANULE * VMM_GRANULE;
 }
 
 /* Takes this much memory and gives it back. */
@@ -39,7 +36,7 @@ static bool can_claim(enum claim claim, size_t bytes)
         return !cu.MemAllocAsync(&address, bytes, NULL) && !cu.MemFreeAsync(address, NULL) &&
                !cu.CtxSynchronize();
     case CLAIM_INFO:
-        return available_bytes() >= bytes;
+        return available_granule_bytes() >= bytes;
     }
     return false;
 }
@@ -68,7 +65,7 @@ static struct copy batch_upload(void)
 static void claim_after_staging(int claim)
 {
     struct copy upload = batch_upload();
-    size_t before = largest_claim(claim, available_bytes());
+    size_t before = largest_claim(claim, available_granule_bytes());
     keep_busy(stream);
     expect("upload", copy_run(&cu, upload), CUDA_SUCCESS);
     CUDA_CHECK(cu.StreamSynchronize(stream));
@@ -80,7 +77,7 @@ static void claim_after_staging(int claim)
 static void claim_while_staging(int claim)
 {
     struct background_copy upload = {.copy = batch_upload()};
-    size_t before = largest_claim(claim, available_bytes());
+    size_t before = largest_claim(claim, available_granule_bytes());
     keep_busy(stream);
     copy_start(&upload);
     expect_claim(claim, before);
@@ -91,7 +88,7 @@ static void claim_while_staging(int claim)
 static void copy_with_little_free(void)
 {
     struct copy upload = batch_upload();
-    cuda_device_alloc(available_bytes() - 2 * BATCH);
+    cuda_device_alloc(available_granule_bytes() - 2 * BATCH);
     keep_busy(stream);
     expect("upload", copy_run(&cu, upload), CUDA_SUCCESS);
     expect_device("destination", upload.device, BATCH, NEW);
@@ -99,7 +96,7 @@ static void copy_with_little_free(void)
 
 static void claim_after_free(int claim)
 {
-    size_t before = largest_claim(claim, available_bytes());
+    size_t before = largest_claim(claim, available_granule_bytes());
     for (int i = 0; i < 2; i++)
         CUDA_CHECK(cu.MemFree(cuda_device_alloc(BATCH)));
     expect_claim(claim, before);

@@ -1,0 +1,131 @@
+/* The driver calls that the library adds. These need the fake driver, and a library that stages. */
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "../../fakecuda/fakecuda.h"
+#include "scenario.h"
+
+static void set_filter(fakecuda_filter *filter)
+{
+    fakecuda_set_filter_fn *set =
+        (fakecuda_set_filter_fn *)dlsym(cuda_load(), "fakecuda_set_filter");
+    REQUIRE(set);
+    set(filter);
+}
+
+static bool on_worker(void)
+{
+    char thread[16] = "";
+    prctl(PR_GET_NAME, thread);
+    return strcmp(thread, WORKER_NAME) == 0;
+}
+
+static _Thread_local bool leaving; /* this thread is in exit(), or is a forked child */
+static _Atomic(const void *) last_dma_buffer;
+static const void *own_buffer;
+
+static int audit_call(const char *name, const void *caller, const void *host)
+{
+    (void)caller;
+    bool is_own_copy = host && host == own_buffer;
+    if (on_worker() || (leaving && !is_own_copy)) {
+        printf("%s called %s\n", name, leaving ? "at exit or in a child" : "by a worker");
+        _exit(EXIT_FAILURE);
+    }
+    if (host)
+        last_dma_buffer = host;
+    return 0;
+}
+
+static void mark_leaving(void)
+{
+    leaving = true;
+}
+
+static void calls_audited(void)
+{
+    own_buffer = host_map(LARGE);
+    set_filter(audit_call);
+    copy_each_way();
+    void *pool_page = cuda_pointer(cuda_address(last_dma_buffer) & -(CUdeviceptr)getpagesize());
+    expect("pool mapped in the parent", msync(pool_page, 1, MS_ASYNC) == 0, true);
+    pid_t pid = fork();
+    if (pid == 0) {
+        mark_leaving();
+        expect("pool mapped in the child", msync(pool_page, 1, MS_ASYNC) == 0, false);
+        expect("child's upload", cu.MemcpyHtoD(kernels.symbol, own_buffer, LARGE),
+               CUDA_ERROR_NOT_INITIALIZED);
+        exit(results_status());
+    }
+    expect("child's status", child_wait(pid), 0);
+    REQUIRE(atexit(mark_leaving) == 0);
+}
+
+static struct {
+    pthread_t caller;
+    char *slow_page;
+    atomic_bool touched;
+    atomic_bool worker_held;
+    bool dma_failed;
+    bool drained;
+} midway;
+
+/* Stands in for a slow page fault. */
+static void hold_worker(int signal)
+{
+    (void)signal;
+    // NOLINTBEGIN(bugprone-signal-handler): each is a plain system call
+    mprotect(midway.slow_page, PAGE, PROT_READ);
+    midway.worker_held = on_worker();
+    midway.touched = true;
+    sleep_ns(200 * MILLISECONDS);
+    midway.worker_held = false;
+    // NOLINTEND(bugprone-signal-handler)
+}
+
+/* Fails the library's first DMA, once the slow page has been reached. */
+static int fail_midway(const char *name, const void *caller, const void *host)
+{
+    (void)caller;
+    if (host && host == own_buffer) {
+        expect("repeated after a failed DMA", midway.dma_failed, true);
+        expect("a worker still reads the source", midway.worker_held, false);
+        expect("earlier DMA drained", midway.drained, true);
+    } else if (host && !midway.dma_failed) {
+        for (uint64_t ns = 0; !midway.touched && ns < SECONDS; ns += MILLISECONDS)
+            sleep_ns(MILLISECONDS);
+        midway.dma_failed = true;
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    } else if (strstr(name, "Synchronize") && pthread_equal(pthread_self(), midway.caller)) {
+        midway.drained = midway.dma_failed;
+    }
+    return 0;
+}
+
+static void failure_midway(void)
+{
+    char *host = host_with(LARGE, NEW);
+    CUdeviceptr device = device_with(LARGE, OLD);
+    own_buffer = host;
+    midway.caller = pthread_self();
+    midway.slow_page = host + LARGE / 2;
+    REQUIRE(signal(SIGSEGV, hold_worker) != SIG_ERR);
+    REQUIRE(mprotect(midway.slow_page, PAGE, PROT_NONE) == 0);
+    set_filter(fail_midway);
+    expect("upload", cu.MemcpyHtoDAsync(device, host, LARGE, stream), CUDA_SUCCESS);
+    set_filter(NULL);
+    REQUIRE(signal(SIGSEGV, SIG_DFL) != SIG_ERR);
+    expect_device("destination", device, LARGE, NEW);
+}
+
+static const struct scenario scenarios[] = {
+    {"calls_audited", .run = calls_audited},
+    {"e8_failure_midway", .run = failure_midway},
+};
+REGISTER(scenarios)
