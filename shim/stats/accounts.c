@@ -16,6 +16,7 @@
  * about as short as a kernel can be. */
 #define RAPID_LAUNCH_NS (10 * NS_PER_US)
 #define TINY_KERNEL_NS (2 * NS_PER_US)
+#define STEADY_SAMPLES 32
 
 struct account {
     /* Under the lock. */
@@ -24,7 +25,8 @@ struct account {
     /* The sampler's own. */
     uint64_t until_ns;
     uint64_t launches;
-    uint64_t lead_ns; /* how far ahead the host would be, had it not waited for the GPU */
+    uint64_t rapid_samples; /* in a row */
+    uint64_t lead_ns;       /* how far ahead the host would be, had it not waited for the GPU */
     struct stretch latest;
 };
 
@@ -141,11 +143,16 @@ static bool enter_sample(struct account *account, struct device *device,
     struct stretch stretch = {.had_launch = sample->launches != account->launches,
                               .had_work = sample->work != account->work || gpu.kind >= GPU_COPYING,
                               .is_sample = gpu.kind != GPU_UNKNOWN};
-    uint64_t launches = sample->launches - account->launches;
+    uint64_t launches = sample->launches - least(account->launches, sample->launches);
     bool is_rapid = account->until_ns + launches * RAPID_LAUNCH_NS > sample->answered_ns;
     bool is_launch_bound = backlog_is_absent(device, is_rapid) && gpu.streams_with_kernels == 1 &&
                            host.activity == ACTIVITY_NONE;
     account->launches = sample->launches;
+    account->rapid_samples = is_rapid ? account->rapid_samples + 1 : 0;
+    /* Tiny copies leave no mark on their stream. */
+    if (gpu.kind == GPU_COMPUTING && !gpu.streams_with_kernels &&
+        activity_is_small_copy(host.activity))
+        gpu = (struct gpu_state){.kind = GPU_COPYING, .copy = host.activity};
     if (stretch.had_launch || gpu.kind == GPU_COMPUTING)
         relaxed_store(&device->last_computing_ns, sample->answered_ns);
     if (gpu.kind == GPU_IDLE)
@@ -183,6 +190,14 @@ bool accounts_enter(const struct sample *samples)
     if (had_work)
         sites_confirm();
     return had_work;
+}
+
+bool accounts_launches_are_rapid(void)
+{
+    for (size_t i = 0; i < REPORT_DEVICES; i++)
+        if (accounts[i].rapid_samples >= STEADY_SAMPLES)
+            return true;
+    return false;
 }
 
 void accounts_fill(struct report *report)

@@ -18,6 +18,9 @@ struct sample {
  * any device has had work since the last call. */
 bool accounts_enter(const struct sample *samples);
 
+/* For the sampler: whether launches have been microseconds apart for some time. */
+bool accounts_launches_are_rapid(void);
+
 /* Fills in the window, the devices and the sites. One caller at a time. */
 void accounts_fill(struct report *report);
 

@@ -132,14 +132,6 @@ void allocations_drop_context(CUcontext context)
     pthread_mutex_unlock(&lock);
 }
 
-bool allocations_any(void)
-{
-    for (size_t kind = 0; kind < ALLOC_KIND_COUNT; kind++)
-        if (relaxed_load(&totals[kind].count))
-            return true;
-    return false;
-}
-
 void allocations_fill(struct report *report)
 {
     for (size_t kind = 0; kind < ALLOC_KIND_COUNT; kind++) {

@@ -15,7 +15,6 @@ void allocations_put_back(struct stats_block block);
 
 void allocations_drop_context(CUcontext context);
 
-bool allocations_any(void);
 void allocations_fill(struct report *report);
 
 #endif

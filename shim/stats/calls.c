@@ -1,4 +1,4 @@
-/* The hooks' calls other than copies: launches, waits, allocations, and what is destroyed. */
+/* The hooks' rarer calls: waits between streams, allocations, and what is destroyed. */
 #include "stats/stats.h"
 
 #include "common/clock.h"
@@ -6,40 +6,11 @@
 #include "stats/allocations.h"
 #include "stats/backlog.h"
 #include "stats/brackets.h"
-#include "stats/counters.h"
-#include "stats/gate.h"
-#include "stats/sampler.h"
 #include "stats/sites.h"
 #include "stats/trace.h"
 
 /* The latest allocation's length: a guess at what a free costs once it has waited for the GPU. */
 static _Atomic uint64_t last_alloc_ns;
-
-void stats_launch(CUstream stream)
-{
-    struct feeder *self = feeder_self();
-    relaxed_store(&self->launches, relaxed_load(&self->launches) + 1);
-    /* A launch into a capture runs nothing. */
-    if (gate_is_shut())
-        return;
-    struct queue *queue = queue_find(stream);
-    if (!queue && !(queue = queue_add(stream)))
-        return;
-
-    struct device *device = queue->device;
-    uint64_t number = relaxed_add(&device->launches, 1) + 1;
-    relaxed_store(&queue->launched, number);
-    unsigned fed = relaxed_load(&self->devices);
-    if (!(fed & device_bit(device)))
-        relaxed_store(&self->devices, fed | device_bit(device));
-    if (number == 1) {
-        device_open_window(device);
-        sampler_start();
-    }
-    if (relaxed_load(&device->backlog_check_due))
-        backlog_check(queue, number);
-    sites_settle(self, ACTIVITY_NONE);
-}
 
 void stats_wait_begin(struct stats_wait *wait, CUstream stream)
 {
@@ -57,7 +28,7 @@ void stats_wait_end(struct stats_wait *wait)
 static void begin(struct stats_span *span, enum activity call, uint64_t own_ns)
 {
     span->start_ns = clock_now_ns();
-    feeder_enter(call, span->start_ns, own_ns);
+    feeder_enter(feeder_self(), call, span->start_ns, own_ns);
 }
 
 /* Returns the call's length. */
@@ -69,16 +40,6 @@ static uint64_t end(const struct stats_span *span, enum activity call, uint64_t 
     trace_call(call, span->start_ns, elapsed_ns, bytes, 0);
     sites_settle(self, call);
     return elapsed_ns;
-}
-
-void stats_sync_begin(struct stats_span *span)
-{
-    begin(span, ACTIVITY_SYNC, 0);
-}
-
-void stats_sync_end(struct stats_span *span)
-{
-    counters_sync(end(span, ACTIVITY_SYNC, 0));
 }
 
 void stats_alloc_begin(struct stats_span *span)

@@ -1,5 +1,4 @@
-/* Counts each copy, and splits its call into queue wait and transfer. */
-#include "stats/stats.h"
+#include "stats/copies.h"
 
 #include "common/clock.h"
 #include "stats/brackets.h"
@@ -22,11 +21,6 @@ static bool outlasts_call(const struct stats_copy *copy)
     return copy->is_async && copy->reason == PASS_PINNED;
 }
 
-static bool may_be_computing(struct device *device)
-{
-    return relaxed_load(&device->launches) != relaxed_load(&device->finished_launches);
-}
-
 static void mark_loose_copy(struct stats_copy *copy, uint64_t now_ns)
 {
     enum activity activity = activity_of(copy);
@@ -42,7 +36,7 @@ static void watch(struct stats_copy *copy, uint64_t now_ns)
 {
     struct device *device = copy->queue->device;
     copy->launches_before = relaxed_load(&copy->queue->launched);
-    copy->behind_work = may_be_computing(device);
+    copy->behind_work = device_may_be_computing(device);
     bool computed_lately =
         copy->behind_work || now_ns < relaxed_load(&device->last_computing_ns) + BRACKET_QUIET_NS;
     if (copy->bytes >= BRACKET_MIN_BYTES && computed_lately)
@@ -53,10 +47,9 @@ static void watch(struct stats_copy *copy, uint64_t now_ns)
         mark_loose_copy(copy, now_ns);
 }
 
-void stats_copy_begin(struct stats_copy *copy)
+void copies_begin(struct stats_copy *copy)
 {
-    uint64_t now_ns = clock_now_ns();
-    copy->span.start_ns = now_ns;
+    uint64_t now_ns = copy->span.start_ns;
     /* The stream is only looked up here: the driver has yet to say that it is one. */
     if (devices_first_launch_ns()) {
         copy->behind_work = true;
@@ -65,7 +58,7 @@ void stats_copy_begin(struct stats_copy *copy)
             watch(copy, now_ns);
     }
     enum activity activity = activity_of(copy);
-    feeder_enter(activity, now_ns,
+    feeder_enter(feeder_self(), activity, now_ns,
                  copy->behind_work ? counters_likely_transfer_ns(activity, copy->bytes)
                                    : UINT64_MAX);
 }
@@ -110,7 +103,7 @@ static void note_on_queue(struct stats_copy *copy, uint64_t now_ns)
         relaxed_add(&copy->queue->device->copies, 1);
 }
 
-void stats_copy_end(struct stats_copy *copy, CUresult result)
+void copies_end(struct stats_copy *copy, CUresult result)
 {
     uint64_t now_ns = clock_now_ns();
     bool succeeded = result == CUDA_SUCCESS;

@@ -21,7 +21,6 @@ struct copy_times {
 static struct tally copies[DIRECTION_COUNT][PASS_NONE + 1];
 static struct copy_times times[ACTIVITY_COUNT];
 static struct tally engine_events[ENGINE_EVENT_COUNT];
-static struct tally syncs;
 static struct level own_memory[OWN_MEMORY_COUNT];
 static _Atomic uint64_t stock_bytes[DIRECTION_COUNT], stock_ns[DIRECTION_COUNT];
 static _Atomic uint64_t stock_best_rate[DIRECTION_COUNT];
@@ -72,11 +71,6 @@ void counters_correct_transfer(enum activity copy, uint64_t estimated_ns, uint64
     relaxed_add(&times[copy].queue_wait_ns, estimated_ns - measured_ns);
 }
 
-void counters_sync(uint64_t blocked_ns)
-{
-    tally_add(&syncs, blocked_ns);
-}
-
 uint64_t counters_likely_transfer_ns(enum activity copy, uint64_t bytes)
 {
     uint64_t ns_per_mib = relaxed_load(&times[copy].ns_per_mib);
@@ -117,15 +111,6 @@ void stats_stock_sample(enum direction direction, uint64_t bytes, uint64_t elaps
                  (uint64_t)((double)bytes * (double)NS_PER_S / (double)elapsed_ns));
 }
 
-bool counters_any_copy(void)
-{
-    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++)
-        for (enum pass_reason reason = 0; reason <= PASS_NONE; reason++)
-            if (relaxed_load(&copies[direction][reason].count))
-                return true;
-    return false;
-}
-
 static void fill_direction(struct report_direction *out, enum direction direction)
 {
     out->stock_bytes = relaxed_load(&stock_bytes[direction]);
@@ -156,7 +141,5 @@ void counters_fill(struct report *report)
         report->own_memory[i].live_bytes = relaxed_load(&own_memory[i].live);
         report->own_memory[i].peak_bytes = relaxed_load(&own_memory[i].peak);
     }
-    report->sync.count = relaxed_load(&syncs.count);
-    report->sync.blocked_ns = relaxed_load(&syncs.amount);
     report->workers = relaxed_load(&workers);
 }

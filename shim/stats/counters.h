@@ -1,4 +1,4 @@
-/* Exact totals of copies, synchronisations and what the engine did. */
+/* Exact totals of copies that are not tiny, and of what the engine did. */
 #ifndef FEEDSHIM_STATS_COUNTERS_H
 #define FEEDSHIM_STATS_COUNTERS_H
 
@@ -15,13 +15,11 @@ void counters_copy_time(enum activity copy, uint64_t bytes, uint64_t transfer_ns
                         uint64_t queue_wait_ns);
 /* Replaces an estimate; the difference goes to or comes from the queue wait. */
 void counters_correct_transfer(enum activity copy, uint64_t estimated_ns, uint64_t measured_ns);
-void counters_sync(uint64_t blocked_ns);
 
 /* How long a copy takes with nothing ahead of it, going by those that were timed. */
 uint64_t counters_likely_transfer_ns(enum activity copy, uint64_t bytes);
 void counters_learn_rate(enum activity copy, uint64_t bytes, uint64_t transfer_ns);
 
-bool counters_any_copy(void);
 void counters_fill(struct report *report);
 
 #endif

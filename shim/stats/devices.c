@@ -47,3 +47,11 @@ uint64_t devices_first_launch_ns(void)
 {
     return atomic_load(&first_launch_ns);
 }
+
+bool devices_computed_since(uint64_t then_ns)
+{
+    for (struct device *device = devices; device < devices + REPORT_DEVICES; device++)
+        if (device_may_be_computing(device) || relaxed_load(&device->last_computing_ns) > then_ns)
+            return true;
+    return false;
+}

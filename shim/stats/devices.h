@@ -39,4 +39,12 @@ static inline uint64_t device_work(struct device *device)
     return relaxed_load(&device->launches) + relaxed_load(&device->copies);
 }
 
+static inline bool device_may_be_computing(struct device *device)
+{
+    return relaxed_load(&device->launches) != relaxed_load(&device->finished_launches);
+}
+
+/* Whether any device may have run a kernel since then. */
+bool devices_computed_since(uint64_t then_ns);
+
 #endif

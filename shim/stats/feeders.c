@@ -10,7 +10,7 @@ static struct feeder slots[FEEDERS_MAX + 1];
 static struct feeder *const shared_slot = &slots[FEEDERS_MAX];
 static atomic_uint used;
 static pthread_key_t exit_key;
-static bool have_exit_key;
+static bool have_exit_key, slots_count_alone;
 static pid_t main_tid;
 
 static void leave(void *slot)
@@ -23,8 +23,9 @@ static void leave(void *slot)
     atomic_store(&feeder->tid, 0);
 }
 
-void feeders_start(void)
+void feeders_start(bool is_traced)
 {
+    slots_count_alone = !is_traced;
     main_tid = getpid();
     have_exit_key = pthread_key_create(&exit_key, leave) == 0;
 }
@@ -37,6 +38,7 @@ struct feeder *feeder_join(void)
         pid_t vacant = 0;
         if (!atomic_compare_exchange_strong(&slots[i].tid, &vacant, tid))
             continue;
+        slots[i].counts_alone = slots_count_alone;
         clockid_t cpu_clock;
         if (pthread_getcpuclockid(pthread_self(), &cpu_clock) == 0)
             relaxed_store(&slots[i].cpu_clock, cpu_clock);
@@ -71,10 +73,30 @@ bool feeder_is_main(const struct feeder *feeder)
     return relaxed_load(&feeder->tid) == main_tid;
 }
 
-uint64_t feeders_launches(void)
+static void add_counts(struct report *report, struct feeder *feeder)
 {
-    uint64_t total = relaxed_load(&shared_slot->launches);
+    report->launches += relaxed_load(&feeder->launches);
+    report->sync.count += relaxed_load(&feeder->syncs);
+    report->sync.blocked_ns += relaxed_load(&feeder->sync_ns);
+    for (size_t i = 0; i < DIRECTION_COUNT; i++) {
+        struct tiny_copies *tiny = &feeder->tiny[i];
+        struct report_copies *small = &report->directions[i].classes[COPY_SMALL];
+        struct report_tally *passed = &report->directions[i].passed[PASS_SMALL];
+        uint64_t count = relaxed_load(&tiny->count);
+        uint64_t bytes = relaxed_load(&tiny->bytes);
+        passed->count += count;
+        passed->bytes += bytes;
+        small->count += count;
+        small->bytes += bytes;
+        small->timed_bytes += bytes;
+        small->transfer_ns += relaxed_load(&tiny->transfer_ns);
+        small->queue_wait_ns += relaxed_load(&tiny->queue_wait_ns);
+    }
+}
+
+void feeders_fill(struct report *report)
+{
+    add_counts(report, shared_slot);
     for (unsigned i = 0; i < feeders_count(); i++)
-        total += relaxed_load(&slots[i].launches);
-    return total;
+        add_counts(report, &slots[i]);
 }

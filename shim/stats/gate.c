@@ -5,22 +5,16 @@
 
 #include "common/clock.h"
 #include "common/thread.h"
-#include "stats/relaxed.h"
 #include "stats/stats.h"
 
 #define SPIN_NS (20 * NS_PER_US)
 #define NAP_NS (50 * NS_PER_US)
 
-static atomic_uint pauses;
+atomic_uint gate_pauses;
 static atomic_uint inside;
 static atomic_bool closed;
 /* A signal handler that calls exit must not wait for the call that it interrupted. */
 static THREAD_LOCAL unsigned own_entries;
-
-bool gate_is_shut(void)
-{
-    return relaxed_load(&pauses) != 0;
-}
 
 bool gate_enter(void)
 {
@@ -28,7 +22,7 @@ bool gate_enter(void)
         return false;
     own_entries++;
     atomic_fetch_add(&inside, 1);
-    if (atomic_load(&pauses) == 0)
+    if (atomic_load(&gate_pauses) == 0)
         return true;
     gate_leave();
     return false;
@@ -42,7 +36,7 @@ void gate_leave(void)
 
 static void shut_and_empty(uint64_t patience_ns)
 {
-    atomic_fetch_add(&pauses, 1);
+    atomic_fetch_add(&gate_pauses, 1);
     uint64_t start = clock_now_ns();
     while (atomic_load(&inside) > own_entries) {
         uint64_t waited = clock_now_ns() - start;
@@ -61,7 +55,7 @@ void stats_pause(void)
 
 void stats_resume(void)
 {
-    atomic_fetch_sub(&pauses, 1);
+    atomic_fetch_sub(&gate_pauses, 1);
 }
 
 void gate_close(void)

@@ -5,9 +5,17 @@
 
 #include <stdbool.h>
 
+#include "stats/relaxed.h"
+
+extern atomic_uint gate_pauses;
+
 bool gate_enter(void);
 void gate_leave(void);
-bool gate_is_shut(void);
+
+static inline bool gate_is_shut(void)
+{
+    return relaxed_load(&gate_pauses) != 0;
+}
 
 /* For good, at exit. Gives up on a thread that stays stuck inside the driver. */
 void gate_close(void);

@@ -45,16 +45,18 @@ static atomic_bool finished;
 static const char *const variables[] = {
     [TEXT] = "FEEDSHIM_REPORT", [JSON] = "FEEDSHIM_JSON", [TRACE] = "FEEDSHIM_TRACE"};
 
+/* False if the process has given its GPU nothing to do. */
 static bool gather(bool complete)
 {
-    uint64_t launches = feeders_launches();
-    if (!launches && !counters_any_copy() && !allocations_any())
-        return false;
     report_init(&report, options_get());
     report.complete = complete;
-    report.launches = launches;
     counters_fill(&report);
+    feeders_fill(&report);
     allocations_fill(&report);
+    if (!report.launches && !report_all_allocations(&report).count &&
+        !report_all_copies(&report.directions[DIRECTION_UPLOAD]).count &&
+        !report_all_copies(&report.directions[DIRECTION_DOWNLOAD]).count)
+        return false;
     accounts_fill(&report);
     process_fill(&report, devices_first_launch_ns());
     return true;
@@ -190,8 +192,8 @@ static void open_outputs(const struct options *options)
 void stats_start(void)
 {
     process_start();
-    feeders_start();
     open_outputs(options_get());
+    feeders_start(is_wanted(TRACE));
     if (is_wanted(TRACE))
         trace_start();
     sites_start();

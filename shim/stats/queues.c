@@ -21,7 +21,7 @@ static bool is_implicit(CUstream stream)
 }
 
 /* Implicit streams are named by their context, with a tag in bits that no handle uses. */
-static uint64_t key_of(CUstream stream, CUcontext context)
+static inline uint64_t key_of(CUstream stream, CUcontext context)
 {
     if (!is_implicit(stream))
         return (uintptr_t)stream;
@@ -34,7 +34,7 @@ static size_t slot_of(uint64_t key, size_t step)
     return ((key * UINT64_C(0x9e3779b97f4a7c15) >> 54) + step) % QUEUES_MAX;
 }
 
-static struct queue *look_up(uint64_t key)
+static inline struct queue *look_up(uint64_t key)
 {
     for (size_t step = 0; step < REACH; step++) {
         size_t slot = slot_of(key, step);
@@ -44,7 +44,7 @@ static struct queue *look_up(uint64_t key)
     return NULL;
 }
 
-struct queue *queue_find(CUstream stream)
+__attribute__((hot)) struct queue *queue_find(CUstream stream)
 {
     CUcontext context = NULL;
     if (is_implicit(stream) && driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS)

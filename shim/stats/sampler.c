@@ -11,6 +11,8 @@
 #include "stats/process.h"
 
 #define MEAN_INTERVAL_NS (2 * NS_PER_MS)
+/* Each question competes with the launching thread for the driver's lock. */
+#define RAPID_LAUNCH_INTERVAL_NS (10 * NS_PER_MS)
 /* In a long gap the interval grows to this part of it, so an idle process costs nothing. */
 #define GAP_PER_INTERVAL 100
 #define LONGEST_INTERVAL_NS (100 * NS_PER_MS)
@@ -24,7 +26,7 @@ static void nap(uint64_t quiet_ns)
     random = random * UINT64_C(6364136223846793005) + 1;
     uint64_t mean_ns = quiet_ns / GAP_PER_INTERVAL;
     if (mean_ns < MEAN_INTERVAL_NS)
-        mean_ns = MEAN_INTERVAL_NS;
+        mean_ns = accounts_launches_are_rapid() ? RAPID_LAUNCH_INTERVAL_NS : MEAN_INTERVAL_NS;
     if (mean_ns > LONGEST_INTERVAL_NS)
         mean_ns = LONGEST_INTERVAL_NS;
     uint64_t nap_ns = mean_ns / 2 + (random >> 33) % mean_ns;

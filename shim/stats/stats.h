@@ -47,7 +47,7 @@ struct stats_copy {
     struct queue *queue;
     struct bracket *bracket;
     uint64_t launches_before;
-    bool behind_work;
+    bool is_tiny, behind_work;
 };
 void stats_copy_begin(struct stats_copy *copy);
 void stats_copy_end(struct stats_copy *copy, CUresult result);

@@ -65,9 +65,8 @@ def test_r3_python_computes(script):
 def test_r3_tiny_kernels(loop, apart_us):
     steps = 400_000 // (apart_us + 2)
     run = loop(steps=steps, kernel_us=0, compute_us=apart_us, sync=0)
-    print(
-        f"FIGURE idle share {run.idle_share:.3f}, {run.truth['window_s'] / steps * 1e6:.1f} us a launch"
-    )
+    launch_us = run.truth["window_s"] / steps * 1e6
+    print(f"FIGURE idle share {run.idle_share:.3f}, {launch_us:.1f} us a launch")
     assert (run.report["verdict"], run.main_cause) == ("host_bound", "host_running")
     assert run.report["launches"] == steps
 

@@ -1,0 +1,116 @@
+/* The calls that programs make by the thousand: launches, tiny copies and synchronisations. After
+ * a sleep every cache line costs them a miss, so they share a page of code, and the latter two
+ * count in the thread's own slot and touch nothing else. */
+#include "stats/stats.h"
+
+#include "common/clock.h"
+#include "stats/backlog.h"
+#include "stats/copies.h"
+#include "stats/gate.h"
+#include "stats/sampler.h"
+#include "stats/sites.h"
+#include "stats/trace.h"
+
+#define HOT __attribute__((hot))
+
+#define TINY_COPY_BYTES (UINT64_C(64) << 10)
+#define TINY_COPY_NS (15 * NS_PER_US)
+/* So long a call is worth asking whether another thread's kernels held it up. */
+#define SLOW_TINY_COPY_NS (200 * NS_PER_US)
+
+/* No locked instruction: threads that launch on one device at once may lose a count there, where
+ * only the change and its pace matter. */
+HOT void stats_launch(CUstream stream)
+{
+    struct feeder *self = feeder_self();
+    relaxed_bump(&self->launches, 1);
+    /* A launch into a capture runs nothing. */
+    if (gate_is_shut())
+        return;
+    struct queue *queue = queue_find(stream);
+    if (!queue)
+        queue = queue_add(stream);
+    if (!queue)
+        return;
+
+    struct device *device = queue->device;
+    uint64_t number = relaxed_bump(&device->launches, 1);
+    relaxed_store(&queue->launched, number);
+    relaxed_store(&self->devices, relaxed_load(&self->devices) | device_bit(device));
+    if (number == 1) {
+        device_open_window(device);
+        sampler_start();
+    }
+    if (relaxed_load(&device->backlog_check_due))
+        backlog_check(queue, number);
+    sites_settle(self, ACTIVITY_NONE);
+}
+
+static bool is_tiny(const struct stats_copy *copy, const struct feeder *self)
+{
+    return copy->reason == PASS_SMALL && copy->bytes <= TINY_COPY_BYTES && self->counts_alone;
+}
+
+HOT void stats_copy_begin(struct stats_copy *copy)
+{
+    struct feeder *self = feeder_self();
+    copy->span.start_ns = clock_now_ns();
+    copy->is_tiny = is_tiny(copy, self);
+    if (copy->is_tiny)
+        feeder_enter(self, activity_of_copy(copy->direction, COPY_SMALL), copy->span.start_ns,
+                     TINY_COPY_NS);
+    else
+        copies_begin(copy);
+}
+
+static bool waited_for_kernels(struct feeder *self, uint64_t start_ns, uint64_t call_ns)
+{
+    return call_ns > 2 * TINY_COPY_NS &&
+           (relaxed_load(&self->launches) != self->launches_waited_for ||
+            (call_ns > SLOW_TINY_COPY_NS && devices_computed_since(start_ns)));
+}
+
+HOT void stats_copy_end(struct stats_copy *copy, CUresult result)
+{
+    if (!copy->is_tiny) {
+        copies_end(copy, result);
+        return;
+    }
+    struct feeder *self = feeder_self();
+    uint64_t call_ns = clock_now_ns() - copy->span.start_ns;
+    relaxed_store(&self->call, ACTIVITY_NONE);
+    if (result == CUDA_SUCCESS) {
+        struct tiny_copies *tiny = &self->tiny[copy->direction];
+        bool waited = waited_for_kernels(self, copy->span.start_ns, call_ns);
+        relaxed_bump(&tiny->count, 1);
+        relaxed_bump(&tiny->bytes, copy->bytes);
+        relaxed_bump(&tiny->transfer_ns, waited ? TINY_COPY_NS : call_ns);
+        relaxed_bump(&tiny->queue_wait_ns, waited ? call_ns - TINY_COPY_NS : 0);
+        if (!copy->is_async)
+            self->launches_waited_for = relaxed_load(&self->launches);
+    }
+    sites_settle(self, activity_of_copy(copy->direction, COPY_SMALL));
+}
+
+HOT void stats_sync_begin(struct stats_span *span)
+{
+    span->start_ns = clock_now_ns();
+    feeder_enter(feeder_self(), ACTIVITY_SYNC, span->start_ns, 0);
+}
+
+HOT void stats_sync_end(struct stats_span *span)
+{
+    struct feeder *self = feeder_self();
+    uint64_t blocked_ns = clock_now_ns() - span->start_ns;
+    relaxed_store(&self->call, ACTIVITY_NONE);
+    if (self->counts_alone) {
+        relaxed_bump(&self->syncs, 1);
+        relaxed_bump(&self->sync_ns, blocked_ns);
+        self->launches_waited_for = relaxed_load(&self->launches);
+    } else {
+        relaxed_add(&self->syncs, 1);
+        relaxed_add(&self->sync_ns, blocked_ns);
+        trace_call(ACTIVITY_SYNC, span->start_ns, blocked_ns, 0, 0);
+    }
+    sites_settle(self, ACTIVITY_SYNC);
+}
