@@ -48,7 +48,8 @@ def draw_loops(axes: Any, loops: dict[str, Record]) -> None:
         axes.bar_label(bars, fmt="%.1f", fontsize=6)
     axes.set_xticks(range(len(loops)), list(loops))
     axes.set(title="Training loops", ylabel="ms a step")
-    axes.legend(frameon=False)
+    axes.margins(y=0.25)
+    axes.legend(frameon=False, loc="upper right", ncols=2)
 
 
 def draw(results: Record, path: Path) -> None:

@@ -158,6 +158,8 @@ def markdown(results: Record) -> str:
         "Times are medians, ± half the interquartile range. Loops are compared by their means. "
         "CPU time is that of all the process's threads, without DataLoader workers."
     )
+    if results["machine"].get("occupied"):
+        blocks.append("**Another process was computing on the GPU when the run began.**")
     if not results["complete"]:
         blocks.append("**The run was cut off; these are the rows that it finished.**")
     blocks += [f"**{name} failed:** {cause}" for name, cause in results["errors"].items()]

@@ -7,11 +7,15 @@
 #include "tally.h"
 
 enum {
-    CALLS_PER_SAMPLE = 128, /* few enough for the driver's queue: no call waits for the GPU */
-    LOOP_LAUNCHES = 2000,
-    ALLOCATIONS_PER_SAMPLE = 10,
+    CALLS_PER_BLOCK = 128, /* few enough for the driver's queue: no call waits for the GPU */
+    LOOP_LAUNCHES = 1000,
+    ALLOCATIONS_PER_BLOCK = 4,
+    BLOCKS_PER_SAMPLE = 4,
+    ROUND_TRIPS = 9,
     CONTENDERS = 2, /* stock and feedshim */
 };
+
+#define SLOW_ROUND_TRIP_S 500e-6
 
 typedef void step_fn(const struct cuda_api *api, const struct row *row);
 
@@ -46,26 +50,41 @@ static double time_steps(const struct cuda_api *api, const struct row *row, step
 static void compare(const struct row *row, step_fn *step, unsigned steps, bool until_done,
                     unsigned samples_per_round)
 {
-    if (!kernels.module)
-        kernels_load(&kernels);
-    for (unsigned turn = 0; turn < CONTENDERS; turn++)
-        time_steps(variant_api(variant_at(0, turn, CONTENDERS)), row, step, steps, until_done);
+    for (enum variant variant = VARIANT_STOCK; variant <= VARIANT_FEEDSHIM; variant++) {
+        time_steps(variant_api(variant), row, step, steps, until_done);
+        uint64_t cpu = tally_cpu_begin();
+        for (unsigned block = 0; block < BLOCKS_PER_SAMPLE; block++)
+            time_steps(variant_api(variant), row, step, steps, until_done);
+        tally_cpu_end(variant, cpu, BLOCKS_PER_SAMPLE * steps);
+    }
 
-    for (unsigned round = 0; round < settings.rounds * samples_per_round; round++) {
-        for (unsigned turn = 0; turn < CONTENDERS; turn++) {
-            enum variant variant = variant_at(round, turn, CONTENDERS);
-            crowd_meet();
-            uint64_t cpu = tally_cpu_begin();
-            tally_add(variant, time_steps(variant_api(variant), row, step, steps, until_done));
-            tally_cpu_end(variant, cpu, steps);
+    /* A launch's cost drifts by more than the hooks add, so both samples span the same moments. */
+    for (unsigned sample = 0; sample < settings.rounds * samples_per_round; sample++) {
+        double seconds[CONTENDERS] = {0};
+        crowd_meet();
+        for (unsigned turn = 0; turn < BLOCKS_PER_SAMPLE * CONTENDERS; turn++) {
+            enum variant variant = variant_at(sample + turn / CONTENDERS, turn, CONTENDERS);
+            seconds[variant] += time_steps(variant_api(variant), row, step, steps, until_done);
         }
+        for (enum variant variant = VARIANT_STOCK; variant <= VARIANT_FEEDSHIM; variant++)
+            tally_add(variant, seconds[variant] / BLOCKS_PER_SAMPLE);
     }
     tally_print_row(row->name, 0);
 }
 
+bool launches_start(void)
+{
+    kernels_load(&kernels);
+    /* Beside another process's kernel, each of ours waits out a time slice of milliseconds. */
+    bool always_slow = settings.processes == 1 && !cuda_is_fake();
+    for (unsigned trip = 0; always_slow && trip < ROUND_TRIPS; trip++)
+        always_slow = time_steps(&raw, NULL, launch, 1, true) > SLOW_ROUND_TRIP_S;
+    return always_slow;
+}
+
 void launches_run_calls(const struct row *row)
 {
-    compare(row, launch, CALLS_PER_SAMPLE, false, TALLY_SAMPLES_PER_ROUND);
+    compare(row, launch, CALLS_PER_BLOCK, false, TALLY_SAMPLES_PER_ROUND);
 }
 
 void launches_run_loop(const struct row *row)
@@ -75,5 +94,5 @@ void launches_run_loop(const struct row *row)
 
 void launches_run_allocating(const struct row *row)
 {
-    compare(row, allocate_launch_free, ALLOCATIONS_PER_SAMPLE, true, 4);
+    compare(row, allocate_launch_free, ALLOCATIONS_PER_BLOCK, true, 4);
 }

@@ -90,7 +90,7 @@ int main(int argc, char **argv)
     tally_open();
     crowd_start();
     variants_start();
-    tally_print_header();
+    tally_print_header(launches_start());
     if (settings.identify)
         return 0;
 

@@ -23,7 +23,8 @@ void footprint_take_baseline(void);
 void footprint_run_huge(const struct row *row);
 void footprint_run_idle(const struct row *row);
 
-/* launches.c */
+/* launches.c. The start loads the kernels, and says whether another process occupies the GPU. */
+bool launches_start(void);
 void launches_run_calls(const struct row *row);
 void launches_run_loop(const struct row *row);
 void launches_run_allocating(const struct row *row);

@@ -45,18 +45,12 @@ static unsigned parse_count(const char *option, unsigned long most)
 void settings_parse(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"list", no_argument, NULL, 'l'},
-        {"identify", no_argument, NULL, 'i'},
-        {"rounds", required_argument, NULL, 'r'},
-        {"json", required_argument, NULL, 'j'},
-        {"blocking", no_argument, NULL, 's'},
-        {"cores", required_argument, NULL, 'c'},
-        {"busy", no_argument, NULL, 'b'},
-        {"processes", required_argument, NULL, 'p'},
-        {"max-mib", required_argument, NULL, 'm'},
-        {"huge-mib", required_argument, NULL, 'H'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"list", no_argument, NULL, 'l'},          {"identify", no_argument, NULL, 'i'},
+        {"rounds", required_argument, NULL, 'r'},  {"json", required_argument, NULL, 'j'},
+        {"blocking", no_argument, NULL, 's'},      {"cores", required_argument, NULL, 'c'},
+        {"busy", no_argument, NULL, 'b'},          {"processes", required_argument, NULL, 'p'},
+        {"max-mib", required_argument, NULL, 'm'}, {"huge-mib", required_argument, NULL, 'H'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         switch (option) {

@@ -48,15 +48,18 @@ void tally_make_plain(char *text)
             *text = '?';
 }
 
-void tally_print_header(void)
+void tally_print_header(bool gpu_occupied)
 {
     if (!crowd_leads())
         return;
     char gpu[128];
     CUDA_CHECK(raw.DeviceGetName(gpu, sizeof gpu, 0));
     tally_make_plain(gpu);
-    fprintf(json, "{\"gpu\": \"%s\", \"simulated\": %s}\n", gpu, cuda_is_fake() ? "true" : "false");
+    fprintf(json, "{\"gpu\": \"%s\", \"simulated\": %s, \"occupied\": %s}\n", gpu,
+            cuda_is_fake() ? "true" : "false", gpu_occupied ? "true" : "false");
 
+    if (gpu_occupied)
+        puts("# Another process is computing on this GPU: launches and small uploads wait for it.");
     if (cuda_is_fake())
         puts("# This is the fake driver: the timings are simulated and say nothing about a GPU.");
     printf("# %s, %u CPUs%s", gpu, crowd_usable_cpus(), settings.busy ? ", all busy" : "");

@@ -15,7 +15,7 @@ enum {
 void tally_open(void);
 
 /* Names the hardware and settings. After variants_start. */
-void tally_print_header(void);
+void tally_print_header(bool gpu_occupied);
 
 void tally_add(enum variant variant, double seconds);
 
