@@ -53,6 +53,8 @@ find_missing() {
         need "$tool" command -v "$tool"
     done
     need libclang-rt-dev has_fuzzer
+    # Ubuntu has it only as a snap.
+    grep -qsx ID=debian /etc/os-release && want chromium command -v chromium
     need qemu-user command -v qemu-aarch64
     need gcc-aarch64-linux-gnu command -v aarch64-linux-gnu-gcc
 }
