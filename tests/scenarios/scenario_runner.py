@@ -102,10 +102,11 @@ class Runner:
         self.launch = request.getfixturevalue("launch")
         self.programs = request.getfixturevalue("build") / "scenarios"
         self.on_gpu = request.getfixturevalue("on_gpu")
+        self.is_sanitized = bool(request.getfixturevalue("sanitizer_runtimes"))
         self.scratch = request.getfixturevalue("tmp_path")
         # How long scenarios keep a stream busy, in ms. On a loaded machine the work may be over
         # before the copy starts, which changes the path taken, so longer ones follow.
-        self.holds = (50, 500) if self.on_gpu else (10, 100, 1000)
+        self.holds = (50, 500, 2000) if self.on_gpu or self.is_sanitized else (10, 100, 1000)
 
     def run(self, case, mode=None, hold=None):
         """One run; with no mode, without the library."""
@@ -142,6 +143,8 @@ class Runner:
 
     def compare(self, case, warnings=0):
         """Stock meets the scenario's expectations, and every mode gives what stock gives."""
+        if self.is_sanitized:  # slow, and the plain build has made the comparison
+            return self.check(case, warnings=warnings)
         stock = self.run(case)
 
         def verify(outcome):

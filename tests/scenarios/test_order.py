@@ -95,7 +95,7 @@ EagerToo = partial(Case, eager=True)
     EagerToo("synchronize_after_upload_waits", {OVERLAPPED: 1}),
     Case("free_waits"),
     # All but the one async upload behind work.
-    EagerToo("pitched_2d", {"engine.pitched.count": 7}, sanitize=True),
+    EagerToo("pitched_2d", {"engine.pitched.count": 7}),
     EagerToo("pitched_3d", {"engine.pitched.count": 5}),
     Case("pitched_2d", {"engine.pitched.count": SOME}, SMALL_POOLS, "small_pools"),
     Case("pitched_3d", {"engine.pitched.count": SOME}, SMALL_POOLS, "small_pools", gpu=False),

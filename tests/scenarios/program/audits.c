@@ -80,13 +80,11 @@ static struct {
 static void hold_worker(int signal)
 {
     (void)signal;
-    // NOLINTBEGIN(bugprone-signal-handler): each is a plain system call
     mprotect(midway.slow_page, PAGE, PROT_READ);
     midway.worker_held = on_worker();
     midway.touched = true;
     sleep_ns(200 * MILLISECONDS);
     midway.worker_held = false;
-    // NOLINTEND(bugprone-signal-handler)
 }
 
 /* Fails the library's first DMA, once the slow page has been reached. */
@@ -115,12 +113,12 @@ static void failure_midway(void)
     own_buffer = host;
     midway.caller = pthread_self();
     midway.slow_page = host + LARGE / 2;
-    REQUIRE(signal(SIGSEGV, hold_worker) != SIG_ERR);
+    struct sigaction once = {.sa_handler = hold_worker, .sa_flags = SA_RESETHAND};
+    REQUIRE(sigaction(SIGSEGV, &once, NULL) == 0);
     REQUIRE(mprotect(midway.slow_page, PAGE, PROT_NONE) == 0);
     set_filter(fail_midway);
     expect("upload", cu.MemcpyHtoDAsync(device, host, LARGE, stream), CUDA_SUCCESS);
     set_filter(NULL);
-    REQUIRE(signal(SIGSEGV, SIG_DFL) != SIG_ERR);
     expect_device("destination", device, LARGE, NEW);
 }
 
