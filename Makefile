@@ -26,6 +26,9 @@ LIBRARY_OBJECTS := $(call objects,$(wildcard shim/*/*.c shim/*/*.S))
 all: library
 library: $(LIBRARY)
 
+# No stub or jump table: each would be one more page for a hook to touch.
+$(LIBRARY_OBJECTS): ALL_CFLAGS += -fno-plt -fno-jump-tables
+
 $(LIBRARY): $(LIBRARY_OBJECTS) shim/exports.map
 	$(CC) -shared $(ALL_LDFLAGS) -Wl,--version-script=shim/exports.map -Wl,-soname,libfeedshim.so \
 		-Wl,-z,now,-z,relro,-z,nodelete,-z,noexecstack $(if $(SANITIZE),,-Wl,-z,defs) \

@@ -7,11 +7,10 @@
 #include "common/clock.h"
 #include "common/thread.h"
 #include "copy/guest.h"
-#include "copy/knob.h"
 
 #define SPIN_NS (100 * NS_PER_US)
 /* A wake-up costs the waker microseconds, so each wakes a few, who wake the next. */
-#define WAKE_FAN_OUT KNOB(FAN, 2)
+#define WAKE_FAN_OUT 4
 
 static void copy_item(const struct job *job, size_t item)
 {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "common/hot.h"
 #include "common/options.h"
 #include "copy/alloc_cache.h"
 #include "copy/captures.h"
@@ -17,7 +18,10 @@
 /* Busy staging may sit behind a kernel that waits for the very thread that needs the memory. */
 #define MAKE_ROOM_PATIENCE_NS (30 * NS_PER_S)
 
+#define AUTO_MIN_COPY MIB
+
 static atomic_bool is_exiting;
+HOT_DATA static uint64_t min_copy;
 
 static void note_exit(void)
 {
@@ -26,6 +30,8 @@ static void note_exit(void)
 
 void engine_start(void)
 {
+    uint64_t chosen = options_get()->min_copy;
+    min_copy = chosen == OPTION_AUTO ? AUTO_MIN_COPY : size_clamp(chosen, 1, SIZE_MAX);
     if (atexit(note_exit) != 0)
         note_exit();
     stats_workers(pool_worker_count());
@@ -51,7 +57,7 @@ static enum pass_reason plan_copy(const struct copy_call *call, struct transfer 
         return reason;
     if (options_get()->mode == MODE_OBSERVE)
         return PASS_OBSERVE;
-    if (options_get()->pool_size < POOL_MIN_SIZE)
+    if (options_get()->pool_size < SHAPE_MIN_RING)
         return PASS_POOL_OFF;
 
     struct guest guest;
@@ -70,8 +76,18 @@ static enum pass_reason plan_copy(const struct copy_call *call, struct transfer 
     return reason;
 }
 
+static CUresult run_stock(const struct copy_call *call, struct transfer *transfer,
+                          const struct plan *plan)
+{
+    uint64_t start = plan->times_stock ? clock_now_ns() : 0;
+    CUresult result = call->call_driver(call->packed);
+    if (plan->times_stock && result == CUDA_SUCCESS)
+        stage_record_stock(transfer, plan, call->bytes, clock_now_ns() - start);
+    return result;
+}
+
 static CUresult run_staged(const struct copy_call *call, struct transfer *transfer,
-                           const struct plan *plan, enum pass_reason *reason)
+                           struct plan *plan, enum pass_reason *reason)
 {
     struct guest guest;
     CUresult failure = CUDA_SUCCESS;
@@ -83,7 +99,7 @@ static CUresult run_staged(const struct copy_call *call, struct transfer *transf
     if (transfer->is_done)
         return CUDA_SUCCESS;
 
-    CUresult result = call->call_driver(call->packed);
+    CUresult result = run_stock(call, transfer, plan);
     if (failure != CUDA_SUCCESS && result != CUDA_SUCCESS) {
         *reason = PASS_DOUBT; /* the program's own error, such as a kernel fault */
     } else if (failure != CUDA_SUCCESS) {
@@ -93,22 +109,21 @@ static CUresult run_staged(const struct copy_call *call, struct transfer *transf
     return result;
 }
 
-static CUresult run_stock(const struct copy_call *call, struct transfer *transfer,
-                          const struct plan *plan)
+static struct stats_copy record_of(const struct copy_call *call, enum direction direction,
+                                   enum pass_reason reason)
 {
-    uint64_t start = plan->times_stock ? clock_now_ns() : 0;
-    CUresult result = call->call_driver(call->packed);
-    if (plan->times_stock && result == CUDA_SUCCESS)
-        stage_record_stock(transfer, plan, call->bytes, clock_now_ns() - start);
-    return result;
+    return (struct stats_copy){
+        .direction = direction,
+        .bytes = call->bytes,
+        .stream = call->stream,
+        .is_async = call->is_async,
+        .reason = reason,
+    };
 }
 
-CUresult engine_copy(const struct copy_call *call)
+__attribute__((noinline)) static CUresult copy_large(const struct copy_call *call,
+                                                     enum direction direction)
 {
-    enum direction direction;
-    if (!policy_direction(call, &direction))
-        return call->call_driver(call->packed);
-
     bool is_upload = direction == DIRECTION_UPLOAD;
     struct transfer transfer = {
         .direction = direction,
@@ -120,13 +135,7 @@ CUresult engine_copy(const struct copy_call *call)
         .is_pitched = call->is_pitched,
     };
     struct plan plan = {0};
-    struct stats_copy record = {
-        .direction = direction,
-        .bytes = call->bytes,
-        .stream = call->stream,
-        .is_async = call->is_async,
-        .reason = plan_copy(call, &transfer, &plan),
-    };
+    struct stats_copy record = record_of(call, direction, plan_copy(call, &transfer, &plan));
     stats_copy_begin(&record);
     CUresult result = record.reason == PASS_NONE
                           ? run_staged(call, &transfer, &plan, &record.reason)
@@ -135,6 +144,21 @@ CUresult engine_copy(const struct copy_call *call)
     stats_copy_end(&record, result);
     if (transfer.context)
         context_put(transfer.context);
+    return result;
+}
+
+HOT CUresult engine_copy(const struct copy_call *call)
+{
+    enum direction direction;
+    if (!policy_direction(call, &direction))
+        return call->call_driver(call->packed);
+    if (call->bytes >= min_copy)
+        return copy_large(call, direction);
+
+    struct stats_copy record = record_of(call, direction, PASS_SMALL);
+    stats_copy_begin(&record);
+    CUresult result = call->call_driver(call->packed);
+    stats_copy_end(&record, result);
     return result;
 }
 

@@ -4,8 +4,10 @@
 #define MIN_SPLIT_BYTES (4 * GOVERNOR_SAMPLE_BYTES)
 /* Whole copies are given up for timing only after this many were staged. */
 #define CALIBRATION_DELAY 4
-/* A prime, so that it does not lock onto one copy of a loop. */
+/* Primes, so that they do not lock onto one copy of a loop. */
 #define RECALIBRATION_PERIOD 251
+#define CLOSE_CALL_PERIOD 17
+#define CLOSE_CALL_RATIO 0.75
 #define MIN_TRIAL_GAP 8
 #define MAX_TRIAL_GAP 256
 /* Staging spends other cores' time, so a draw goes to the driver. */
@@ -47,7 +49,9 @@ static enum route choose(struct size_class *class, const struct copy_kind *kind)
     class->trial_gap = 0;
     class->next_trial = 0;
 
-    if (class->stock.samples >= TRUSTED_SAMPLES && copy % RECALIBRATION_PERIOD != 0)
+    bool is_close = class->staged.ns_per_byte > class->stock.ns_per_byte * CLOSE_CALL_RATIO;
+    if (class->stock.samples >= TRUSTED_SAMPLES &&
+        copy % (is_close ? CLOSE_CALL_PERIOD : RECALIBRATION_PERIOD) != 0)
         return ROUTE_STAGE;
     if (kind->can_split && kind->bytes >= MIN_SPLIT_BYTES)
         return ROUTE_STAGE_AFTER_SAMPLE;

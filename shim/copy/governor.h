@@ -1,5 +1,5 @@
 /* Finds out whether staging pays, by timing it against the driver's own path on the program's real
- * copies, for each direction and class of size. Only copies that start on an idle stream count. */
+ * copies, for each direction and class of size. Only copies on an idle stream count. */
 #ifndef FEEDSHIM_COPY_GOVERNOR_H
 #define FEEDSHIM_COPY_GOVERNOR_H
 

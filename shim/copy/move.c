@@ -11,7 +11,7 @@ move_fn *move_streaming(void)
 {
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx2"))
-        return move_avx2_streaming;
+        return move_avx2;
 #endif
     return move_portable;
 }

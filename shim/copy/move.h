@@ -14,8 +14,7 @@ move_fn *move_streaming(void);
 void move_fence(void);
 
 #if defined(__x86_64__)
-void move_avx2_streaming(char *to, const char *from, size_t bytes);
-void move_avx2_cached(char *to, const char *from, size_t bytes);
+void move_avx2(char *to, const char *from, size_t bytes);
 #endif
 
 /* One turn of a spin loop. */

@@ -3,7 +3,6 @@
 #if defined(__x86_64__)
 
 #include <immintrin.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -11,8 +10,7 @@
 /* The hardware prefetcher stops at the end of each page. */
 #define PREFETCH_DISTANCE 4096
 
-__attribute__((target("avx2"), always_inline)) static inline void
-move_lines(char *to, const char *from, size_t bytes, bool streaming)
+__attribute__((target("avx2"))) void move_avx2(char *to, const char *from, size_t bytes)
 {
     size_t head = -(uintptr_t)to % LINE;
     size_t done = head < bytes ? head : bytes;
@@ -23,26 +21,10 @@ move_lines(char *to, const char *from, size_t bytes, bool streaming)
         }
         __m256i low = _mm256_loadu_si256((const __m256i *)(from + done));
         __m256i high = _mm256_loadu_si256((const __m256i *)(from + done + LINE / 2));
-        __m256i *line = (__m256i *)(to + done);
-        if (streaming) {
-            _mm256_stream_si256(line, low);
-            _mm256_stream_si256(line + 1, high);
-        } else {
-            _mm256_store_si256(line, low);
-            _mm256_store_si256(line + 1, high);
-        }
+        _mm256_stream_si256((__m256i *)(to + done), low);
+        _mm256_stream_si256((__m256i *)(to + done + LINE / 2), high);
     }
     memcpy(to + done, from + done, bytes - done);
-}
-
-__attribute__((target("avx2"))) void move_avx2_streaming(char *to, const char *from, size_t bytes)
-{
-    move_lines(to, from, bytes, true);
-}
-
-__attribute__((target("avx2"))) void move_avx2_cached(char *to, const char *from, size_t bytes)
-{
-    move_lines(to, from, bytes, false);
 }
 
 #endif

@@ -5,14 +5,14 @@
 #include "copy/context.h"
 #include "copy/dma.h"
 #include "copy/guest.h"
-#include "copy/knob.h"
 #include "copy/shape.h"
 #include "driver/driver.h"
 
 /* With this many DMAs queued the link stays busy, and finished items can gather into larger ones.
  */
-#define ENOUGH_IN_FLIGHT KNOB(FLIGHT, 2)
-#define HELP_AFTER_NS (KNOB(HELP, 10) * NS_PER_US)
+#define ENOUGH_IN_FLIGHT 2
+#define DOWNLOADS_IN_FLIGHT 4
+#define HELP_AFTER_NS (10 * NS_PER_US)
 #define SLEEP_AFTER_NS (300 * NS_PER_US)
 
 /* Each counter is a number of items from the start. */
@@ -36,7 +36,7 @@ static void begin(struct pipeline *pipeline, struct transfer *transfer, size_t s
     *pipeline = (struct pipeline){
         .transfer = transfer,
         .crew = &pool->crew,
-        .shape = shape_choose(transfer, start, pool->memory, pool->size, options_get()->chunk_size,
+        .shape = shape_choose(transfer, start, &pool->ring, options_get()->chunk_size,
                               pool_fair_helpers(pool)),
     };
     crew_begin(pipeline->crew, &pipeline->shape.job);
@@ -123,7 +123,8 @@ static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overla
 /* There is no DMA to queue: copy, spin, or wait. */
 static CUresult bide(struct pipeline *pipeline)
 {
-    if (pipeline->shape.leader_copies && crew_help(pipeline->crew))
+    /* Before the first DMA the workers are still waking. */
+    if ((pipeline->shape.leader_copies || pipeline->queued == 0) && crew_help(pipeline->crew))
         return CUDA_SUCCESS;
     uint64_t now = clock_now_ns();
     if (!pipeline->stalled_since_ns)
@@ -204,10 +205,10 @@ CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap
 static size_t next_download(const struct pipeline *pipeline)
 {
     const struct shape *shape = &pipeline->shape;
-    size_t ramp = size_min(pipeline->queued, (shape->items - pipeline->queued) / KNOB(RAMP, 2));
+    size_t ramp = size_min(pipeline->queued, (shape->items - pipeline->queued) / 2);
     size_t items = size_clamp(ramp, shape->min_dma, largest_dma(pipeline));
     bool has_room = pipeline->queued + items <= pipeline->copied + shape->job.slots;
-    return has_room && in_flight(pipeline) < KNOB(DFLIGHT, 4) ? items : 0;
+    return has_room && in_flight(pipeline) < DOWNLOADS_IN_FLIGHT ? items : 0;
 }
 
 CUresult pipeline_download(struct transfer *transfer, size_t start)

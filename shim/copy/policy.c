@@ -2,13 +2,11 @@
 
 #include <stdatomic.h>
 
-#include "common/options.h"
+#include "common/hot.h"
 #include "copy/captures.h"
 #include "copy/engine.h"
 #include "copy/ranges.h"
 #include "driver/driver.h"
-
-#define AUTO_MIN_COPY MIB
 
 static atomic_int green_contexts;
 
@@ -44,10 +42,10 @@ static bool covers(const struct pointer *pointer, uint64_t start, size_t bytes)
            start - pointer->range_start <= pointer->range_size - bytes;
 }
 
-static enum side resolve_side(const struct endpoint *endpoint)
+__attribute__((noinline)) static enum side infer_side(const struct endpoint *endpoint)
 {
-    if (endpoint->side != SIDE_INFERRED || engine_is_exiting())
-        return endpoint->side;
+    if (engine_is_exiting())
+        return SIDE_INFERRED;
     unsigned attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     unsigned type = 0;
     void *value = &type;
@@ -56,10 +54,10 @@ static enum side resolve_side(const struct endpoint *endpoint)
     return type == 0 || type == CU_MEMORYTYPE_HOST ? SIDE_HOST : SIDE_DEVICE;
 }
 
-bool policy_direction(const struct copy_call *call, enum direction *direction)
+HOT bool policy_direction(const struct copy_call *call, enum direction *direction)
 {
-    enum side to = resolve_side(&call->to);
-    enum side from = resolve_side(&call->from);
+    enum side to = call->to.side == SIDE_INFERRED ? infer_side(&call->to) : call->to.side;
+    enum side from = call->from.side == SIDE_INFERRED ? infer_side(&call->from) : call->from.side;
     *direction = to == SIDE_DEVICE ? DIRECTION_UPLOAD : DIRECTION_DOWNLOAD;
     return to != from && to != SIDE_INFERRED && from != SIDE_INFERRED;
 }
@@ -122,9 +120,6 @@ static enum pass_reason check_stream(CUstream stream, CUcontext context)
 enum pass_reason policy_check(const struct copy_call *call, const struct transfer *transfer,
                               CUcontext *context)
 {
-    uint64_t min_copy = options_get()->min_copy;
-    if (call->bytes == 0 || call->bytes < (min_copy == OPTION_AUTO ? AUTO_MIN_COPY : min_copy))
-        return captures_any() ? PASS_CAPTURE : PASS_SMALL;
     if (engine_is_exiting())
         return PASS_EXITING;
     if (captures_any())

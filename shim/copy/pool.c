@@ -129,8 +129,7 @@ static bool set_up(struct pool *pool, CUcontext context)
         guest_warn_failure("pin its bounce pool", result);
         return false;
     }
-    pool->memory = memory;
-    pool->size = size;
+    pool->ring = (struct ring){.memory = memory, .size = size};
     pool->pinned_by = context;
     stats_own_memory(OWN_PINNED, (int64_t)size);
     log_info("GPU %d: pinned %zu bytes on NUMA node %d, %d workers", pool->device, size, node,
@@ -163,7 +162,7 @@ enum pass_reason pool_acquire(struct pool *pool, CUcontext context)
 {
     if (!try_hold(pool))
         return PASS_POOL_BUSY;
-    if (!pool->is_broken && !pool->memory)
+    if (!pool->is_broken && !pool->ring.memory)
         pool->is_broken = !set_up(pool, context);
     bool is_usable = !pool->is_broken && !pool->spoiled_by;
     if (is_usable && tail_has_passed(pool))
@@ -196,7 +195,7 @@ bool pool_seize(struct pool *pool)
 
 void pool_drop_context(struct pool *pool, CUcontext context, bool may_call_driver)
 {
-    bool loses_memory = pool->memory && pool->pinned_by == context;
+    bool loses_memory = pool->ring.memory && pool->pinned_by == context;
     if (pool->tail && (loses_memory || pool->tail_context == context)) {
         bool has_passed = may_call_driver && driver.cuEventSynchronize(pool->tail) == CUDA_SUCCESS;
         /* A DMA of the ending context ends with it; any other may still read the memory. */
@@ -210,8 +209,8 @@ void pool_drop_context(struct pool *pool, CUcontext context, bool may_call_drive
     if (!loses_memory)
         return;
     /* Unmapped while pinned, the addresses could come back to the program as seemingly pinned. */
-    if (!may_call_driver || driver.cuMemHostUnregister(pool->memory) == CUDA_SUCCESS)
-        munmap(pool->memory, mapped_size(pool->size));
-    stats_own_memory(OWN_PINNED, -(int64_t)pool->size);
-    pool->memory = NULL;
+    if (!may_call_driver || driver.cuMemHostUnregister(pool->ring.memory) == CUDA_SUCCESS)
+        munmap(pool->ring.memory, mapped_size(pool->ring.size));
+    stats_own_memory(OWN_PINNED, -(int64_t)pool->ring.size);
+    pool->ring.memory = NULL;
 }

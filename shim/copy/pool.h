@@ -4,10 +4,8 @@
 #ifndef FEEDSHIM_COPY_POOL_H
 #define FEEDSHIM_COPY_POOL_H
 
-#include "copy/crew.h"
+#include "copy/shape.h"
 #include "driver/types.h"
-
-#define POOL_MIN_SIZE ((size_t)256)
 
 struct pool {
     struct crew crew;
@@ -17,8 +15,7 @@ struct pool {
     bool has_crew;
     bool is_broken;       /* for good */
     CUcontext spoiled_by; /* a DMA of this context may still use the memory, until it ends */
-    char *memory;         /* NULL until first needed */
-    size_t size;
+    struct ring ring;     /* without memory until first needed */
     CUcontext pinned_by;
     /* The last DMA of a small async upload, which must not be waited for. */
     CUevent tail;

@@ -7,18 +7,17 @@
 
 #include "common/clock.h"
 #include "common/thread.h"
-#include "copy/knob.h"
 #include "copy/layout.h"
 
 /* Tearing a batch down takes about as long as a fast training step: one thread would fall behind.
  */
-#define REAPERS KNOB(REAPERS, 3)
+#define REAPERS 3
 #define MAX_ALIASES 8
 #define MAX_HELD_BYTES (2048 * MIB)
 #define MAX_HELD_SHARE 8 /* of /dev/shm */
 #define MAX_HOLD_NS (500 * NS_PER_MS)
 #define POLL_NS (4 * NS_PER_MS)
-#define CLEAR_STEP (KNOB(CLEAR, 4) * MIB)
+#define CLEAR_STEP (4 * MIB)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 static pthread_cond_t handed_over = PTHREAD_COND_INITIALIZER;

@@ -1,63 +1,64 @@
 #include "copy/shape.h"
 
 #include "common/options.h"
-#include "copy/knob.h"
 
-static size_t choose_item_size(const struct transfer *transfer, size_t bytes, size_t ring)
+#define MIN_ITEM (64 * KIB)
+#define MAX_ITEM (128 * KIB)
+#define ITEMS_BEFORE_GROWING 128
+#define MIN_SLOTS 8
+#define BYTES_PER_HELPER (128 * KIB)
+/* Each DMA leaves the link idle for some microseconds. A download's is smaller, since its bytes
+ * cannot be copied out before all have landed. */
+#define MIN_DMA (512 * KIB)
+#define MAX_UPLOAD_DMA (16 * MIB)
+#define MAX_DOWNLOAD_DMA (8 * MIB)
+/* With this many helpers, a leader that is late with a DMA loses more than its copying gains. */
+#define HELPERS_TO_FREE_LEADER 6
+
+static size_t choose_item_size(const struct transfer *transfer, size_t bytes, size_t ring_size)
 {
-    size_t size = KNOB(MINITEM, 64) * KIB;
-    while (size < KNOB(MAXITEM, 256) * KIB && size * KNOB(ITEMS, 128) <= bytes)
-        size *= 2;
-    size = size_min(size, size_clamp(ring / 8, 256, ring));
+    size_t size = bytes < MIN_ITEM * ITEMS_BEFORE_GROWING ? MIN_ITEM : MAX_ITEM;
+    size = size_min(size, size_clamp(ring_size / MIN_SLOTS, SHAPE_MIN_RING, ring_size));
     /* Whole rows make each DMA a single 2D copy. */
     size_t width = transfer->device.width;
     return transfer->is_pitched && width <= size ? size / width * width : size;
 }
 
-static void movsb(char *to, const char *from, size_t bytes)
+/* A DMA into lines that a worker's cache still holds runs at half speed, so a copy that needs only
+ * part of the ring takes the part after the previous copy's. */
+static char *place(struct ring *ring, size_t bytes)
 {
-#if defined(__x86_64__)
-    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
-#else
-    move_portable(to, from, bytes);
-#endif
+    if (bytes > ring->size || ring->next > ring->size - bytes)
+        ring->next = 0;
+    char *start = ring->memory + ring->next;
+    ring->next += (bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+    return start;
 }
 
-static move_fn *pick(size_t which)
-{
-#if defined(__x86_64__)
-    if (which == 1)
-        return move_avx2_cached;
-#endif
-    return which == 2 ? movsb : move_streaming();
-}
-
-struct shape shape_choose(const struct transfer *transfer, size_t start, char *pool,
-                          size_t pool_size, uint64_t chunk_size, unsigned workers)
+struct shape shape_choose(const struct transfer *transfer, size_t start, struct ring *ring,
+                          uint64_t chunk_size, unsigned workers)
 {
     size_t bytes = transfer->bytes - start;
-    size_t ring = size_min(pool_size, KNOB(RING, 64) * MIB);
-    size_t item_size = chunk_size == OPTION_AUTO ? choose_item_size(transfer, bytes, ring)
-                                                 : size_min(chunk_size, ring);
-    size_t slots = size_min(ring / item_size, CREW_MAX_SLOTS);
+    size_t item_size = chunk_size == OPTION_AUTO ? choose_item_size(transfer, bytes, ring->size)
+                                                 : size_min(chunk_size, ring->size);
+    size_t slots = size_min(ring->size / item_size, CREW_MAX_SLOTS);
     size_t items = (bytes + item_size - 1) / item_size;
-    size_t max_dma =
-        size_clamp(size_min(KNOB(MAXDMA, 4096) * KIB / item_size, slots / 4), 1, slots);
-    unsigned helpers =
-        (unsigned)size_min(workers, size_min(items - 1, bytes / (KNOB(PERHELPER, 128) * KIB) + 1));
+    size_t dma_bytes = transfer->direction == DIRECTION_UPLOAD ? MAX_UPLOAD_DMA : MAX_DOWNLOAD_DMA;
+    size_t max_dma = size_clamp(size_min(dma_bytes / item_size, slots / 4), 1, slots);
+    size_t helpers = size_min(size_min(workers, items - 1), bytes / BYTES_PER_HELPER + 1);
     return (struct shape){
         .job = {.direction = transfer->direction,
                 .host = transfer->host,
                 .start = start,
                 .bytes = bytes,
-                .ring = pool,
+                .ring = place(ring, size_min(items, slots) * item_size),
                 .item_size = item_size,
                 .slots = slots,
-                .move = pick(KNOB(MOVE, 0)),
-                .helpers = helpers},
+                .move = move_streaming(),
+                .helpers = (unsigned)helpers},
         .items = items,
-        .min_dma = size_clamp(KNOB(MINDMA, 256) * KIB / item_size, 1, max_dma),
+        .min_dma = size_clamp(size_min(MIN_DMA, bytes / 4) / item_size, 1, max_dma),
         .max_dma = max_dma,
-        .leader_copies = helpers < KNOB(LEADER, 6),
+        .leader_copies = helpers < HELPERS_TO_FREE_LEADER,
     };
 }

@@ -5,6 +5,14 @@
 #include "copy/crew.h"
 #include "copy/request.h"
 
+#define SHAPE_MIN_RING ((size_t)256)
+
+struct ring {
+    char *memory;
+    size_t size;
+    size_t next; /* where the next copy starts, if it fits */
+};
+
 struct shape {
     struct job job;
     size_t items;
@@ -15,7 +23,7 @@ struct shape {
 };
 
 /* For the transfer's bytes from `start` on. `chunk_size` may be OPTION_AUTO. */
-struct shape shape_choose(const struct transfer *transfer, size_t start, char *pool,
-                          size_t pool_size, uint64_t chunk_size, unsigned workers);
+struct shape shape_choose(const struct transfer *transfer, size_t start, struct ring *ring,
+                          uint64_t chunk_size, unsigned workers);
 
 #endif

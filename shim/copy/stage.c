@@ -123,18 +123,32 @@ static CUresult catch_up(struct transfer *transfer)
     return CUDA_SUCCESS;
 }
 
-enum pass_reason stage_run(struct transfer *transfer, const struct plan *plan, CUresult *failure)
+/* Comes before holding the pool, so that other threads can use it during the wait. */
+static enum pass_reason prepare(struct transfer *transfer, struct plan *plan, CUresult *failure)
 {
-    /* Waits for the program's work come before and after holding the pool, so that other threads
-     * can use it meanwhile. */
-    *failure = plan->head_bytes ? copy_head(transfer, plan) : CUDA_SUCCESS;
-    if (*failure == CUDA_SUCCESS && plan->is_busy && !plan->reads_ahead)
+    bool must_wait = plan->is_busy && !plan->reads_ahead;
+    if (must_wait && !plan->head_bytes) {
         *failure = dma_wait_for_stream(transfer);
-    if (*failure != CUDA_SUCCESS)
-        return PASS_FAILED;
+        plan->is_busy = must_wait = false;
+        enum pass_reason reason =
+            *failure == CUDA_SUCCESS ? plan_idle(transfer, plan) : PASS_FAILED;
+        if (reason != PASS_NONE)
+            return reason;
+    }
+    *failure = plan->head_bytes ? copy_head(transfer, plan) : CUDA_SUCCESS;
+    if (*failure == CUDA_SUCCESS && must_wait)
+        *failure = dma_wait_for_stream(transfer);
+    return *failure == CUDA_SUCCESS ? PASS_NONE : PASS_FAILED;
+}
+
+enum pass_reason stage_run(struct transfer *transfer, struct plan *plan, CUresult *failure)
+{
+    enum pass_reason reason = prepare(transfer, plan, failure);
+    if (reason != PASS_NONE)
+        return reason;
 
     struct context *context = transfer->context;
-    enum pass_reason reason = pool_acquire(context->pool, context->handle);
+    reason = pool_acquire(context->pool, context->handle);
     if (reason != PASS_NONE && plan->is_busy && plan->head_bytes) {
         /* Repeating the head now would read it later than the driver does. */
         char *rest = as_pointer(transfer->host.base + plan->head_bytes);

@@ -4,10 +4,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/hot.h"
 #include "common/thread.h"
 #include "driver/loader.h"
 
-struct driver_table driver;
+HOT_DATA struct driver_table driver;
 
 static _Atomic(void *) library;
 /* Guards only the table's publication: the loader's lock is never taken under it. */

@@ -1,8 +1,10 @@
 /* Linear copies. Each hook packs its call, so that the engine can repeat it unchanged. */
+#include "common/hot.h"
 #include "copy/engine.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 
+/* Each async form follows its synchronous one. */
 enum form {
     FORM_UPLOAD,
     FORM_UPLOAD_ASYNC,
@@ -28,20 +30,7 @@ struct linear_call {
     CUstream stream;
 };
 
-static const struct {
-    enum side to;
-    enum side from;
-    bool is_async;
-} forms[] = {
-    [FORM_UPLOAD] = {SIDE_DEVICE, SIDE_HOST, false},
-    [FORM_UPLOAD_ASYNC] = {SIDE_DEVICE, SIDE_HOST, true},
-    [FORM_DOWNLOAD] = {SIDE_HOST, SIDE_DEVICE, false},
-    [FORM_DOWNLOAD_ASYNC] = {SIDE_HOST, SIDE_DEVICE, true},
-    [FORM_INFERRED] = {SIDE_INFERRED, SIDE_INFERRED, false},
-    [FORM_INFERRED_ASYNC] = {SIDE_INFERRED, SIDE_INFERRED, true},
-};
-
-static CUresult call_driver(const void *packed)
+HOT static CUresult call_driver(const void *packed)
 {
     const struct linear_call *call = packed;
     switch (call->form) {
@@ -61,31 +50,34 @@ static CUresult call_driver(const void *packed)
     }
 }
 
-static CUresult run(struct linear_call *call, enum form form, CUstream stream)
+HOT static CUresult run(struct linear_call *call, enum form form, CUstream stream)
 {
     call->form = form;
     if (!scope_enter())
         return call_driver(call);
+    bool is_inferred = form >= FORM_INFERRED;
+    enum side to = form >= FORM_DOWNLOAD ? SIDE_HOST : SIDE_DEVICE;
+    enum side from = form >= FORM_DOWNLOAD ? SIDE_DEVICE : SIDE_HOST;
     struct copy_call copy = {
-        .to = {forms[form].to, layout_linear(call->to, call->bytes)},
-        .from = {forms[form].from, layout_linear(call->from, call->bytes)},
+        .to = {is_inferred ? SIDE_INFERRED : to, layout_linear(call->to, call->bytes)},
+        .from = {is_inferred ? SIDE_INFERRED : from, layout_linear(call->from, call->bytes)},
         .bytes = call->bytes,
         .stream = stream,
-        .is_async = forms[form].is_async,
+        .is_async = form % 2,
         .call_driver = call_driver,
         .packed = call,
     };
     return scope_leave(engine_copy(&copy));
 }
 
-CUresult hook_cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes)
+HOT CUresult hook_cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes)
 {
     struct linear_call call = {
         .real.upload = driver.cuMemcpyHtoD_v2, .to = to, .from = (uintptr_t)from, .bytes = bytes};
     return run(&call, FORM_UPLOAD, CU_STREAM_LEGACY);
 }
 
-CUresult hook_cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void *from, size_t bytes)
+HOT CUresult hook_cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void *from, size_t bytes)
 {
     struct linear_call call = {.real.upload = driver.cuMemcpyHtoD_v2_ptds,
                                .to = to,
@@ -94,7 +86,8 @@ CUresult hook_cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void *from, size_t byte
     return run(&call, FORM_UPLOAD, CU_STREAM_PER_THREAD);
 }
 
-CUresult hook_cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CUstream stream)
+HOT CUresult hook_cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes,
+                                       CUstream stream)
 {
     struct linear_call call = {.real.upload_async = driver.cuMemcpyHtoDAsync_v2,
                                .to = to,
@@ -104,8 +97,8 @@ CUresult hook_cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t byte
     return run(&call, FORM_UPLOAD_ASYNC, or_legacy(stream));
 }
 
-CUresult hook_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr to, const void *from, size_t bytes,
-                                        CUstream stream)
+HOT CUresult hook_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr to, const void *from, size_t bytes,
+                                            CUstream stream)
 {
     struct linear_call call = {.real.upload_async = driver.cuMemcpyHtoDAsync_v2_ptsz,
                                .to = to,
@@ -115,14 +108,14 @@ CUresult hook_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr to, const void *from, size_t
     return run(&call, FORM_UPLOAD_ASYNC, or_per_thread(stream));
 }
 
-CUresult hook_cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
+HOT CUresult hook_cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
 {
     struct linear_call call = {
         .real.download = driver.cuMemcpyDtoH_v2, .to = (uintptr_t)to, .from = from, .bytes = bytes};
     return run(&call, FORM_DOWNLOAD, CU_STREAM_LEGACY);
 }
 
-CUresult hook_cuMemcpyDtoH_v2_ptds(void *to, CUdeviceptr from, size_t bytes)
+HOT CUresult hook_cuMemcpyDtoH_v2_ptds(void *to, CUdeviceptr from, size_t bytes)
 {
     struct linear_call call = {.real.download = driver.cuMemcpyDtoH_v2_ptds,
                                .to = (uintptr_t)to,
@@ -131,7 +124,7 @@ CUresult hook_cuMemcpyDtoH_v2_ptds(void *to, CUdeviceptr from, size_t bytes)
     return run(&call, FORM_DOWNLOAD, CU_STREAM_PER_THREAD);
 }
 
-CUresult hook_cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
+HOT CUresult hook_cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
     struct linear_call call = {.real.download_async = driver.cuMemcpyDtoHAsync_v2,
                                .to = (uintptr_t)to,
@@ -141,7 +134,8 @@ CUresult hook_cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUs
     return run(&call, FORM_DOWNLOAD_ASYNC, or_legacy(stream));
 }
 
-CUresult hook_cuMemcpyDtoHAsync_v2_ptsz(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
+HOT CUresult hook_cuMemcpyDtoHAsync_v2_ptsz(void *to, CUdeviceptr from, size_t bytes,
+                                            CUstream stream)
 {
     struct linear_call call = {.real.download_async = driver.cuMemcpyDtoHAsync_v2_ptsz,
                                .to = (uintptr_t)to,
@@ -151,21 +145,21 @@ CUresult hook_cuMemcpyDtoHAsync_v2_ptsz(void *to, CUdeviceptr from, size_t bytes
     return run(&call, FORM_DOWNLOAD_ASYNC, or_per_thread(stream));
 }
 
-CUresult hook_cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
+HOT CUresult hook_cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
     struct linear_call call = {
         .real.inferred = driver.cuMemcpy, .to = to, .from = from, .bytes = bytes};
     return run(&call, FORM_INFERRED, CU_STREAM_LEGACY);
 }
 
-CUresult hook_cuMemcpy_ptds(CUdeviceptr to, CUdeviceptr from, size_t bytes)
+HOT CUresult hook_cuMemcpy_ptds(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
     struct linear_call call = {
         .real.inferred = driver.cuMemcpy_ptds, .to = to, .from = from, .bytes = bytes};
     return run(&call, FORM_INFERRED, CU_STREAM_PER_THREAD);
 }
 
-CUresult hook_cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+HOT CUresult hook_cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
     struct linear_call call = {.real.inferred_async = driver.cuMemcpyAsync,
                                .to = to,
@@ -175,7 +169,8 @@ CUresult hook_cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUst
     return run(&call, FORM_INFERRED_ASYNC, or_legacy(stream));
 }
 
-CUresult hook_cuMemcpyAsync_ptsz(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+HOT CUresult hook_cuMemcpyAsync_ptsz(CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                                     CUstream stream)
 {
     struct linear_call call = {.real.inferred_async = driver.cuMemcpyAsync_ptsz,
                                .to = to,

@@ -2,12 +2,13 @@
 
 #include <pthread.h>
 
+#include "common/hot.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "copy/engine.h"
 #include "stats/stats.h"
 
-atomic_bool scope_active;
+HOT_DATA atomic_bool scope_active;
 THREAD_LOCAL struct scope scope_current;
 
 static atomic_bool stood_down;

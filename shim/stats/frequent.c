@@ -4,14 +4,13 @@
 #include "stats/stats.h"
 
 #include "common/clock.h"
+#include "common/hot.h"
 #include "stats/backlog.h"
 #include "stats/copies.h"
 #include "stats/gate.h"
 #include "stats/sampler.h"
 #include "stats/sites.h"
 #include "stats/trace.h"
-
-#define HOT __attribute__((hot))
 
 #define TINY_COPY_BYTES (UINT64_C(64) << 10)
 #define TINY_COPY_NS (15 * NS_PER_US)

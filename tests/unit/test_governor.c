@@ -1,0 +1,82 @@
+#include "copy/governor.h"
+#include "unit.h"
+
+#define COPIES 1000
+
+static struct governor governor;
+
+/* Plays copies whose two paths cost so many nanoseconds a byte, and counts those left whole. */
+static int left_to_driver(struct copy_kind kind, double stock, double staged)
+{
+    int left = 0;
+    for (int copy = 0; copy < COPIES; copy++) {
+        enum route route = governor_route(&governor, &kind);
+        bool is_staged = route == ROUTE_STAGE || route == ROUTE_STAGE_AFTER_SAMPLE;
+        if (route == ROUTE_STAGE_AFTER_SAMPLE)
+            governor_record(&governor, &kind, false, MIB, (uint64_t)(stock * MIB));
+        governor_record(&governor, &kind, is_staged, MIB,
+                        (uint64_t)((is_staged ? staged : stock) * MIB));
+        left += !is_staged;
+    }
+    return left;
+}
+
+static void set_up(void)
+{
+    governor_init(&governor);
+}
+
+static const struct copy_kind small = {DIRECTION_UPLOAD, 2 * MIB, true, false};
+static const struct copy_kind large = {DIRECTION_UPLOAD, 64 * MIB, true, false};
+
+START_TEST(stages_where_it_pays)
+{
+    ck_assert_int_eq(left_to_driver(large, 4, 1), 0);
+    ck_assert_int_eq(left_to_driver(small, 4, 1), 6);
+}
+
+START_TEST(steps_aside_where_it_does_not)
+{
+    ck_assert_int_gt(left_to_driver(large, 1, 1), COPIES - 20);
+    ck_assert_int_gt(left_to_driver(small, 1, 2), COPIES - 20);
+}
+
+START_TEST(comes_back_when_the_machine_frees_up)
+{
+    left_to_driver(large, 1, 2);
+    left_to_driver(large, 1, 0.2);
+    ck_assert_int_eq(left_to_driver(large, 1, 0.2), 0);
+}
+
+START_TEST(one_stall_changes_nothing)
+{
+    left_to_driver(large, 4, 1);
+    governor_record(&governor, &large, true, MIB, 1000 * MIB);
+    ck_assert_int_eq(left_to_driver(large, 4, 1), 0);
+}
+
+START_TEST(sizes_and_directions_are_judged_apart)
+{
+    left_to_driver(small, 1, 2);
+    left_to_driver((struct copy_kind){DIRECTION_DOWNLOAD, 64 * MIB, true, false}, 1, 2);
+    ck_assert_int_eq(left_to_driver(large, 4, 1), 0);
+}
+
+START_TEST(a_chosen_thread_count_always_stages)
+{
+    ck_assert_int_eq(
+        left_to_driver((struct copy_kind){DIRECTION_UPLOAD, 64 * MIB, true, true}, 1, 9), 0);
+}
+
+int main(void)
+{
+    TCase *tests = tcase_create("governor");
+    tcase_add_checked_fixture(tests, set_up, NULL);
+    tcase_add_test(tests, stages_where_it_pays);
+    tcase_add_test(tests, steps_aside_where_it_does_not);
+    tcase_add_test(tests, comes_back_when_the_machine_frees_up);
+    tcase_add_test(tests, one_stall_changes_nothing);
+    tcase_add_test(tests, sizes_and_directions_are_judged_apart);
+    tcase_add_test(tests, a_chosen_thread_count_always_stages);
+    return unit_run("governor", tests);
+}
