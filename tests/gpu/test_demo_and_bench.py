@@ -26,7 +26,8 @@ def test_demo_without_a_gpu_says_so_and_reports(launch, build, tmp_path):
 
 
 def test_bench_writes_the_chosen_rows(launch, build, tmp_path):
-    rows = ["upload/4M", "download-gap/4K", "alloc/4M", "huge-upload/96M", "processes-4/upload/2M"]
+    rows = ["upload/4M", "download-gap/4K", "upload-ceiling/4M", "launch"]
+    rows += ["alloc/4M", "huge-upload/96M", "processes-4/upload/2M"]
     argv = [*RUN_BENCH, "--fake", f"--build={build}", f"--out={tmp_path}", *rows]
     run = launch(argv, False, {"FEEDSHIM_THREADS": 2, "FEEDSHIM_POOL_SIZE": "8M"})
     assert run.returncode == 0, run.stdout + run.stderr

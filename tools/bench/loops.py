@@ -46,6 +46,13 @@ def prefetch(batches: Iterable[Batch], stream: torch.cuda.Stream) -> Iterator[Ba
         yield ready
 
 
+def synchronize_each(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Waits where a plain .to() does: the best that any loop with such a call can reach."""
+    for batch in batches:
+        torch.cuda.current_stream().synchronize()
+        yield batch
+
+
 class Workload:
     """A model trained on batches sliced from one host tensor."""
 
@@ -79,13 +86,15 @@ class Workload:
         return self.slices(self.pinned if pinned else self.pageable, steps)
 
     def batches(self, feed: str, steps: int) -> Iterator[Batch]:
-        """Batches on the GPU; `feed` is "plain", "hand-tuned" or "resident"."""
+        """Batches on the GPU; `feed` is "plain", "hand-tuned", "resident" or "resident-sync"."""
         if feed == "plain":
             return upload_plainly(self.host_batches(False, steps))
         if feed == "hand-tuned":
             return prefetch(self.host_batches(True, steps), self.upload_stream)
         if feed == "resident":
             return self.slices(self.resident, steps)
+        if feed == "resident-sync":
+            return synchronize_each(self.slices(self.resident, steps))
         raise ValueError(f"unknown feed {feed!r}")
 
     def step(self, inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:

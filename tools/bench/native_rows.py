@@ -25,11 +25,11 @@ class Condition:
 
 def crowded(name: str, flag: str, cores: int = 1) -> Condition:
     patterns = ("@(up|down)load/*", "@(up|down)load-gap/@(1M|4M)")
-    return Condition(name, patterns, (flag, "--max-mib=64"), f"{name}/", cores)
+    return Condition(name, patterns, (flag, "--max-mib=64", "--rounds=5"), f"{name}/", cores)
 
 
 CONDITIONS = (
-    Condition("copies", ("!(alloc*)",)),
+    Condition("copies", ("!(alloc*|huge-download*)",)),
     Condition("cache", ("alloc*",), options={"FEEDSHIM_ALLOC_CACHE": "256M"}),
     *(crowded(f"cores-{cores}", f"--cores={cores}", cores) for cores in (1, 2, 4)),
     crowded("busy", "--busy"),

@@ -167,7 +167,12 @@ def markdown(results: Record) -> str:
     if results["losses"]:
         blocks.append(describe_losses(results["losses"]))
     blocks += section("Copies", COPY_HEADER, copies)
+    if any(name.startswith("upload-ceiling/") for name in results["rows"]):
+        blocks.append(
+            "In `upload-ceiling`, the pinned upload runs while up to 12 threads copy as many bytes "
+            "with non-temporal stores: the memory traffic of a bounce buffer, with no waiting."
+        )
     blocks += section("Launches and allocations, each", CALL_HEADER, calls)
     blocks += section("Speed against stock on a crowded host (by mean)", *crowded_cells(crowded))
-    blocks += section("Footprint", ["row", "measured"], figures)
+    blocks += section("Single figures", ["row", "measured"], figures)
     return "\n\n".join(blocks) + "\n"

@@ -35,22 +35,23 @@ FEEDS = {
     "hand-tuned": ("stock", HAND_TUNED),
     "data on the GPU": ("stock", RESIDENT),
 }
-SLICES = {"name": "slices", "warm_up": 3, "window": 12, "windows": 2}
+SLICE_FEEDS = {**FEEDS, "data on the GPU, a sync each step": ("stock", {"feed": "resident-sync"})}
+SLICES = {"name": "slices", "warm_up": 2, "window": 8, "windows": 2}
+SHORT_RESIDENT: dict[str, Any] = {**RESIDENT, "warm_up": 3, "window": 8, "windows": 3}
 
 
 def loader_row(name: str) -> Row:
-    """One unbroken run of 216 steps, after the 16 batches that the workers prefetch."""
-    arguments = {"name": name, "warm_up": 16, "window": 24, "windows": 9}
+    """One unbroken run of 200 steps, after the 16 batches that the workers prefetch."""
+    arguments = {"name": name, "warm_up": 16, "window": 40, "windows": 5}
     return Row("train", arguments, {**FEEDS, "data on the GPU": ("stock", SHORT_RESIDENT)}, 1)
 
 
-SHORT_RESIDENT: dict[str, Any] = {**RESIDENT, "warm_up": 3, "windows": 3}
 ROWS = {
     "slices": Row(
         "train",
         SLICES,
         {
-            **FEEDS,
+            **SLICE_FEEDS,
             "feedshim, no device staging": ("no-staging", PLAIN),
             "hand-tuned under feedshim": ("feedshim", HAND_TUNED),
         },
@@ -62,16 +63,16 @@ ROWS = {
     ),
     "loader": loader_row("loader"),
     "loader-64": loader_row("loader-64"),
-    "mlp": Row("train", {"name": "mlp", "warm_up": 8, "window": 28, "windows": 2}, FEEDS),
+    "mlp": Row("train", {"name": "mlp", "warm_up": 6, "window": 14, "windows": 2}, SLICE_FEEDS),
     "losses": Row("losses", {"name": "slices", "steps": LOSS_STEPS}, PAIR),
     "tensor-cpu/256M": Row(
         "download",
         {"pinned": False},
         {**PAIR, "pinned": ("stock", {"pinned": True})},
-        rounds=7,
+        rounds=5,
         bytes=256 * 2**20,
     ),
-    "mapped-weights/2G": Row("load_weights", {"mapped": True}, PAIR, 5, WEIGHTS_BYTES),
+    "mapped-weights/2G": Row("load_weights", {"mapped": True}, PAIR, 3, WEIGHTS_BYTES),
     "safetensors/2G": Row("load_weights", {"mapped": False}, PAIR, 3, WEIGHTS_BYTES),
 }
 

@@ -6,16 +6,19 @@
 #include "settings.h"
 #include "tally.h"
 
+#define BATCH_COPIES 32
 #define BATCH_BYTES (32 * MIB)
 #define GAP_NS (2 * NS_PER_MS)
 #define GAP_BATCH 6
 #define FEWER_ROUNDS_FROM (256 * MIB)
+#define MORE_GAPS_BELOW MIB
+#define SMALL_GAP_SAMPLES_PER_ROUND 44
 #define WARM_UP_COPIES 8
 
 static unsigned timed_copies(const struct row *row)
 {
     size_t fitting = BATCH_BYTES / shape_bytes(row->shape);
-    size_t most = row->gaps ? GAP_BATCH : TALLY_SAMPLES_PER_ROUND;
+    size_t most = row->gaps ? GAP_BATCH : BATCH_COPIES;
     return (unsigned)(fitting < 1 ? 1 : fitting < most ? fitting : most);
 }
 
@@ -43,7 +46,7 @@ void copies_warm_up(size_t bytes)
     }
 }
 
-static void run_batch(const struct row *row, enum variant variant, bool verify)
+void copies_run_batch(const struct row *row, enum variant variant, bool verify)
 {
     unsigned untimed = untimed_copies(row), copies = untimed + timed_copies(row);
     size_t bytes = shape_bytes(row->shape);
@@ -75,13 +78,26 @@ static void run_batch(const struct row *row, enum variant variant, bool verify)
         tally_wrong_bytes(variant);
 }
 
-void copies_run(const struct row *row)
+static unsigned rounds_of(const struct row *row, enum variant variant)
 {
     size_t bytes = shape_bytes(row->shape);
-    unsigned rounds = bytes < FEWER_ROUNDS_FROM ? settings.rounds : (settings.rounds + 1) / 2;
-    for (unsigned round = 0; round < rounds; round++)
-        for (unsigned turn = 0; turn < VARIANT_COUNT; turn++)
-            run_batch(row, variant_at(round, turn, VARIANT_COUNT),
-                      round == 0 || round == rounds - 1);
-    tally_print_row(row->name, bytes);
+    if (bytes >= FEWER_ROUNDS_FROM)
+        return settings.rounds > 1 ? settings.rounds / 2 : 1;
+    /* A small copy after a gap varies by several microseconds, and the hook costs about one. */
+    if (row->gaps && bytes < MORE_GAPS_BELOW && variant != VARIANT_PINNED)
+        return settings.rounds * SMALL_GAP_SAMPLES_PER_ROUND / GAP_BATCH;
+    return settings.rounds;
+}
+
+void copies_run(const struct row *row)
+{
+    for (unsigned round = 0; round < rounds_of(row, VARIANT_STOCK); round++) {
+        for (unsigned turn = 0; turn < VARIANT_COUNT; turn++) {
+            enum variant variant = variant_at(round, turn, VARIANT_COUNT);
+            unsigned rounds = rounds_of(row, variant);
+            if (round < rounds)
+                copies_run_batch(row, variant, round == 0 || round == rounds - 1);
+        }
+    }
+    tally_print_row(row->name, shape_bytes(row->shape));
 }

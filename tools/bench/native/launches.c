@@ -8,7 +8,7 @@
 
 enum {
     CALLS_PER_BLOCK = 128, /* few enough for the driver's queue: no call waits for the GPU */
-    LOOP_LAUNCHES = 1000,
+    LOOP_LAUNCHES = 500,
     ALLOCATIONS_PER_BLOCK = 4,
     BLOCKS_PER_SAMPLE = 4,
     ROUND_TRIPS = 9,
@@ -69,6 +69,8 @@ static void compare(const struct row *row, step_fn *step, unsigned steps, bool u
         for (enum variant variant = VARIANT_STOCK; variant <= VARIANT_FEEDSHIM; variant++)
             tally_add(variant, seconds[variant] / BLOCKS_PER_SAMPLE);
     }
+    if (step == launch)
+        tally_print_added_cost(row->name);
     tally_print_row(row->name, 0);
 }
 
@@ -89,7 +91,7 @@ void launches_run_calls(const struct row *row)
 
 void launches_run_loop(const struct row *row)
 {
-    compare(row, launch, LOOP_LAUNCHES, true, 6);
+    compare(row, launch, LOOP_LAUNCHES, true, 8);
 }
 
 void launches_run_allocating(const struct row *row)

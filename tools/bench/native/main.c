@@ -10,10 +10,11 @@
 #include "tally.h"
 
 #define MAX_ROWS 80
+#define CEILING_BYTES (256 * MIB)
 #define WARM_UP_BYTES (64 * MIB)
 
-static const size_t sizes[] = {4 * KIB, 16 * KIB, 64 * KIB, 256 * KIB, 512 * KIB, MIB,
-                               2 * MIB, 4 * MIB,  16 * MIB, 64 * MIB,  256 * MIB, GIB};
+static const size_t sizes[] = {4 * KIB, 64 * KIB, 256 * KIB, 512 * KIB, MIB, 2 * MIB,
+                               4 * MIB, 16 * MIB, 64 * MIB,  256 * MIB, GIB};
 
 /* A 4000 x 4195 RGBA image, just over 64 MiB, in rows that the device pads. */
 static const struct shape image = {.width = 16000, .height = 4195, .device_pitch = 16384};
@@ -58,6 +59,11 @@ static void list_rows(size_t warm_up_bytes)
                     (struct row){.direction = way, .shape = shape_linear(sizes[i]), .gaps = gaps});
         offer_copy(families[way].pitched, 64 * MIB, (struct row){.direction = way, .shape = image});
     }
+    size_t ceiling = settings.max_bytes < CEILING_BYTES ? settings.max_bytes : CEILING_BYTES;
+    struct row bounce = {
+        .run = ceiling_run, .direction = DIRECTION_UPLOAD, .shape = shape_linear(ceiling)};
+    bounce.span = copies_span(&bounce);
+    offer("upload-ceiling", ceiling, bounce);
     offer("launch", 0, (struct row){.run = launches_run_calls});
     offer("launch-loop", 0, (struct row){.run = launches_run_loop});
     /* From 2 MiB, so that stock cannot carve its block from a page that the cache keeps mapped. */

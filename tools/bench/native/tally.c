@@ -1,6 +1,7 @@
 #include "tally.h"
 
 #include <err.h>
+#include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -193,6 +194,26 @@ void tally_print_row(const char *name, size_t bytes)
     if (crowd_leads())
         print_row(name, bytes);
     crowd_meet();
+}
+
+void tally_print_added_cost(const char *name)
+{
+    if (settings.processes > 1)
+        return; /* their samples are not in pairs */
+    static struct series added;
+    added.count = series[VARIANT_STOCK].count;
+    for (size_t i = 0; i < added.count; i++)
+        added.seconds[i] = series[VARIANT_FEEDSHIM].seconds[i] - series[VARIANT_STOCK].seconds[i];
+    qsort(added.seconds, added.count, sizeof added.seconds[0], compare_seconds);
+
+    /* The count of samples below the true median is binomial; this is 1.96 of its deviations. */
+    double reach = fmin(0.5, 0.98 / sqrt((double)added.count));
+    char figure[64];
+    snprintf(figure, sizeof figure, "%s/added", name);
+    tally_print_figure(figure, quantile(&added, 0.5) * 1e9, "ns");
+    snprintf(figure, sizeof figure, "%s/added-margin", name);
+    tally_print_figure(
+        figure, (quantile(&added, 0.5 + reach) - quantile(&added, 0.5 - reach)) / 2 * 1e9, "ns");
 }
 
 void tally_print_figure(const char *name, double value, const char *unit)

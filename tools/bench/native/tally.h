@@ -8,7 +8,7 @@
 #include "variants.h"
 
 enum {
-    TALLY_SAMPLES_PER_ROUND = 32, /* the most that a variant may add in one process */
+    TALLY_SAMPLES_PER_ROUND = 48, /* the most that a variant may add in one process */
 };
 
 /* Before crowd_start. */
@@ -27,6 +27,10 @@ void tally_wrong_bytes(enum variant variant);
 
 /* Prints the row and clears it. All processes call this. `bytes` is 0 unless the row copies. */
 void tally_print_row(const char *name, size_t bytes);
+
+/* For a row whose stock and feedshim samples were added in pairs, before it is printed: the median
+ * of the pairs' differences, and half the width of its 95% confidence interval. */
+void tally_print_added_cost(const char *name);
 
 /* A single figure. `name` and `unit` need no escaping. */
 void tally_print_figure(const char *name, double value, const char *unit);
