@@ -7,6 +7,7 @@
 #define SHORTEST_WINDOW_NS (100 * NS_PER_MS)
 #define FEWEST_SAMPLES 10
 #define STARVED_SHARE 0.15
+#define PARTIAL_SHARE 0.05 /* of the window without samples */
 
 const char *const verdict_keys[] = {
     [VERDICT_TOO_SHORT] = "too_short",   [VERDICT_GPU_BOUND] = "gpu_bound",
@@ -19,7 +20,7 @@ enum verdict verdict_of(const struct report *report)
     if (report->window_ns < report->unmeasured_ns + SHORTEST_WINDOW_NS ||
         report->samples < FEWEST_SAMPLES)
         return VERDICT_TOO_SHORT;
-    if (report_idle_share(report) < STARVED_SHARE)
+    if (share_of(report_idle_ns(report), report->window_ns - report->unmeasured_ns) < STARVED_SHARE)
         return VERDICT_GPU_BOUND;
     const uint64_t *idle = report->idle_by_cause;
     uint64_t copy = idle[CAUSE_UPLOAD] + idle[CAUSE_DOWNLOAD];
@@ -50,8 +51,10 @@ static const char *explanation(const struct report *report, enum verdict verdict
 static void write_headline(const struct report *report, struct judgement *judgement)
 {
     struct writer out = writer_start(judgement->headline, sizeof judgement->headline);
+    bool is_partial = share_of(report->unmeasured_ns, report->window_ns) >= PARTIAL_SHARE;
     if (judgement->verdict != VERDICT_TOO_SHORT)
-        writer_print(&out, "GPU idle %s of %s: %s", words_percent(report_idle_share(report)).text,
+        writer_print(&out, "GPU idle %s%s of %s: %s", is_partial ? "at least " : "",
+                     words_percent(report_idle_share(report)).text,
                      words_time(report->window_ns).text, explanation(report, judgement->verdict));
     else if (report->window_ns == 0 && report->launches == 0)
         writer_put(&out, "too short to judge: no kernel ran");

@@ -146,7 +146,8 @@ static void describe_no_saving(const struct report *report, struct effect *effec
         writer_put(out,
                    "Copies were staged, but no stock rate was measured: the saving is unknown.");
     } else if (staged > 0 || reason == PASS_OBSERVE) {
-        writer_put(out, "No saving (estimate): staging is no faster than the driver here.");
+        writer_put(
+            out, "No saving (estimate): staging, with its set-up, is no faster for these copies.");
     } else if (reason == PASS_NONE) {
         writer_put(out, "Nothing to speed up: no copies between host and GPU.");
     } else {

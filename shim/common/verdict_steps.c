@@ -2,12 +2,15 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "common/report_words.h"
 #include "common/verdict.h"
 
-#define WORTHWHILE_SHARE 0.05 /* of the window, for the idle time that a step addresses */
+#define WORTHWHILE_SHARE 0.05   /* of the window, for the idle time that a step addresses */
+#define MAJOR_SHARE 0.25        /* from here on, even a small gain is worth a line */
+#define TELLING_SITE_SHARE 0.15 /* of what a step addresses, for a line to be blamed */
 #define LAUNCH_BOUND_NS (100 * NS_PER_US) /* host time per launch that is mere overhead */
 #define FEWEST_REPEATS 8                  /* calls, before we speak of a loop */
 #define AMPLE_WORKERS 8
@@ -37,13 +40,31 @@ static uint64_t part_of(uint64_t ns, double share)
     return whole_number((double)ns * share);
 }
 
+static bool explains(const struct report_site *site, const struct offer *offer)
+{
+    return site && share_of(site->idle_ns, offer->idle_ns) >= TELLING_SITE_SHARE;
+}
+
+static bool is_worthwhile(const struct report *report, uint64_t idle_ns, uint64_t gain_ns)
+{
+    double addressed = share_of(idle_ns, report->window_ns);
+    return gain_ns > 0 && addressed >= WORTHWHILE_SHARE &&
+           (share_of(gain_ns, report->window_ns) >= WORTHWHILE_SHARE / 2 ||
+            addressed >= MAJOR_SHARE);
+}
+
 static const struct report_site *site_for(const struct report *report, const struct offer *offer)
 {
     if (offer->is_setting || offer->site)
         return offer->site;
     const struct report_site *site = report_top_site(report, offer->cause);
     /* .item() is a small download, and may be known only as that. */
-    return !site && offer->cause == CAUSE_SYNC ? report_top_site(report, CAUSE_DOWNLOAD) : site;
+    if (offer->cause == CAUSE_SYNC && !explains(site, offer))
+        site = report_top_site(report, CAUSE_DOWNLOAD);
+    /* Before Python 3.13, CPU time slides to the next call that gives up the GIL. */
+    if (site && site->cause == CAUSE_HOST_RUNNING && strstr(site->library, "torch/distributed/"))
+        return NULL;
+    return explains(site, offer) ? site : NULL;
 }
 
 __attribute__((format(printf, 3, 4))) static void
@@ -51,7 +72,7 @@ propose(const struct advice *advice, struct offer offer, const char *format, ...
 {
     struct judgement *judgement = advice->judgement;
     uint64_t gain_ns = least(least(offer.gain_ns, offer.idle_ns), report_idle_ns(advice->report));
-    if (gain_ns == 0 || share_of(offer.idle_ns, advice->report->window_ns) < WORTHWHILE_SHARE)
+    if (!is_worthwhile(advice->report, offer.idle_ns, gain_ns))
         return;
     size_t place = judgement->step_count;
     for (; place > 0 && judgement->steps[place - 1].gain_ns < gain_ns; place--)

@@ -225,6 +225,32 @@ START_TEST(item_gains_the_idle_time_caused_not_the_time_blocked)
 }
 END_TEST
 
+START_TEST(a_line_is_blamed_only_for_a_good_part_of_the_time)
+{
+    struct report *report = model_run(MODE_ON, 3000);
+    model_idle(report, CAUSE_HOST_RUNNING, 2000, NULL);
+    model_site(report, CAUSE_HOST_RUNNING, 20, "train.py:18");
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_str_eq(site_of("move_host_work"), "");
+    report->sites[0].idle_ns = MS(900);
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_str_eq(site_of("move_host_work"), "train.py:18");
+    strcpy(report->sites[0].library, "site-packages/torch/distributed/distributed_c10d.py");
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_str_eq(site_of("move_host_work"), "");
+}
+END_TEST
+
+START_TEST(unsampled_time_does_not_pass_for_busy)
+{
+    struct report *report = model_run(MODE_ON, 5000);
+    report->unmeasured_ns = MS(4400);
+    model_idle(report, CAUSE_HOST_RUNNING, 500, NULL);
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_ptr_nonnull(strstr(judged.headline, "idle at least 10%"));
+}
+END_TEST
+
 START_TEST(start_up_is_not_idle_time)
 {
     struct report *report = model_run(MODE_ON, 5000);
@@ -303,6 +329,8 @@ int main(void)
     tcase_add_test(tests, prefetcher_leaves_nothing_to_fix);
     tcase_add_test(tests, allocating_in_the_loop_gets_count_cost_site_and_cache);
     tcase_add_test(tests, item_gains_the_idle_time_caused_not_the_time_blocked);
+    tcase_add_test(tests, a_line_is_blamed_only_for_a_good_part_of_the_time);
+    tcase_add_test(tests, unsampled_time_does_not_pass_for_busy);
     tcase_add_test(tests, start_up_is_not_idle_time);
     tcase_add_loop_test(tests, too_little_evidence_gives_no_verdict, 0, 3);
     tcase_add_test(tests, options_that_hold_feedshim_back_are_named);
