@@ -1,0 +1,91 @@
+/* Visits each of the library's paths once while its added calls fail, then ends the context and
+ * prints what is left as JSON. A FIRST_FAILURE of 0 fails nothing. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "faults.h"
+#include "transfer.h"
+#include "world.h"
+
+#define USAGE "FIRST_FAILURE FROM_THEN_ON"
+#define BYTES (BUFFERED_BYTES + 64 * KIB)
+#define SMALL_BYTES (96 * KIB)
+#define BUSY_NS (1 * MILLISECONDS)
+
+static void copy(struct actor *actor, struct lane *lane, struct buffer *to, struct buffer *from,
+                 enum transfer_form form, size_t bytes)
+{
+    struct transfer transfer = transfer_plan(actor, to, from, form, bytes);
+    transfer.lane = lane;
+    transfer.async = lane->kind >= LANE_BLOCKING;
+    transfer_run(actor, &transfer);
+}
+
+static void tour(struct actor *actor, const struct site *site)
+{
+    struct buffer *host = &actor->host_buffers[0], *batch = &actor->host_buffers[1];
+    struct buffer *pinned = &actor->host_buffers[2], *device = &actor->device_buffers[0];
+    struct buffer *mapped = &actor->device_buffers[1], *scratch = &actor->device_buffers[2];
+    actor_open_lanes(actor, &site, 1);
+    struct lane *legacy = actor_lane(actor, site, LANE_LEGACY);
+    struct lane *own = actor_lane(actor, site, LANE_NON_BLOCKING);
+    buffer_create(actor, host, BUFFER_PAGEABLE, site, BYTES);
+    buffer_create(actor, batch, BUFFER_BATCH, site, BYTES);
+    buffer_create(actor, pinned, BUFFER_PINNED, site, SMALL_BYTES);
+    buffer_create(actor, device, BUFFER_DEVICE, site, BYTES);
+    buffer_create(actor, mapped, BUFFER_MAPPED, site, SMALL_BYTES);
+    buffer_create(actor, scratch, BUFFER_DEVICE, site, SMALL_BYTES);
+    MUST(&cu, StreamSynchronize, NULL);
+    MUST(&cu, StreamSynchronize, own->stream);
+
+    copy(actor, legacy, mapped, host, FORM_DIRECTED, SMALL_BYTES);
+    copy(actor, own, device, batch, FORM_DIRECTED, BYTES);
+    copy(actor, own, host, device, FORM_INFERRED, BYTES);
+
+    copy(actor, own, pinned, device, FORM_DIRECTED, SMALL_BYTES);
+    step_spin(actor, own, BUSY_NS);
+    copy(actor, own, device, host, FORM_DIRECTED, BYTES);
+    buffer_check(actor, pinned, 0, SMALL_BYTES);
+
+    step_spin(actor, legacy, BUSY_NS);
+    copy(actor, legacy, device, host, FORM_2D, SMALL_BYTES);
+    copy(actor, own, host, device, FORM_3D, SMALL_BYTES);
+
+    step_host_function(actor, legacy, host, 0, SMALL_BYTES);
+    copy(actor, legacy, scratch, host, FORM_DIRECTED, SMALL_BYTES);
+    buffer_check(actor, scratch, 0, SMALL_BYTES);
+
+    size_t available, total;
+    buffer_destroy(actor, scratch);
+    buffer_create(actor, scratch, BUFFER_DEVICE, site, SMALL_BYTES);
+    MUST(&cu, MemGetInfo, &available, &total);
+    actor_finish(actor);
+}
+
+int main(int count, char **arguments)
+{
+    uint64_t first_failure = number_argument(count, arguments, 1, USAGE);
+    bool from_then_on = number_argument(count, arguments, 2, USAGE);
+    call_claim_thread();
+    faults_arm(first_failure, from_then_on && first_failure);
+    world_start();
+    struct actor *actor = world_new_actor(1);
+    actor->alone = true;
+    const struct site *site = world_site(SITE_PRIMARY);
+    tour(actor, site);
+
+    CUcontext current;
+    MUST(&cu, CtxGetCurrent, &current);
+    if (current != site->context)
+        fail("the thread's context has changed");
+    world_stop();
+    struct fakecuda_usage usage = world_usage();
+    printf("{\"digest\": \"%016" PRIx64 "\", \"calls\": %" PRIu64 ", \"mapped_bytes\": %" PRId64
+           ", \"contexts\": %zu, \"pools\": %zu, \"device_bytes\": %zu, \"streams\": %zu, "
+           "\"events\": %zu, \"pinned_bytes\": %zu}\n",
+           actor->digest, faults_calls_seen(), faults_mapped_bytes(), usage.contexts, usage.pools,
+           usage.device_bytes, usage.streams, usage.events, usage.pinned_bytes);
+    free(actor);
+    return EXIT_SUCCESS;
+}

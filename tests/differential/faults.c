@@ -1,0 +1,123 @@
+#include "faults.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "../fakecuda/fakecuda.h"
+#include "call.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+#define CALLER __builtin_return_address(0)
+#define CUDA_ERROR_UNKNOWN 999
+
+static atomic_uint_least64_t first_failure, last_failure, calls;
+static atomic_int_least64_t mapped_bytes;
+
+static bool fails(const char *name)
+{
+    uint64_t number = ++calls;
+    if (number < first_failure || number > last_failure)
+        return false;
+    dprintf(STDOUT_FILENO, "failed %s\n", name);
+    return true;
+}
+
+static int filter(const char *name, const void *caller, const void *host)
+{
+    (void)caller;
+    if (!call_is_added(name, host) || !fails(name))
+        return CUDA_SUCCESS;
+    bool obtains = strstr(name, "Alloc") || strstr(name, "Create") || strstr(name, "Register");
+    return obtains ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
+}
+
+void faults_arm(uint64_t first, bool from_then_on)
+{
+    fakecuda_set_filter_fn *set_filter =
+        (fakecuda_set_filter_fn *)dlsym(cuda_load(), "fakecuda_set_filter");
+    if (!set_filter)
+        fail("calls can be failed only on the fake driver");
+    first_failure = first;
+    last_failure = from_then_on ? UINT64_MAX : first;
+    set_filter(filter);
+}
+
+uint64_t faults_calls_seen(void)
+{
+    return calls;
+}
+
+int64_t faults_mapped_bytes(void)
+{
+    return mapped_bytes;
+}
+
+static bool is_library(const void *caller)
+{
+    Dl_info info;
+    return dladdr(caller, &info) && strstr(info.dli_fname, "libfeedshim");
+}
+
+static int64_t whole_pages(size_t bytes)
+{
+    int64_t page = sysconf(_SC_PAGESIZE);
+    return ((int64_t)bytes + page - 1) / page * page;
+}
+
+static void *no_memory(void)
+{
+    errno = ENOMEM;
+    return MAP_FAILED;
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
+EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int file, off_t offset)
+{
+    bool added = is_library(CALLER);
+    if (added && fails("mmap"))
+        return no_memory();
+    void *memory = NEXT(mmap)(address, bytes, protection, flags, file, offset);
+    if (added && memory != MAP_FAILED && !(flags & MAP_FIXED))
+        mapped_bytes += whole_pages(bytes);
+    return memory;
+}
+
+EXPORT void *mremap(void *address, size_t old_bytes, size_t bytes, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    void *target = flags & MREMAP_FIXED ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+    bool added = is_library(CALLER);
+    if (added && fails("mremap"))
+        return no_memory();
+    void *memory = NEXT(mremap)(address, old_bytes, bytes, flags, target);
+    if (added && memory != MAP_FAILED && !target)
+        mapped_bytes += whole_pages(bytes) - whole_pages(old_bytes);
+    return memory;
+}
+
+EXPORT int munmap(void *address, size_t bytes)
+{
+    int result = NEXT(munmap)(address, bytes);
+    if (result == 0 && is_library(CALLER))
+        mapped_bytes -= whole_pages(bytes);
+    return result;
+}
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*start)(void *), void *argument)
+{
+    if (is_library(CALLER) && fails("pthread_create"))
+        return EAGAIN;
+    return NEXT(pthread_create)(thread, attributes, start, argument);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
