@@ -21,9 +21,20 @@
 static atomic_uint_least64_t first_failure, last_failure, calls;
 static atomic_int_least64_t mapped_bytes;
 
+/* A polling loop makes as many calls as time allows, so only its first two are numbered. */
+static bool is_polling(const char *name)
+{
+    static _Thread_local unsigned queries_in_a_row;
+    queries_in_a_row = strcmp(name, "cuEventQuery") == 0 ? queries_in_a_row + 1 : 0;
+    return queries_in_a_row > 2;
+}
+
 static bool fails(const char *name)
 {
-    uint64_t number = ++calls;
+    bool is_numbered = !is_polling(name);
+    if (!is_numbered && last_failure != UINT64_MAX)
+        return false;
+    uint64_t number = is_numbered ? ++calls : calls;
     if (number < first_failure || number > last_failure)
         return false;
     dprintf(STDOUT_FILENO, "failed %s\n", name);
