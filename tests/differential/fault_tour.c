@@ -8,10 +8,9 @@
 #include "transfer.h"
 #include "world.h"
 
-#define USAGE "FIRST_FAILURE FROM_THEN_ON"
-#define BYTES (BUFFERED_BYTES + 64 * KIB)
-#define SMALL_BYTES (96 * KIB)
-#define BUSY_NS (1 * MILLISECONDS)
+#define USAGE "FIRST_FAILURE FROM_THEN_ON BYTES"
+#define SMALL_BYTES (48 * KIB)
+#define BUSY_NS (500 * MICROSECONDS)
 
 static void copy(struct actor *actor, struct lane *lane, struct buffer *to, struct buffer *from,
                  enum transfer_form form, size_t bytes)
@@ -22,7 +21,7 @@ static void copy(struct actor *actor, struct lane *lane, struct buffer *to, stru
     transfer_run(actor, &transfer);
 }
 
-static void tour(struct actor *actor, const struct site *site)
+static void tour(struct actor *actor, const struct site *site, size_t bytes)
 {
     struct buffer *host = &actor->host_buffers[0], *batch = &actor->host_buffers[1];
     struct buffer *pinned = &actor->host_buffers[2], *device = &actor->device_buffers[0];
@@ -30,22 +29,22 @@ static void tour(struct actor *actor, const struct site *site)
     actor_open_lanes(actor, &site, 1);
     struct lane *legacy = actor_lane(actor, site, LANE_LEGACY);
     struct lane *own = actor_lane(actor, site, LANE_NON_BLOCKING);
-    buffer_create(actor, host, BUFFER_PAGEABLE, site, BYTES);
-    buffer_create(actor, batch, BUFFER_BATCH, site, BYTES);
+    buffer_create(actor, host, BUFFER_PAGEABLE, site, bytes);
+    buffer_create(actor, batch, BUFFER_BATCH, site, bytes);
     buffer_create(actor, pinned, BUFFER_PINNED, site, SMALL_BYTES);
-    buffer_create(actor, device, BUFFER_DEVICE, site, BYTES);
+    buffer_create(actor, device, BUFFER_DEVICE, site, bytes);
     buffer_create(actor, mapped, BUFFER_MAPPED, site, SMALL_BYTES);
     buffer_create(actor, scratch, BUFFER_DEVICE, site, SMALL_BYTES);
     MUST(&cu, StreamSynchronize, NULL);
     MUST(&cu, StreamSynchronize, own->stream);
 
     copy(actor, legacy, mapped, host, FORM_DIRECTED, SMALL_BYTES);
-    copy(actor, own, device, batch, FORM_DIRECTED, BYTES);
-    copy(actor, own, host, device, FORM_INFERRED, BYTES);
+    copy(actor, own, device, batch, FORM_DIRECTED, bytes);
+    copy(actor, own, host, device, FORM_INFERRED, bytes);
 
     copy(actor, own, pinned, device, FORM_DIRECTED, SMALL_BYTES);
     step_spin(actor, own, BUSY_NS);
-    copy(actor, own, device, host, FORM_DIRECTED, BYTES);
+    copy(actor, own, device, host, FORM_DIRECTED, bytes);
     buffer_check(actor, pinned, 0, SMALL_BYTES);
 
     step_spin(actor, legacy, BUSY_NS);
@@ -67,13 +66,16 @@ int main(int count, char **arguments)
 {
     uint64_t first_failure = number_argument(count, arguments, 1, USAGE);
     bool from_then_on = number_argument(count, arguments, 2, USAGE);
+    size_t bytes = number_argument(count, arguments, 3, USAGE);
+    if (bytes < SMALL_BYTES)
+        fail("BYTES is less than %zu", SMALL_BYTES);
     call_claim_thread();
     faults_arm(first_failure, from_then_on && first_failure);
     world_start();
     struct actor *actor = world_new_actor(1);
     actor->alone = true;
     const struct site *site = world_site(SITE_PRIMARY);
-    tour(actor, site);
+    tour(actor, site, bytes);
 
     CUcontext current;
     MUST(&cu, CtxGetCurrent, &current);

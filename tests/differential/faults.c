@@ -17,9 +17,11 @@
 #define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 #define CALLER __builtin_return_address(0)
 #define CUDA_ERROR_UNKNOWN 999
+#define ALIAS_PATIENCE_MS 10000
 
 static atomic_uint_least64_t first_failure, last_failure, calls;
 static atomic_int_least64_t mapped_bytes;
+static void *_Atomic latest_alias;
 
 /* A polling loop makes as many calls as time allows, so only its first two are numbered. */
 static bool is_polling(const char *name)
@@ -68,6 +70,8 @@ uint64_t faults_calls_seen(void)
 
 int64_t faults_mapped_bytes(void)
 {
+    for (int waited = 0; latest_alias && waited < ALIAS_PATIENCE_MS; waited++)
+        usleep(1000);
     return mapped_bytes;
 }
 
@@ -111,16 +115,20 @@ EXPORT void *mremap(void *address, size_t old_bytes, size_t bytes, int flags, ..
     if (added && fails("mremap"))
         return no_memory();
     void *memory = NEXT(mremap)(address, old_bytes, bytes, flags, target);
-    if (added && memory != MAP_FAILED && !target)
+    if (added && memory != MAP_FAILED && !target) {
         mapped_bytes += whole_pages(bytes) - whole_pages(old_bytes);
+        latest_alias = memory;
+    }
     return memory;
 }
 
 EXPORT int munmap(void *address, size_t bytes)
 {
     int result = NEXT(munmap)(address, bytes);
-    if (result == 0 && is_library(CALLER))
+    if (result == 0 && is_library(CALLER)) {
         mapped_bytes -= whole_pages(bytes);
+        atomic_compare_exchange_strong(&latest_alias, &address, NULL);
+    }
     return result;
 }
 

@@ -8,7 +8,7 @@
 /* Before cuInit. Calls are numbered from 1; each failure prints "failed NAME". */
 void faults_arm(uint64_t first, bool from_then_on);
 uint64_t faults_calls_seen(void);
-/* Private memory and aliases that the library has mapped and not unmapped. */
+/* What the library has mapped and not unmapped, once it has had time to drop its aliases. */
 int64_t faults_mapped_bytes(void);
 
 #endif
