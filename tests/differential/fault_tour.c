@@ -1,5 +1,5 @@
 /* Visits each of the library's paths once while its added calls fail, then ends the context and
- * prints what is left as JSON. A FIRST_FAILURE of 0 fails nothing. */
+ * prints what is left as JSON. A NUMBER of 0 fails nothing. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,9 +8,9 @@
 #include "transfer.h"
 #include "world.h"
 
-#define USAGE "FIRST_FAILURE FROM_THEN_ON BYTES"
+#define USAGE "FUNCTION NUMBER FROM_THEN_ON BYTES"
 #define SMALL_BYTES (48 * KIB)
-#define BUSY_NS (500 * MICROSECONDS)
+#define BUSY_NS (1 * MILLISECONDS)
 
 static void copy(struct actor *actor, struct lane *lane, struct buffer *to, struct buffer *from,
                  enum transfer_form form, size_t bytes)
@@ -48,6 +48,8 @@ static void tour(struct actor *actor, const struct site *site, size_t bytes)
     buffer_check(actor, pinned, 0, SMALL_BYTES);
 
     step_spin(actor, legacy, BUSY_NS);
+    copy(actor, legacy, scratch, host, FORM_DIRECTED, SMALL_BYTES);
+    step_spin(actor, legacy, BUSY_NS);
     copy(actor, legacy, device, host, FORM_2D, SMALL_BYTES);
     copy(actor, own, host, device, FORM_3D, SMALL_BYTES);
 
@@ -64,13 +66,13 @@ static void tour(struct actor *actor, const struct site *site, size_t bytes)
 
 int main(int count, char **arguments)
 {
-    uint64_t first_failure = number_argument(count, arguments, 1, USAGE);
-    bool from_then_on = number_argument(count, arguments, 2, USAGE);
-    size_t bytes = number_argument(count, arguments, 3, USAGE);
+    uint64_t number = number_argument(count, arguments, 2, USAGE);
+    bool from_then_on = number_argument(count, arguments, 3, USAGE);
+    size_t bytes = number_argument(count, arguments, 4, USAGE);
     if (bytes < SMALL_BYTES)
         fail("BYTES is less than %zu", SMALL_BYTES);
     call_claim_thread();
-    faults_arm(first_failure, from_then_on && first_failure);
+    faults_arm(arguments[1], number, from_then_on);
     world_start();
     struct actor *actor = world_new_actor(1);
     actor->alone = true;
@@ -83,10 +85,10 @@ int main(int count, char **arguments)
         fail("the thread's context has changed");
     world_stop();
     struct fakecuda_usage usage = world_usage();
-    printf("{\"digest\": \"%016" PRIx64 "\", \"calls\": %" PRIu64 ", \"mapped_bytes\": %" PRId64
+    printf("{\"digest\": \"%016" PRIx64 "\", \"mapped_bytes\": %" PRId64
            ", \"contexts\": %zu, \"pools\": %zu, \"device_bytes\": %zu, \"streams\": %zu, "
            "\"events\": %zu, \"pinned_bytes\": %zu}\n",
-           actor->digest, faults_calls_seen(), faults_mapped_bytes(), usage.contexts, usage.pools,
+           actor->digest,  faults_mapped_bytes(), usage.contexts, usage.pools,
            usage.device_bytes, usage.streams, usage.events, usage.pinned_bytes);
     free(actor);
     return EXIT_SUCCESS;

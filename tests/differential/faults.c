@@ -19,7 +19,12 @@
 #define CUDA_ERROR_UNKNOWN 999
 #define ALIAS_PATIENCE_MS 10000
 
-static atomic_uint_least64_t first_failure, last_failure, calls;
+static struct {
+    const char *function;
+    uint64_t number;
+    bool from_then_on;
+} target;
+static atomic_uint_least64_t calls;
 static atomic_int_least64_t mapped_bytes;
 static void *_Atomic latest_alias;
 
@@ -34,10 +39,13 @@ static bool is_polling(const char *name)
 static bool fails(const char *name)
 {
     bool is_numbered = !is_polling(name);
-    if (!is_numbered && last_failure != UINT64_MAX)
+    if (target.number == 0) {
+        if (is_numbered)
+            dprintf(STDOUT_FILENO, "called %s\n", name);
         return false;
-    uint64_t number = is_numbered ? ++calls : calls;
-    if (number < first_failure || number > last_failure)
+    }
+    bool is_target = is_numbered && strcmp(name, target.function) == 0 && ++calls == target.number;
+    if (!is_target && !(target.from_then_on && calls >= target.number))
         return false;
     dprintf(STDOUT_FILENO, "failed %s\n", name);
     return true;
@@ -52,20 +60,16 @@ static int filter(const char *name, const void *caller, const void *host)
     return obtains ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
 }
 
-void faults_arm(uint64_t first, bool from_then_on)
+void faults_arm(const char *function, uint64_t number, bool from_then_on)
 {
     fakecuda_set_filter_fn *set_filter =
         (fakecuda_set_filter_fn *)dlsym(cuda_load(), "fakecuda_set_filter");
     if (!set_filter)
         fail("calls can be failed only on the fake driver");
-    first_failure = first;
-    last_failure = from_then_on ? UINT64_MAX : first;
+    target.function = function;
+    target.number = number;
+    target.from_then_on = from_then_on;
     set_filter(filter);
-}
-
-uint64_t faults_calls_seen(void)
-{
-    return calls;
 }
 
 int64_t faults_mapped_bytes(void)

@@ -5,9 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Before cuInit. Calls are numbered from 1; each failure prints "failed NAME". */
-void faults_arm(uint64_t first, bool from_then_on);
-uint64_t faults_calls_seen(void);
+/* Before cuInit. Fails the call of this function that has this number, counted from 1, and perhaps
+ * every added call after it. Counting by function keeps the numbers steady while other threads add
+ * calls. Each failure prints "failed NAME"; with number 0, each call prints "called NAME". */
+void faults_arm(const char *function, uint64_t number, bool from_then_on);
 /* What the library has mapped and not unmapped, once it has had time to drop its aliases. */
 int64_t faults_mapped_bytes(void);
 

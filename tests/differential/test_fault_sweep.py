@@ -1,6 +1,7 @@
 """Whichever call of the library's own fails, once or from then on, the program sees stock results
 and nothing is left behind but what a failed release held."""
 
+import collections
 import json
 import os
 from typing import NamedTuple
@@ -9,6 +10,8 @@ import pytest
 
 LONG = bool(os.environ.get("DIFFERENTIAL_LONG"))
 KIB = 1024
+# Timing decides whether a run finds its stream busy, and so which calls it makes.
+ATTEMPTS = 20
 
 
 class Tour(NamedTuple):
@@ -33,16 +36,16 @@ HELD_BY_FAILED_RELEASE = {
 MUST_BE_REACHED = {
     "mmap",
     "pthread_create",
-    "cuMemHostRegister",
+    "cuMemHostRegister_v2",
     "cuMemHostUnregister",
     "cuStreamCreate",
     "cuEventCreate",
     "cuEventRecord",
     "cuMemPoolCreate",
     "cuMemAllocFromPoolAsync",
-    "cuMemcpyHtoDAsync",
-    "cuMemcpyDtoHAsync",
-    "cuMemcpyDtoDAsync",
+    "cuMemcpyHtoDAsync_v2",
+    "cuMemcpyDtoHAsync_v2",
+    "cuMemcpyDtoDAsync_v2",
 }
 
 both_ways = pytest.mark.parametrize("from_then_on", [False, True], ids=["once", "from_then_on"])
@@ -51,8 +54,8 @@ both_ways = pytest.mark.parametrize("from_then_on", [False, True], ids=["once", 
 class Outcome:
     def __init__(self, process):
         lines = process.stdout.splitlines()
-        failed = [line.split()[1] for line in lines if line.startswith("failed ")]
-        self.failed = [name.split("_")[0] if name.startswith("cu") else name for name in failed]
+        self.called = [line.split()[1] for line in lines if line.startswith("called ")]
+        self.failed = [line.split()[1] for line in lines if line.startswith("failed ")]
         self.left = next((json.loads(line) for line in lines if line.startswith("{")), None)
         self.process = process
 
@@ -65,7 +68,7 @@ class Outcome:
             return f"too many warnings: {self.process.stderr}"
         # From then on every release fails, whether or not the library gets as far as trying it.
         releases = HELD_BY_FAILED_RELEASE if from_then_on and self.failed else self.failed
-        excused = {"digest", "calls"}.union(*(HELD_BY_FAILED_RELEASE.get(n, ()) for n in releases))
+        excused = {"digest"}.union(*(HELD_BY_FAILED_RELEASE.get(n, ()) for n in releases))
         leaks = {name: count for name, count in self.left.items() if count and name not in excused}
         return f"leaks {leaks}" if leaks else None
 
@@ -77,21 +80,30 @@ def sweep(build, launch):
     def run(tour, from_then_on, stride):
         options = COMMON | tour.options
 
-        def fail_at(number, shim=True):
-            argv = [build / "differential/fault_tour", number, int(from_then_on), tour.bytes]
+        def fail_at(function, number, shim=True):
+            program = build / "differential/fault_tour"
+            argv = [program, function, number, int(from_then_on), tour.bytes]
             return Outcome(launch(argv, shim=shim, env=options))
 
-        stock, clean = fail_at(0, shim=False), fail_at(0)
+        stock, calls = fail_at("none", 0, shim=False), collections.Counter()
         assert stock.problem(stock, from_then_on) is None
-        assert clean.problem(stock, from_then_on) is None
-        reached, problems, number = set(), [], 1
-        # The number of calls varies a little with timing.
-        while (outcome := fail_at(number)).failed or number <= clean.left["calls"]:
-            if problem := outcome.problem(stock, from_then_on):
-                command = " ".join(outcome.process.args)
-                problems.append(f"{command} (failing {outcome.failed[:1]}): {problem}")
-            reached.update(outcome.failed[:1])
-            number += stride
+        for attempt in range(ATTEMPTS):
+            clean = fail_at("none", 0)
+            assert clean.problem(stock, from_then_on) is None
+            calls |= collections.Counter(clean.called)
+            if attempt > 0 and calls.keys() >= MUST_BE_REACHED:
+                break
+
+        reached, problems = set(), []
+        targets = [(name, number + 1) for name in sorted(calls) for number in range(calls[name])]
+        for function, number in targets[::stride]:
+            for _ in range(ATTEMPTS if function in MUST_BE_REACHED - reached else 1):
+                outcome = fail_at(function, number)
+                if problem := outcome.problem(stock, from_then_on):
+                    problems.append(f"{' '.join(outcome.process.args)}: {problem}")
+                if outcome.failed:
+                    reached.add(function)
+                    break
         if problems:
             pytest.fail("\n".join([f"with {options}", *problems]), pytrace=False)
         return reached
@@ -101,17 +113,13 @@ def sweep(build, launch):
 
 @both_ways
 def test_every_added_call_may_fail(sweep, from_then_on):
-    # A call made only once can slip between two runs whose numbering differs.
-    missed = set(MUST_BE_REACHED)
-    for _ in range(3):
-        missed -= sweep(SMALL, from_then_on, stride=1) if missed else set()
-    assert missed == set()
+    assert sweep(SMALL, from_then_on, stride=1) >= MUST_BE_REACHED
 
 
 @both_ways
 @pytest.mark.parametrize("tour", [LARGE, EAGER], ids=["on", "eager"])
 def test_added_calls_may_fail_in_large_copies(sweep, tour, from_then_on):
-    assert sweep(tour, from_then_on, stride=1 if LONG else 23)
+    assert sweep(tour, from_then_on, stride=1 if LONG else 29)
 
 
 @pytest.mark.sanitize
