@@ -88,8 +88,8 @@ int main(int count, char **arguments)
     printf("{\"digest\": \"%016" PRIx64 "\", \"mapped_bytes\": %" PRId64
            ", \"contexts\": %zu, \"pools\": %zu, \"device_bytes\": %zu, \"streams\": %zu, "
            "\"events\": %zu, \"pinned_bytes\": %zu}\n",
-           actor->digest,  faults_mapped_bytes(), usage.contexts, usage.pools,
-           usage.device_bytes, usage.streams, usage.events, usage.pinned_bytes);
+           actor->digest, faults_mapped_bytes(), usage.contexts, usage.pools, usage.device_bytes,
+           usage.streams, usage.events, usage.pinned_bytes);
     free(actor);
     return EXIT_SUCCESS;
 }

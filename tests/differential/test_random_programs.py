@@ -56,6 +56,8 @@ def run_batches(build, launch, on_gpu, tmp_path):
                 settings = [f"{name}={value}" for name, value in options.items()]
                 command = shlex.join(settings + [str(argument) for argument in argv])
                 failures.append(f"DIFFERENTIAL_BATCH={batch}: {problem}\n  {command}")
+                if not on_gpu:  # where a second run is cheap
+                    break
             else:
                 counts += count_paths(json.loads(report.read_text()))
                 report.unlink()
@@ -86,7 +88,9 @@ def count_paths(report):
 
 
 def assert_paths_taken(counts, *paths):
-    assert [path for path in ("staged_uploads", "staged_downloads", *paths) if not counts[path]] == []
+    assert [
+        path for path in ("staged_uploads", "staged_downloads", *paths) if not counts[path]
+    ] == []
     assert counts["failed"] == 0
 
 

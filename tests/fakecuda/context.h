@@ -9,6 +9,7 @@ struct CUctx_st {
     CUdevice device;
     unsigned long long id; /* new with each activation; 0 while inactive */
     CUresult fault;
+    struct operation *pageable_copy; /* the latest for which a thread waited */
     CUstream legacy_stream;
     struct operation *oldest, *newest;
     size_t unfinished;

@@ -3,6 +3,7 @@
  *   async upload         the first 2 MiB are read at once; returns at once while at most 2 MiB
  *                        are outstanding
  *   download             returns when the data has arrived
+ * While a thread waits in such a copy, other threads' pageable copies in its context wait too.
  * Pinned memory is touched only when the stream gets there. */
 #include "copy.h"
 
@@ -132,6 +133,10 @@ static CUresult submit(struct copy copy, unsigned to_type, unsigned from_type, C
         return CUDA_SUCCESS;
     if (!classify(&copy, &copy.to, to_type) || !classify(&copy, &copy.from, from_type))
         return ERROR_INVALID_VALUE;
+    bool pageable = !copy.to.region_id || !copy.from.region_id;
+    CUcontext current = context_current();
+    while (pageable && current->pageable_copy && !current->pageable_copy->done)
+        schedule_wait_for(current->pageable_copy);
     CUresult result = stream_resolve_for_work(&stream);
     if (result)
         return result;
@@ -142,7 +147,7 @@ static CUresult submit(struct copy copy, unsigned to_type, unsigned from_type, C
     struct work work = {
         .step = run_copy, .slow = copy.bytes > SLOW_BYTES, .size = sizeof(copy), .data = &copy};
     bool involves_host = copy.to.on_host || copy.from.on_host;
-    bool waits = async ? !copy.to.region_id || !copy.from.region_id : involves_host;
+    bool waits = async ? pageable : involves_host;
     bool buffers = async && !copy.from.region_id && !copy.to.on_host && !stream->capture;
     if (buffers)
         waits = !buffer_upload(stream, &work);
@@ -152,6 +157,8 @@ static CUresult submit(struct copy copy, unsigned to_type, unsigned from_type, C
         free(work.data);
     }
     CUcontext context = stream->context;
+    if (waits && pageable)
+        operation_assign(&current->pageable_copy, operation);
     if (waits)
         schedule_wait_for(operation);
     return context->fault;
