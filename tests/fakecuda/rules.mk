@@ -21,3 +21,8 @@ $(FAKECUDA) $(FAKECUDA_OLD): $(FAKECUDA_CORE)
 $(FAKECUDA_OLD_ENTRIES): tests/fakecuda/entries.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) -DDRIVER_VERSION=11040 $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+test-programs gpu-programs: $(BUILD)/fakecuda/probe
+$(BUILD)/fakecuda/probe: $(call objects,tests/fakecuda/checks/probe.c) $(BUILD)/libsupport.a
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
