@@ -17,3 +17,6 @@ $(DIFFERENTIAL_PROGRAMS): $(BUILD)/differential/%: $(BUILD)/obj/tests/differenti
 .PHONY: test-long
 test-long: library fakecuda $(DIFFERENTIAL_PROGRAMS)
 	DIFFERENTIAL_LONG=1 $(PYTEST) $(PYTEST_PARALLEL) tests/differential $(PYTEST_ARGS)
+
+# A sanitizer calls these interposers before its own state exists.
+$(call objects,tests/differential/faults.c): SANITIZE_FLAGS :=
