@@ -145,8 +145,8 @@ static bool enter_sample(struct account *account, struct device *device,
                               .is_sample = gpu.kind != GPU_UNKNOWN};
     uint64_t launches = sample->launches - least(account->launches, sample->launches);
     bool is_rapid = account->until_ns + launches * RAPID_LAUNCH_NS > sample->answered_ns;
-    bool is_launch_bound = backlog_is_absent(device, is_rapid) && gpu.streams_with_kernels == 1 &&
-                           host.activity == ACTIVITY_NONE;
+    bool is_launch_bound = backlog_is_absent(device, is_rapid, sample->answered_ns) &&
+                           gpu.streams_with_kernels == 1 && host.activity == ACTIVITY_NONE;
     account->launches = sample->launches;
     account->rapid_samples = is_rapid ? account->rapid_samples + 1 : 0;
     /* Tiny copies leave no mark on their stream. */

@@ -1,10 +1,12 @@
 #include "stats/backlog.h"
 
+#include "common/clock.h"
 #include "driver/driver.h"
 #include "stats/gate.h"
 
 /* More than fit into a launch's latency, and far fewer than a busy GPU has queued. */
 #define LAUNCHES_OF_GRACE 16
+#define CHECK_PERIOD_NS (20 * NS_PER_MS)
 
 static struct check {
     atomic_flag in_use;
@@ -12,14 +14,19 @@ static struct check {
     CUcontext context;
     _Atomic uint64_t look_at; /* a launch number; 0: the event is yet to be recorded */
     atomic_bool kept_up;
+    uint64_t asked_at_ns; /* the sampler's own */
 } checks[REPORT_DEVICES];
 
-bool backlog_is_absent(struct device *device, bool check_again)
+bool backlog_is_absent(struct device *device, bool is_rapid, uint64_t now_ns)
 {
     struct check *check = &checks[device - devices];
-    if (check_again && !relaxed_load(&device->backlog_check_due))
+    if (!is_rapid) {
+        check->kept_up = false;
+    } else if (now_ns - check->asked_at_ns >= CHECK_PERIOD_NS) {
+        check->asked_at_ns = now_ns;
         relaxed_store(&device->backlog_check_due, true);
-    return atomic_exchange(&check->kept_up, false) && check_again;
+    }
+    return is_rapid && check->kept_up;
 }
 
 /* Returns whether the check goes on. */

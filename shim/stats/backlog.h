@@ -6,9 +6,9 @@
 
 #include "stats/queues.h"
 
-/* For the sampler. Returns whether the last check found the GPU keeping up, and asks for another if
- * `check_again`. */
-bool backlog_is_absent(struct device *device, bool check_again);
+/* For the sampler, at every sample. Returns whether launches are rapid and a check since they
+ * became so found the GPU keeping up; asks for another check from time to time. */
+bool backlog_is_absent(struct device *device, bool is_rapid, uint64_t now_ns);
 
 /* After a launch, if the device's `backlog_check_due` is set. */
 void backlog_check(struct queue *queue, uint64_t launch_number);

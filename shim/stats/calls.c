@@ -1,10 +1,9 @@
-/* The hooks' rarer calls: waits between streams, allocations, and what is destroyed. */
+/* The hooks' rarer calls: waits between streams, allocations and frees. */
 #include "stats/stats.h"
 
 #include "common/clock.h"
 #include "driver/driver.h"
 #include "stats/allocations.h"
-#include "stats/backlog.h"
 #include "stats/brackets.h"
 #include "stats/sites.h"
 #include "stats/trace.h"
@@ -74,19 +73,4 @@ void stats_free_end(struct stats_span *span, CUresult result)
         allocations_freed(span->freed, elapsed_ns);
     else
         allocations_put_back(span->freed);
-}
-
-void stats_stream_dropped(CUstream stream, bool may_call_driver)
-{
-    (void)may_call_driver; /* events belong to the context, and are used again */
-    queues_drop_stream(stream);
-}
-
-void stats_context_dropped(CUcontext context, bool may_call_driver)
-{
-    const struct device *device = queues_drop_context(context);
-    brackets_drop_device(device, may_call_driver);
-    backlog_drop_device(device, may_call_driver);
-    if (context)
-        allocations_drop_context(context);
 }

@@ -17,22 +17,50 @@
 /* So long a call is worth asking whether another thread's kernels held it up. */
 #define SLOW_TINY_COPY_NS (200 * NS_PER_US)
 
+/* Finding an implicit stream's queue means asking the driver for the current context. A thread that
+ * has long kept to one queue is asked only now and then, and at once after any pause. */
+#define SETTLED_LAUNCHES 256
+#define LAUNCHES_PER_LOOK_UP 17
+
+static THREAD_LOCAL struct {
+    CUstream stream;
+    struct queue *queue;
+    struct device *device;
+    uint64_t pauses;
+    unsigned same_in_a_row, on_trust;
+} habit;
+
+HOT static bool look_up_queue(CUstream stream, uint64_t pauses)
+{
+    /* A launch into a capture runs nothing. */
+    struct queue *queue = gate_is_shut() ? NULL : queue_find(stream);
+    if (!queue)
+        queue = queue_add(stream);
+    if (queue != habit.queue)
+        habit.same_in_a_row = 0;
+    habit.same_in_a_row += queue && habit.same_in_a_row < SETTLED_LAUNCHES;
+    habit.on_trust = habit.same_in_a_row == SETTLED_LAUNCHES ? LAUNCHES_PER_LOOK_UP - 1 : 0;
+    habit.stream = stream;
+    habit.queue = queue;
+    habit.device = queue ? queue->device : NULL;
+    habit.pauses = pauses;
+    return queue != NULL;
+}
+
 /* No locked instruction: threads that launch on one device at once may lose a count there, where
  * only the change and its pace matter. */
 HOT void stats_launch(CUstream stream)
 {
     struct feeder *self = feeder_self();
     relaxed_bump(&self->launches, 1);
-    /* A launch into a capture runs nothing. */
-    if (gate_is_shut())
-        return;
-    struct queue *queue = queue_find(stream);
-    if (!queue)
-        queue = queue_add(stream);
-    if (!queue)
+    uint64_t pauses = relaxed_load(&gate_pauses);
+    if (habit.on_trust && stream == habit.stream && pauses == habit.pauses)
+        habit.on_trust--;
+    else if (!look_up_queue(stream, pauses))
         return;
 
-    struct device *device = queue->device;
+    struct queue *queue = habit.queue;
+    struct device *device = habit.device;
     uint64_t number = relaxed_bump(&device->launches, 1);
     relaxed_store(&queue->launched, number);
     relaxed_store(&self->devices, relaxed_load(&self->devices) | device_bit(device));

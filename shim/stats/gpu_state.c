@@ -113,23 +113,24 @@ static void read_family(const struct family *family)
     }
 }
 
-void gpu_state_read(struct gpu_state states[REPORT_DEVICES], uint64_t now_ns)
+struct gpu_state gpu_state_read(const struct device *device, uint64_t now_ns)
 {
     static struct queue *queues[QUEUES_MAX];
     static struct queue *members[QUEUES_MAX];
-    size_t count = queues_list(queues);
+    struct gpu_state state = {.kind = GPU_IDLE};
+    size_t count = queues_list(device, queues);
     for (size_t i = 0; i < count; i++) {
         if (queues[i]->legacy != queues[i])
             continue;
-        struct family family = {queues[i], members, 0, &states[queues[i]->device - devices],
-                                now_ns};
+        struct family family = {queues[i], members, 0, &state, now_ns};
         for (size_t j = 0; j < count; j++)
             if (queues[j]->legacy == family.legacy)
                 members[family.count++] = queues[j];
         read_family(&family);
     }
     for (size_t i = 0; i < count; i++)
-        states[queues[i]->device - devices].streams_with_kernels += has_kernels(queues[i]);
+        state.streams_with_kernels += has_kernels(queues[i]);
     if (count)
         driver.cuCtxSetCurrent(NULL);
+    return state;
 }

@@ -1,4 +1,4 @@
-/* Asks the driver what each device is doing right now. For the sampler. */
+/* Asks the driver what a device is doing right now. For the sampler. */
 #ifndef FEEDSHIM_STATS_GPU_STATE_H
 #define FEEDSHIM_STATS_GPU_STATE_H
 
@@ -19,6 +19,6 @@ struct gpu_state {
 };
 
 /* Inside the gate. Leaves no context current. */
-void gpu_state_read(struct gpu_state states[REPORT_DEVICES], uint64_t now_ns);
+struct gpu_state gpu_state_read(const struct device *device, uint64_t now_ns);
 
 #endif

@@ -196,9 +196,14 @@ void stats_start(void)
     feeders_start(is_wanted(TRACE));
     if (is_wanted(TRACE))
         trace_start();
-    sites_start();
     if (atexit(publish_final) != 0)
         log_warn("no report: cannot register an exit handler");
+    stats_start_late();
+}
+
+void stats_start_late(void)
+{
+    sites_start();
     if ((is_wanted(JSON) || is_wanted(TRACE) || is_wanted(RUN)) &&
         !thread_start("feedshim-report", run, NULL))
         log_info("cannot start the report thread: files are written only at exit");

@@ -12,6 +12,7 @@
 #include "stats/sites.h"
 
 #define DEEPEST_FRAME 128
+#define GENERATED_NAME_LENGTH 52
 /* Before 3.13, pure Python runs past a pending call until a later line gives up the GIL. */
 #define LATE_NS (10 * NS_PER_MS)
 
@@ -83,15 +84,22 @@ static bool watch_finalisation(void)
     return filename_attribute != NULL;
 }
 
+/* torch.compile names its generated files by a hash, in a folder that the user may choose. */
+static bool is_generated(const char *file)
+{
+    const char *name = strrchr(file, '/');
+    return name && name[1] == 'c' &&
+           strspn(name + 1, "abcdefghijklmnopqrstuvwxyz234567") >= GENERATED_NAME_LENGTH;
+}
+
 static bool is_library(const char *file)
 {
     static const char *const marks[] = {"/site-packages/", "/dist-packages/", "/lib/python3.",
-                                        "/lib64/python3.", "/torchinductor_", "<frozen ",
-                                        "<eval_with_key>"};
+                                        "/lib64/python3.", "<frozen ",        "<eval_with_key>"};
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
         if (strstr(file, marks[i]))
             return true;
-    return false;
+    return is_generated(file);
 }
 
 /* Returns whether the frame is the user's own. The innermost of a library is noted too. */

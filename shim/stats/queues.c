@@ -12,6 +12,8 @@
 
 static _Atomic uint64_t keys[QUEUES_MAX]; /* 0: free */
 static struct queue queues[QUEUES_MAX];
+/* Lets the sampler pass over other devices' queues, which may come and go under its eyes. */
+static _Atomic(const struct device *) owners[QUEUES_MAX];
 /* For adding and removing. Taken before the brackets' lock; never held across a driver call. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -65,6 +67,7 @@ static struct queue *insert(const struct queue *model)
         *queue = *model;
         if (!queue->legacy)
             queue->legacy = queue;
+        atomic_store(&owners[slot], queue->device);
         atomic_store(&keys[slot], key);
     }
     pthread_mutex_unlock(&lock);
@@ -99,11 +102,11 @@ struct queue *queue_add(CUstream stream)
     return queue;
 }
 
-size_t queues_list(struct queue **list)
+size_t queues_list(const struct device *device, struct queue **list)
 {
     size_t count = 0;
     for (size_t slot = 0; slot < QUEUES_MAX; slot++)
-        if (atomic_load_explicit(&keys[slot], memory_order_acquire) != 0)
+        if (atomic_load_explicit(&owners[slot], memory_order_acquire) == device)
             list[count++] = &queues[slot];
     return count;
 }
@@ -111,6 +114,7 @@ size_t queues_list(struct queue **list)
 static void remove_queue(struct queue *queue)
 {
     brackets_drop_queue(queue);
+    atomic_store(&owners[queue - queues], NULL);
     atomic_store(&keys[queue - queues], 0);
 }
 
@@ -125,14 +129,17 @@ void queues_drop_stream(CUstream stream)
     pthread_mutex_unlock(&lock);
 }
 
-struct device *queues_drop_context(CUcontext context)
+const struct device *queues_device_of(CUcontext context)
+{
+    const struct queue *legacy = look_up(key_of(CU_STREAM_LEGACY, context));
+    return legacy ? atomic_load(&owners[legacy - queues]) : NULL;
+}
+
+void queues_drop_device(const struct device *device)
 {
     pthread_mutex_lock(&lock);
-    const struct queue *legacy = look_up(key_of(CU_STREAM_LEGACY, context));
-    struct device *device = legacy ? legacy->device : NULL;
     for (size_t slot = 0; slot < QUEUES_MAX; slot++)
         if (relaxed_load(&keys[slot]) != 0 && (!device || queues[slot].device == device))
             remove_queue(&queues[slot]);
     pthread_mutex_unlock(&lock);
-    return device;
 }

@@ -1,5 +1,5 @@
-/* The streams being watched. Look-ups take no lock. A queue is added inside the gate and removed
- * only while that is shut, so whoever is inside may use the handles of any queue it finds. */
+/* The streams being watched. Look-ups take no lock. A queue is added inside the gate, and removed
+ * only once that is shut and its users have left, so those inside may use its handles. */
 #ifndef FEEDSHIM_STATS_QUEUES_H
 #define FEEDSHIM_STATS_QUEUES_H
 
@@ -41,14 +41,14 @@ static inline bool queue_is_watched(const struct queue *queue)
     return queue_find(queue->stream) == queue;
 }
 
-/* Fills `list`, which has room for QUEUES_MAX, and returns the count. Inside the gate. */
-size_t queues_list(struct queue **list);
+/* Fills `list`, which has room for QUEUES_MAX, and returns the count. For the sampler. */
+size_t queues_list(const struct device *device, struct queue **list);
 
-/* While the gate is shut. */
+/* NULL if nothing is watched in the context. */
+const struct device *queues_device_of(CUcontext context);
+
+/* A NULL device means all. */
 void queues_drop_stream(CUstream stream);
-/* Likewise. Green contexts go with their parent under handles of their own, so this drops the
- * queues of the context's whole device, and returns that; or of all, if it is unknown, and returns
- * NULL. */
-struct device *queues_drop_context(CUcontext context);
+void queues_drop_device(const struct device *device);
 
 #endif

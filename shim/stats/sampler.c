@@ -43,32 +43,35 @@ static bool relax_capture_mode(void)
     return is_relaxed;
 }
 
-/* The threads are read first: the driver may hold its answer back until their calls end. */
+/* The threads are read first: the driver may hold its answer back until their calls end. Returns
+ * false during a pause. */
+static bool take_sample(struct sample *sample, struct device *device)
+{
+    *sample = (struct sample){.launches = relaxed_load(&device->launches),
+                              .work = device_work(device),
+                              .gpu.kind = GPU_UNKNOWN};
+    if (!sample->launches)
+        return true;
+    sample->asked_ns = clock_now_ns();
+    sample->host = host_state_call(device);
+    bool entered = gate_sampler_enter(device);
+    if (entered) {
+        if (relax_capture_mode())
+            sample->gpu = gpu_state_read(device, sample->asked_ns);
+        gate_sampler_leave();
+    }
+    sample->answered_ns = clock_now_ns();
+    sample->launched_meanwhile = relaxed_load(&device->launches) != sample->launches;
+    return entered;
+}
+
 static bool take_samples(struct sample *samples, uint64_t now_ns)
 {
-    struct gpu_state states[REPORT_DEVICES] = {0};
+    bool all_asked = true;
     host_state_refresh(now_ns);
-    for (size_t i = 0; i < REPORT_DEVICES; i++) {
-        samples[i] = (struct sample){.asked_ns = now_ns,
-                                     .launches = relaxed_load(&devices[i].launches),
-                                     .work = device_work(&devices[i])};
-        if (samples[i].launches)
-            samples[i].host = host_state_call(&devices[i]);
-    }
-    bool entered = gate_enter();
-    bool asked = entered && relax_capture_mode();
-    if (asked)
-        gpu_state_read(states, now_ns);
-    if (entered)
-        gate_leave();
-
-    uint64_t answered_ns = clock_now_ns();
-    for (size_t i = 0; i < REPORT_DEVICES; i++) {
-        samples[i].gpu = asked ? states[i] : (struct gpu_state){.kind = GPU_UNKNOWN};
-        samples[i].answered_ns = answered_ns;
-        samples[i].launched_meanwhile = relaxed_load(&devices[i].launches) != samples[i].launches;
-    }
-    return asked;
+    for (size_t i = 0; i < REPORT_DEVICES; i++)
+        all_asked &= take_sample(&samples[i], &devices[i]);
+    return all_asked;
 }
 
 static void *run(void *unused)

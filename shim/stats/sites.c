@@ -13,6 +13,7 @@
 /* A look at the stack costs the program microseconds, so a debt falls due only once it is a
  * visible part of all the time charged. */
 #define SMALLEST_DEBT_PART 64
+#define SMALLEST_HOST_DEBT_NS (20 * NS_PER_MS)
 #define LARGEST_DEBT_NS (200 * NS_PER_MS)
 
 struct amounts {
@@ -31,7 +32,8 @@ struct site {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct site sites[SITES_MAX];
 static _Atomic uint64_t epoch;
-static bool in_python;
+static atomic_bool started;
+static bool in_python; /* constant once started */
 
 void sites_start(void)
 {
@@ -40,16 +42,22 @@ void sites_start(void)
     void *frame;
     if (!in_python)
         backtrace(&frame, 1);
+    atomic_store(&started, true);
 }
 
 void sites_charge(struct feeder *feeder, enum activity call, uint64_t idle_ns, uint64_t busy_ns)
 {
     static uint64_t charged_ns;
-    if (!feeder || !(idle_ns + busy_ns) || (in_python && !feeder_is_main(feeder)))
+    if (!atomic_load(&started) || !feeder || !(idle_ns + busy_ns) ||
+        (in_python && !feeder_is_main(feeder)))
         return;
     charged_ns += idle_ns + busy_ns;
     uint64_t debt_ns = relaxed_add(&feeder->debts[call].idle_ns, idle_ns) + idle_ns +
                        relaxed_add(&feeder->debts[call].busy_ns, busy_ns) + busy_ns;
+    /* Host time falls due at a launch, which has the least to spare. */
+    if ((call == ACTIVITY_HOST_WAITING || call == ACTIVITY_HOST_RUNNING) &&
+        debt_ns < SMALLEST_HOST_DEBT_NS)
+        return;
     if (debt_ns >= charged_ns / SMALLEST_DEBT_PART || debt_ns >= LARGEST_DEBT_NS)
         atomic_fetch_or(&feeder->owing, 1U << call);
 }
@@ -57,7 +65,7 @@ void sites_charge(struct feeder *feeder, enum activity call, uint64_t idle_ns, u
 void sites_charge_host(struct feeder *feeder, struct feeder *main_feeder, enum activity activity,
                        uint64_t idle_ns)
 {
-    if (!in_python)
+    if (!atomic_load(&started) || !in_python)
         sites_charge(feeder, activity, idle_ns, 0);
     else if (main_feeder)
         python_charge(activity, idle_ns, 0);
@@ -67,7 +75,7 @@ void sites_settle_debts(struct feeder *self, enum activity call)
 {
     const enum activity due[] = {call, ACTIVITY_HOST_WAITING, ACTIVITY_HOST_RUNNING};
     struct place place = {0};
-    if (!in_python)
+    if (atomic_load(&started) && !in_python)
         backtrace(place.frames, SITE_FRAMES);
     for (size_t i = 0; i < sizeof due / sizeof *due; i++) {
         struct debt *debt = &self->debts[due[i]];

@@ -11,6 +11,9 @@
 
 /* Once, after the first cuInit that succeeds, unless the mode is off. Arranges the exit report. */
 void stats_start(void);
+/* Once, after that. It enters the dynamic loader, so no other thread may be made to wait for it;
+ * the calls below need not. */
+void stats_start_late(void);
 
 /* After a kernel or graph was launched with success, also into a capture. The hottest path. */
 void stats_launch(CUstream stream);
@@ -70,13 +73,19 @@ void stats_alloc_end(struct stats_span *span, enum alloc_kind kind, uint64_t key
 void stats_free_begin(struct stats_span *span, enum alloc_kind kind, uint64_t key);
 void stats_free_end(struct stats_span *span, CUresult result);
 
-/* From the return of stats_pause to the matching stats_resume, the statistics make no driver call
- * on any thread, but for cuCtxGetCurrent on the program's. Pauses nest, and another thread may
- * resume. One spans every graph capture, and every call that destroys a stream or a context. */
+/* From stats_pause to the matching stats_resume the statistics begin no further round of driver
+ * calls. Pauses nest, and another thread may resume. One spans every graph capture, and every call
+ * that may destroy a stream or a context. */
 void stats_pause(void);
 void stats_resume(void);
-/* While paused, before the driver destroys it. These two may call the driver to clean up, unless
- * `may_call_driver` is false. A NULL context stands for one whose handle is unknown. */
+/* While paused, these wait for the rounds under way: all, those that could spoil a capture on this
+ * stream, or those that use this device's contexts. */
+void stats_await_all(void);
+void stats_await_capture(CUstream stream);
+void stats_await_device(CUdevice device);
+/* While paused, before the driver destroys it. These two wait for the rounds that use it, and may
+ * call the driver to clean up, unless `may_call_driver` is false. A NULL context stands for one
+ * whose handle is unknown. */
 void stats_stream_dropped(CUstream stream, bool may_call_driver);
 void stats_context_dropped(CUcontext context, bool may_call_driver);
 

@@ -1,0 +1,67 @@
+/* Keeps the statistics away from captures, and from streams and contexts that are going. */
+#include "stats/stats.h"
+
+#include "driver/driver.h"
+#include "stats/allocations.h"
+#include "stats/backlog.h"
+#include "stats/brackets.h"
+#include "stats/gate.h"
+
+void stats_pause(void)
+{
+    gate_shut();
+    stats_await_all();
+}
+
+void stats_resume(void)
+{
+    gate_reopen();
+}
+
+void stats_await_all(void)
+{
+    gate_await_program();
+    gate_await_sampler(NULL);
+}
+
+/* A question from one of the program's threads would spoil a global capture on any device; the
+ * sampler, in relaxed mode, can harm only one in the context that it asks about. */
+void stats_await_capture(CUstream stream)
+{
+    gate_await_program();
+    if (!gate_sampler_is_inside())
+        return;
+    CUcontext context;
+    bool is_known = driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS;
+    gate_await_sampler(is_known ? device_of_context(context) : NULL);
+}
+
+void stats_await_device(CUdevice device)
+{
+    if (device >= 0 && device < REPORT_DEVICES)
+        gate_await_sampler(&devices[device]);
+}
+
+void stats_stream_dropped(CUstream stream, bool may_call_driver)
+{
+    (void)may_call_driver; /* events belong to the context, and are used again */
+    const struct queue *queue = queue_find(stream);
+    if (!queue)
+        return;
+    gate_await_sampler(queue->device);
+    queues_drop_stream(stream);
+}
+
+/* Green contexts go with their parent under handles of their own, so all that is watched on the
+ * context's device is dropped; on every device, if the context is unknown. */
+void stats_context_dropped(CUcontext context, bool may_call_driver)
+{
+    gate_await_program();
+    const struct device *device = queues_device_of(context);
+    gate_await_sampler(device);
+    queues_drop_device(device);
+    brackets_drop_device(device, may_call_driver);
+    backlog_drop_device(device, may_call_driver);
+    if (context)
+        allocations_drop_context(context);
+}
