@@ -84,6 +84,7 @@ struct actor {
     bool large;   /* has buffers of more than BUFFERED_BYTES */
     bool eager;   /* may not lean on an upload's waiting for earlier work */
     bool on_fake; /* may also lean on what was not measured on a GPU */
+    bool kernels_reach_host;
     const struct site *current;
     size_t lane_count;
     struct lane lanes[MAX_LANES];

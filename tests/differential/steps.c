@@ -72,6 +72,21 @@ static void copy_with_host(struct actor *actor)
     run_on_any_lane(actor, &transfer, any_context ? NULL : device->site);
 }
 
+/* In eager mode the second arrives while the first still sits in device staging. */
+static void upload_twice_behind_work(struct actor *actor)
+{
+    const struct site *site = actor->device_buffers[0].site;
+    struct lane *lane = actor_pick_lane(actor, site);
+    step_spin(actor, lane, actor->large ? 10 * MILLISECONDS : 0);
+    for (size_t i = 0; i < 2 && actor->device_buffers[i].site == site; i++) {
+        struct transfer transfer = transfer_plan(actor, &actor->device_buffers[i],
+                                                 &actor->host_buffers[0], FORM_DIRECTED, SIZE_MAX);
+        transfer.lane = lane;
+        transfer.async = true;
+        transfer_run(actor, &transfer);
+    }
+}
+
 static void copy_on_device(struct actor *actor)
 {
     struct buffer *to = pick_device(actor), *from = pick_device(actor);
@@ -97,7 +112,7 @@ static void add(struct addition addition)
 static void transform(struct actor *actor)
 {
     struct buffer *buffer = pick_any(actor);
-    if (is_pageable(buffer))
+    if (is_pageable(buffer) && !actor->kernels_reach_host)
         buffer = pick_device(actor);
     struct lane *lane = actor_pick_lane(actor, buffer->site);
     struct range range = pick_range(actor, buffer);
@@ -288,9 +303,19 @@ void step_random(struct actor *actor)
         void (*run)(struct actor *actor);
         unsigned percent;
     } steps[] = {
-        {copy_with_host, 49}, {transform, 14},     {host_function, 7}, {fill, 6},
-        {check, 6},           {copy_on_device, 5}, {reallocate, 4},    {synchronize, 2},
-        {replay_graph, 2},    {replace_stream, 2}, {overrun, 2},       {copy_at_gate, 1},
+        {copy_with_host, 45},
+        {upload_twice_behind_work, 4},
+        {transform, 14},
+        {host_function, 7},
+        {fill, 6},
+        {check, 6},
+        {copy_on_device, 5},
+        {reallocate, 4},
+        {synchronize, 2},
+        {replay_graph, 2},
+        {replace_stream, 2},
+        {overrun, 2},
+        {copy_at_gate, 1},
     };
     size_t index = 0;
     for (uint64_t draw = pick(actor, 100); draw >= steps[index].percent; index++)

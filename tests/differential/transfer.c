@@ -150,7 +150,8 @@ static size_t read_early(const struct actor *actor, const struct transfer *trans
 {
     if (!is_pageable(transfer->from.buffer))
         return 0;
-    if (!upload_waits(actor, transfer))
+    /* The library keeps no order between a kernel and an async upload's pageable source. */
+    if (!upload_waits(actor, transfer) || (transfer->async && actor->kernels_reach_host))
         return transfer->from.end - transfer->from.start;
     return transfer->async ? BUFFERED_BYTES : 0;
 }

@@ -12,13 +12,15 @@ struct world world;
 void world_start(void)
 {
     const char *mode = getenv("FEEDSHIM_MODE");
-    int devices;
+    int devices, pageable_access;
     call_claim_thread();
     call_tracing = getenv("DIFFERENTIAL_TRACE") != NULL;
     world.on_fake = cuda_is_fake();
     world.eager = mode && strcmp(mode, "eager") == 0;
     MUST(&cu, Init, 0);
     MUST(&cu, DeviceGetCount, &devices);
+    MUST(&cu, DeviceGetAttribute, &pageable_access, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0);
+    world.kernels_reach_host = world.on_fake && pageable_access;
     world.site_count = devices > 1 ? SITE_KINDS : SITE_OTHER_DEVICE;
 }
 
@@ -62,7 +64,10 @@ void world_stop(void)
 struct actor *world_new_actor(uint64_t seed)
 {
     struct actor *actor = allocate(sizeof *actor);
-    *actor = (struct actor){.random = seed, .eager = world.eager, .on_fake = world.on_fake};
+    *actor = (struct actor){.random = seed,
+                            .eager = world.eager,
+                            .on_fake = world.on_fake,
+                            .kernels_reach_host = world.kernels_reach_host};
     return actor;
 }
 

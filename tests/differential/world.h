@@ -15,6 +15,7 @@ enum {
 struct world {
     bool on_fake;
     bool eager; /* from FEEDSHIM_MODE, which a stock run is given too */
+    bool kernels_reach_host;
     size_t site_count;
     struct site sites[SITE_KINDS];
 };
