@@ -70,6 +70,25 @@ CUresult event_record(CUevent event, CUstream stream)
     return CUDA_SUCCESS;
 }
 
+CUresult event_record_context(CUevent event, CUcontext context)
+{
+    CUresult result = check(event);
+    if (result)
+        return result;
+    if (event->context != (context ? context : context_current()))
+        return ERROR_INVALID_HANDLE;
+    if (capture_invalidate_in(event->context, false))
+        return ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    struct operation *record = operation_create(event->context, &marker);
+    record->weight = 1;
+    for (struct operation *earlier = event->context->oldest; earlier; earlier = earlier->newer)
+        operation_depend(record, earlier);
+    event->capture_id = 0;
+    operation_assign(&event->record, record);
+    operation_submit(record);
+    return CUDA_SUCCESS;
+}
+
 static CUresult check_for_status(CUevent event)
 {
     CUresult result = check(event);

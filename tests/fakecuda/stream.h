@@ -50,6 +50,7 @@ size_t events_count(void);
 CUresult event_create(CUevent *event, unsigned flags);
 CUresult event_destroy(CUevent event);
 CUresult event_record(CUevent event, CUstream stream);
+CUresult event_record_context(CUevent event, CUcontext context);
 CUresult event_query(CUevent event);
 CUresult event_synchronize(CUevent event);
 CUresult event_elapsed(float *milliseconds, CUevent start, CUevent end);
