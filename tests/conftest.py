@@ -32,6 +32,14 @@ def pytest_addoption(parser):
     parser.addoption("--sysroot", type=Path, help="run programs under this folder's C library")
 
 
+def pytest_configure():
+    # Under nohup or `&` these are ignored, and every program under test would inherit that. A
+    # handler that does nothing is the same for pytest, but does not survive exec.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 def pytest_collection_modifyitems(config, items):
     def applies(item):
         if item.get_closest_marker("release") and not config.getoption("--release"):
