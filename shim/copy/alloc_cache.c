@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "common/options.h"
 #include "copy/captures.h"
 #include "copy/engine.h"
@@ -13,12 +14,14 @@
 
 #define BUCKET_BITS 10
 #define MAX_CACHED_BLOCKS 1024
+#define IDLE_PATIENCE_NS (5 * NS_PER_MS)
 
 struct entry {
     struct entry *next;
     CUdeviceptr address;
     size_t bytes;
     CUcontext context;
+    CUdevice device;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
@@ -78,29 +81,41 @@ static struct entry *pop_live(CUdeviceptr address)
 /* Which cached blocks to evict: those that match any member. */
 struct eviction {
     bool all;
-    bool overflow; /* the oldest, beyond the limits */
+    CUcontext overflow_of; /* this context's oldest, until the limits hold */
     CUcontext context;
     CUdeviceptr address;
 };
 
+static bool overflows(void)
+{
+    return cached_count > MAX_CACHED_BLOCKS || cached_bytes > options_get()->alloc_cache;
+}
+
+static struct entry **oldest_of(CUcontext context)
+{
+    struct entry **oldest = NULL;
+    for (struct entry **link = &cached; *link; link = &(*link)->next)
+        if ((*link)->context == context)
+            oldest = link;
+    return oldest;
+}
+
+/* Each cuMemFree waits for the kernels of the block's context. */
 static void evict(struct eviction which, bool may_call_driver)
 {
     struct entry *evicted = NULL;
-    size_t count = 0;
-    size_t bytes = 0;
     pthread_rwlock_rdlock(&freeing);
     pthread_mutex_lock(&lock);
     for (struct entry **link = &cached; *link;) {
         struct entry *entry = *link;
-        count++;
-        bytes += entry->bytes;
-        bool overflows = count > MAX_CACHED_BLOCKS || bytes > options_get()->alloc_cache;
-        if (which.all || (which.overflow && overflows) || entry->context == which.context ||
+        if (which.all || entry->context == which.context ||
             which.address - entry->address < entry->bytes)
             push(&evicted, pop_cached(link));
         else
             link = &entry->next;
     }
+    for (struct entry **link; overflows() && (link = oldest_of(which.overflow_of));)
+        push(&evicted, pop_cached(link));
     pthread_mutex_unlock(&lock);
 
     while (evicted) {
@@ -123,12 +138,12 @@ static void await_evictions(void)
 }
 
 /* After a kernel fault an allocation fails, and so must one from the cache. */
-static bool context_is_healthy(void)
+static bool context_is_healthy(CUcontext context)
 {
-    if (!captures_hold_off())
+    if (!captures_hold_off(context))
         return false;
     CUresult result = driver.cuStreamQuery(CU_STREAM_LEGACY);
-    captures_allow();
+    captures_allow(context);
     return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY;
 }
 
@@ -136,7 +151,7 @@ bool alloc_cache_take(CUdeviceptr *address, size_t bytes)
 {
     CUcontext context = NULL;
     if (!is_configured() || is_disabled || driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS ||
-        !context || !context_is_healthy())
+        !context || !context_is_healthy(context))
         return false;
     pthread_mutex_lock(&lock);
     struct entry **link = &cached;
@@ -156,13 +171,16 @@ bool alloc_cache_take(CUdeviceptr *address, size_t bytes)
 void alloc_cache_allocated(CUdeviceptr address, size_t bytes)
 {
     CUcontext context = NULL;
+    CUdevice device = 0;
     if (!is_configured() || is_disabled || bytes > options_get()->alloc_cache ||
-        driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS)
+        driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS ||
+        driver.cuCtxGetDevice(&device) != CUDA_SUCCESS)
         return;
     struct entry *entry = malloc(sizeof *entry);
     if (!entry)
         return;
-    *entry = (struct entry){.address = address, .bytes = bytes, .context = context};
+    *entry =
+        (struct entry){.address = address, .bytes = bytes, .context = context, .device = device};
     pthread_mutex_lock(&lock);
     push(bucket_of(address), entry);
     pthread_mutex_unlock(&lock);
@@ -172,10 +190,10 @@ static bool wait_for_device(CUcontext owner)
 {
     CUcontext context = NULL;
     if (driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS || context != owner ||
-        !captures_hold_off())
+        !captures_hold_off(context))
         return false;
     CUresult result = driver.cuCtxSynchronize();
-    captures_allow();
+    captures_allow(context);
     return result == CUDA_SUCCESS;
 }
 
@@ -197,10 +215,11 @@ bool alloc_cache_keep(CUdeviceptr address)
     cached_count++;
     cached_bytes += entry->bytes;
     stats_own_memory(OWN_ALLOC_CACHE, (int64_t)entry->bytes);
-    bool overflows = cached_count > MAX_CACHED_BLOCKS || cached_bytes > options_get()->alloc_cache;
+    CUcontext context = entry->context;
+    bool is_over = overflows();
     pthread_mutex_unlock(&lock);
-    if (overflows)
-        evict((struct eviction){.overflow = true}, true);
+    if (is_over)
+        evict((struct eviction){.overflow_of = context}, true);
     return true;
 }
 
@@ -225,10 +244,51 @@ void alloc_cache_flush(void)
     await_evictions();
 }
 
+static bool context_is_idle(CUcontext context)
+{
+    CUevent event = NULL;
+    if (!captures_hold_off(context))
+        return false;
+    bool is_idle = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS &&
+                   driver.cuCtxRecordEvent(context, event) == CUDA_SUCCESS;
+    /* Even with nothing before it, the event takes a moment. */
+    uint64_t deadline = clock_now_ns() + IDLE_PATIENCE_NS;
+    while (is_idle && driver.cuEventQuery(event) != CUDA_SUCCESS) {
+        is_idle = clock_now_ns() < deadline;
+        guest_nap();
+    }
+    if (event)
+        driver.cuEventDestroy_v2(event);
+    captures_allow(context);
+    return is_idle;
+}
+
+static size_t bytes_cached_on(CUdevice device)
+{
+    size_t bytes = 0;
+    pthread_mutex_lock(&lock);
+    for (const struct entry *entry = cached; entry; entry = entry->next)
+        bytes += entry->device == device ? entry->bytes : 0;
+    pthread_mutex_unlock(&lock);
+    return bytes;
+}
+
+size_t alloc_cache_flush_if_idle(void)
+{
+    CUcontext context = NULL;
+    CUdevice device = 0;
+    if (!is_configured() || driver.cuCtxGetDevice(&device) != CUDA_SUCCESS ||
+        bytes_cached_on(device) == 0)
+        return 0;
+    if (driver.cuCtxGetCurrent(&context) == CUDA_SUCCESS && context_is_idle(context))
+        evict((struct eviction){.context = context}, true);
+    return bytes_cached_on(device);
+}
+
 void alloc_cache_disable(void)
 {
     is_disabled = true;
-    alloc_cache_flush();
+    alloc_cache_flush_if_idle();
 }
 
 void alloc_cache_drop_context(CUcontext context, bool may_call_driver)

@@ -18,7 +18,11 @@ bool alloc_cache_keep(CUdeviceptr address);
 /* The block around this address is never to be cached, and is freed if it is in the cache. */
 void alloc_cache_exclude(CUdeviceptr address);
 
+/* Waits for kernels, as any free does. */
 void alloc_cache_flush(void);
+/* The current context's blocks, unless it has work. Returns the bytes still cached on its device.
+ */
+size_t alloc_cache_flush_if_idle(void);
 /* For good: a free must also wait for peers' work, and ours does not. */
 void alloc_cache_disable(void);
 void alloc_cache_drop_context(CUcontext context, bool may_call_driver);

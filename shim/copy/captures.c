@@ -8,9 +8,15 @@
 #include "stats/stats.h"
 
 #define MAX_ORIGINS 256
+#define MAX_HOLDS 128
 
 static atomic_uint open_count;
-static atomic_uint holders;
+/* By context, since a holder may be waiting for a kernel that waits for another GPU's thread. The
+ * last entry is shared by those that find no other. */
+static struct hold {
+    _Atomic(CUcontext) context;
+    atomic_uint holders;
+} holds[MAX_HOLDS];
 
 /* Where each capture began. One that finds no place here may stay counted for good: slow, not
  * wrong. */
@@ -25,25 +31,41 @@ bool captures_any(void)
     return open_count > 0;
 }
 
-bool captures_hold_off(void)
+static atomic_uint *holders_of(CUcontext context)
 {
-    holders++;
+    struct hold *hold = holds;
+    for (; hold < holds + MAX_HOLDS - 1; hold++) {
+        CUcontext known = hold->context;
+        if (known == context ||
+            (!known &&
+             (atomic_compare_exchange_strong(&hold->context, &known, context) || known == context)))
+            break;
+    }
+    return &hold->holders;
+}
+
+bool captures_hold_off(CUcontext context)
+{
+    (*holders_of(context))++;
     if (open_count == 0)
         return true;
-    holders--;
+    captures_allow(context);
     return false;
 }
 
-void captures_allow(void)
+void captures_allow(CUcontext context)
 {
-    holders--;
+    (*holders_of(context))--;
 }
 
-void captures_opening(void)
+void captures_opening(CUstream stream)
 {
+    CUcontext context = NULL;
+    bool is_known = driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS ||
+                    driver.cuCtxGetCurrent(&context) == CUDA_SUCCESS;
     stats_pause();
     open_count++;
-    while (holders > 0)
+    while (is_known && context && *holders_of(context) > 0)
         guest_nap();
 }
 

@@ -9,13 +9,14 @@
 
 bool captures_any(void);
 
-/* Keeps captures from opening until captures_allow; false if one is open. For the few calls that
- * spoil a capture in every mode: a query of the legacy stream, a wait for the whole context. */
-bool captures_hold_off(void);
-void captures_allow(void);
+/* Keeps captures from opening in this context until captures_allow; false if one is open anywhere.
+ * For what spoils a capture in every mode: use of the legacy stream, a wait for the whole context.
+ */
+bool captures_hold_off(CUcontext context);
+void captures_allow(CUcontext context);
 
 /* Before and after the driver's call. */
-void captures_opening(void);
+void captures_opening(CUstream stream);
 void captures_opened(CUstream stream, bool succeeded);
 void captures_end_attempted(CUstream stream, bool succeeded);
 

@@ -127,7 +127,7 @@ void context_put(struct context *context)
         free(context);
 }
 
-bool context_visit_staging(bool (*visit)(struct staging *staging))
+bool context_visit_staging(bool (*visit)(struct staging *staging), enum reach reach)
 {
     struct context *holding[MAX_VISITS];
     size_t count = 0;
@@ -138,10 +138,14 @@ bool context_visit_staging(bool (*visit)(struct staging *staging))
             holding[count++] = context;
     pthread_mutex_unlock(&lock);
 
+    CUdevice device = -1;
+    if (count > 0 && reach == CURRENT_DEVICE && driver.cuCtxGetDevice(&device) != CUDA_SUCCESS)
+        reach = ALL_DEVICES;
     bool any = false;
     for (size_t i = 0; i < count; i++) {
         struct guest guest;
-        if (guest_begin(&guest, holding[i]->handle)) {
+        if ((reach == ALL_DEVICES || holding[i]->device == device) &&
+            guest_begin(&guest, holding[i]->handle)) {
             any |= visit(&holding[i]->staging);
             guest_end(&guest);
         }
@@ -174,6 +178,8 @@ void context_drop(CUcontext handle, bool may_call_driver)
     if (context->pool && pool_seize(context->pool)) {
         struct guest guest;
         bool is_guest = may_call_driver && guest_begin(&guest, handle);
+        if (may_call_driver && !is_guest) /* this is the last chance to free anything */
+            is_guest = guest_begin(&guest, handle);
         /* Still pinned, and no way to undo it: the memory has to stay mapped, and unused. */
         if (may_call_driver && !is_guest)
             context->pool->is_broken = true;

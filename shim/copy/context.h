@@ -29,8 +29,13 @@ struct context {
 struct context *context_get(CUcontext handle);
 void context_put(struct context *context);
 
+enum reach {
+    CURRENT_DEVICE, /* a call for another GPU could block behind a copy that is stuck there */
+    ALL_DEVICES,
+};
+
 /* Calls `visit` as a guest of each context that holds device staging. True if any call was. */
-bool context_visit_staging(bool (*visit)(struct staging *staging));
+bool context_visit_staging(bool (*visit)(struct staging *staging), enum reach reach);
 
 void context_drop(CUcontext handle, bool may_call_driver);
 

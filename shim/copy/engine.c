@@ -34,6 +34,7 @@ void engine_start(void)
     min_copy = chosen == OPTION_AUTO ? AUTO_MIN_COPY : size_clamp(chosen, 1, SIZE_MAX);
     if (atexit(note_exit) != 0)
         note_exit();
+    pool_choose_worker_count();
     stats_workers(pool_worker_count());
 }
 
@@ -86,8 +87,8 @@ static CUresult run_stock(const struct copy_call *call, struct transfer *transfe
     return result;
 }
 
-static CUresult run_staged(const struct copy_call *call, struct transfer *transfer,
-                           struct plan *plan, enum pass_reason *reason)
+static CUresult stage_or_repeat(const struct copy_call *call, struct transfer *transfer,
+                                struct plan *plan, enum pass_reason *reason)
 {
     struct guest guest;
     CUresult failure = CUDA_SUCCESS;
@@ -106,6 +107,22 @@ static CUresult run_staged(const struct copy_call *call, struct transfer *transf
         transfer->context->has_failed = true;
         guest_warn_failure("stage a copy", failure);
     }
+    return result;
+}
+
+static CUresult run_staged(const struct copy_call *call, struct transfer *transfer,
+                           struct plan *plan, enum pass_reason *reason)
+{
+    if (call->stream != CU_STREAM_LEGACY)
+        return stage_or_repeat(call, transfer, plan, reason);
+    /* The driver's own copy also makes a capture wait; our next piece would spoil it. */
+    CUcontext context = transfer->context->handle;
+    if (!captures_hold_off(context)) {
+        *reason = PASS_CAPTURE;
+        return call->call_driver(call->packed);
+    }
+    CUresult result = stage_or_repeat(call, transfer, plan, reason);
+    captures_allow(context);
     return result;
 }
 
@@ -167,18 +184,18 @@ static bool may_give_back(void)
     return engine_may_stage() && !captures_any();
 }
 
-void engine_give_back_idle(void)
+size_t engine_give_back_idle(void)
 {
     if (!may_give_back())
-        return;
-    alloc_cache_flush();
-    context_visit_staging(staging_give_back);
+        return 0;
+    context_visit_staging(staging_give_back, CURRENT_DEVICE);
+    return alloc_cache_flush_if_idle();
 }
 
 void engine_keep_headroom(void)
 {
-    if (may_give_back() && context_visit_staging(staging_is_crowding))
-        context_visit_staging(staging_give_back);
+    if (may_give_back() && context_visit_staging(staging_is_crowding, CURRENT_DEVICE))
+        context_visit_staging(staging_give_back, CURRENT_DEVICE);
 }
 
 bool engine_make_room(void)
@@ -188,7 +205,8 @@ bool engine_make_room(void)
     staging_forbid();
     alloc_cache_flush();
     uint64_t deadline = clock_now_ns() + MAKE_ROOM_PATIENCE_NS;
-    while (context_visit_staging(staging_give_back) && clock_now_ns() < deadline && may_give_back())
+    while (context_visit_staging(staging_give_back, ALL_DEVICES) && clock_now_ns() < deadline &&
+           may_give_back())
         guest_nap();
     return true;
 }
@@ -206,6 +224,14 @@ void engine_drop_context(CUcontext context, bool may_call_driver)
     alloc_cache_drop_context(context, may_call_driver);
     writers_context_dropped(context, may_call_driver);
     context_drop(context, may_call_driver);
-    ranges_drop_context(&pinned_ranges, context);
-    ranges_drop_context(&imported_ranges, context);
+}
+
+void engine_after_drop(CUcontext context, bool has_ended)
+{
+    if (has_ended) {
+        ranges_drop_context(&pinned_ranges, context);
+        ranges_drop_context(&imported_ranges, context);
+    } else {
+        writers_lose_track(); /* its host functions may still run */
+    }
 }

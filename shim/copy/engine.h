@@ -13,9 +13,11 @@ CUresult engine_copy(const struct copy_call *call);
 bool engine_is_exiting(void);
 bool engine_may_stage(void);
 
-/* Frees the device memory that feedshim holds and is not using. */
-void engine_give_back_idle(void);
-/* The same, if the device is nearly full: not every allocation in the driver has a hook. */
+/* Frees the memory that feedshim holds on the current device and is not using, without waiting for
+ * kernels. Returns the bytes of cached allocations that it had to keep. */
+size_t engine_give_back_idle(void);
+/* The same for staging, if the device is nearly full: not every allocation in the driver has a
+ * hook. */
 void engine_keep_headroom(void);
 /* An allocation of the program's failed: frees all device memory, waiting for it if need be. If it
  * returns true, try again and then call engine_make_room_end; none is taken in between. */
@@ -23,5 +25,7 @@ bool engine_make_room(void);
 void engine_make_room_end(void);
 
 void engine_drop_context(CUcontext context, bool may_call_driver);
+/* Once the driver has answered: the context may have outlived the attempt. */
+void engine_after_drop(CUcontext context, bool has_ended);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "copy/captures.h"
 #include "copy/context.h"
-#include "copy/dma.h"
 #include "driver/driver.h"
 #include "stats/stats.h"
 
@@ -37,7 +36,13 @@ static CUresult return_blocks(struct overlap *overlap, CUstream stream)
 
 void overlap_abandon(struct overlap *overlap)
 {
-    return_blocks(overlap, overlap->transfer->context->staging.side_stream);
+    struct context *context = overlap->transfer->context;
+    overlap->is_open = false;
+    if (overlap->block_count == 0)
+        return;
+    if (driver.cuStreamSynchronize(context->staging.side_stream) != CUDA_SUCCESS)
+        context->pool->spoiled_by = context->handle;
+    return_blocks(overlap, context->staging.side_stream);
 }
 
 CUresult overlap_close(struct overlap *overlap)
@@ -67,14 +72,14 @@ CUresult overlap_close(struct overlap *overlap)
     return result == CUDA_SUCCESS ? returned : result;
 }
 
-/* Takes another block, or closes the detour. */
+/* Takes another block, finds the detour full, or closes it. */
 static CUresult extend(struct overlap *overlap)
 {
     struct transfer *transfer = overlap->transfer;
     bool is_busy = true;
-    if (overlap->block_count > 0 && captures_hold_off()) {
+    if (overlap->block_count > 0 && captures_hold_off(transfer->context->handle)) {
         CUresult result = overlap_stream_is_busy(transfer->stream, &is_busy);
-        captures_allow();
+        captures_allow(transfer->context->handle);
         if (result != CUDA_SUCCESS)
             return result;
     }
@@ -87,8 +92,8 @@ static CUresult extend(struct overlap *overlap)
         return CUDA_SUCCESS;
     }
     stats_engine_event(ENGINE_STAGING_FULL, transfer->bytes - overlap->bytes);
-    CUresult result = overlap_close(overlap);
-    return result == CUDA_SUCCESS ? dma_wait_for_stream(transfer) : result;
+    overlap->is_full = true;
+    return CUDA_SUCCESS;
 }
 
 CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes, size_t *sent)
@@ -96,7 +101,7 @@ CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes
     struct staging *staging = &overlap->transfer->context->staging;
     CUresult result = CUDA_SUCCESS;
     *sent = 0;
-    while (*sent < bytes && overlap->is_open && result == CUDA_SUCCESS) {
+    while (*sent < bytes && overlap->is_open && !overlap->is_full && result == CUDA_SUCCESS) {
         size_t room =
             overlap->block_count ? overlap->block_count * staging->block_size - overlap->bytes : 0;
         if (room == 0) {

@@ -10,18 +10,19 @@
 struct overlap {
     struct transfer *transfer;
     bool is_open;
+    bool is_full; /* the staging ran out with the stream still busy */
     size_t bytes; /* sent into the blocks */
     size_t block_count;
     struct block *blocks[STAGING_MAX_BLOCKS];
 };
 
-/* Sends as much of the next `bytes` as it can and stores how much. If that is less, the stream went
- * idle or the staging ran out: the detour is closed, and the stream's earlier work is done. */
+/* Sends as much of the next `bytes` as it can and stores how much. If that is less, the detour is
+ * full, or it is closed because the stream went idle. */
 CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes, size_t *sent);
 
 /* Queues the copies to the destination, and returns the blocks. */
 CUresult overlap_close(struct overlap *overlap);
-/* Returns the blocks unused. */
+/* Waits for the side stream, and returns the blocks unused. */
 void overlap_abandon(struct overlap *overlap);
 
 /* Whether a copy queued on the stream now would have to wait. Call with captures held off. */

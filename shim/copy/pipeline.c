@@ -106,6 +106,10 @@ static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overla
 
     size_t sent = 0;
     CUresult result = overlap ? overlap_queue(overlap, packed, bytes, &sent) : CUDA_SUCCESS;
+    if (overlap && overlap->is_full)
+        bytes = sent;
+    if (bytes == 0)
+        return result;
     /* If the detour closed midway, the program's stream waits for the side stream, so an event on
      * the former covers both parts. */
     CUstream stream = sent == bytes ? transfer->context->staging.side_stream : transfer->stream;
@@ -149,10 +153,7 @@ static CUresult end(struct pipeline *pipeline, CUresult result)
         return result;
     /* Nobody may reuse the ring under a DMA that is still queued. */
     struct context *context = pipeline->transfer->context;
-    CUstream side_stream = context->staging.side_stream;
-    bool is_drained = !side_stream || driver.cuStreamSynchronize(side_stream) == CUDA_SUCCESS;
-    is_drained &= driver.cuStreamSynchronize(pipeline->transfer->stream) == CUDA_SUCCESS;
-    if (!is_drained)
+    if (driver.cuStreamSynchronize(pipeline->transfer->stream) != CUDA_SUCCESS)
         context->pool->spoiled_by = context->handle;
     return result;
 }
@@ -175,7 +176,7 @@ CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap
     struct pipeline pipeline;
     begin(&pipeline, transfer, start);
     CUresult result = CUDA_SUCCESS;
-    while (result == CUDA_SUCCESS && pipeline.queued < pipeline.shape.items) {
+    while (result == CUDA_SUCCESS && pipeline.queued < pipeline.shape.items && !overlap->is_full) {
         open_items(&pipeline, pipeline.landed + pipeline.shape.job.slots);
         count_copied(&pipeline);
         size_t items = next_upload(&pipeline);

@@ -10,7 +10,7 @@
  * touches the program's memory any more. */
 
 /* Waits until the data has left the ring, unless `leave_tail`. The detour may be closed already; it
- * is closed on return. */
+ * is closed on return. If it filled up, nothing but its bytes was sent. */
 CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap *overlap,
                          bool leave_tail);
 CUresult pipeline_download(struct transfer *transfer, size_t start);

@@ -24,6 +24,7 @@
 
 static _Atomic(struct pool *) pools[MAX_DEVICES];
 static atomic_uint held_pools;
+static unsigned worker_count;
 
 struct pool *pool_of(CUdevice device)
 {
@@ -40,12 +41,17 @@ struct pool *pool_of(CUdevice device)
     return pools[device];
 }
 
-unsigned pool_worker_count(void)
+void pool_choose_worker_count(void)
 {
     uint64_t threads = options_get()->threads;
-    if (threads != OPTION_AUTO)
-        return (unsigned)threads;
-    return (unsigned)size_min(topology_cpu_budget("").share - 1, MAX_AUTO_WORKERS);
+    if (threads == OPTION_AUTO)
+        threads = size_min(topology_cpu_budget("").share - 1, MAX_AUTO_WORKERS);
+    worker_count = (unsigned)threads;
+}
+
+unsigned pool_worker_count(void)
+{
+    return worker_count;
 }
 
 static int numa_node(CUdevice device)

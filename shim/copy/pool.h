@@ -1,6 +1,6 @@
 /* One GPU's pinned bounce memory and the workers that fill it, shared by its contexts and held by
- * one copy at a time. Nobody waits for it in order to copy: its holder may be waiting for a kernel
- * that waits for them. */
+ * one copy at a time. Nobody waits for it in order to copy, and its holder does not knowingly wait
+ * for the program's kernels: they may be waiting for another thread. */
 #ifndef FEEDSHIM_COPY_POOL_H
 #define FEEDSHIM_COPY_POOL_H
 
@@ -25,7 +25,8 @@ struct pool {
 /* NULL if out of memory. Pools are never freed. */
 struct pool *pool_of(CUdevice device);
 
-/* The workers that a pool gets on this machine. */
+/* The workers that a pool gets on this machine; chosen once, at the start. */
+void pool_choose_worker_count(void);
 unsigned pool_worker_count(void);
 
 /* PASS_NONE: the caller holds the pool, ready for use, until pool_release. */

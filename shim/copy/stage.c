@@ -30,7 +30,10 @@ static enum pass_reason plan_busy_upload(const struct transfer *transfer, struct
     if (transfer->is_pitched)
         return transfer->is_async ? PASS_DOUBT : PASS_NONE;
 
-    if ((!transfer->is_async && context->kernels_reach_host) || writers_pending()) {
+    /* A synchronous upload promises to read after the earlier work, so it is held to more. */
+    bool kernels_matter =
+        !transfer->is_async && (context->kernels_reach_host || writers_may_await_host());
+    if (kernels_matter || writers_pending(context->handle)) {
         plan->head_bytes = transfer->is_async ? DRIVER_BUFFER_BYTES : 0;
         stats_engine_event(ENGINE_READ_DEFERRED, transfer->bytes);
     } else if (options_get()->device_pool_size == 0 || !context->has_memory_pools) {
@@ -43,6 +46,10 @@ static enum pass_reason plan_busy_upload(const struct transfer *transfer, struct
 
 static enum pass_reason plan_idle(const struct transfer *transfer, struct plan *plan)
 {
+    /* One thread alone copies out of a bounce buffer no faster than the driver does. */
+    if (transfer->direction == DIRECTION_DOWNLOAD && !plan->kind.must_stage &&
+        pool_worker_count() == 0)
+        return PASS_NO_GAIN;
     enum route route = governor_route(&transfer->context->governor, &plan->kind);
     if (route == ROUTE_STAGE_AFTER_SAMPLE)
         plan->head_bytes = GOVERNOR_SAMPLE_BYTES;
@@ -58,10 +65,10 @@ enum pass_reason stage_plan(struct transfer *transfer, struct plan *plan)
                                    .bytes = transfer->bytes,
                                    .can_split = !transfer->is_pitched,
                                    .must_stage = options_get()->threads != OPTION_AUTO}};
-    if (!captures_hold_off())
+    if (!captures_hold_off(transfer->context->handle))
         return PASS_CAPTURE;
     CUresult result = overlap_stream_is_busy(transfer->stream, &plan->is_busy);
-    captures_allow();
+    captures_allow(transfer->context->handle);
     if (result != CUDA_SUCCESS)
         return PASS_DOUBT;
     if (!plan->is_busy)
@@ -85,33 +92,40 @@ static CUresult copy_head(struct transfer *transfer, const struct plan *plan)
     return result;
 }
 
-static CUresult upload(struct transfer *transfer, const struct plan *plan, bool *is_behind_work)
+static CUresult upload(struct transfer *transfer, size_t start, struct overlap *overlap)
 {
-    struct overlap overlap = {.transfer = transfer, .is_open = plan->reads_ahead};
     uint64_t source = transfer->host.base;
     struct alias *alias =
         transfer->is_pitched ? NULL : alias_open(&transfer->host.base, transfer->bytes);
-    CUresult result =
-        pipeline_upload(transfer, plan->head_bytes, &overlap, must_not_wait(transfer));
+    CUresult result = pipeline_upload(transfer, start, overlap, must_not_wait(transfer));
     transfer->host.base = source;
     if (alias)
         alias_close(alias);
-    /* Had any of it gone the direct way, the pipeline would have waited for that. */
-    *is_behind_work = overlap.bytes == transfer->bytes;
     return result;
 }
 
-/* For the pool's holder. */
-static CUresult pump(struct transfer *transfer, const struct plan *plan, bool *is_behind_work)
+/* Moves the bytes from `start` on, holding the pool meanwhile. */
+static enum pass_reason pump(struct transfer *transfer, const struct plan *plan, size_t start,
+                             struct overlap *overlap, CUresult *failure)
 {
-    uint64_t start = clock_now_ns();
-    CUresult result = transfer->direction == DIRECTION_UPLOAD
-                          ? upload(transfer, plan, is_behind_work)
-                          : pipeline_download(transfer, plan->head_bytes);
-    if (result == CUDA_SUCCESS && !plan->is_busy)
-        governor_record(&transfer->context->governor, &plan->kind, true,
-                        transfer->bytes - plan->head_bytes, clock_now_ns() - start);
-    return result;
+    struct context *context = transfer->context;
+    enum pass_reason reason = pool_acquire(context->pool, context->handle);
+    if (reason != PASS_NONE)
+        return reason;
+    uint64_t start_ns = clock_now_ns();
+    if (context->has_failed)
+        reason = PASS_FAILED;
+    else if (transfer->direction == DIRECTION_UPLOAD)
+        *failure = upload(transfer, start, overlap);
+    else
+        *failure = pipeline_download(transfer, start);
+    pool_release(context->pool);
+    if (reason != PASS_NONE || *failure != CUDA_SUCCESS)
+        return PASS_FAILED;
+    if (!plan->is_busy)
+        governor_record(&context->governor, &plan->kind, true, transfer->bytes - start,
+                        clock_now_ns() - start_ns);
+    return PASS_NONE;
 }
 
 /* The driver would return only after the stream's earlier work, and programs lean on that. */
@@ -143,29 +157,30 @@ static enum pass_reason prepare(struct transfer *transfer, struct plan *plan, CU
 
 enum pass_reason stage_run(struct transfer *transfer, struct plan *plan, CUresult *failure)
 {
+    struct overlap overlap = {.transfer = transfer, .is_open = plan->reads_ahead};
     enum pass_reason reason = prepare(transfer, plan, failure);
-    if (reason != PASS_NONE)
-        return reason;
+    if (reason == PASS_NONE)
+        reason = pump(transfer, plan, plan->head_bytes, &overlap, failure);
+    if (reason == PASS_NONE && overlap.is_full) {
+        struct overlap none = {.transfer = transfer};
+        *failure = dma_wait_for_stream(transfer);
+        if (*failure == CUDA_SUCCESS)
+            reason = pump(transfer, plan, overlap.bytes, &none, failure);
+    } else if (reason == PASS_NONE && overlap.bytes == transfer->bytes) {
+        /* Had any of it gone the direct way, the pipeline would have waited for that. */
+        *failure = catch_up(transfer);
+    }
+    if (*failure != CUDA_SUCCESS)
+        return PASS_FAILED;
 
-    struct context *context = transfer->context;
-    reason = pool_acquire(context->pool, context->handle);
     if (reason != PASS_NONE && plan->is_busy && plan->head_bytes) {
         /* Repeating the head now would read it later than the driver does. */
         char *rest = as_pointer(transfer->host.base + plan->head_bytes);
         *failure = dma_queue(transfer, plan->head_bytes, rest, transfer->bytes - plan->head_bytes);
         transfer->is_done = *failure == CUDA_SUCCESS;
     }
-    if (reason != PASS_NONE)
-        return reason;
-
-    bool is_behind_work = false;
-    *failure =
-        context->has_failed ? CUDA_ERROR_DEINITIALIZED : pump(transfer, plan, &is_behind_work);
-    pool_release(context->pool);
-    if (*failure == CUDA_SUCCESS && is_behind_work)
-        *failure = catch_up(transfer);
-    if (*failure == CUDA_SUCCESS && transfer->is_pitched)
+    if (reason == PASS_NONE && transfer->is_pitched)
         stats_engine_event(ENGINE_PITCHED, transfer->bytes);
-    transfer->is_done = *failure == CUDA_SUCCESS;
-    return transfer->is_done ? PASS_NONE : PASS_FAILED;
+    transfer->is_done |= reason == PASS_NONE;
+    return reason;
 }

@@ -143,6 +143,25 @@ static bool is_draining(const struct block *block)
     return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY;
 }
 
+/* Even empty, these take some device memory. */
+static void destroy_handles(struct staging *staging)
+{
+    for (size_t i = 0; i < staging->max_blocks; i++) {
+        if (staging->blocks[i].drained)
+            driver.cuEventDestroy_v2(staging->blocks[i].drained);
+        staging->blocks[i].drained = NULL;
+    }
+    if (staging->filled)
+        driver.cuEventDestroy_v2(staging->filled);
+    if (staging->memory_pool)
+        driver.cuMemPoolDestroy(staging->memory_pool);
+    if (staging->side_stream)
+        driver.cuStreamDestroy_v2(staging->side_stream);
+    staging->filled = NULL;
+    staging->memory_pool = NULL;
+    staging->side_stream = NULL;
+}
+
 bool staging_give_back(struct staging *staging)
 {
     bool has_freed = false;
@@ -160,6 +179,8 @@ bool staging_give_back(struct staging *staging)
     if (has_freed) {
         driver.cuStreamSynchronize(staging->side_stream);
         driver.cuMemPoolTrimTo(staging->memory_pool, 0);
+        if (staging->held_blocks == 0)
+            destroy_handles(staging);
     }
     pthread_mutex_unlock(&staging->lock);
     return has_more;
@@ -180,17 +201,10 @@ static void destroy(struct staging *staging)
         if (block->state != BLOCK_ABSENT &&
             driver.cuMemFreeAsync(block->address, staging->side_stream) != CUDA_SUCCESS)
             driver.cuMemFree_v2(block->address);
-        if (block->drained)
-            driver.cuEventDestroy_v2(block->drained);
     }
-    if (staging->side_stream) {
+    if (staging->side_stream)
         driver.cuStreamSynchronize(staging->side_stream);
-        driver.cuStreamDestroy_v2(staging->side_stream);
-    }
-    if (staging->filled)
-        driver.cuEventDestroy_v2(staging->filled);
-    if (staging->memory_pool)
-        driver.cuMemPoolDestroy(staging->memory_pool);
+    destroy_handles(staging);
 }
 
 void staging_drop(struct staging *staging, bool may_call_driver)

@@ -26,6 +26,7 @@ struct block {
 
 struct staging {
     pthread_mutex_t lock; /* never held while waiting for the program's work */
+    /* These three stay while a block is claimed. */
     CUmemoryPool memory_pool;
     CUstream side_stream;
     CUevent filled;

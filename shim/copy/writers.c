@@ -24,6 +24,7 @@ static size_t marker_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_uint being_queued;
 static atomic_bool has_lost_track;
+static atomic_bool has_signal_memory;
 
 void writers_lose_track(void)
 {
@@ -110,16 +111,27 @@ void writers_end(CUstream stream, bool was_queued)
     being_queued--;
 }
 
-bool writers_pending(void)
+bool writers_pending(CUcontext context)
 {
     if (being_queued > 0 || has_lost_track)
         return true;
     bool pending = false;
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < marker_count && !pending; i++)
-        pending = is_unfinished(&markers[i]);
+    for (size_t i = 0; i < marker_count; i++)
+        pending |=
+            markers[i].context == context ? is_unfinished(&markers[i]) : markers[i].is_pending;
     pthread_mutex_unlock(&lock);
     return pending;
+}
+
+void writers_note_signal_memory(void)
+{
+    has_signal_memory = true;
+}
+
+bool writers_may_await_host(void)
+{
+    return has_signal_memory;
 }
 
 void writers_stream_dropped(CUstream stream)

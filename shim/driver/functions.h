@@ -216,6 +216,7 @@
     X(cuCtxPopCurrent_v2, (CUcontext *context))                                                    \
     X(cuCtxGetDevice, (CUdevice *device))                                                          \
     X(cuCtxGetDevice_v2, (CUdevice *device, CUcontext context))                                    \
+    X(cuCtxRecordEvent, (CUcontext context, CUevent event))                                        \
     X(cuCtxGetId, (CUcontext context, unsigned long long *id))                                     \
     X(cuPointerGetAttributes, (unsigned count, unsigned *attributes, void **values,                \
       CUdeviceptr address))                                                                        \

@@ -29,9 +29,13 @@ static void drop(CUcontext context, bool is_alive)
         engine_drop_context(context, may_call_driver);
 }
 
-static CUresult dropped(CUcontext context, CUresult result)
+/* `context`: the one that was dropped, or NULL. */
+static CUresult dropped(CUcontext context, bool has_ended, CUresult result)
 {
-    if (context && result == CUDA_SUCCESS)
+    has_ended &= result == CUDA_SUCCESS;
+    if (context)
+        engine_after_drop(context, has_ended);
+    if (context && has_ended)
         captures_close(captures_forget_context(context));
     stats_resume();
     return scope_leave(result);
@@ -43,7 +47,8 @@ static CUresult destroy(cuCtxDestroy_fn *real, CUcontext context)
         return real(context);
     stats_pause();
     drop(context, true);
-    return dropped(context, real(context));
+    /* A detached context lives on while anyone else is attached. */
+    return dropped(context, real != driver.cuCtxDetach, real(context));
 }
 
 static CUresult reset_primary(cuDevicePrimaryCtxReset_fn *real, CUdevice device)
@@ -53,7 +58,7 @@ static CUresult reset_primary(cuDevicePrimaryCtxReset_fn *real, CUdevice device)
         return real(device);
     stats_pause();
     drop(primary->context, true);
-    return dropped(primary->context, real(device));
+    return dropped(primary->context, true, real(device));
 }
 
 static bool primary_has_ended(CUdevice device)
@@ -82,7 +87,7 @@ static CUresult release_primary(cuDevicePrimaryCtxRelease_fn *real, CUdevice dev
         primary->retains = 0;
         drop(context, false);
     }
-    return dropped(has_ended ? context : NULL, result);
+    return dropped(is_last || has_ended ? context : NULL, has_ended, result);
 }
 
 CUresult hook_cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
@@ -151,5 +156,5 @@ CUresult hook_cuGreenCtxDestroy(CUgreenCtx green)
     CUresult result = driver.cuGreenCtxDestroy(green);
     if (result == CUDA_SUCCESS)
         policy_count_green_contexts(-1);
-    return dropped(NULL, result);
+    return dropped(NULL, true, result);
 }

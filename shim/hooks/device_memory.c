@@ -1,6 +1,7 @@
 /* Device allocations: counted, and never failed for the sake of memory that feedshim holds. */
 #include "copy/alloc_cache.h"
 #include "copy/engine.h"
+#include "copy/writers.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"
@@ -80,6 +81,7 @@ CUresult hook_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t wid
 
 CUresult hook_cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags)
 {
+    writers_note_signal_memory();
     struct allocation allocation;
     allocation_begin(&allocation);
     do
@@ -196,6 +198,9 @@ CUresult hook_cuMemGetInfo_v2(size_t *available, size_t *total)
 {
     if (!scope_enter())
         return driver.cuMemGetInfo_v2(available, total);
-    engine_give_back_idle();
-    return scope_leave(driver.cuMemGetInfo_v2(available, total));
+    size_t reclaimable = engine_give_back_idle();
+    CUresult result = driver.cuMemGetInfo_v2(available, total);
+    if (result == CUDA_SUCCESS && available)
+        *available += reclaimable;
+    return scope_leave(result);
 }

@@ -1,11 +1,13 @@
 /* Pinned host memory: counted, and remembered, since a copy may cover it only in part. */
 #include "copy/ranges.h"
+#include "copy/writers.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"
 
 static CUresult pinned(struct stats_span *span, CUresult result, const void *address, size_t bytes)
 {
+    writers_note_signal_memory();
     if (result == CUDA_SUCCESS && bytes > 0)
         ranges_add(&pinned_ranges, (uintptr_t)address, bytes);
     stats_alloc_end(span, ALLOC_PINNED, (uintptr_t)address, bytes, result);

@@ -6,13 +6,13 @@
 #include "hooks/scope.h"
 #include "stats/stats.h"
 
-static bool capture_opening(void)
+static bool capture_opening(CUstream stream)
 {
     if (!scope_enter())
         return false;
     /* Nothing can be given back during a capture, though the program may allocate in it. */
     engine_give_back_idle();
-    captures_opening();
+    captures_opening(stream);
     return true;
 }
 
@@ -50,25 +50,25 @@ static CUresult destroy_stream(cuStreamDestroy_fn *real, CUstream stream)
 
 CUresult hook_cuStreamBeginCapture(CUstream stream)
 {
-    bool tracked = capture_opening();
+    bool tracked = capture_opening(or_legacy(stream));
     return capture_opened(tracked, or_legacy(stream), driver.cuStreamBeginCapture(stream));
 }
 
 CUresult hook_cuStreamBeginCapture_ptsz(CUstream stream)
 {
-    bool tracked = capture_opening();
+    bool tracked = capture_opening(or_per_thread(stream));
     return capture_opened(tracked, or_per_thread(stream), driver.cuStreamBeginCapture_ptsz(stream));
 }
 
 CUresult hook_cuStreamBeginCapture_v2(CUstream stream, unsigned mode)
 {
-    bool tracked = capture_opening();
+    bool tracked = capture_opening(or_legacy(stream));
     return capture_opened(tracked, or_legacy(stream), driver.cuStreamBeginCapture_v2(stream, mode));
 }
 
 CUresult hook_cuStreamBeginCapture_v2_ptsz(CUstream stream, unsigned mode)
 {
-    bool tracked = capture_opening();
+    bool tracked = capture_opening(or_per_thread(stream));
     return capture_opened(tracked, or_per_thread(stream),
                           driver.cuStreamBeginCapture_v2_ptsz(stream, mode));
 }
@@ -77,7 +77,7 @@ CUresult hook_cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph,
                                           const CUgraphNode *dependencies, const void *edges,
                                           size_t count, unsigned mode)
 {
-    bool tracked = capture_opening();
+    bool tracked = capture_opening(or_legacy(stream));
     return capture_opened(
         tracked, or_legacy(stream),
         driver.cuStreamBeginCaptureToGraph(stream, graph, dependencies, edges, count, mode));
@@ -87,7 +87,7 @@ CUresult hook_cuStreamBeginCaptureToGraph_ptsz(CUstream stream, CUgraph graph,
                                                const CUgraphNode *dependencies, const void *edges,
                                                size_t count, unsigned mode)
 {
-    bool tracked = capture_opening();
+    bool tracked = capture_opening(or_per_thread(stream));
     return capture_opened(
         tracked, or_per_thread(stream),
         driver.cuStreamBeginCaptureToGraph_ptsz(stream, graph, dependencies, edges, count, mode));
