@@ -76,6 +76,13 @@ struct buffer {
     struct access accesses[MAX_ACCESSES];
 };
 
+/* Some of what a program does makes the library cautious for the rest of the process. */
+struct restraint {
+    bool no_pinned; /* nor managed */
+    bool no_host_work;
+    bool one_context;
+};
+
 struct actor {
     uint64_t random;
     uint64_t digest; /* of the codes of refused calls, and of the final bytes */
@@ -85,6 +92,7 @@ struct actor {
     bool eager;   /* may not lean on an upload's waiting for earlier work */
     bool on_fake; /* may also lean on what was not measured on a GPU */
     bool kernels_reach_host;
+    struct restraint restraint;
     const struct site *current;
     size_t lane_count;
     struct lane lanes[MAX_LANES];

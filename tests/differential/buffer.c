@@ -118,7 +118,9 @@ void buffer_create(struct actor *actor, struct buffer *buffer, enum buffer_kind 
 void buffer_create_random(struct actor *actor, struct buffer *buffer, bool on_host, size_t bytes)
 {
     enum buffer_kind kind = (on_host ? BUFFER_PAGEABLE : BUFFER_DEVICE) + pick(actor, 4);
-    if (one_in(actor, 3) || (kind == BUFFER_MANAGED && !actor->on_fake))
+    bool pins = kind == BUFFER_PINNED || kind == BUFFER_REGISTERED || kind == BUFFER_MANAGED;
+    if (one_in(actor, 3) || (pins && actor->restraint.no_pinned) ||
+        (kind == BUFFER_MANAGED && !actor->on_fake))
         kind = on_host ? BUFFER_PAGEABLE : BUFFER_DEVICE;
     buffer_create(actor, buffer, kind, actor_pick_lane(actor, NULL)->site, bytes);
 }

@@ -31,7 +31,9 @@ static void tour(struct actor *actor, const struct site *site, size_t bytes)
     struct lane *own = actor_lane(actor, site, LANE_NON_BLOCKING);
     buffer_create(actor, host, BUFFER_PAGEABLE, site, bytes);
     buffer_create(actor, batch, BUFFER_BATCH, site, bytes);
-    buffer_create(actor, pinned, BUFFER_PINNED, site, SMALL_BYTES);
+    /* A small tour reaches device staging only by synchronous uploads, which pinning rules out. */
+    buffer_create(actor, pinned, bytes > BUFFERED_BYTES ? BUFFER_PINNED : BUFFER_PAGEABLE, site,
+                  SMALL_BYTES);
     buffer_create(actor, device, BUFFER_DEVICE, site, bytes);
     buffer_create(actor, mapped, BUFFER_MAPPED, site, SMALL_BYTES);
     buffer_create(actor, scratch, BUFFER_DEVICE, site, SMALL_BYTES);

@@ -5,10 +5,11 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "world.h"
 
-#define USAGE "FIRST_SEED COUNT LARGE_PER_THOUSAND"
+#define USAGE "FIRST_SEED COUNT LARGE_PER_THOUSAND [no-pinned] [no-host-work] [one-context]"
 #define MAX_THREADS 4
 #define MAX_STEPS 48
 
@@ -35,7 +36,7 @@ static struct part cast(uint64_t *random, bool alone, bool large)
     struct part part = {.actor = world_new_actor(random_next(random))};
     part.actor->alone = alone;
     part.actor->large = large;
-    part.site_count = one_in(part.actor, 4) ? 2 : 1;
+    part.site_count = one_in(part.actor, 4) && world.site_count > 1 ? 2 : 1;
     size_t first = one_in(part.actor, 3) ? pick(part.actor, world.site_count) : SITE_PRIMARY;
     for (size_t i = 0; i < part.site_count; i++)
         part.sites[i] = world_site((first + i) % world.site_count);
@@ -99,12 +100,26 @@ static uint64_t run_program(uint64_t seed, uint64_t large_per_thousand)
     return digest;
 }
 
+static void restrain(const char *word)
+{
+    if (strcmp(word, "no-pinned") == 0)
+        world.restraint.no_pinned = true;
+    else if (strcmp(word, "no-host-work") == 0)
+        world.restraint.no_host_work = true;
+    else if (strcmp(word, "one-context") == 0)
+        world.restraint.one_context = true;
+    else
+        fail("%s is none of %s", word, USAGE);
+}
+
 int main(int count, char **arguments)
 {
     uint64_t first = number_argument(count, arguments, 1, USAGE);
     uint64_t programs = number_argument(count, arguments, 2, USAGE);
     uint64_t large_per_thousand = number_argument(count, arguments, 3, USAGE);
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    for (int i = 4; i < count; i++)
+        restrain(arguments[i]);
     world_start();
     fakecuda_set_seed_fn *set_seed =
         (fakecuda_set_seed_fn *)dlsym(cuda_load(), "fakecuda_set_seed");

@@ -156,6 +156,8 @@ void step_host_function(struct actor *actor, struct lane *lane, struct buffer *b
 
 static void host_function(struct actor *actor)
 {
+    if (actor->restraint.no_host_work)
+        return;
     struct buffer *buffer = pick_host(actor);
     struct range range = pick_range(actor, buffer);
     step_host_function(actor, actor_pick_lane(actor, NULL), buffer, range.start, range.end);
@@ -243,6 +245,8 @@ static CUgraphExec capture(struct actor *actor, const struct transfer *transfer)
 
 static void replay_graph(struct actor *actor)
 {
+    if (actor->restraint.no_host_work)
+        return;
     struct buffer *device = pick_device(actor);
     struct transfer transfer = plan_host_copy(actor, device, pick_limit(actor));
     const struct transfer_side *to = &transfer.to, *from = &transfer.from;
@@ -269,7 +273,7 @@ static void copy_at_gate(struct actor *actor)
 {
     struct buffer *device = &actor->device_buffers[0], *host = &actor->host_buffers[0];
     struct lane *gated = actor_lane(actor, device->site, LANE_NON_BLOCKING);
-    if (!actor->alone)
+    if (!actor->alone || actor->restraint.no_pinned)
         return;
     for (size_t i = 0; i < actor->lane_count; i++)
         order_synchronize(actor, &actor->lanes[i]);

@@ -15,6 +15,14 @@ import pytest
 LONG = bool(os.environ.get("DIFFERENTIAL_LONG"))
 PROGRAMS_PER_BATCH = 100
 LARGE_PER_THOUSAND = 20
+# Pinned memory, or host functions in another context, keep the library from reading ahead.
+RESTRAINTS = [
+    [],
+    ["no-pinned", "one-context"],
+    ["no-pinned", "no-host-work"],
+    ["one-context"],
+    ["no-pinned", "one-context"],
+]
 KIB = 1024
 MIB = 1024 * KIB
 
@@ -48,6 +56,7 @@ def run_batches(build, launch, on_gpu, tmp_path):
         for batch in batches:
             options = draw_options(batch, on_gpu)
             argv = [build / "differential/random_programs", batch * 1000, programs, large]
+            argv += RESTRAINTS[batch % len(RESTRAINTS)]
             report = tmp_path / f"{batch}.json"
             stock = launch(argv, shim=False, env=options, timeout=180)
             shimmed = launch(argv, env=options | {"FEEDSHIM_JSON": report}, timeout=180)
@@ -92,6 +101,7 @@ def assert_paths_taken(counts, *paths):
         path for path in ("staged_uploads", "staged_downloads", *paths) if not counts[path]
     ] == []
     assert counts["failed"] == 0
+    print(dict(counts))
 
 
 if "DIFFERENTIAL_BATCH" in os.environ:
@@ -101,9 +111,9 @@ if "DIFFERENTIAL_BATCH" in os.environ:
         assert run_batches([int(os.environ["DIFFERENTIAL_BATCH"])])["failed"] == 0
 
 else:
-    GROUP = 50 if LONG else 12
+    GROUP = 50 if LONG else 16
 
-    @pytest.mark.parametrize("first", range(0, 1000 if LONG else 24, GROUP))
+    @pytest.mark.parametrize("first", range(0, 1000 if LONG else GROUP, GROUP))
     def test_programs_match_stock(run_batches, first):
         counts = run_batches(range(first, first + GROUP))
         assert_paths_taken(

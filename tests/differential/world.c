@@ -22,6 +22,8 @@ void world_start(void)
     MUST(&cu, DeviceGetAttribute, &pageable_access, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0);
     world.kernels_reach_host = world.on_fake && pageable_access;
     world.site_count = devices > 1 ? SITE_KINDS : SITE_OTHER_DEVICE;
+    if (world.restraint.one_context)
+        world.site_count = 1;
 }
 
 const struct site *world_site(size_t index)
@@ -67,6 +69,7 @@ struct actor *world_new_actor(uint64_t seed)
     *actor = (struct actor){.random = seed,
                             .eager = world.eager,
                             .on_fake = world.on_fake,
+                            .restraint = world.restraint,
                             .kernels_reach_host = world.kernels_reach_host};
     return actor;
 }

@@ -16,6 +16,7 @@ struct world {
     bool on_fake;
     bool eager; /* from FEEDSHIM_MODE, which a stock run is given too */
     bool kernels_reach_host;
+    struct restraint restraint; /* set before world_start */
     size_t site_count;
     struct site sites[SITE_KINDS];
 };
