@@ -13,7 +13,13 @@ void move_portable(char *to, const char *from, size_t bytes);
 move_fn *move_streaming(void);
 void move_fence(void);
 
+/* Stores that end up in the shared cache, where a DMA reads them without a trip to memory; NULL if
+ * the CPU cannot do that. Left in a core's own cache, they would be slower to read than memory. */
+move_fn *move_to_shared_cache(void);
+
 #if defined(__x86_64__)
+/* Runs on any x86-64 CPU: those without CLDEMOTE take it for a no-op. */
+void move_demoting(char *to, const char *from, size_t bytes);
 void move_avx2(char *to, const char *from, size_t bytes);
 #endif
 

@@ -124,6 +124,14 @@ static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overla
     return result;
 }
 
+/* It is faulting pages in, or needs this core. */
+static void wait_for_worker(struct pipeline *pipeline)
+{
+    if (pipeline->transfer->direction == DIRECTION_UPLOAD)
+        shape_note_stall(&pipeline->transfer->context->pool->ring);
+    guest_nap();
+}
+
 /* There is no DMA to queue: copy, spin, or wait. */
 static CUresult bide(struct pipeline *pipeline)
 {
@@ -142,7 +150,7 @@ static CUresult bide(struct pipeline *pipeline)
     else if (pipeline->copied == pipeline->opened && in_flight(pipeline) > 0)
         return land_oldest(pipeline, driver.cuEventSynchronize);
     else if (!crew_help(pipeline->crew))
-        guest_nap(); /* a worker is faulting pages in, or needs this core */
+        wait_for_worker(pipeline);
     return CUDA_SUCCESS;
 }
 

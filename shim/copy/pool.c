@@ -17,7 +17,7 @@
 #include "stats/stats.h"
 
 #define MAX_DEVICES 128
-#define MAX_AUTO_WORKERS 12
+#define MAX_AUTO_WORKERS 15
 #define HUGE_PAGE (2 * MIB)
 #define TAIL_PATIENCE_NS (200 * NS_PER_US)
 #define MPOL_PREFERRED 1
@@ -135,7 +135,8 @@ static bool set_up(struct pool *pool, CUcontext context)
         guest_warn_failure("pin its bounce pool", result);
         return false;
     }
-    pool->ring = (struct ring){.memory = memory, .size = size};
+    pool->ring =
+        (struct ring){.memory = memory, .size = size, .cached_move = move_to_shared_cache()};
     pool->pinned_by = context;
     stats_own_memory(OWN_PINNED, (int64_t)size);
     log_info("GPU %d: pinned %zu bytes on NUMA node %d, %d workers", pool->device, size, node,

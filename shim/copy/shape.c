@@ -14,10 +14,37 @@
 #define MAX_DOWNLOAD_DMA (8 * MIB)
 /* With this many helpers, a leader that is late with a DMA loses more than its copying gains. */
 #define HELPERS_TO_FREE_LEADER 6
+/* More only queue for the memory bus. */
+#define MAX_STREAMING_HELPERS 12
+
+/* A streamed upload crosses the memory bus three times, which slows its own DMA. Through a ring
+ * that stays in the shared cache it crosses once; but each core is slower at that, and so short a
+ * ring cannot ride out a descheduled worker. */
+#define CACHED_RING (8 * MIB)
+#define CACHED_MIN_BYTES (16 * MIB)
+#define CACHED_MIN_WORKERS 12
+#define WARY_COPIES 16
+
+void shape_note_stall(struct ring *ring)
+{
+    ring->wary_copies = WARY_COPIES;
+}
+
+static bool stays_in_cache(const struct transfer *transfer, struct ring *ring, unsigned workers)
+{
+    if (!ring->cached_move || transfer->direction != DIRECTION_UPLOAD || transfer->is_pitched ||
+        transfer->bytes < CACHED_MIN_BYTES || workers < CACHED_MIN_WORKERS)
+        return false;
+    if (ring->wary_copies == 0)
+        return true;
+    ring->wary_copies--;
+    return false;
+}
 
 static size_t choose_item_size(const struct transfer *transfer, size_t bytes, size_t ring_size)
 {
-    size_t size = bytes < MIN_ITEM * ITEMS_BEFORE_GROWING ? MIN_ITEM : MAX_ITEM;
+    size_t size =
+        size_min(bytes, ring_size) <= MIN_ITEM * ITEMS_BEFORE_GROWING ? MIN_ITEM : MAX_ITEM;
     size = size_min(size, size_clamp(ring_size / MIN_SLOTS, SHAPE_MIN_RING, ring_size));
     /* Whole rows make each DMA a single 2D copy. */
     size_t width = transfer->device.width;
@@ -39,9 +66,13 @@ struct shape shape_choose(const struct transfer *transfer, size_t start, struct 
                           uint64_t chunk_size, unsigned workers)
 {
     size_t bytes = transfer->bytes - start;
-    size_t item_size = chunk_size == OPTION_AUTO ? choose_item_size(transfer, bytes, ring->size)
-                                                 : size_min(chunk_size, ring->size);
-    size_t slots = size_min(ring->size / item_size, CREW_MAX_SLOTS);
+    bool is_cached = stays_in_cache(transfer, ring, workers);
+    size_t ring_size = is_cached ? size_min(ring->size, CACHED_RING) : ring->size;
+    if (!is_cached)
+        workers = (unsigned)size_min(workers, MAX_STREAMING_HELPERS);
+    size_t item_size = chunk_size == OPTION_AUTO ? choose_item_size(transfer, bytes, ring_size)
+                                                 : size_min(chunk_size, ring_size);
+    size_t slots = size_min(ring_size / item_size, CREW_MAX_SLOTS);
     size_t items = (bytes + item_size - 1) / item_size;
     size_t dma_bytes = transfer->direction == DIRECTION_UPLOAD ? MAX_UPLOAD_DMA : MAX_DOWNLOAD_DMA;
     size_t max_dma = size_clamp(size_min(dma_bytes / item_size, slots / 4), 1, slots);
@@ -51,10 +82,10 @@ struct shape shape_choose(const struct transfer *transfer, size_t start, struct 
                 .host = transfer->host,
                 .start = start,
                 .bytes = bytes,
-                .ring = place(ring, size_min(items, slots) * item_size),
+                .ring = is_cached ? ring->memory : place(ring, size_min(items, slots) * item_size),
                 .item_size = item_size,
                 .slots = slots,
-                .move = move_streaming(),
+                .move = is_cached ? ring->cached_move : move_streaming(),
                 .helpers = (unsigned)helpers},
         .items = items,
         .min_dma = size_clamp(size_min(MIN_DMA, bytes / 4) / item_size, 1, max_dma),

@@ -10,7 +10,9 @@
 struct ring {
     char *memory;
     size_t size;
-    size_t next; /* where the next copy starts, if it fits */
+    move_fn *cached_move; /* move_to_shared_cache's answer */
+    unsigned wary_copies; /* still to go without it, since a worker stalled */
+    size_t next;          /* where the next copy starts, if it fits */
 };
 
 struct shape {
@@ -21,6 +23,9 @@ struct shape {
     size_t max_dma;
     bool leader_copies; /* else it only queues DMA, unless the workers stall */
 };
+
+/* A worker held the pipeline up. */
+void shape_note_stall(struct ring *ring);
 
 /* For the transfer's bytes from `start` on. `chunk_size` may be OPTION_AUTO. */
 struct shape shape_choose(const struct transfer *transfer, size_t start, struct ring *ring,

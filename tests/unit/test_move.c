@@ -3,7 +3,7 @@
 #include "copy/move.h"
 #include "unit.h"
 
-#define ROOM 9000
+#define ROOM 34000
 #define PADDING 0x5a
 
 static void check(move_fn *move, size_t to_offset, size_t from_offset, size_t bytes)
@@ -24,8 +24,12 @@ static void check(move_fn *move, size_t to_offset, size_t from_offset, size_t by
 
 START_TEST(every_alignment_and_edge_size)
 {
-    static const size_t sizes[] = {0, 1, 63, 64, 65, 127, 128, 4096, 4097, 8321};
-    move_fn *move = _i ? move_streaming() : move_portable;
+    static const size_t sizes[] = {0, 1, 63, 64, 65, 127, 128, 4096, 4097, 16384, 33001};
+    move_fn *moves[] = {move_portable, move_streaming(), move_to_shared_cache()};
+#if defined(__x86_64__)
+    moves[2] = move_demoting;
+#endif
+    move_fn *move = moves[_i] ? moves[_i] : move_portable;
     for (size_t size = 0; size < COUNT_OF(sizes); size++)
         for (size_t offset = 0; offset < 64; offset++)
             check(move, offset, offset * 5 % 64, sizes[size]);
@@ -34,6 +38,6 @@ START_TEST(every_alignment_and_edge_size)
 int main(void)
 {
     TCase *tests = tcase_create("move");
-    tcase_add_loop_test(tests, every_alignment_and_edge_size, 0, 2);
+    tcase_add_loop_test(tests, every_alignment_and_edge_size, 0, 3);
     return unit_run("move", tests);
 }
