@@ -75,6 +75,7 @@ static CUresult release_primary(cuDevicePrimaryCtxRelease_fn *real, CUdevice dev
         return real(device);
     CUcontext context = primary->context;
     stats_pause();
+    stats_await_device(device);
     bool is_last = atomic_fetch_sub(&primary->retains, 1) <= 1;
     if (is_last)
         drop(context, true);

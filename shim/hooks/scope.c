@@ -11,7 +11,7 @@
 HOT_DATA atomic_bool scope_active;
 THREAD_LOCAL struct scope scope_current;
 
-static atomic_bool stood_down;
+static atomic_bool stood_down, late_start_due;
 
 /* The child has none of our threads, and perhaps locks that they held. */
 static void enter_child(void)
@@ -24,6 +24,7 @@ static void deactivate(void)
     if (!atomic_exchange(&scope_active, false))
         return;
     stats_pause();
+    stats_await_all();
     log_warn("the program can capture graphs or destroy streams through a function that feedshim "
              "does not know; nothing more is sped up or measured");
 }
@@ -34,6 +35,7 @@ static void start(void)
         return;
     stats_start();
     engine_start();
+    late_start_due = true;
     scope_active = true;
     if (stood_down)
         deactivate();
@@ -44,6 +46,9 @@ void scope_start(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved_errno = errno;
     pthread_once(&once, start);
+    /* Outside the once: a library's constructor may call cuInit with the loader's lock held. */
+    if (atomic_exchange(&late_start_due, false))
+        stats_start_late();
     errno = saved_errno;
 }
 

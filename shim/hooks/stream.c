@@ -13,6 +13,7 @@ static bool capture_opening(CUstream stream)
     /* Nothing can be given back during a capture, though the program may allocate in it. */
     engine_give_back_idle();
     captures_opening(stream);
+    stats_await_capture(stream);
     return true;
 }
 

@@ -10,7 +10,6 @@
 void stats_pause(void)
 {
     gate_shut();
-    stats_await_all();
 }
 
 void stats_resume(void)

@@ -198,7 +198,6 @@ void stats_start(void)
         trace_start();
     if (atexit(publish_final) != 0)
         log_warn("no report: cannot register an exit handler");
-    stats_start_late();
 }
 
 void stats_start_late(void)

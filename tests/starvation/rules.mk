@@ -8,3 +8,8 @@ $(BUILD)/starvation/loop: $(call objects,tests/starvation/loop.c tests/starvatio
 $(BUILD)/starvation/libsteps.so: $(call objects,tests/starvation/steps.c) $(BUILD)/libsupport.a
 	@mkdir -p $(@D)
 	$(CC) -shared $(ALL_LDFLAGS) -o $@ $^ -ldl
+
+test-programs: $(BUILD)/starvation/stuck
+$(BUILD)/starvation/stuck: $(call objects,tests/starvation/stuck.c) $(BUILD)/libsupport.a
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl

@@ -175,3 +175,9 @@ def test_names_are_recorded_but_no_arguments(measure, build, arguments, name):
     run = measure(argv, script_variables(build), cwd=SCRIPT.parent)
     assert run.report["script"] == name
     assert "hunter2" not in json.dumps(run.report) + run.text
+
+
+@pytest.mark.fake_only
+def test_a_sampler_stuck_on_one_gpu_holds_up_nothing(measure, build):
+    run = measure([build / "starvation/stuck"], {"FAKECUDA_DEVICES": 2}, timeout=30)
+    assert run.report["complete"]
