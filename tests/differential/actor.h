@@ -138,6 +138,7 @@ struct lane *actor_pick_lane(struct actor *actor, const struct site *site);
 struct kernels actor_kernels(struct actor *actor, const struct lane *lane);
 
 /* buffer.c */
+extern const char *const buffer_kind_names[];
 void buffer_create(struct actor *actor, struct buffer *buffer, enum buffer_kind kind,
                    const struct site *site, size_t bytes);
 void buffer_create_random(struct actor *actor, struct buffer *buffer, bool on_host, size_t bytes);

@@ -10,7 +10,7 @@
 
 #define MAPPING_UNIT (2 * MIB)
 
-static const char *const kind_names[] = {"pageable", "batch",  "pinned", "registered",
+const char *const buffer_kind_names[] = {"pageable", "batch",  "pinned", "registered",
                                          "device",   "pooled", "mapped", "managed"};
 
 static CUdeviceptr map_pages(size_t bytes, int flags, int file)
@@ -111,7 +111,7 @@ void buffer_create(struct actor *actor, struct buffer *buffer, enum buffer_kind 
         (struct buffer){.kind = kind, .site = site, .bytes = bytes, .expected = allocate(bytes)};
     actor_enter(actor, site);
     obtain(actor, buffer);
-    trace("%s buffer of %zu bytes at %#llx", kind_names[kind], bytes, buffer->address);
+    trace("%s buffer of %zu bytes at %#llx", buffer_kind_names[kind], bytes, buffer->address);
     buffer_fill(actor, buffer, 0, bytes);
 }
 
@@ -184,7 +184,7 @@ static void compare(const struct buffer *buffer, const uint8_t *actual, size_t s
     while (last > first && actual[last - start] == buffer->expected[last])
         last--;
     fail("wrong bytes from %zu to %zu of the %s buffer of %zu bytes at %#llx", first, last,
-         kind_names[buffer->kind], buffer->bytes, buffer->address);
+         buffer_kind_names[buffer->kind], buffer->bytes, buffer->address);
 }
 
 void buffer_check(struct actor *actor, struct buffer *buffer, size_t start, size_t end)

@@ -7,6 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#define RECENT_LINES 16
+#define LINE_BYTES 160
+
 bool call_tracing;
 uint64_t call_program_seed;
 
@@ -14,6 +17,8 @@ static _Thread_local struct {
     bool is_program;
     const char *name;
     CUdeviceptr to, from;
+    size_t line_count;
+    char recent[RECENT_LINES][LINE_BYTES];
 } own;
 
 void call_claim_thread(void)
@@ -57,14 +62,13 @@ bool call_is_added(const char *symbol, const void *host)
 
 void trace(const char *format, ...)
 {
-    if (!call_tracing)
-        return;
-    char line[256];
+    char *line = own.recent[own.line_count++ % RECENT_LINES];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(line, sizeof line, format, arguments);
+    (void)vsnprintf(line, LINE_BYTES, format, arguments);
     va_end(arguments);
-    (void)fprintf(stderr, "[%p] %s\n", (void *)&own, line);
+    if (call_tracing)
+        (void)fprintf(stderr, "[%p] %s\n", (void *)&own, line);
 }
 
 void fail(const char *format, ...)
@@ -74,8 +78,11 @@ void fail(const char *format, ...)
     (void)fflush(stdout);
     (void)fprintf(stderr, "program %" PRIu64 " failed: ", call_program_seed);
     (void)vfprintf(stderr, format, arguments);
-    (void)fputc('\n', stderr);
     va_end(arguments);
+    (void)fputs("\nthe thread's last steps:\n", stderr);
+    size_t first = own.line_count > RECENT_LINES ? own.line_count - RECENT_LINES : 0;
+    for (size_t i = first; i < own.line_count; i++)
+        (void)fprintf(stderr, "    %s\n", own.recent[i % RECENT_LINES]);
     _exit(EXIT_FAILURE);
 }
 

@@ -24,7 +24,7 @@ bool call_is_added(const char *symbol, const void *host);
 void call_claim_thread(void);
 
 __attribute__((format(printf, 1, 2))) void trace(const char *format, ...);
-/* Names the program's seed and exits with 1. */
+/* Names the program's seed and the thread's last steps, and exits with 1. */
 __attribute__((format(printf, 1, 2))) _Noreturn void fail(const char *format, ...);
 void *allocate(size_t bytes);
 

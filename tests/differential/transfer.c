@@ -114,9 +114,10 @@ CUresult transfer_call(struct actor *actor, const struct transfer *transfer)
     if (!transfer->async)
         api = lane->kind == LANE_LEGACY ? &cu : &cu_per_thread;
     actor_enter(actor, lane->site);
-    trace("copy %zu x %zu x %zu to %#llx from %#llx on lane %td", transfer->width, transfer->height,
-          transfer->depth, address_of(&transfer->to), address_of(&transfer->from),
-          lane - actor->lanes);
+    trace("copy %zu x %zu x %zu to %s %#llx from %s %#llx on lane %td", transfer->width,
+          transfer->height, transfer->depth, buffer_kind_names[transfer->to.buffer->kind],
+          address_of(&transfer->to), buffer_kind_names[transfer->from.buffer->kind],
+          address_of(&transfer->from), lane - actor->lanes);
     if (is_on_host(transfer->to.buffer) || is_on_host(transfer->from.buffer))
         call_expect_host(address_of(&transfer->to), address_of(&transfer->from));
     actor->copies++;
