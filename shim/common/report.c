@@ -62,6 +62,11 @@ double report_idle_share(const struct report *report)
     return share < 1 ? share : 1;
 }
 
+bool report_is_python(const struct report *report)
+{
+    return report->script[0] || strncmp(report->program, "python", strlen("python")) == 0;
+}
+
 size_t report_bins_used(const struct report *report)
 {
     if (report->window_ns == 0 || report->timeline.bin_ns == 0)

@@ -215,6 +215,7 @@ double report_idle_share(const struct report *report);
 /* The share of the `slice`th of `slices` equal parts of the window that was idle for `cause`. */
 double report_slice_share(const struct report *report, enum cause cause, size_t slice,
                           size_t slices);
+bool report_is_python(const struct report *report);
 size_t report_bins_used(const struct report *report);
 /* The site with the most idle time for `cause`, or NULL. */
 const struct report_site *report_top_site(const struct report *report, enum cause cause);

@@ -8,7 +8,6 @@
 
 #define SPARKLINE_COLUMNS 60
 #define SITE_BYTES 40
-#define GAPS_SHOWN 3
 
 void section_headline(struct screen *screen, const struct judgement *judgement)
 {
@@ -114,7 +113,7 @@ static void print_gaps(struct screen *screen, const struct report *report)
     if (report->gap_count == 0)
         return;
     screen_label(screen, "gaps");
-    for (size_t i = 0; i < report->gap_count && i < GAPS_SHOWN; i++) {
+    for (size_t i = 0; i < report->gap_count && i < VERDICT_GAPS; i++) {
         const struct report_gap *gap = &report->gaps[i];
         bool repeats = i > 0 && gap->cause == gap[-1].cause;
         screen_item(screen, "%s%s%s at %s", repeats ? "" : report_cause_texts[gap->cause],

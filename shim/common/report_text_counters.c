@@ -88,11 +88,15 @@ void section_copies(struct screen *screen, const struct report *report)
 
 static void print_sync(struct screen *screen, const struct report *report)
 {
-    if (report->sync.count == 0)
+    /* .item() does its waiting in the download, not in the synchronisation after it. */
+    const struct report_copies *reads = &report->directions[DIRECTION_DOWNLOAD].classes[COPY_SMALL];
+    uint64_t count = report->sync.count + reads->count;
+    if (count == 0)
         return;
     screen_label(screen, "sync");
-    screen_item(screen, "%s blocked in %s", words_time(report->sync.blocked_ns).text,
-                words_counted(report->sync.count, "call").text);
+    screen_item(screen, "%s blocked in %s",
+                words_time(report->sync.blocked_ns + reads->queue_wait_ns).text,
+                words_counted(count, "call").text);
     const struct report_site *site = report_top_site(report, CAUSE_SYNC);
     if (report->sync.idle_after_ns > 0)
         screen_item(screen, "caused %s idle", words_time(report->sync.idle_after_ns).text);

@@ -5,6 +5,7 @@
 #include "common/report.h"
 
 #define VERDICT_STEPS 3
+#define VERDICT_GAPS 3 /* those that the text shows and advice can point to */
 #define VERDICT_TEXT_SIZE 256
 
 enum verdict {

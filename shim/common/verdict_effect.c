@@ -7,6 +7,7 @@
 
 /* A model of the copy engine, for copies that it did not make. */
 #define THREAD_BYTES_PER_S 4.5e9
+#define HOST_BYTES_PER_S 40e9 /* more threads add nothing beyond this */
 #define LINK_EFFICIENCY 0.8
 #define UNKNOWN_LINK_BYTES_PER_S                                                                   \
     40e9                        /* between PCIe 4 and 5; the estimate hardly moves with it         \
@@ -39,7 +40,8 @@ static double modelled_rate(const struct report *report, enum direction directio
         thread_rate = smaller(thread_rate, PAGE_FAULT_SCALING * report_rate(copies));
     double link =
         report->link_bytes_per_s ? (double)report->link_bytes_per_s : UNKNOWN_LINK_BYTES_PER_S;
-    double peak = smaller(thread_rate * ((double)workers + 1), LINK_EFFICIENCY * link);
+    double host = smaller(thread_rate * ((double)workers + 1), HOST_BYTES_PER_S);
+    double peak = smaller(host, LINK_EFFICIENCY * link);
     double ns = ns_to_move(copies->bytes, peak) + NS_PER_STAGED_COPY * (double)copies->count;
     return (double)copies->bytes / ns * NS_PER_S;
 }
@@ -150,6 +152,9 @@ static void describe_no_saving(const struct report *report, struct effect *effec
             out, "No saving (estimate): staging, with its set-up, is no faster for these copies.");
     } else if (reason == PASS_NONE) {
         writer_put(out, "Nothing to speed up: no copies between host and GPU.");
+    } else if (reason == PASS_SMALL || reason == PASS_PINNED) {
+        writer_print(out, "Nothing to speed up: the copies are mostly %s.",
+                     report_pass_texts[reason]);
     } else {
         writer_print(out, "No copy %s sped up; the main reason: %s.",
                      report->mode == MODE_OBSERVE ? "would be" : "was", report_pass_texts[reason]);
@@ -164,6 +169,18 @@ static bool stepped_aside(const struct report *report)
                        report->directions[DIRECTION_DOWNLOAD].classes[COPY_STAGED].bytes;
 }
 
+static const char *host_caveat(const struct report *report, const struct effect *effect)
+{
+    const uint64_t *idle = report->idle_by_cause;
+    if (effect->idle_saved_ns == 0)
+        return "The GPU waits for the host: feedshim cannot speed this up.";
+    if (report->mode == MODE_OBSERVE && report_is_python(report) &&
+        idle[CAUSE_HOST_RUNNING] > idle[CAUSE_HOST_WAITING])
+        return "Most of the rest is host time, where feedshim only helps to free DataLoader "
+               "batches.";
+    return "Most of the rest is host time: feedshim cannot speed this up.";
+}
+
 void verdict_estimate_effect(const struct report *report, struct judgement *judgement)
 {
     struct effect *effect = &judgement->effect;
@@ -174,7 +191,5 @@ void verdict_estimate_effect(const struct report *report, struct judgement *judg
     } else if (!describe_saving(report, effect, &out)) {
         describe_no_saving(report, effect, &out);
     }
-    effect->caveat = judgement->verdict == VERDICT_HOST_BOUND
-                         ? "The GPU waits for the host: feedshim cannot speed this up."
-                         : "";
+    effect->caveat = judgement->verdict == VERDICT_HOST_BOUND ? host_caveat(report, effect) : "";
 }

@@ -27,7 +27,7 @@ struct offer {
     uint64_t idle_ns; /* what the step addresses: its cap */
     uint64_t gain_ns;
     const struct report_site *site; /* if not simply the costliest for the cause */
-    bool is_setting;                /* no line of the program is to blame */
+    bool is_siteless;               /* no line of the program is to blame */
 };
 
 static uint64_t least(uint64_t a, uint64_t b)
@@ -55,7 +55,7 @@ static bool is_worthwhile(const struct report *report, uint64_t idle_ns, uint64_
 
 static const struct report_site *site_for(const struct report *report, const struct offer *offer)
 {
-    if (offer->is_setting || offer->site)
+    if (offer->is_siteless || offer->site)
         return offer->site;
     const struct report_site *site = report_top_site(report, offer->cause);
     /* .item() is a small download, and may be known only as that. */
@@ -95,9 +95,9 @@ static struct offer removing(const char *key, enum cause cause, uint64_t idle_ns
     return (struct offer){.key = key, .cause = cause, .idle_ns = idle_ns, .gain_ns = idle_ns};
 }
 
-static struct offer setting(const char *key, uint64_t gain_ns)
+static struct offer siteless(const char *key, uint64_t gain_ns)
 {
-    return (struct offer){.key = key, .idle_ns = gain_ns, .gain_ns = gain_ns, .is_setting = true};
+    return (struct offer){.key = key, .idle_ns = gain_ns, .gain_ns = gain_ns, .is_siteless = true};
 }
 
 static uint64_t busy_ns(const struct report *report)
@@ -130,6 +130,15 @@ static void advise_on_waiting(const struct advice *advice)
     propose(advice, input, "The host is blocked: use more loader workers or faster storage.");
 }
 
+static uint64_t longest_pauses_ns(const struct report *report)
+{
+    uint64_t pauses_ns = 0;
+    for (size_t i = 0; i < report->gap_count && i < VERDICT_GAPS; i++)
+        if (report->gaps[i].cause == CAUSE_HOST_RUNNING)
+            pauses_ns += report->gaps[i].length_ns;
+    return pauses_ns;
+}
+
 static void advise_on_host(const struct advice *advice)
 {
     const struct report *report = advice->report;
@@ -139,11 +148,15 @@ static void advise_on_host(const struct advice *advice)
 
     if (report->sync.count + reads->count >= FEWEST_REPEATS) {
         uint64_t caused = least(report->sync.idle_after_ns, waiting + running) + reads->idle_ns;
-        propose(advice, removing("remove_syncs", CAUSE_SYNC, caused),
-                "Take .item(), .cpu() and other waits for the GPU out of the loop.");
+        propose(advice, removing("remove_syncs", CAUSE_SYNC, caused), "Take %s out of the loop.",
+                report_is_python(report) ? ".item(), .cpu() and other waits for the GPU"
+                                         : "synchronisations and small blocking downloads");
     }
     advise_on_waiting(advice);
-    if (report->launches > running / LAUNCH_BOUND_NS)
+    if (longest_pauses_ns(report) > running / 2)
+        propose(advice, siteless("shorten_pauses", least(longest_pauses_ns(report), running)),
+                "Look at the longest gaps: CPU work such as warm-up, compilation or checkpoints.");
+    else if (report->launches > running / LAUNCH_BOUND_NS)
         propose(advice, removing("launch_less", CAUSE_HOST_RUNNING, running),
                 "Launch fewer, larger kernels: bigger batches, fusion or CUDA graphs.");
     else
@@ -191,6 +204,9 @@ static void advise_on_copies(const struct advice *advice, enum direction directi
     offer.gain_ns = busy_ns(report); /* a copy can hide only behind kernels */
     if (classes[COPY_PINNED].idle_ns >= pageable_ns)
         propose(advice, offer, "Overlap %ss with kernels: issue them on a second stream.", noun);
+    else if (is_upload && classes[COPY_STAGED].idle_ns > classes[COPY_PAGEABLE].idle_ns)
+        propose(advice, offer,
+                "Overlap uploads with kernels: start the next before waiting for the GPU.");
     else if (report->mode != MODE_OBSERVE)
         propose(advice, offer, "Overlap %ss with kernels: pinned memory and a second stream.",
                 noun);
@@ -221,7 +237,7 @@ static void advise_on_settings(const struct advice *advice)
     const struct report_direction *down = &report->directions[DIRECTION_DOWNLOAD];
 
     if (report->mode == MODE_OBSERVE)
-        propose(advice, setting("set_mode_on", advice->judgement->effect.idle_saved_ns),
+        propose(advice, siteless("set_mode_on", advice->judgement->effect.idle_saved_ns),
                 "Set FEEDSHIM_MODE=on: this run only measured.");
 
     double no_pool = share_of(
@@ -230,12 +246,12 @@ static void advise_on_settings(const struct advice *advice)
     /* Without a pool no worker has started. */
     uint64_t workers = report->workers ? report->workers : least(options->threads, AMPLE_WORKERS);
     propose(advice,
-            setting("raise_pool_size",
-                    part_of(staging_gain_ns(report, COPY_PAGEABLE, workers), no_pool)),
+            siteless("raise_pool_size",
+                     part_of(staging_gain_ns(report, COPY_PAGEABLE, workers), no_pool)),
             "Raise FEEDSHIM_POOL_SIZE: large copies found no room in the pool.");
 
     if (options->min_copy != REPORT_UNSET && options->min_copy > MIB)
-        propose(advice, setting("lower_min_copy", staging_gain_ns(report, COPY_SMALL, workers)),
+        propose(advice, siteless("lower_min_copy", staging_gain_ns(report, COPY_SMALL, workers)),
                 "Unset FEEDSHIM_MIN_COPY: it leaves large copies to the driver.");
 
     const struct report_copies *staged = &up->classes[COPY_STAGED];
@@ -244,11 +260,12 @@ static void advise_on_settings(const struct advice *advice)
             ? staged->queue_wait_ns
             : part_of(busy_ns(report),
                       share_of(report->engine[ENGINE_STAGING_FULL].bytes, staged->bytes));
-    propose(advice, setting("raise_device_pool_size", least(staged->idle_ns, unhidden_ns)),
+    propose(advice, siteless("raise_device_pool_size", least(staged->idle_ns, unhidden_ns)),
             "Raise FEEDSHIM_DEVICE_POOL_SIZE, so that uploads can run behind kernels.");
 
     if (report->workers < AMPLE_WORKERS / 2)
-        propose(advice, setting("add_threads", staging_gain_ns(report, COPY_STAGED, AMPLE_WORKERS)),
+        propose(advice,
+                siteless("add_threads", staging_gain_ns(report, COPY_STAGED, AMPLE_WORKERS)),
                 "%s: copies had %s.",
                 options->threads == REPORT_UNSET ? "Give the process more CPU cores"
                                                  : "Raise or unset FEEDSHIM_THREADS",

@@ -146,11 +146,14 @@ START_TEST(a_stall_shows_in_the_gaps_and_the_timeline)
     report->timeline.idle_ns[CAUSE_HOST_WAITING][7] = MS(50);
     report->gaps[report->gap_count++] = (struct report_gap){MS(300), MS(100), CAUSE_HOST_WAITING};
     report->startup_ns = MS(20000);
+    report->sync = (struct report_sync){.count = 2, .blocked_ns = MS(1)};
+    model_copies(report, DIRECTION_DOWNLOAD, PASS_SMALL, 2, 4, 0)->queue_wait_ns = MS(499);
     report_render_text(report, false, text, sizeof text);
     ck_assert_ptr_eq(strstr(text, "feedshim: GPU idle 2% of 6.00 s: GPU-bound\n"), text);
     assert_has("|___#____");
     assert_has("host waiting 100 ms at 300 ms");
     assert_has("start-up 20.0 s");
+    assert_has("500 ms blocked in 4 calls");
     assert_has("nothing to fix");
 }
 END_TEST

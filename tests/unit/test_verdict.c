@@ -88,6 +88,10 @@ START_TEST(python_work_and_tiny_kernels_get_different_advice)
     report->launches = 900000;
     judge(report, VERDICT_HOST_BOUND);
     ck_assert_str_eq(judged.steps[0].key, "launch_less");
+    report->gaps[report->gap_count++] = (struct report_gap){0, MS(3000), CAUSE_HOST_RUNNING};
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_uint_eq(step("shorten_pauses")->gain_ns, MS(3000));
+    ck_assert_ptr_null(find_step("launch_less"));
 }
 END_TEST
 
@@ -140,6 +144,7 @@ START_TEST(saving_needs_a_measured_stock_rate)
     judge(report, VERDICT_COPY_BOUND);
     ck_assert_str_eq(judged.effect.key, "saved");
     ck_assert_uint_eq(judged.effect.idle_saved_ns, MS(900 - 180));
+    ck_assert_ptr_null(strstr(step("overlap_copies")->text, "pin"));
 }
 END_TEST
 
