@@ -5,6 +5,7 @@
 
 #include "copy.h"
 #include "driver/driver.h"
+#include "fakecuda.h"
 #include "kernel.h"
 #include "memory.h"
 #include "stream.h"

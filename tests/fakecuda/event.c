@@ -173,6 +173,15 @@ CUresult event_wait(CUstream stream, CUevent event)
     return CUDA_SUCCESS;
 }
 
+/* Every external semaphore has been signalled already. */
+CUresult event_wait_external(CUstream stream)
+{
+    CUresult result = stream_resolve_for_work(&stream);
+    if (!result)
+        stream_enqueue(stream, &marker, NULL);
+    return result;
+}
+
 CUresult event_export(CUipcEventHandle *handle, CUevent event)
 {
     CUresult result = check(event);

@@ -34,6 +34,8 @@
 enum {
     FAKECUDA_MAX_PARAMETERS = 8,
     FAKECUDA_MAX_PARAMETER_SIZE = 16,
+    /* cuGetProcAddress then gives other cuStreamBeginCapture and cuLaunchHostFunc functions. */
+    FAKECUDA_FUTURE_VERSION = 99000,
 };
 
 enum fakecuda_step {

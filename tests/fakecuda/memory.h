@@ -65,6 +65,7 @@ CUresult pointer_attributes(unsigned count, const unsigned *attributes, void **v
 CUresult pointer_set_attribute(const void *value, unsigned attribute, CUdeviceptr address);
 CUresult pointer_range(CUdeviceptr *base, size_t *bytes, CUdeviceptr address);
 CUresult pointer_on_device(CUdeviceptr *address, const void *host);
+CUresult pointer_import(CUdeviceptr *address, const CUipcMemHandle *handle);
 CUresult pointer_export(CUipcMemHandle *handle, CUdeviceptr address);
 
 size_t pools_count_created(void);

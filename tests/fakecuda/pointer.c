@@ -131,5 +131,14 @@ CUresult pointer_export(CUipcMemHandle *handle, CUdeviceptr address)
     if (!region || region->kind != REGION_DEVICE)
         return ERROR_INVALID_VALUE;
     memset(handle, 0, sizeof(*handle));
+    put_64(handle->reserved + sizeof(uint64_t), region->bytes);
     return put_64(handle->reserved, region->id);
+}
+
+/* A new block of the same size stands in for the other process's. */
+CUresult pointer_import(CUdeviceptr *address, const CUipcMemHandle *handle)
+{
+    uint64_t bytes;
+    memcpy(&bytes, handle->reserved + sizeof(uint64_t), sizeof(bytes));
+    return memory_allocate(address, bytes, REGION_DEVICE);
 }

@@ -55,6 +55,7 @@ CUresult event_query(CUevent event);
 CUresult event_synchronize(CUevent event);
 CUresult event_elapsed(float *milliseconds, CUevent start, CUevent end);
 CUresult event_wait(CUstream stream, CUevent event);
+CUresult event_wait_external(CUstream stream);
 CUresult event_export(CUipcEventHandle *handle, CUevent event);
 
 struct capture {

@@ -11,3 +11,15 @@ $(BUILD)/scenarios/linked: $(call objects,tests/scenarios/linked.c) $(BUILD)/lib
 		$(BUILD)/fakecuda/libcuda.so.1
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) -L$(BUILD)/fakecuda -l:libcuda.so.1
+
+test-programs: $(BUILD)/scenarios/loader_lock $(BUILD)/scenarios/plugin.so
+
+$(BUILD)/scenarios/loader_lock: $(call objects,tests/scenarios/loader_lock.c) \
+		$(BUILD)/libsupport.a $(BUILD)/fakecuda/libcuda.so.1
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -rdynamic -o $@ $(filter %.o %.a,$^) -L$(BUILD)/fakecuda \
+		-l:libcuda.so.1 -ldl
+
+$(BUILD)/scenarios/plugin.so: $(call objects,tests/scenarios/plugin.c)
+	@mkdir -p $(@D)
+	$(CC) -shared $(ALL_LDFLAGS) -o $@ $^

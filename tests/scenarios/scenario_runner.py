@@ -14,13 +14,25 @@ WARNING = "feedshim: warning:"
 
 # An explicit thread count keeps the engine from stepping aside where staging does not pay.
 OPTIONS = {"FEEDSHIM_THREADS": 2, "FEEDSHIM_MIN_COPY": "1M", "FEEDSHIM_REPORT": "none"}
+SMALL_POOLS = {
+    "FEEDSHIM_POOL_SIZE": "1M",
+    "FEEDSHIM_DEVICE_POOL_SIZE": "2M",
+    "FEEDSHIM_CHUNK_SIZE": "64K",
+    "FEEDSHIM_MIN_COPY": "1",
+}
 
 # Names for the report's figures that cases mention most.
 UPLOADS = "uploads.staged_count"
 DOWNLOADS = "downloads.staged_count"
 OVERLAPPED = "engine.overlapped.count"
+DEFERRED = "engine.read_deferred.count"
 SOME = range(1, 1 << 62)
 NOT_STAGED = {UPLOADS: 0, DOWNLOADS: 0}
+
+
+def at_least(count):
+    """For overlapped uploads: a stream with nothing left to do can still look busy briefly."""
+    return range(count, SOME.stop)
 
 
 def passed(direction, reason):

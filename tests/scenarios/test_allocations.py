@@ -46,6 +46,8 @@ def test_allocations_are_counted(request, case):
     Case("cache_bad_frees", {PEAK: 4 * MIB}, CACHE),
     Case("cache_exported", {HITS: 0, PEAK: 0}, CACHE),
     Case("cache_under_capture", {HITS: 0, PEAK: 4 * MIB}, CACHE),
+    Case("cache_flag_after_mem_get_info", {PEAK: MIB}, CACHE),
+    Case("cache_flag_after_capture", {PEAK: MIB}, CACHE),
     Case("cache_under_peer_access", {HITS: 0}, CACHE | {"FAKECUDA_DEVICES": 2}, gpu=False),
     Case("e9_uploads_beside_allocations", {PEAK: range(MIB, 64 * MIB)}, CACHE),
 )

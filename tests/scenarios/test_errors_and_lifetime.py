@@ -5,15 +5,18 @@ from scenario_runner import (
     DOWNLOADS,
     NOT_STAGED,
     OVERLAPPED,
+    SMALL_POOLS,
     SOME,
     UPLOADS,
     Case,
     Runner,
+    assert_succeeded,
+    at_least,
     parametrize,
     passed,
 )
 
-TWICE_EACH_WAY = {UPLOADS: 4, DOWNLOADS: 4, OVERLAPPED: 2}
+TWICE_EACH_WAY = {UPLOADS: 4, DOWNLOADS: 4, OVERLAPPED: at_least(2)}
 STAGED = {UPLOADS: SOME, DOWNLOADS: SOME}
 PARTLY_REGISTERED = NOT_STAGED | {passed("uploads", "partly_registered"): 2}
 STAGING_HELD = "own_memory.device_staging.live_bytes"
@@ -34,11 +37,11 @@ TEXT_REPORT = {"FEEDSHIM_REPORT": "stderr"}
     Case("e4_reset", TWICE_EACH_WAY, eager=True, sanitize=True),
     Case("e4_last_release", TWICE_EACH_WAY),
     Case("e4_release_that_is_not_last", TWICE_EACH_WAY),
-    Case("e4_context_destroyed", {OVERLAPPED: 2, DOWNLOADS: 2}),
-    Case("e4_stream_destroyed_with_work", {OVERLAPPED: 3}, eager=True, sanitize=True),
+    Case("e4_context_destroyed", {OVERLAPPED: at_least(2), DOWNLOADS: 2}),
+    Case("e4_stream_destroyed_with_work", {OVERLAPPED: at_least(3)}, eager=True, sanitize=True),
     Case("e5_copy_inside_capture", {UPLOADS: 2, passed("uploads", "capture"): 1}, eager=True),
     Case("e6_first_copy_beside_capture", {UPLOADS: 0, passed("uploads", "capture"): 1}),
-    Case("e6_later_copy_beside_capture", {OVERLAPPED: 1, passed("uploads", "capture"): 1}),
+    Case("e6_later_copy_beside_capture", {OVERLAPPED: SOME, passed("uploads", "capture"): 1}),
     Case("e9_uploads_beside_allocations", STAGED, eager=True, sanitize=True),
     Case("e11_copies_at_exit", STAGED),
     Case("e11_exit_during_copies", STAGED),
@@ -49,11 +52,34 @@ def test_same_as_stock(request, case):
 
 
 @parametrize(
-    Case("e6_capture_begins_mid_upload", {OVERLAPPED: 1, STAGING_HELD: SOME}),
+    Case("e6_capture_begins_mid_upload", {OVERLAPPED: SOME, STAGING_HELD: SOME}),
     Case("e6_capture_begins_mid_download", {DOWNLOADS: 1}),
 )
 def test_copy_under_way_spoils_no_capture(request, case):
     Runner(request).check(case)
+
+
+@parametrize(
+    Case("e6_capture_begins_mid_legacy_upload", {UPLOADS: 1}, SMALL_POOLS),
+    Case("e6_capture_begins_mid_legacy_download", {DOWNLOADS: 1}),
+)
+def test_capture_waits_for_a_copy_on_the_legacy_stream(request, case):
+    def verify(outcome):
+        # A copy that starts after the capture fails on stock too: that run proves nothing.
+        if not any(outcome.figure(passed(way, "capture")) for way in ("uploads", "downloads")):
+            assert_succeeded(outcome)
+
+    assert_succeeded(Runner(request).run_until(case, "on", verify))
+
+
+@pytest.mark.parametrize(
+    ("name", "staged"), [("unknown_capture_before_init", 0), ("unknown_capture_after_staging", 2)]
+)
+def test_unknown_capture_function_stops_staging_with_one_warning(request, name, staged):
+    outcome = Runner(request).check(Case(name), warnings=1)
+    assert "does not know" in outcome.stderr
+    # A process in which the library saw no work writes no report.
+    assert sum(report["uploads"]["staged_count"] for report in outcome.reports()) == staged
 
 
 def test_failure_midway_stops_workers_and_drains_before_the_repeat(request):

@@ -9,8 +9,10 @@ from scenario_runner import (
     DOWNLOADS,
     LARGE,
     MIB,
+    NOT_STAGED,
     OPTIONS,
     OVERLAPPED,
+    SOME,
     UPLOADS,
     Case,
     Runner,
@@ -25,7 +27,7 @@ def test_workers_keep_out_of_the_way(request, case):
 
 
 def test_driver_is_never_called_by_workers_in_a_child_or_at_exit(request):
-    Runner(request).check(Case("calls_audited", {OVERLAPPED: 1, DOWNLOADS: 2}))
+    Runner(request).check(Case("calls_audited", {OVERLAPPED: SOME, DOWNLOADS: 2}))
 
 
 @parametrize(
@@ -55,6 +57,13 @@ def test_driver_is_never_called_by_workers_in_a_child_or_at_exit(request):
         "coherent_host",
         gpu=False,
     ),
+    Case(
+        "plain_copies",
+        NOT_STAGED | {passed(way, "coherent_host"): 4 for way in ("uploads", "downloads")},
+        {"FAKECUDA_ATTRIBUTES": "18=1"},
+        "integrated",
+        gpu=False,
+    ),
 )
 def test_same_as_stock(request, case):
     Runner(request).compare(case)
@@ -68,6 +77,15 @@ def test_program_linked_with_the_driver_is_staged(build, launch, tmp_path):
     assert (stock.returncode, shimmed.returncode, shimmed.stdout) == (0, 0, stock.stdout)
     report = json.loads((tmp_path / "report.json").read_text())
     assert report["uploads"]["staged_bytes"] == report["downloads"]["staged_bytes"] == LARGE
+
+
+@pytest.mark.parametrize("shim", [False, True], ids=["stock", "on"])
+@pytest.mark.parametrize("name", ["init_beside_init", "first_call_from_joined_thread"])
+def test_constructor_of_a_plugin_may_use_the_driver(build, launch, name, shim):
+    folder = build / "scenarios"
+    argv = [folder / "loader_lock", name, folder / "plugin.so"]
+    result = launch(argv, shim=shim, env=OPTIONS, timeout=30)
+    assert (result.returncode, result.stdout) == (0, "in the constructor: 0\n"), result.stderr
 
 
 def test_every_scenario_has_a_test(build, launch):

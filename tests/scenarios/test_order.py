@@ -4,41 +4,38 @@ from functools import partial
 
 import pytest
 from scenario_runner import (
+    DEFERRED,
     DOWNLOADS,
     LARGE,
     MIB,
     NOT_STAGED,
     OVERLAPPED,
+    SMALL_POOLS,
     SOME,
     UPLOADS,
     Case,
     Runner,
     assert_succeeded,
+    at_least,
     parametrize,
     passed,
 )
 
-DEFERRED = "engine.read_deferred.count"
 EARLY = "engine.returned_early.count"
-SMALL_POOLS = {
-    "FEEDSHIM_POOL_SIZE": "1M",
-    "FEEDSHIM_DEVICE_POOL_SIZE": "2M",
-    "FEEDSHIM_CHUNK_SIZE": "64K",
-    "FEEDSHIM_MIN_COPY": "1",
-}
+VERY_LATE = {"FAKECUDA_LATE_US": 1000000}
 TWO_DEVICES = {"FAKECUDA_DEVICES": 2}
-BOTH_WAYS = {UPLOADS: 2, DOWNLOADS: 2, OVERLAPPED: 1}
+BOTH_WAYS = {UPLOADS: 2, DOWNLOADS: 2, OVERLAPPED: SOME}
 LATE_WRITER = {UPLOADS: 2, DEFERRED: 2, OVERLAPPED: 0}
 PINNED = NOT_STAGED | {passed("uploads", "pinned"): 1}
 SMALL_BEHIND_WORK = {passed("uploads", "small_behind_work"): 1}
-ACROSS_CONTEXTS = {OVERLAPPED: 4, passed("uploads", "peer_or_ipc"): 2}
+ACROSS_CONTEXTS = {OVERLAPPED: at_least(4), passed("uploads", "peer_or_ipc"): 2}
 
 EagerToo = partial(Case, eager=True)
 
 
 @parametrize(
     EagerToo(
-        "o1_source_overwritten", {"uploads.staged_bytes": LARGE, OVERLAPPED: 1}, sanitize=True
+        "o1_source_overwritten", {"uploads.staged_bytes": LARGE, OVERLAPPED: SOME}, sanitize=True
     ),
     EagerToo("o1_source_overwritten", {UPLOADS: 1}, SMALL_POOLS, "small_pools"),
     EagerToo(
@@ -48,31 +45,39 @@ EagerToo = partial(Case, eager=True)
         "no_device_pool",
         gpu=False,
     ),
-    EagerToo("o1_source_unmapped", {UPLOADS: 1, OVERLAPPED: 1}),
+    EagerToo("o1_source_unmapped", {UPLOADS: 1, OVERLAPPED: SOME}),
     EagerToo("o2_async_download_read_at_once", {"downloads.staged_bytes": LARGE}),
     Case("o2_sync_download_read_at_once", {DOWNLOADS: 1}),
-    EagerToo("o3_reader_on_same_stream", {UPLOADS: 3, OVERLAPPED: 3}),
-    EagerToo("o3_reader_across_legacy_stream", {UPLOADS: 4, OVERLAPPED: SOME}),
-    EagerToo("o3_reader_on_per_thread_stream", {UPLOADS: 3, OVERLAPPED: 3}),
+    EagerToo("o3_reader_on_same_stream", {UPLOADS: 4, OVERLAPPED: at_least(3), DEFERRED: 1}),
+    EagerToo("o3_reader_across_legacy_stream", {UPLOADS: 5, OVERLAPPED: at_least(4), DEFERRED: 1}),
+    EagerToo("o3_reader_on_per_thread_stream", {UPLOADS: 4, OVERLAPPED: at_least(3), DEFERRED: 1}),
     EagerToo("o4_host_function", LATE_WRITER, sanitize=True),
     EagerToo("o4_callback", LATE_WRITER),
     EagerToo("o4_graph", LATE_WRITER),
     EagerToo("o4_other_stream", LATE_WRITER),
     EagerToo("o4_awaited_thread", LATE_WRITER),
-    Case("o4_overlap_resumes", {DEFERRED: 1, OVERLAPPED: 1}),
+    Case("o4_unknown_host_function", LATE_WRITER, gpu=False),
+    Case("o4_context_survives_destruction", {DEFERRED: 1, OVERLAPPED: 0}, gpu=False),
+    Case("o4_overlap_resumes", {DEFERRED: 1, OVERLAPPED: SOME}),
     EagerToo(
         "o4_kernel_writes_source", {OVERLAPPED: 0}, {"FAKECUDA_ATTRIBUTES": "88=1"}, gpu=False
     ),
-    Case("o5_pinned_download_then_upload", {OVERLAPPED: 1}),
+    Case("o5_pinned_download_then_upload", {OVERLAPPED: SOME}),
     Case("o5_across_legacy_stream", {UPLOADS: 1}),
     Case("o6_through_pinned_memory", PINNED),
     Case("o6_through_registered_memory", PINNED),
     EagerToo("o7_flag_after_1_mib_upload", SMALL_BEHIND_WORK),
     Case("o7_flag_after_2_mib_upload", SMALL_BEHIND_WORK),
-    Case("o7_flag_after_mem_get_info", {OVERLAPPED: 1}),
-    EagerToo("o7_flag_after_mem_get_info_mid_upload", {OVERLAPPED: 2}),
+    Case("o7_flag_after_mem_get_info", {OVERLAPPED: SOME}),
+    EagerToo("o7_flag_after_mem_get_info_mid_upload", {OVERLAPPED: at_least(2)}),
     Case("o7_flag_after_first_copies", BOTH_WAYS),
     Case("o7_flag_on_legacy_stream", BOTH_WAYS),
+    Case(
+        "o7_flag_after_other_context_ends",
+        {"engine.staging_full.count": 1},
+        SMALL_POOLS,
+        gpu=False,
+    ),
     Case("o7_flag_after_per_thread_copies", {UPLOADS: 2, DOWNLOADS: 2}),
     EagerToo("o8_every_size", {UPLOADS: range(26, 45), DOWNLOADS: 44}, SMALL_POOLS),
     EagerToo("o8_many_threads", {UPLOADS: SOME, DOWNLOADS: SOME}, SMALL_POOLS, "small_pools"),
@@ -88,11 +93,16 @@ EagerToo = partial(Case, eager=True)
     Case("o10_two_contexts_one_thread", ACROSS_CONTEXTS),
     Case("o10_two_contexts_two_threads", {OVERLAPPED: SOME, DOWNLOADS: SOME}, sanitize=True),
     Case("o10_two_devices_one_thread", ACROSS_CONTEXTS, TWO_DEVICES, gpu=False),
-    Case("o10_two_devices_two_threads", {OVERLAPPED: 4, DOWNLOADS: 4}, TWO_DEVICES, gpu=False),
+    Case(
+        "o10_two_devices_two_threads",
+        {OVERLAPPED: at_least(4), DOWNLOADS: 4},
+        TWO_DEVICES,
+        gpu=False,
+    ),
     EagerToo("allocations_do_not_wait"),
     Case("async_uploads_wait", {UPLOADS: 1}),
     EagerToo("sync_uploads_wait", {UPLOADS: 2}),
-    EagerToo("synchronize_after_upload_waits", {OVERLAPPED: 1}),
+    EagerToo("synchronize_after_upload_waits", {OVERLAPPED: SOME}),
     Case("free_waits"),
     # All but the one async upload behind work.
     EagerToo("pitched_2d", {"engine.pitched.count": 7}),
@@ -115,6 +125,15 @@ def test_copy_does_not_wait_for_another_threads_stream(request, case):
     Runner(request).check(case)
 
 
+@parametrize(
+    Case("o4_kernel_awaits_pinned_flag", {DEFERRED: 1, OVERLAPPED: 0}),
+    Case("o4_kernel_awaits_managed_flag", {DEFERRED: 1, OVERLAPPED: 0}, gpu=False),
+)
+def test_synchronous_upload_reads_after_a_kernel_that_awaits_the_host(request, on_gpu, case):
+    runner = Runner(request)
+    (runner.check if on_gpu else runner.compare)(case)
+
+
 @pytest.mark.both
 @pytest.mark.parametrize("mode", [None, "on"], ids=["stock", "on"])
 def test_first_2_mib_of_an_async_upload_are_read_at_once(request, mode):
@@ -128,8 +147,9 @@ def test_first_2_mib_of_an_async_upload_are_read_at_once(request, mode):
 
 
 @parametrize(
-    Case("sync_upload_has_landed", {UPLOADS: 1}, {"FAKECUDA_LATE_US": 1000000}),
-    Case("sync_upload_behind_work_has_landed", {OVERLAPPED: 1}, {"FAKECUDA_LATE_US": 1000000}),
+    Case("sync_upload_has_landed", {UPLOADS: 1}, VERY_LATE),
+    Case("sync_upload_behind_work_has_landed", {OVERLAPPED: SOME, DEFERRED: 0}, VERY_LATE),
+    Case("sync_upload_after_pinning_has_landed", {OVERLAPPED: 0, DEFERRED: 1}, VERY_LATE),
 )
 @pytest.mark.parametrize("mode", ["on", "eager"])
 def test_synchronous_upload_returns_once_it_has_landed(request, case, mode):
@@ -138,7 +158,7 @@ def test_synchronous_upload_returns_once_it_has_landed(request, case, mode):
 
 @parametrize(
     Case("eager_runs_ahead", {UPLOADS: 2, EARLY: 2}, sanitize=True),
-    Case("o3_reader_on_same_stream", {OVERLAPPED: 3, EARLY: 2}),
+    Case("o3_reader_on_same_stream", {OVERLAPPED: at_least(3), DEFERRED: 1, EARLY: 2}),
     Case("o4_host_function", {DEFERRED: 2, EARLY: 0}),
     Case("o8_every_size", {UPLOADS: SOME}, SMALL_POOLS),
     Case("synchronize_after_upload_waits", {EARLY: 1}),

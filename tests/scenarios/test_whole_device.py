@@ -1,19 +1,19 @@
 """Scenarios that need the device to themselves: on a GPU, run this file alone and serially."""
 
 import pytest
-from scenario_runner import MIB, OVERLAPPED, SOME, UPLOADS, Case, Runner, parametrize
+from scenario_runner import MIB, OVERLAPPED, SOME, UPLOADS, Case, Runner, at_least, parametrize
 
 CACHE = {"FEEDSHIM_ALLOC_CACHE": "64M"}
 CACHED = {"engine.alloc_cache_hit.count": SOME}
 
 
 @parametrize(
-    Case("e7_alloc", {OVERLAPPED: 2}),
-    Case("e7_pitched", {OVERLAPPED: 2}, gpu=False),
-    Case("e7_vmm", {OVERLAPPED: 2}),
-    Case("e7_stream_ordered", {OVERLAPPED: 2}, gpu=False),
-    Case("e7_mem_get_info", {OVERLAPPED: 2}),
-    Case("e7_alloc_mid_upload", {OVERLAPPED: 1}),
+    Case("e7_alloc", {OVERLAPPED: at_least(2)}),
+    Case("e7_pitched", {OVERLAPPED: at_least(2)}, gpu=False),
+    Case("e7_vmm", {OVERLAPPED: at_least(2)}),
+    Case("e7_stream_ordered", {OVERLAPPED: at_least(2)}, gpu=False),
+    Case("e7_mem_get_info", {OVERLAPPED: at_least(2)}),
+    Case("e7_alloc_mid_upload", {OVERLAPPED: SOME}),
     Case("e7_little_free", {UPLOADS: 1, "own_memory.device_staging.peak_bytes": 0}),
     Case("cache_flushed_for_alloc", CACHED, CACHE),
     Case("cache_flushed_for_vmm", CACHED, CACHE, gpu=False),

@@ -69,6 +69,13 @@
     X(IpcGetMemHandle, 4010, (CUipcMemHandle *handle, CUdeviceptr address))                        \
     X(IpcOpenMemHandle, 11000, (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags))      \
     X(IpcCloseMemHandle, 4010, (CUdeviceptr address))                                              \
+    X(IpcGetEventHandle, 4010, (CUipcEventHandle *handle, CUevent event))                          \
+    X(IpcOpenEventHandle, 4010, (CUevent *event, CUipcEventHandle handle))                         \
+    X(WaitExternalSemaphoresAsync, 10000, (const void *semaphores, const void *parameters,         \
+      unsigned count, CUstream stream))                                                            \
+    X(GreenCtxCreate, 12040, (CUgreenCtx *green, void *resources, CUdevice device,                 \
+      unsigned flags))                                                                             \
+    X(GreenCtxDestroy, 12040, (CUgreenCtx green))                                                  \
     X(Memcpy, 4000, (CUdeviceptr to, CUdeviceptr from, size_t bytes))                              \
     X(MemcpyAsync, 4000, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream))        \
     X(MemcpyHtoD, 3020, (CUdeviceptr to, const void *from, size_t bytes))                          \

@@ -67,11 +67,50 @@ static void capture_begins_mid_copy(int download)
     expect_host("host", waiting.copy.host, LARGE, download ? OLD : NEW);
 }
 
+/* Once a blocking stream captures, any use of the legacy stream spoils the capture. */
+static void capture_begins_mid_legacy_copy(int download)
+{
+    CUstream captured = cuda_stream_create(CU_STREAM_DEFAULT);
+    CUgraph graph = NULL;
+    struct background_copy waiting = {
+        .copy = {download, true, device_with(LARGE, OLD), host_with(LARGE, NEW), LARGE, NULL}};
+    CUDA_CHECK(kernel_spin(&kernels, NULL, 2 * hold_ns()));
+    copy_start(&waiting);
+    expect("begin", cu.StreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL),
+           CUDA_SUCCESS);
+    expect("launch", kernel_empty(&kernels, captured), CUDA_SUCCESS);
+    expect("copy", copy_finish(&waiting), CUDA_SUCCESS);
+    expect("end", cu.StreamEndCapture(captured, &graph), CUDA_SUCCESS);
+    expect_device("device", waiting.copy.device, LARGE, download ? OLD : NEW);
+    expect_host("host", waiting.copy.host, LARGE, download ? OLD : NEW);
+}
+
+static void capture_through_unknown_function(int after_staging)
+{
+    if (after_staging) {
+        scenario_start();
+        copy_each_way();
+    }
+    for (int i = 0; i < 2; i++) /* still one warning */
+        cu.StreamBeginCapture = future_function("cuStreamBeginCapture");
+    if (!after_staging)
+        scenario_start();
+    copy_inside_capture();
+}
+
 static const struct scenario scenarios[] = {
     {"e5_copy_inside_capture", .run = copy_inside_capture},
     {"e6_first_copy_beside_capture", .run_with = copy_beside_capture, .variant = false},
     {"e6_later_copy_beside_capture", .run_with = copy_beside_capture, .variant = true},
     {"e6_capture_begins_mid_upload", .run_with = capture_begins_mid_copy, .variant = false},
     {"e6_capture_begins_mid_download", .run_with = capture_begins_mid_copy, .variant = true},
+    {"e6_capture_begins_mid_legacy_upload", .run_with = capture_begins_mid_legacy_copy,
+     .variant = false},
+    {"e6_capture_begins_mid_legacy_download", .run_with = capture_begins_mid_legacy_copy,
+     .variant = true},
+    {"unknown_capture_before_init", .run_with = capture_through_unknown_function, .variant = false,
+     .starts_cuda = true},
+    {"unknown_capture_after_staging", .run_with = capture_through_unknown_function, .variant = true,
+     .starts_cuda = true},
 };
 REGISTER(scenarios)

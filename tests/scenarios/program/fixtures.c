@@ -1,10 +1,12 @@
 /* Buffers, busy streams and threads for scenarios. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 
+#include "../../fakecuda/fakecuda.h"
 #include "scenario.h"
 
 #define DEFAULT_HOLD_MS 50
@@ -130,6 +132,15 @@ void copy_each_way(void)
     keep_busy(stream);
     expect("round trip behind work", round_trip(stream, device, NEW), true);
     expect("free", cu.MemFree(device), CUDA_SUCCESS);
+}
+
+void *future_function(const char *name)
+{
+    cuda_lookup_fn *lookup = (cuda_lookup_fn *)dlsym(cuda_load(), "cuGetProcAddress_v2");
+    void *function = NULL;
+    CUDA_CHECK(lookup(name, &function, FAKECUDA_FUTURE_VERSION, CU_GET_PROC_ADDRESS_DEFAULT, NULL));
+    REQUIRE(function);
+    return function;
 }
 
 pthread_t thread_start(void *(*function)(void *), void *argument)

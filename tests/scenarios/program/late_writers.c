@@ -3,6 +3,7 @@
 
 enum writer {
     HOST_FUNCTION,
+    UNKNOWN_HOST_FUNCTION,
     CALLBACK,
     GRAPH,
     OTHER_STREAM,
@@ -12,7 +13,7 @@ enum writer {
 struct late_write {
     char *to;
     size_t bytes;
-    atomic_uint *written; /* pinned */
+    atomic_uint *written; /* pinned or managed, if the GPU waits for it */
     pthread_t thread;
 };
 
@@ -63,6 +64,10 @@ static void queue_writer(enum writer writer, CUstream on, struct late_write *wri
 {
     switch (writer) {
     case HOST_FUNCTION:
+        CUDA_CHECK(cu.LaunchHostFunc(on, write_late, write));
+        break;
+    case UNKNOWN_HOST_FUNCTION:
+        cu.LaunchHostFunc = future_function("cuLaunchHostFunc");
         CUDA_CHECK(cu.LaunchHostFunc(on, write_late, write));
         break;
     case CALLBACK:
@@ -141,6 +146,36 @@ static void async_upload_reads_in_two_parts(void)
     expect_host("the rest", result, LARGE, NEW);
 }
 
+static void kernel_awaits_writer(int managed)
+{
+    CUdeviceptr address = 0;
+    if (managed)
+        CUDA_CHECK(cu.MemAllocManaged(&address, PAGE, CU_MEM_ATTACH_GLOBAL));
+    struct kernel_flag *flag = managed ? cuda_pointer(address) : cuda_pinned_alloc(sizeof *flag);
+    *flag = (struct kernel_flag){0};
+    struct late_write write = {
+        .to = host_with(LARGE, OLD), .bytes = LARGE, .written = &flag->raised};
+    CUdeviceptr device = cuda_device_alloc(LARGE);
+    CUDA_CHECK(kernel_wait_flag(&kernels, NULL, flag, PATIENCE));
+    write.thread = thread_start(write_from_thread, &write);
+    expect("upload", cu.MemcpyHtoD(device, write.to, LARGE), CUDA_SUCCESS);
+    pthread_join(write.thread, NULL);
+    expect_device("destination", device, LARGE, NEW);
+}
+
+/* Nothing is pinned before the upload, so only the host function can hold its read back. */
+static void context_survives_destruction(void)
+{
+    atomic_uint written = 0;
+    struct late_write write = {.to = host_with(LARGE, OLD), .bytes = LARGE, .written = &written};
+    CUdeviceptr device = cuda_device_alloc(LARGE);
+    keep_busy(NULL);
+    CUDA_CHECK(cu.LaunchHostFunc(NULL, write_late, &write));
+    expect("destroy the primary context", cu.CtxDestroy(primary), CUDA_ERROR_INVALID_CONTEXT);
+    expect("upload", cu.MemcpyHtoD(device, write.to, LARGE), CUDA_SUCCESS);
+    expect_device("destination", device, LARGE, NEW);
+}
+
 static const struct scenario scenarios[] = {
     {"o4_host_function", .run_with = source_written_late, .variant = HOST_FUNCTION},
     {"o4_callback", .run_with = source_written_late, .variant = CALLBACK},
@@ -150,5 +185,9 @@ static const struct scenario scenarios[] = {
     {"o4_overlap_resumes", .run_with = overlap_resumes, .variant = HOST_FUNCTION},
     {"o4_kernel_writes_source", .run = kernel_writes_source},
     {"async_upload_reads_in_two_parts", .run = async_upload_reads_in_two_parts},
+    {"o4_unknown_host_function", .run_with = source_written_late, .variant = UNKNOWN_HOST_FUNCTION},
+    {"o4_kernel_awaits_pinned_flag", .run_with = kernel_awaits_writer, .variant = false},
+    {"o4_kernel_awaits_managed_flag", .run_with = kernel_awaits_writer, .variant = true},
+    {"o4_context_survives_destruction", .run = context_survives_destruction},
 };
 REGISTER(scenarios)

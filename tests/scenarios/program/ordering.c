@@ -45,8 +45,11 @@ static void upload_behind_reader(const char *title, CUstream reader, const struc
     expect_device("destination", upload.device, LARGE, NEW);
 }
 
+/* In these three, the first check allocates pinned memory. Only a synchronous upload that comes
+ * before it may read ahead. */
 static void reader_on_same_stream(void)
 {
+    upload_behind_reader("nothing pinned yet", NULL, &cu, (struct copy){.synchronous = true});
     upload_behind_reader("non-blocking", stream, &cu, (struct copy){.stream = stream});
     upload_behind_reader("legacy", NULL, &cu, (struct copy){0});
     upload_behind_reader("legacy, synchronous", NULL, &cu, (struct copy){.synchronous = true});
@@ -55,6 +58,7 @@ static void reader_on_same_stream(void)
 static void reader_across_legacy_stream(void)
 {
     CUstream blocking = cuda_stream_create(CU_STREAM_DEFAULT);
+    upload_behind_reader("nothing pinned yet", blocking, &cu, (struct copy){.synchronous = true});
     upload_behind_reader("legacy behind blocking", blocking, &cu, (struct copy){0});
     upload_behind_reader("blocking behind legacy", NULL, &cu, (struct copy){.stream = blocking});
     upload_behind_reader("legacy behind per-thread", CU_STREAM_PER_THREAD, &cu,
@@ -65,6 +69,8 @@ static void reader_across_legacy_stream(void)
 static void reader_on_per_thread_stream(void)
 {
     CUstream own = CU_STREAM_PER_THREAD;
+    upload_behind_reader("nothing pinned yet", own, &cu_per_thread,
+                         (struct copy){.synchronous = true});
     upload_behind_reader("as stream 0", own, &cu_per_thread, (struct copy){0});
     upload_behind_reader("synchronous", own, &cu_per_thread, (struct copy){.synchronous = true});
     upload_behind_reader("by its handle", own, &cu, (struct copy){.stream = own});
@@ -101,18 +107,26 @@ static void through_pinned_memory(int registered)
     expect_device("destination", to, LARGE, NEW);
 }
 
+enum earlier {
+    NOTHING,
+    WORK,
+    WORK_AND_PINNING,
+};
+
 /* Stock leaves its last piece in flight, so only the library promises this. */
-static void synchronous_upload_has_landed(int busy)
+static void synchronous_upload_has_landed(int earlier)
 {
-    char *pinned = cuda_pinned_alloc(LARGE);
+    CUdeviceptr seen = cuda_device_alloc(LARGE);
     char *host = host_with(LARGE, NEW);
     CUdeviceptr device = device_with(LARGE, OLD);
-    if (busy)
+    if (earlier == WORK_AND_PINNING)
+        cuda_pinned_alloc(PAGE);
+    if (earlier != NOTHING)
         keep_busy(NULL);
     expect("upload", cu.MemcpyHtoD(device, host, LARGE), CUDA_SUCCESS);
-    CUDA_CHECK(cu.MemcpyDtoHAsync(pinned, device, LARGE, stream));
+    CUDA_CHECK(kernel_transform(&kernels, stream, seen, device, LARGE, 0));
     CUDA_CHECK(cu.StreamSynchronize(stream));
-    expect_host("seen from an unrelated stream", pinned, LARGE, NEW);
+    expect_device("seen from an unrelated stream", seen, LARGE, NEW);
 }
 
 static const struct scenario scenarios[] = {
@@ -127,8 +141,10 @@ static const struct scenario scenarios[] = {
     {"o5_across_legacy_stream", .run_with = pinned_download_then_upload, .variant = true},
     {"o6_through_pinned_memory", .run_with = through_pinned_memory, .variant = false},
     {"o6_through_registered_memory", .run_with = through_pinned_memory, .variant = true},
-    {"sync_upload_has_landed", .run_with = synchronous_upload_has_landed, .variant = false},
+    {"sync_upload_has_landed", .run_with = synchronous_upload_has_landed, .variant = NOTHING},
     {"sync_upload_behind_work_has_landed", .run_with = synchronous_upload_has_landed,
-     .variant = true},
+     .variant = WORK},
+    {"sync_upload_after_pinning_has_landed", .run_with = synchronous_upload_has_landed,
+     .variant = WORK_AND_PINNING},
 };
 REGISTER(scenarios)

@@ -102,6 +102,9 @@ bool round_trip(CUstream on, CUdeviceptr device, uint64_t seed);
 /* A round trip on an idle stream and one behind work: each path of the engine. */
 void copy_each_way(void);
 
+/* The fake driver's function of this name in an ABI that the library does not know. */
+void *future_function(const char *name);
+
 pthread_t thread_start(void *(*function)(void *), void *argument);
 /* The child's exit status, or 128 plus its signal. */
 int child_wait(int pid);

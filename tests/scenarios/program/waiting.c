@@ -149,6 +149,40 @@ static void synchronize_after_upload_waits(void)
     expect_host("seen from an unrelated stream", pinned, LARGE, NEW);
 }
 
+/* To free a cached block would be to wait for the kernel. */
+static void flag_with_cached_block(int capture)
+{
+    CUstream captured = cuda_stream_create(CU_STREAM_NON_BLOCKING);
+    CUgraph graph = NULL;
+    CUDA_CHECK(cu.MemFree(cuda_device_alloc(MIB)));
+    struct kernel_flag *gate = gate_close(stream);
+    if (capture) {
+        CUDA_CHECK(cu.StreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+        CUDA_CHECK(cu.StreamEndCapture(captured, &graph));
+    } else {
+        available_bytes();
+    }
+    gate_open(gate);
+    CUDA_CHECK(cu.StreamSynchronize(stream));
+}
+
+/* Ending a context takes the device's pool, so an upload that waits must have let go of it. */
+static void flag_after_other_context_ends(void)
+{
+    CUcontext other = NULL;
+    struct background_copy stuck = {
+        .copy = {false, false, cuda_device_alloc(LARGE), host_with(LARGE, NEW), LARGE, stream}};
+    CUDA_CHECK(cu.CtxCreate(&other, 0, 0));
+    CUDA_CHECK(cu.MemcpyHtoD(cuda_device_alloc(MIB), stuck.copy.host, MIB));
+    CUDA_CHECK(cu.CtxPopCurrent(&other));
+    struct kernel_flag *gate = gate_close(stream);
+    copy_start(&stuck);
+    expect("destroy", cu.CtxDestroy(other), CUDA_SUCCESS);
+    gate_open(gate);
+    expect("upload", copy_finish(&stuck), CUDA_SUCCESS);
+    expect_device("destination", stuck.copy.device, LARGE, NEW);
+}
+
 static const struct scenario scenarios[] = {
     {"o7_flag_after_1_mib_upload", .run_with = flag_after_small_upload, .variant = 1024},
     {"o7_flag_after_2_mib_upload", .run_with = flag_after_small_upload, .variant = 2048},
@@ -166,5 +200,8 @@ static const struct scenario scenarios[] = {
     {"free_waits", .run = free_waits},
     {"eager_runs_ahead", .run = flag_after_large_uploads},
     {"synchronize_after_upload_waits", .run = synchronize_after_upload_waits},
+    {"o7_flag_after_other_context_ends", .run = flag_after_other_context_ends},
+    {"cache_flag_after_mem_get_info", .run_with = flag_with_cached_block, .variant = false},
+    {"cache_flag_after_capture", .run_with = flag_with_cached_block, .variant = true},
 };
 REGISTER(scenarios)
