@@ -6,6 +6,8 @@
 
 #define VERDICT_STEPS 3
 #define VERDICT_GAPS 3 /* those that the text shows and advice can point to */
+#define VERDICT_TELLING_SITE                                                                       \
+    0.15 /* the share of some idle time from which a line is blamed for it */
 #define VERDICT_TEXT_SIZE 256
 
 enum verdict {

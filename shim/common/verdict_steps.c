@@ -8,9 +8,8 @@
 #include "common/report_words.h"
 #include "common/verdict.h"
 
-#define WORTHWHILE_SHARE 0.05   /* of the window, for the idle time that a step addresses */
-#define MAJOR_SHARE 0.25        /* from here on, even a small gain is worth a line */
-#define TELLING_SITE_SHARE 0.15 /* of what a step addresses, for a line to be blamed */
+#define WORTHWHILE_SHARE 0.05 /* of the window, for the idle time that a step addresses */
+#define MAJOR_SHARE 0.25      /* from here on, even a small gain is worth a line */
 #define LAUNCH_BOUND_NS (100 * NS_PER_US) /* host time per launch that is mere overhead */
 #define FEWEST_REPEATS 8                  /* calls, before we speak of a loop */
 #define AMPLE_WORKERS 8
@@ -42,7 +41,7 @@ static uint64_t part_of(uint64_t ns, double share)
 
 static bool explains(const struct report_site *site, const struct offer *offer)
 {
-    return site && share_of(site->idle_ns, offer->idle_ns) >= TELLING_SITE_SHARE;
+    return site && share_of(site->idle_ns, offer->idle_ns) >= VERDICT_TELLING_SITE;
 }
 
 static bool is_worthwhile(const struct report *report, uint64_t idle_ns, uint64_t gain_ns)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+# examples/train.py on an H200, with folders and the host renamed. Every version must open it.
 FIXTURE = Path(__file__).with_name("schema1.json")
 CAUSES = ("upload", "download", "allocation", "host_waiting", "host_running")
 BINS = 100

@@ -6,7 +6,7 @@
 #include "report_job.h"
 
 #define MOST_ROWS 8
-#define ROW_SPARKLINE_COLUMNS 24
+#define ROW_SPARKLINE_COLUMNS 20
 
 static void print_summary(struct screen *screen, const struct job *job)
 {
@@ -86,8 +86,8 @@ static void print_row(struct screen *screen, const struct job *job, const struct
     const struct report_site *site = report_top_site(process, worst);
     if (process->idle_by_cause[worst] > 0)
         screen_print(screen, " %s", report_cause_texts[worst]);
-    if (site)
-        screen_print(screen, " %s", words_site(site->where, 16).text);
+    if (site && share_of(site->idle_ns, process->idle_by_cause[worst]) >= VERDICT_TELLING_SITE)
+        screen_print(screen, " %s", words_site(site->where, 20).text);
     screen_style(screen, STYLE_PLAIN);
     screen_end_line(screen);
 }
@@ -102,7 +102,7 @@ static void print_rows(struct screen *screen, const struct job *job, unsigned li
     if (count < job->count)
         screen_print(screen, "  %zu of %zu", count, job->count);
     screen_pad(screen, 14);
-    screen_print(screen, "%-13s%-17s%-27s%s", "host", "idle", " _ busy  # idle", "mostly");
+    screen_print(screen, "%-13s%-17s%-23s%s", "host", "idle", " _ busy  # idle", "mostly");
     screen_style(screen, STYLE_PLAIN);
     screen_end_line(screen);
     for (size_t i = 0; i < count; i++)
