@@ -108,6 +108,7 @@ int main(int argc, char **argv)
         footprint_take_baseline();
         crowd_meet();
         copies_warm_up(warm_up_bytes);
+        tally_settle();
     }
     for (size_t i = 0; i < row_count; i++)
         rows[i].run(&rows[i]);

@@ -14,7 +14,6 @@
 
 #define MAX_SAMPLES ((size_t)MAX_ROUNDS * MAX_PROCESSES * TALLY_SAMPLES_PER_ROUND)
 
-/* Longer than workers spin: the kernel books a thread's CPU time when it goes to sleep. */
 #define SETTLE_NS (300 * NS_PER_US)
 
 struct series {
@@ -88,6 +87,11 @@ void sleep_ns(uint64_t nanoseconds)
     nanosleep(&span, NULL);
 }
 
+void tally_settle(void)
+{
+    sleep_ns(SETTLE_NS);
+}
+
 uint64_t tally_cpu_begin(void)
 {
     struct timespec used;
@@ -97,7 +101,7 @@ uint64_t tally_cpu_begin(void)
 
 void tally_cpu_end(enum variant variant, uint64_t begin, unsigned operations)
 {
-    sleep_ns(SETTLE_NS);
+    tally_settle();
     series[variant].cpu_ns += tally_cpu_begin() - begin;
     series[variant].operations += operations;
 }

@@ -41,6 +41,9 @@ bool tally_failed(void);
 /* Replaces what would need escaping in JSON or on a terminal. */
 void tally_make_plain(char *text);
 
+/* Lets workers stop spinning: the kernel books a thread's CPU time when it goes to sleep. */
+void tally_settle(void);
+
 void sleep_ns(uint64_t nanoseconds);
 
 #endif
