@@ -9,8 +9,6 @@
 #include "copy/guest.h"
 
 #define SPIN_NS (100 * NS_PER_US)
-/* A wake-up costs the waker microseconds, so each wakes a few, who wake the next. */
-#define WAKE_FAN_OUT 4
 
 static void copy_item(const struct job *job, size_t item)
 {
@@ -49,14 +47,14 @@ bool crew_help(struct crew *crew)
 static void wake_some(struct crew *crew)
 {
     int sleepers = crew->sleepers;
-    int missing = crew->wanted - (crew->size - sleepers);
+    int missing = (int)crew->job.helpers - (crew->size - sleepers);
     if (missing <= 0 || sleepers <= 0)
         return;
     crew->bell++;
-    long woken = syscall(SYS_futex, &crew->bell, FUTEX_WAKE_PRIVATE,
-                         size_min((size_t)missing, WAKE_FAN_OUT), NULL, NULL, 0);
+    long woken = syscall(SYS_futex, &crew->bell, FUTEX_WAKE_PRIVATE, missing, NULL, NULL, 0);
     if (woken > 0)
-        crew->sleepers -= (int)woken; /* on their behalf, so that nobody wakes too many meanwhile */
+        crew->sleepers -=
+            (int)woken; /* on their behalf, so as not to wake more while they get up */
 }
 
 static void sleep_until_woken(struct crew *crew)
@@ -66,7 +64,6 @@ static void sleep_until_woken(struct crew *crew)
     if (crew->next_ticket < crew->open_tickets ||
         syscall(SYS_futex, &crew->bell, FUTEX_WAIT_PRIVATE, bell, NULL, NULL, 0) != 0)
         crew->sleepers--;
-    wake_some(crew);
 }
 
 static bool spin_for_work(struct crew *crew)
@@ -108,7 +105,6 @@ void crew_begin(struct crew *crew, const struct job *job)
 {
     crew->job = *job;
     crew->first_ticket = crew->next_ticket;
-    crew->wanted = (int)job->helpers;
 }
 
 void crew_open(struct crew *crew, size_t count)
@@ -124,7 +120,6 @@ bool crew_has_finished(const struct crew *crew, size_t item)
 
 void crew_end(struct crew *crew, size_t unfinished)
 {
-    crew->wanted = 0;
     size_t claimed = atomic_exchange(&crew->next_ticket, crew->open_tickets) - crew->first_ticket;
     for (size_t item = unfinished; item < claimed; item++)
         while (!crew_has_finished(crew, item))

@@ -37,8 +37,7 @@ struct crew {
     atomic_uint_fast64_t open_tickets;
     alignas(CACHE_LINE) atomic_uint bell; /* a futex */
     atomic_int sleepers;
-    atomic_int wanted;
-    atomic_int size;
+    int size;
     bool is_confined;
     cpu_set_t cpus;
     alignas(CACHE_LINE) atomic_uint_fast64_t finished[CREW_MAX_SLOTS]; /* ticket + 1, by slot */

@@ -57,10 +57,18 @@ void guest_nap(void)
     nanosleep(&(struct timespec){.tv_nsec = 20 * NS_PER_US}, NULL);
 }
 
+/* Every call returns these once a kernel of the program's has faulted: not our failure. */
+static bool is_kernel_fault(CUresult result)
+{
+    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
+           result == CUDA_ERROR_ASSERT ||
+           (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
 void guest_warn_failure(const char *what, CUresult result)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
-    if (atomic_flag_test_and_set(&warned))
+    if (is_kernel_fault(result) || atomic_flag_test_and_set(&warned))
         return;
     if (result == CUDA_SUCCESS)
         log_warn("could not %s; results are unaffected, but copies may be slower", what);

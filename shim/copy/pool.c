@@ -140,7 +140,7 @@ static bool set_up(struct pool *pool, CUcontext context)
     pool->pinned_by = context;
     stats_own_memory(OWN_PINNED, (int64_t)size);
     log_info("GPU %d: pinned %zu bytes on NUMA node %d, %d workers", pool->device, size, node,
-             (int)pool->crew.size);
+             pool->crew.size);
     return true;
 }
 

@@ -39,6 +39,7 @@ struct transfer {
     CUstream stream;
     bool is_async;
     bool is_pitched;
+    bool is_aliased; /* so none of its pages is mapped yet */
     struct context *context;
     /* Its outcome. */
     uint64_t queue_wait_ns;

@@ -3,7 +3,8 @@
 #include "common/options.h"
 
 #define MIN_ITEM (64 * KIB)
-#define MAX_ITEM (128 * KIB)
+/* Larger items keep workers that fault pages in out of each other's way. */
+#define MAX_ITEM (256 * KIB)
 #define ITEMS_BEFORE_GROWING 128
 #define MIN_SLOTS 8
 #define BYTES_PER_HELPER (128 * KIB)
@@ -11,7 +12,7 @@
  * cannot be copied out before all have landed. */
 #define MIN_DMA (512 * KIB)
 #define MAX_UPLOAD_DMA (16 * MIB)
-#define MAX_DOWNLOAD_DMA (8 * MIB)
+#define MAX_DOWNLOAD_DMA (4 * MIB)
 /* With this many helpers, a leader that is late with a DMA loses more than its copying gains. */
 #define HELPERS_TO_FREE_LEADER 6
 /* More only queue for the memory bus. */
@@ -33,7 +34,7 @@ void shape_note_stall(struct ring *ring)
 static bool stays_in_cache(const struct transfer *transfer, struct ring *ring, unsigned workers)
 {
     if (!ring->cached_move || transfer->direction != DIRECTION_UPLOAD || transfer->is_pitched ||
-        transfer->bytes < CACHED_MIN_BYTES || workers < CACHED_MIN_WORKERS)
+        transfer->is_aliased || transfer->bytes < CACHED_MIN_BYTES || workers < CACHED_MIN_WORKERS)
         return false;
     if (ring->wary_copies == 0)
         return true;
@@ -43,8 +44,9 @@ static bool stays_in_cache(const struct transfer *transfer, struct ring *ring, u
 
 static size_t choose_item_size(const struct transfer *transfer, size_t bytes, size_t ring_size)
 {
-    size_t size =
-        size_min(bytes, ring_size) <= MIN_ITEM * ITEMS_BEFORE_GROWING ? MIN_ITEM : MAX_ITEM;
+    size_t size = MIN_ITEM;
+    while (size < MAX_ITEM && size * ITEMS_BEFORE_GROWING < size_min(bytes, ring_size))
+        size *= 2;
     size = size_min(size, size_clamp(ring_size / MIN_SLOTS, SHAPE_MIN_RING, ring_size));
     /* Whole rows make each DMA a single 2D copy. */
     size_t width = transfer->device.width;

@@ -97,6 +97,7 @@ static CUresult upload(struct transfer *transfer, size_t start, struct overlap *
     uint64_t source = transfer->host.base;
     struct alias *alias =
         transfer->is_pitched ? NULL : alias_open(&transfer->host.base, transfer->bytes);
+    transfer->is_aliased = alias != NULL;
     CUresult result = pipeline_upload(transfer, start, overlap, must_not_wait(transfer));
     transfer->host.base = source;
     if (alias)
