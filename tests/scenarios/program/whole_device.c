@@ -85,6 +85,29 @@ static void claim_while_staging(int claim)
     expect_device("destination", upload.copy.device, BATCH, NEW);
 }
 
+/* The driver takes device memory for each of a context's first few streams, and never returns it.
+ * Once the program has paid for those, the library's side stream costs nothing. */
+static void use_many_streams(void)
+{
+    CUstream streams[32];
+    for (size_t i = 0; i < sizeof streams / sizeof streams[0]; i++)
+        streams[i] = cuda_stream_create(CU_STREAM_NON_BLOCKING);
+    for (size_t i = 0; i < sizeof streams / sizeof streams[0]; i++)
+        CUDA_CHECK(cu.StreamDestroy(streams[i]));
+}
+
+static void claim_after_streams_and_staging(int claim)
+{
+    use_many_streams();
+    claim_after_staging(claim);
+}
+
+static void claim_after_streams_while_staging(int claim)
+{
+    use_many_streams();
+    claim_while_staging(claim);
+}
+
 static void copy_with_little_free(void)
 {
     struct copy upload = batch_upload();
@@ -109,6 +132,11 @@ static const struct scenario scenarios[] = {
     {"e7_stream_ordered", .run_with = claim_after_staging, .variant = CLAIM_STREAM_ORDERED},
     {"e7_mem_get_info", .run_with = claim_after_staging, .variant = CLAIM_INFO},
     {"e7_alloc_mid_upload", .run_with = claim_while_staging, .variant = CLAIM_ALLOC},
+    {"e7_vmm_after_streams", .run_with = claim_after_streams_and_staging, .variant = CLAIM_VMM},
+    {"e7_mem_get_info_after_streams", .run_with = claim_after_streams_and_staging,
+     .variant = CLAIM_INFO},
+    {"e7_alloc_mid_upload_after_streams", .run_with = claim_after_streams_while_staging,
+     .variant = CLAIM_ALLOC},
     {"e7_little_free", .run = copy_with_little_free},
     {"cache_flushed_for_alloc", .run_with = claim_after_free, .variant = CLAIM_ALLOC},
     {"cache_flushed_for_vmm", .run_with = claim_after_free, .variant = CLAIM_VMM},
