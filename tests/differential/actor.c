@@ -1,6 +1,7 @@
 #include "actor.h"
 
 #define SMALL_BYTES (48 * KIB)
+#define HUGE_BYTES (16 * MIB)
 
 void actor_enter(struct actor *actor, const struct site *site)
 {
@@ -57,7 +58,8 @@ void actor_open_lanes(struct actor *actor, const struct site *const *sites, size
 static size_t pick_size(struct actor *actor, size_t index)
 {
     if (actor->large && index < 2)
-        return BUFFERED_BYTES + 1 + pick(actor, (actor->on_fake ? 1 : 8) * MIB);
+        return (actor->huge ? HUGE_BYTES : BUFFERED_BYTES) + 1 +
+               pick(actor, (actor->on_fake ? 1 : 8) * MIB);
     return 1 + pick(actor, one_in(actor, 4) ? 2 * KIB : SMALL_BYTES);
 }
 

@@ -89,6 +89,7 @@ struct actor {
     uint64_t copies;
     bool alone;   /* no other thread uses CUDA */
     bool large;   /* has buffers of more than BUFFERED_BYTES */
+    bool huge;    /* those are of 16 MiB and more */
     bool eager;   /* may not lean on an upload's waiting for earlier work */
     bool on_fake; /* may also lean on what was not measured on a GPU */
     bool kernels_reach_host;

@@ -9,7 +9,7 @@
 
 #include "world.h"
 
-#define USAGE "FIRST_SEED COUNT LARGE_PER_THOUSAND [no-pinned] [no-host-work] [one-context]"
+#define USAGE "FIRST_SEED COUNT LARGE_PER_THOUSAND [huge] [no-pinned] [no-host-work] [one-context]"
 #define MAX_THREADS 4
 #define MAX_STEPS 48
 
@@ -100,9 +100,11 @@ static uint64_t run_program(uint64_t seed, uint64_t large_per_thousand)
     return digest;
 }
 
-static void restrain(const char *word)
+static void apply_word(const char *word)
 {
-    if (strcmp(word, "no-pinned") == 0)
+    if (strcmp(word, "huge") == 0)
+        world.huge = true;
+    else if (strcmp(word, "no-pinned") == 0)
         world.restraint.no_pinned = true;
     else if (strcmp(word, "no-host-work") == 0)
         world.restraint.no_host_work = true;
@@ -119,7 +121,7 @@ int main(int count, char **arguments)
     uint64_t large_per_thousand = number_argument(count, arguments, 3, USAGE);
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     for (int i = 4; i < count; i++)
-        restrain(arguments[i]);
+        apply_word(arguments[i]);
     world_start();
     fakecuda_set_seed_fn *set_seed =
         (fakecuda_set_seed_fn *)dlsym(cuda_load(), "fakecuda_set_seed");

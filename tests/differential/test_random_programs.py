@@ -125,3 +125,19 @@ else:
     def test_programs_with_large_buffers_match_stock(run_batches, on_gpu):
         size = {"programs": 40, "large": 400} if on_gpu else {"programs": 12, "large": 100}
         assert_paths_taken(run_batches(range(2000, 2006 if on_gpu else 2004), **size), "pitched")
+
+    @pytest.mark.both
+    @pytest.mark.parametrize("mode", ["on", "eager"] if LONG else ["on"])
+    def test_default_pools_and_a_full_crew_match_stock(build, launch, tmp_path, mode):
+        """The library shapes copies of 16 MiB and more differently when it has many workers."""
+        programs, report = 30 if LONG else 3, tmp_path / "report.json"
+        argv = [build / "differential/random_programs", 0, programs, 1000, "huge", "one-context"]
+        options = {
+            "FEEDSHIM_MODE": mode,
+            "FEEDSHIM_THREADS": 12,
+            "FEEDSHIM_REPORT": "none",
+            "FEEDSHIM_JSON": report,
+        }
+        stock, shimmed = (launch(argv, shim, options, timeout=300) for shim in (False, True))
+        assert find_problem(stock, shimmed, programs) is None
+        assert_paths_taken(count_paths(json.loads(report.read_text())))

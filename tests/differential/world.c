@@ -67,6 +67,7 @@ struct actor *world_new_actor(uint64_t seed)
 {
     struct actor *actor = allocate(sizeof *actor);
     *actor = (struct actor){.random = seed,
+                            .huge = world.huge,
                             .eager = world.eager,
                             .on_fake = world.on_fake,
                             .restraint = world.restraint,

@@ -17,6 +17,7 @@ struct world {
     bool eager; /* from FEEDSHIM_MODE, which a stock run is given too */
     bool kernels_reach_host;
     struct restraint restraint; /* set before world_start */
+    bool huge;
     size_t site_count;
     struct site sites[SITE_KINDS];
 };
