@@ -60,6 +60,10 @@ static enum pass_reason plan_copy(const struct copy_call *call, struct transfer 
         return PASS_OBSERVE;
     if (options_get()->pool_size < SHAPE_MIN_RING)
         return PASS_POOL_OFF;
+    /* One thread alone copies out of a bounce buffer no faster than the driver does. */
+    if (transfer->direction == DIRECTION_DOWNLOAD && pool_worker_count() == 0 &&
+        options_get()->threads == OPTION_AUTO)
+        return PASS_NO_GAIN;
 
     struct guest guest;
     if (!guest_begin(&guest, NULL))

@@ -15,6 +15,10 @@
 #define SAMPLE_WEIGHT 0.25
 /* One stall must not outweigh many good copies. */
 #define OUTLIER_RATIO 2.0
+/* Repeated ones do: where all cores are busy, a descheduled worker costs a whole time slice. */
+#define STALL_RATIO 4.0
+#define STALL_MEMORY 16
+#define REST_COPIES 256
 
 void governor_init(struct governor *governor)
 {
@@ -38,6 +42,8 @@ static bool does_not_pay(const struct size_class *class)
 static enum route choose(struct size_class *class, const struct copy_kind *kind)
 {
     uint64_t copy = class->copies++;
+    if (!kind->must_stage && copy < class->rest_until)
+        return ROUTE_STEP_ASIDE;
     if (!kind->must_stage && does_not_pay(class)) {
         if (copy < class->next_trial)
             return ROUTE_STEP_ASIDE;
@@ -66,6 +72,13 @@ enum route governor_route(struct governor *governor, const struct copy_kind *kin
     return route;
 }
 
+static void note_stall(struct size_class *class)
+{
+    if (class->copies < class->stall_forgiven_at)
+        class->rest_until = class->copies + REST_COPIES;
+    class->stall_forgiven_at = class->copies + STALL_MEMORY;
+}
+
 void governor_record(struct governor *governor, const struct copy_kind *kind, bool was_staged,
                      size_t timed_bytes, uint64_t elapsed_ns)
 {
@@ -73,6 +86,9 @@ void governor_record(struct governor *governor, const struct copy_kind *kind, bo
     pthread_mutex_lock(&governor->lock);
     struct size_class *class = class_of(governor, kind);
     struct estimate *estimate = was_staged ? &class->staged : &class->stock;
+    if (was_staged && class->stock.samples >= TRUSTED_SAMPLES &&
+        cost > class->stock.ns_per_byte * STALL_RATIO)
+        note_stall(class);
     if (estimate->samples < TRUSTED_SAMPLES) {
         /* First copies are slowed by start-up, so begin with the best. */
         if (estimate->samples++ == 0 || cost < estimate->ns_per_byte)

@@ -32,6 +32,8 @@ struct governor {
         uint64_t copies;
         uint64_t next_trial; /* while aside: the copy that is staged to see if things changed */
         uint64_t trial_gap;
+        uint64_t stall_forgiven_at; /* the copy from which the last stall no longer counts */
+        uint64_t rest_until;
     } classes[DIRECTION_COUNT][GOVERNOR_SIZE_CLASSES];
 };
 

@@ -28,6 +28,8 @@ struct pipeline {
     size_t dmas_landed;
     size_t dma_ends[CONTEXT_DMA_EVENTS];
     uint64_t stalled_since_ns; /* 0: moving */
+    uint64_t began_ns;
+    uint64_t napped_ns;
 };
 
 static void begin(struct pipeline *pipeline, struct transfer *transfer, size_t start)
@@ -36,6 +38,7 @@ static void begin(struct pipeline *pipeline, struct transfer *transfer, size_t s
     *pipeline = (struct pipeline){
         .transfer = transfer,
         .crew = &pool->crew,
+        .began_ns = clock_now_ns(),
         .shape = shape_choose(transfer, start, &pool->ring, options_get()->chunk_size,
                               pool_fair_helpers(pool)),
     };
@@ -127,9 +130,9 @@ static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overla
 /* It is faulting pages in, or needs this core. */
 static void wait_for_worker(struct pipeline *pipeline)
 {
-    if (pipeline->transfer->direction == DIRECTION_UPLOAD)
-        shape_note_stall(&pipeline->transfer->context->pool->ring);
+    uint64_t start = clock_now_ns();
     guest_nap();
+    pipeline->napped_ns += clock_now_ns() - start;
 }
 
 /* There is no DMA to queue: copy, spin, or wait. */
@@ -156,11 +159,13 @@ static CUresult bide(struct pipeline *pipeline)
 
 static CUresult end(struct pipeline *pipeline, CUresult result)
 {
+    struct context *context = pipeline->transfer->context;
     crew_end(pipeline->crew, pipeline->copied);
+    shape_note_stalls(&pipeline->shape, &context->pool->ring, pipeline->napped_ns,
+                      clock_now_ns() - pipeline->began_ns);
     if (result == CUDA_SUCCESS)
         return result;
     /* Nobody may reuse the ring under a DMA that is still queued. */
-    struct context *context = pipeline->transfer->context;
     if (driver.cuStreamSynchronize(pipeline->transfer->stream) != CUDA_SUCCESS)
         context->pool->spoiled_by = context->handle;
     return result;

@@ -24,11 +24,14 @@
 #define CACHED_RING (8 * MIB)
 #define CACHED_MIN_BYTES (16 * MIB)
 #define CACHED_MIN_WORKERS 12
-#define WARY_COPIES 16
+#define WARY_COPIES 8
+#define STALLED_SHARE 4 /* of a copy's time: more than the cache saves */
 
-void shape_note_stall(struct ring *ring)
+void shape_note_stalls(const struct shape *shape, struct ring *ring, uint64_t stalled_ns,
+                       uint64_t elapsed_ns)
 {
-    ring->wary_copies = WARY_COPIES;
+    if (shape->is_cached && stalled_ns > elapsed_ns / STALLED_SHARE)
+        ring->wary_copies = WARY_COPIES;
 }
 
 static bool stays_in_cache(const struct transfer *transfer, struct ring *ring, unsigned workers)
@@ -92,6 +95,7 @@ struct shape shape_choose(const struct transfer *transfer, size_t start, struct 
         .items = items,
         .min_dma = size_clamp(size_min(MIN_DMA, bytes / 4) / item_size, 1, max_dma),
         .max_dma = max_dma,
+        .is_cached = is_cached,
         .leader_copies = helpers < HELPERS_TO_FREE_LEADER,
     };
 }

@@ -21,11 +21,13 @@ struct shape {
     /* Items in one DMA. */
     size_t min_dma;
     size_t max_dma;
+    bool is_cached;
     bool leader_copies; /* else it only queues DMA, unless the workers stall */
 };
 
-/* A worker held the pipeline up. */
-void shape_note_stall(struct ring *ring);
+/* After a copy: for how long of its time a worker held it up. */
+void shape_note_stalls(const struct shape *shape, struct ring *ring, uint64_t stalled_ns,
+                       uint64_t elapsed_ns);
 
 /* For the transfer's bytes from `start` on. `chunk_size` may be OPTION_AUTO. */
 struct shape shape_choose(const struct transfer *transfer, size_t start, struct ring *ring,

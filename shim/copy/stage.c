@@ -46,10 +46,6 @@ static enum pass_reason plan_busy_upload(const struct transfer *transfer, struct
 
 static enum pass_reason plan_idle(const struct transfer *transfer, struct plan *plan)
 {
-    /* One thread alone copies out of a bounce buffer no faster than the driver does. */
-    if (transfer->direction == DIRECTION_DOWNLOAD && !plan->kind.must_stage &&
-        pool_worker_count() == 0)
-        return PASS_NO_GAIN;
     enum route route = governor_route(&transfer->context->governor, &plan->kind);
     if (route == ROUTE_STAGE_AFTER_SAMPLE)
         plan->head_bytes = GOVERNOR_SAMPLE_BYTES;

@@ -55,6 +55,15 @@ START_TEST(one_stall_changes_nothing)
     ck_assert_int_eq(left_to_driver(large, 4, 1), 0);
 }
 
+START_TEST(repeated_stalls_earn_a_rest)
+{
+    left_to_driver(large, 4, 1);
+    for (int stall = 0; stall < 2; stall++)
+        governor_record(&governor, &large, true, MIB, 100 * MIB);
+    int left = left_to_driver(large, 4, 1);
+    ck_assert(left >= 256 && left < 300);
+}
+
 START_TEST(sizes_and_directions_are_judged_apart)
 {
     left_to_driver(small, 1, 2);
@@ -76,6 +85,7 @@ int main(void)
     tcase_add_test(tests, steps_aside_where_it_does_not);
     tcase_add_test(tests, comes_back_when_the_machine_frees_up);
     tcase_add_test(tests, one_stall_changes_nothing);
+    tcase_add_test(tests, repeated_stalls_earn_a_rest);
     tcase_add_test(tests, sizes_and_directions_are_judged_apart);
     tcase_add_test(tests, a_chosen_thread_count_always_stages);
     return unit_run("governor", tests);

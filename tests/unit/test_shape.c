@@ -58,8 +58,11 @@ START_TEST(only_a_large_unhindered_crew_uploads_through_the_cache)
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), 8 * MIB);
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 7), POOL);
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_DOWNLOAD, 15), POOL);
-    shape_note_stall(&ring);
-    for (int copy = 0; copy < 16; copy++)
+    struct shape cached = shape_of(&ring, DIRECTION_UPLOAD, 256 * MIB, OPTION_AUTO, 15);
+    shape_note_stalls(&cached, &ring, 10, 100);
+    ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), 8 * MIB);
+    shape_note_stalls(&cached, &ring, 50, 100);
+    for (int copy = 0; copy < 8; copy++)
         ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), POOL);
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), 8 * MIB);
 }
