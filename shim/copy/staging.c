@@ -11,6 +11,7 @@
 #define AUTO_CAP (512 * MIB)
 #define AUTO_CAP_SHARE 32 /* of a small card */
 #define HEADROOM_SHARE 32
+#define ATTEMPTS 3
 #define RETRY_NS NS_PER_S
 
 static atomic_uint forbidders;
@@ -56,23 +57,32 @@ static bool has_room(const struct staging *staging, size_t bytes)
            available >= staging->headroom + bytes;
 }
 
-static bool allocate(struct staging *staging, struct block *block)
+/* CUDA_ERROR_NOT_READY: the device is too full, which is no failure. */
+static CUresult try_allocate(struct staging *staging, struct block *block)
 {
-    if (clock_now_ns() < staging->retry_at_ns)
-        return false;
-    if (!has_room(staging, staging->block_size)) {
-        staging->retry_at_ns = clock_now_ns() + RETRY_NS;
-        return false;
-    }
+    if (!has_room(staging, staging->block_size))
+        return CUDA_ERROR_NOT_READY;
     CUresult result = CUDA_SUCCESS;
     if (!block->drained)
         result = driver.cuEventCreate(&block->drained, CU_EVENT_DISABLE_TIMING);
     if (result == CUDA_SUCCESS)
         result = driver.cuMemAllocFromPoolAsync(&block->address, staging->block_size,
                                                 staging->memory_pool, staging->side_stream);
+    return result;
+}
+
+static bool allocate(struct staging *staging, struct block *block)
+{
+    if (clock_now_ns() < staging->retry_at_ns)
+        return false;
+    /* The program may take the room between our look and our allocation. */
+    CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
+    for (int attempt = 0; attempt < ATTEMPTS && result == CUDA_ERROR_OUT_OF_MEMORY; attempt++)
+        result = try_allocate(staging, block);
     if (result != CUDA_SUCCESS) {
         staging->retry_at_ns = clock_now_ns() + RETRY_NS;
-        guest_warn_failure("allocate device staging", result);
+        if (result != CUDA_ERROR_NOT_READY)
+            guest_warn_failure("allocate device staging", result);
         return false;
     }
     staging->held_blocks++;
