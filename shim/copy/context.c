@@ -159,6 +159,7 @@ static struct context *unlink_context(CUcontext handle)
     pthread_rwlock_wrlock(&visiting);
     pthread_mutex_lock(&lock);
     struct context **link = &contexts;
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the list holds a reference to each entry
     while (*link && (*link)->handle != handle)
         link = &(*link)->next;
     struct context *context = *link;
