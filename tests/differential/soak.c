@@ -5,12 +5,16 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "common/clock.h"
+#include "transfer.h"
 #include "world.h"
 
 #define USAGE "THREADS COPIES SECONDS (0: no such limit)"
 #define MAX_THREADS 64
+#define BATCH_BYTES (8 * MIB)
 #define STEPS_PER_ACTOR 500
 /* On the fake driver large buffers would take most of the time. */
 #define LARGE_ODDS_ON_FAKE 100
@@ -18,19 +22,26 @@
 static uint64_t copy_limit, deadline_ns;
 static atomic_uint_least64_t copies, next_seed;
 
+struct player {
+    const struct site *site;
+    pthread_t thread;
+    long id;
+};
+
 static bool goes_on(void)
 {
     return (!copy_limit || copies < copy_limit) && (!deadline_ns || clock_now_ns() < deadline_ns);
 }
 
-static void *play(void *site)
+static void *play(void *argument)
 {
-    const struct site *sites[] = {site};
+    struct player *player = argument;
+    player->id = syscall(SYS_gettid);
     while (goes_on()) {
         uint64_t seed = next_seed++;
         struct actor *actor = world_new_actor(seed);
         actor->large = !world.on_fake || seed % LARGE_ODDS_ON_FAKE == 0;
-        actor_open_lanes(actor, sites, 1);
+        actor_open_lanes(actor, &player->site, 1);
         actor_create_buffers(actor);
         for (int step = 0; step < STEPS_PER_ACTOR && goes_on(); step++) {
             step_random(actor);
@@ -41,6 +52,25 @@ static void *play(void *site)
         free(actor);
     }
     return NULL;
+}
+
+/* The library starts some threads with the first loader batch, which chance may bring late. */
+static void upload_first_batch(void)
+{
+    const struct site *site = world_site(SITE_PRIMARY);
+    struct actor *actor = world_new_actor(0);
+    struct buffer batch, device;
+    actor_open_lanes(actor, &site, 1);
+    actor_create_buffers(actor);
+    buffer_create(actor, &batch, BUFFER_BATCH, site, BATCH_BYTES);
+    buffer_create(actor, &device, BUFFER_DEVICE, site, BATCH_BYTES);
+    struct transfer transfer = transfer_plan(actor, &device, &batch, FORM_DIRECTED, BATCH_BYTES);
+    transfer.lane = actor_lane(actor, site, LANE_LEGACY);
+    transfer_run(actor, &transfer);
+    buffer_destroy(actor, &batch);
+    buffer_destroy(actor, &device);
+    actor_finish(actor);
+    free(actor);
 }
 
 static void print_holdings(void)
@@ -58,17 +88,26 @@ static void print_holdings(void)
            usage.pinned_bytes);
 }
 
+/* pthread_join returns while the kernel still counts the thread. */
+static void await_end(const struct player *player)
+{
+    pthread_join(player->thread, NULL);
+    while (syscall(SYS_tgkill, getpid(), player->id, 0) == 0)
+        usleep(100);
+}
+
 static void run_phase(uint64_t thread_count, uint64_t limit, uint64_t ns)
 {
-    pthread_t threads[MAX_THREADS];
-    void *site = (void *)world_site(SITE_PRIMARY);
+    struct player players[MAX_THREADS];
     copy_limit = limit;
     deadline_ns = ns ? clock_now_ns() + ns : 0;
-    for (size_t i = 0; i < thread_count; i++)
-        if (pthread_create(&threads[i], NULL, play, site))
+    for (size_t i = 0; i < thread_count; i++) {
+        players[i].site = world_site(SITE_PRIMARY);
+        if (pthread_create(&players[i].thread, NULL, play, &players[i]))
             fail("cannot start a thread");
+    }
     for (size_t i = 0; i < thread_count; i++)
-        pthread_join(threads[i], NULL);
+        await_end(&players[i]);
     print_holdings();
 }
 
@@ -80,6 +119,7 @@ int main(int count, char **arguments)
     if (threads > MAX_THREADS || (limit < 4 && !ns))
         fail("at most %d threads, and one of the limits, please", MAX_THREADS);
     world_start();
+    upload_first_batch();
     run_phase(threads, limit / 4, ns / 4);
     run_phase(threads, limit, ns - ns / 4);
     return EXIT_SUCCESS;
