@@ -1,5 +1,6 @@
 /* The text and the JSON: their limits, and that names stay text. */
 #include <jansson.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/report_screen.h"
@@ -111,8 +112,8 @@ END_TEST
 START_TEST(json_keeps_any_name_as_text)
 {
     struct report *report = model_run(MODE_ON, 1000);
-    strcpy(report->script,
-           "a\"\\\n\x1b \xc3\xa9 \xff \xed\xa0\x80 \xc0\xaf \xf0\x9f\x99\x82 \xe2\x82");
+    snprintf(report->script, sizeof report->script, "%s",
+             "a\"\\\n\x1b \xc3\xa9 \xff \xed\xa0\x80 \xc0\xaf \xf0\x9f\x99\x82 \xe2\x82");
     json_t *root = parsed(report);
     ck_assert_str_eq(
         json_string_value(json_object_get(root, "script")),

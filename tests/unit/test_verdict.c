@@ -1,4 +1,5 @@
 /* The verdict, the estimate and the advice for runs of known shape. */
+#include <stdio.h>
 #include <string.h>
 
 #include "common/verdict.h"
@@ -29,8 +30,9 @@ static const struct step *find_step(const char *key)
 
 static const struct step *step(const char *key)
 {
-    ck_assert_msg(find_step(key), "no step %s", key);
-    return find_step(key);
+    const struct step *found = find_step(key);
+    ck_assert_msg(found, "no step %s", key);
+    return found;
 }
 
 static const char *site_of(const char *key)
@@ -240,7 +242,8 @@ START_TEST(a_line_is_blamed_only_for_a_good_part_of_the_time)
     report->sites[0].idle_ns = MS(900);
     judge(report, VERDICT_HOST_BOUND);
     ck_assert_str_eq(site_of("move_host_work"), "train.py:18");
-    strcpy(report->sites[0].library, "site-packages/torch/distributed/distributed_c10d.py");
+    snprintf(report->sites[0].library, sizeof report->sites[0].library,
+             "site-packages/torch/distributed/distributed_c10d.py");
     judge(report, VERDICT_HOST_BOUND);
     ck_assert_str_eq(site_of("move_host_work"), "");
 }

@@ -86,7 +86,8 @@ static json_t *parse(const char *path, const struct content *content)
     if (root)
         return root;
     /* A cut inside a word or a number is a syntax error at the very end. */
-    bool fails_at_end = (size_t)error.position == content->length - skipped &&
+    bool fails_at_end = content->length > skipped &&
+                        (size_t)error.position == content->length - skipped &&
                         content->bytes[content->length - 1] != '}' &&
                         json_error_code(&error) != json_error_end_of_input_expected;
     bool is_cut = skipped < content->length && content->bytes[skipped] == '{' &&

@@ -168,7 +168,8 @@ static void put_processes(FILE *out, const struct job *job)
                 "<th class=\"n\">in sync<th class=\"chart\">over its run");
     for (size_t i = 0; i < count; i++) {
         const struct report *process = chosen[i];
-        fprintf(out, "<tr%s><td>%s%s</td>", process == job->straggler ? " class=\"straggler\"" : "",
+        bool is_straggler = job->straggler && process == job->straggler;
+        fprintf(out, "<tr%s><td>%s%s</td>", is_straggler ? " class=\"straggler\"" : "",
                 job_name(process).text, process->complete ? "" : " (unfinished)");
         put_between(out, "<td class=\"name\">", process->host, "</td>");
         put_number(out, words_percent(report_idle_share(process)));

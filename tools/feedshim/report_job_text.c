@@ -72,9 +72,10 @@ static void print_tail(struct screen *screen, const struct job *job)
 
 static void print_row(struct screen *screen, const struct job *job, const struct report *process)
 {
-    screen_style(screen, process == job->straggler ? STYLE_BAD : STYLE_PLAIN);
-    screen_print(screen, "%c %-11s %s", process == job->straggler ? '>' : ' ',
-                 job_name(process).text, words_tail(process->host, 12).text);
+    bool is_straggler = job->straggler && process == job->straggler;
+    screen_style(screen, is_straggler ? STYLE_BAD : STYLE_PLAIN);
+    screen_print(screen, "%c %-11s %s", is_straggler ? '>' : ' ', job_name(process).text,
+                 words_tail(process->host, 12).text);
     screen_pad(screen, 26);
     screen_print(screen, " %4s of %-9s", words_percent(report_idle_share(process)).text,
                  words_time(process->window_ns).text);
