@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing for the tests ("test") or for all of .ci/run ("ci").
+# Installs what is missing for the demo ("demo"), the tests ("test") or all of .ci/run ("ci").
 # System packages come from apt. Without root or sudo, the two libraries are unpacked into .deps/
 # instead. Python packages that $PYTHON lacks go into .venv/.
 set -eu
@@ -38,6 +38,7 @@ has_fuzzer() {
 
 find_missing() {
     need "gcc libc6-dev" has_header stdio.h
+    [ "$level" != demo ] || return 0
     need python3 command -v "$PYTHON"
     need check has_header check.h
     need libjansson-dev has_header jansson.h
@@ -159,4 +160,4 @@ install_python() {
 }
 
 install_system
-install_python
+[ "$level" = demo ] || install_python

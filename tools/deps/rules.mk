@@ -1,6 +1,7 @@
 # `make deps` installs what the tests need; `make deps DEPS=ci` adds what .ci/run needs.
 
-DEPS ?= test
+# `make demo` installs a C compiler if there is none.
+DEPS ?= $(if $(filter deps,$(MAKECMDGOALS)),test,demo)
 
 # Where install.sh, lacking root, unpacked Check and Jansson.
 -include $(wildcard .deps/config.mk)
@@ -11,7 +12,7 @@ deps:
 
 # Make looks for compilers and libraries while it reads its rules. So the install runs as the
 # remaking of an included file: first of all, and Make then starts over, even with -j.
-ifneq ($(filter deps,$(MAKECMDGOALS)),)
+ifneq ($(filter deps demo,$(MAKECMDGOALS)),)
 ifeq ($(MAKE_RESTARTS)$(findstring n,$(firstword -$(MAKEFLAGS))),)
 $(shell mkdir -p $(BUILD) && touch -d @1 $(BUILD)/deps.mk)
 include $(BUILD)/deps.mk
