@@ -15,6 +15,8 @@
 #define USAGE "THREADS COPIES SECONDS (0: no such limit)"
 #define MAX_THREADS 64
 #define BATCH_BYTES (8 * MIB)
+/* The last loader batch may stay mapped for half a second. */
+#define ALIAS_LIFETIME_US 600000
 #define STEPS_PER_ACTOR 500
 /* On the fake driver large buffers would take most of the time. */
 #define LARGE_ODDS_ON_FAKE 100
@@ -78,6 +80,7 @@ static void print_holdings(void)
     size_t available, total;
     CUDA_CHECK(cu.CtxSynchronize());
     CUDA_CHECK(cu.MemGetInfo(&available, &total));
+    usleep(ALIAS_LIFETIME_US);
     malloc_trim(0);
     struct fakecuda_usage usage = world_usage();
     printf("{\"copies\": %" PRIu64 ", \"resident_bytes\": %ld, \"device_bytes\": %zu, "
@@ -118,6 +121,8 @@ int main(int count, char **arguments)
     uint64_t ns = number_argument(count, arguments, 3, USAGE) * NS_PER_S;
     if (threads > MAX_THREADS || (limit < 4 && !ns))
         fail("at most %d threads, and one of the limits, please", MAX_THREADS);
+    /* Left to adapt, malloc keeps megabytes of freed test buffers, with or without the library. */
+    mallopt(M_MMAP_THRESHOLD, 128 * 1024);
     world_start();
     upload_first_batch();
     run_phase(threads, limit / 4, ns / 4);
