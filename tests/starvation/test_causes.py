@@ -63,7 +63,7 @@ def test_r3_python_computes(script):
 
 @pytest.mark.parametrize("apart_us", [0, 4, 30])
 def test_r3_tiny_kernels(loop, apart_us):
-    steps = 400_000 // (apart_us + 2)
+    steps = 2_000_000 // (4 * apart_us + 2)  # long enough to judge where a launch takes 0.5 us
     run = loop(steps=steps, kernel_us=0, compute_us=apart_us, sync=0)
     launch_us = run.truth["window_s"] / steps * 1e6
     print(f"FIGURE idle share {run.idle_share:.3f}, {launch_us:.1f} us a launch")
