@@ -205,8 +205,8 @@ void pool_drop_context(struct pool *pool, CUcontext context, bool may_call_drive
     bool loses_memory = pool->ring.memory && pool->pinned_by == context;
     if (pool->tail && (loses_memory || pool->tail_context == context)) {
         bool has_passed = may_call_driver && driver.cuEventSynchronize(pool->tail) == CUDA_SUCCESS;
-        /* A DMA of the ending context ends with it; any other may still read the memory. */
-        pool->is_broken |= !has_passed && !(loses_memory && pool->tail_context == context);
+        /* The ending context's tail only reads the ring, into memory that ends with it. */
+        pool->is_broken |= !has_passed && pool->tail_context != context;
         pool->tail = NULL;
     }
     if (pool->spoiled_by == context) {
