@@ -182,10 +182,12 @@ void context_drop(CUcontext handle, bool may_call_driver)
         if (may_call_driver && !is_guest) /* this is the last chance to free anything */
             is_guest = guest_begin(&guest, handle);
         /* Still pinned, and no way to undo it: the memory has to stay mapped, and unused. */
-        if (may_call_driver && !is_guest)
+        if (may_call_driver && !is_guest) {
             context->pool->is_broken = true;
-        else
+            guest_warn_failure("release its bounce pool", CUDA_SUCCESS);
+        } else {
             pool_drop_context(context->pool, handle, is_guest);
+        }
         staging_drop(&context->staging, is_guest);
         if (is_guest) {
             destroy_events(context);

@@ -233,6 +233,7 @@ void engine_drop_context(CUcontext context, bool may_call_driver)
 void engine_after_drop(CUcontext context, bool has_ended)
 {
     if (has_ended) {
+        pool_context_ended(context);
         ranges_drop_context(&pinned_ranges, context);
         ranges_drop_context(&imported_ranges, context);
     } else {

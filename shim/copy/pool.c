@@ -171,7 +171,7 @@ enum pass_reason pool_acquire(struct pool *pool, CUcontext context)
         return PASS_POOL_BUSY;
     if (!pool->is_broken && !pool->ring.memory)
         pool->is_broken = !set_up(pool, context);
-    bool is_usable = !pool->is_broken && !pool->spoiled_by;
+    bool is_usable = !pool->is_broken && !pool->spoiled_by && !pool->awaits_end_of;
     if (is_usable && tail_has_passed(pool))
         return PASS_NONE;
     enum pass_reason reason = is_usable ? PASS_POOL_BUSY : PASS_FAILED;
@@ -204,13 +204,14 @@ void pool_drop_context(struct pool *pool, CUcontext context, bool may_call_drive
 {
     bool loses_memory = pool->ring.memory && pool->pinned_by == context;
     if (pool->tail && (loses_memory || pool->tail_context == context)) {
-        bool has_passed = may_call_driver && driver.cuEventSynchronize(pool->tail) == CUDA_SUCCESS;
-        /* The ending context's tail only reads the ring, into memory that ends with it. */
-        pool->is_broken |= !has_passed && pool->tail_context != context;
+        /* If this fails the ring is safe all the same: either it is replaced, or the tail only
+         * reads it, into memory that ends with the context. */
+        if (may_call_driver)
+            driver.cuEventSynchronize(pool->tail);
         pool->tail = NULL;
     }
     if (pool->spoiled_by == context) {
-        pool->is_broken |= !loses_memory;
+        pool->awaits_end_of = may_call_driver && !loses_memory ? context : NULL;
         pool->spoiled_by = NULL;
     }
     if (!loses_memory)
@@ -220,4 +221,14 @@ void pool_drop_context(struct pool *pool, CUcontext context, bool may_call_drive
         munmap(pool->ring.memory, mapped_size(pool->ring.size));
     stats_own_memory(OWN_PINNED, -(int64_t)pool->ring.size);
     pool->ring.memory = NULL;
+}
+
+void pool_context_ended(CUcontext context)
+{
+    for (size_t device = 0; device < MAX_DEVICES; device++) {
+        struct pool *pool = pools[device];
+        CUcontext awaited = context;
+        if (pool)
+            atomic_compare_exchange_strong(&pool->awaits_end_of, &awaited, NULL);
+    }
 }

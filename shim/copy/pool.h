@@ -10,6 +10,7 @@
 struct pool {
     struct crew crew;
     atomic_bool is_held;
+    _Atomic(CUcontext) awaits_end_of; /* it spoiled the memory, and the driver is destroying it */
     /* The rest belongs to the holder. */
     CUdevice device;
     bool has_crew;
@@ -38,6 +39,8 @@ unsigned pool_fair_helpers(const struct pool *pool);
 
 /* For the holder: ends all that ties the pool to a context. */
 void pool_drop_context(struct pool *pool, CUcontext context, bool may_call_driver);
+/* The driver has destroyed the context, and with it its DMA. */
+void pool_context_ended(CUcontext context);
 /* Waits to become the holder. False if the process starts to exit first. */
 bool pool_seize(struct pool *pool);
 

@@ -84,6 +84,16 @@ def test_failure_midway_stops_workers_and_drains_before_the_repeat(request):
     assert "repeated after a failed DMA: 1" in Runner(request).check(case, warnings=1).stdout
 
 
+@parametrize(
+    Case("e4_fault_after_upload", {UPLOADS: 4, DOWNLOADS: 3}, gpu=False),
+    Case("e4_fault_mid_upload", {UPLOADS: 3, DOWNLOADS: 3}, gpu=False, sanitize=True),
+    Case("e4_fault_after_first_upload", {UPLOADS: 3, DOWNLOADS: 2}, gpu=False),
+    Case("e4_fault_mid_first_upload", {UPLOADS: 2, DOWNLOADS: 2}, gpu=False),
+)
+def test_staging_goes_on_once_a_faulted_context_has_ended(request, case):
+    Runner(request).check(case)
+
+
 def failing(label, functions, facts):
     env = {"FAKECUDA_FAIL": functions, "FAKECUDA_FAIL_CALLER": "libfeedshim"}
     return Case("plain_copies", facts, env, label, gpu=False)

@@ -122,7 +122,56 @@ static void failure_midway(void)
     expect_device("destination", device, LARGE, NEW);
 }
 
+static struct kernels doomed_kernels;
+
+static void fault_now(void)
+{
+    CUDA_CHECK(kernel_fault(&doomed_kernels, NULL));
+    expect("fault", cu.CtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+static int fault_at_first_dma(const char *name, const void *caller, const void *host)
+{
+    (void)name;
+    (void)caller;
+    if (host) {
+        set_filter(NULL);
+        fault_now();
+    }
+    return 0;
+}
+
+enum ending {
+    FAULT_MID_UPLOAD = 1, /* else after a small upload, whose DMA the library does not wait for */
+    DOOMED_PINS_POOL = 2,
+};
+
+/* The GPU's contexts share one pool, which must outlive a faulted one. */
+static void faulted_context_ends(int ending)
+{
+    CUcontext doomed = NULL;
+    if (!(ending & DOOMED_PINS_POOL))
+        expect("round trip", round_trip(stream, cuda_device_alloc(LARGE), OLD), true);
+    CUDA_CHECK(cu.CtxCreate(&doomed, 0, 0));
+    kernels_load(&doomed_kernels);
+    struct copy upload = {.device = cuda_device_alloc(MIB), .host = host_map(MIB), .bytes = MIB};
+    if (ending & FAULT_MID_UPLOAD) {
+        set_filter(fault_at_first_dma);
+        expect("upload", copy_run(&cu, upload), CUDA_ERROR_ILLEGAL_ADDRESS);
+    } else {
+        expect("upload", copy_run(&cu, upload), CUDA_SUCCESS);
+        fault_now();
+    }
+    expect("destroy", cu.CtxDestroy(doomed), CUDA_SUCCESS);
+    copy_each_way();
+}
+
 static const struct scenario scenarios[] = {
+    {"e4_fault_after_upload", .run_with = faulted_context_ends, .variant = 0},
+    {"e4_fault_mid_upload", .run_with = faulted_context_ends, .variant = FAULT_MID_UPLOAD},
+    {"e4_fault_after_first_upload", .run_with = faulted_context_ends, .variant = DOOMED_PINS_POOL},
+    {"e4_fault_mid_first_upload", .run_with = faulted_context_ends,
+     .variant = FAULT_MID_UPLOAD | DOOMED_PINS_POOL},
     {"calls_audited", .run = calls_audited},
     {"e8_failure_midway", .run = failure_midway},
 };
