@@ -50,10 +50,16 @@ def test_bench_writes_the_chosen_rows(launch, build, tmp_path):
 
 def test_stock_copies_bypass_the_library(launch, build, tmp_path):
     report = tmp_path / "report.json"
-    argv = [build / "bench" / "copybench", "--rounds=1", "--max-mib=1", "upload/4K"]
+    lines = tmp_path / "lines"
+    argv = [build / "bench" / "copybench", "--rounds=1", "--close-ms=20", "--max-mib=1"]
+    argv += [f"--json={lines}", "upload/4K"]
     assert launch(argv, env={"FEEDSHIM_JSON": report}).returncode == 0
-    warm_up, batch = 8, 33
-    assert json.loads(report.read_text())["uploads"]["count"] == warm_up + batch
+    row = json.loads(lines.read_text().splitlines()[-1])
+    samples = {name: variant["samples"] for name, variant in row["variants"].items()}
+    warm_up, timed, batches = 8, 32, samples["feedshim"] // 32
+    assert samples == {"stock": batches * timed, "feedshim": batches * timed, "pinned": timed}
+    assert batches > 1, "one round cannot settle a comparison"
+    assert json.loads(report.read_text())["uploads"]["count"] == warm_up + batches * (timed + 1)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +77,8 @@ def test_copybench_refuses_to_measure_nothing(launch, build, arguments, shim, me
 
 
 def test_copybench_notices_a_lost_byte(launch, build):
-    argv = [build / "bench" / "copybench", "--rounds=2", "--max-mib=1", "@(up|down)load/64K"]
+    argv = [build / "bench" / "copybench", "--rounds=2", "--close-ms=1", "--max-mib=1"]
+    argv.append("@(up|down)load/64K")
     run = launch(argv, False, {"LD_PRELOAD": build / "bench" / "lose_copies.so"})
     assert run.returncode == 1
     assert re.findall(r"WRONG BYTES \((\w+)\)", run.stdout) == ["feedshim", "feedshim"]

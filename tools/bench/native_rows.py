@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from session import Session
 
 TIMEOUT_S = 150
-FAKE_LIMITS = ("--rounds=1", "--max-mib=4", "--huge-mib=96")
+FAKE_LIMITS = ("--rounds=1", "--close-ms=10", "--max-mib=4", "--huge-mib=96")
 
 
 @dataclass(frozen=True)

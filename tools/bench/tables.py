@@ -42,6 +42,11 @@ def speed(row: Record, against: str, key: str = "median_s") -> str:
     return f"{variants[against][key] / variants['feedshim'][key]:.2f}x"
 
 
+def both_speeds(row: Record) -> str:
+    margin = f" ±{row['margin']:.2f}" if "margin" in row else ""
+    return f"{speed(row, 'stock')} ({speed(row, 'stock', 'mean_s')}{margin})"
+
+
 def label(name: str, row: Record) -> str:
     return f"{name} WRONG BYTES" if row["wrong"] else name
 
@@ -69,7 +74,7 @@ def copy_cells(name: str, row: Record) -> list[str]:
         with_spread(stock),
         with_spread(ours),
         ", ".join(f"{rate(row, variant):.1f}" for variant in row["variants"]),
-        f"{speed(row, 'stock')} ({speed(row, 'stock', 'mean_s')})",
+        both_speeds(row),
         speed(row, "pinned"),
         f"{duration(stock['cpu_s'])}, {duration(ours['cpu_s'])}",
     ]
@@ -97,8 +102,7 @@ def crowded_cells(rows: dict[str, Record]) -> tuple[list[str], Cells]:
     speeds: dict[str, dict[str, str]] = {}
     for name, row in rows.items():
         condition, copy = name.split("/", 1)
-        both = f"{speed(row, 'stock')} ({speed(row, 'stock', 'mean_s')})"
-        speeds.setdefault(copy, {})[condition] = label(both, row)
+        speeds.setdefault(copy, {})[condition] = label(both_speeds(row), row)
     conditions = list(dict.fromkeys(name.split("/")[0] for name in rows))
     cells = [[copy, *(by.get(key, "") for key in conditions)] for copy, by in speeds.items()]
     return ["row", *conditions], cells
@@ -156,6 +160,7 @@ def markdown(results: Record) -> str:
     blocks.append(describe_machine(results["machine"]))
     blocks.append(
         "Times are medians, ± half the interquartile range. Loops are compared by their means. "
+        "A speed by mean comes with its 95% margin. "
         "CPU time is that of all the process's threads, without DataLoader workers."
     )
     if results["machine"].get("occupied"):

@@ -11,8 +11,6 @@
 #define GAP_NS (2 * NS_PER_MS)
 #define GAP_BATCH 6
 #define FEWER_ROUNDS_FROM (256 * MIB)
-#define MORE_GAPS_BELOW MIB
-#define SMALL_GAP_SAMPLES_PER_ROUND 44
 #define WARM_UP_COPIES 8
 
 static unsigned timed_copies(const struct row *row)
@@ -22,10 +20,11 @@ static unsigned timed_copies(const struct row *row)
     return (unsigned)(fitting < 1 ? 1 : fitting < most ? fitting : most);
 }
 
-/* A back-to-back batch opens with an untimed copy, which follows a pause. */
+/* A back-to-back batch opens with an untimed copy, which follows a pause. The largest sizes do
+ * without, to save time and memory. */
 static unsigned untimed_copies(const struct row *row)
 {
-    return !row->gaps && timed_copies(row) > 1;
+    return !row->gaps && shape_bytes(row->shape) < FEWER_ROUNDS_FROM;
 }
 
 size_t copies_span(const struct row *row)
@@ -78,26 +77,22 @@ void copies_run_batch(const struct row *row, enum variant variant, bool verify)
         tally_wrong_bytes(variant);
 }
 
-static unsigned rounds_of(const struct row *row, enum variant variant)
+static unsigned rounds_of(const struct row *row)
 {
-    size_t bytes = shape_bytes(row->shape);
-    if (bytes >= FEWER_ROUNDS_FROM)
-        return settings.rounds > 1 ? settings.rounds / 2 : 1;
-    /* A small copy after a gap varies by several microseconds, and the hook costs about one. */
-    if (row->gaps && bytes < MORE_GAPS_BELOW && variant != VARIANT_PINNED)
-        return settings.rounds * SMALL_GAP_SAMPLES_PER_ROUND / GAP_BATCH;
-    return settings.rounds;
+    bool is_long = shape_bytes(row->shape) >= FEWER_ROUNDS_FROM;
+    return is_long && settings.rounds > 1 ? settings.rounds / 2 : settings.rounds;
 }
 
 void copies_run(const struct row *row)
 {
-    for (unsigned round = 0; round < rounds_of(row, VARIANT_STOCK); round++) {
-        for (unsigned turn = 0; turn < VARIANT_COUNT; turn++) {
-            enum variant variant = variant_at(round, turn, VARIANT_COUNT);
-            unsigned rounds = rounds_of(row, variant);
-            if (round < rounds)
-                copies_run_batch(row, variant, round == 0 || round == rounds - 1);
-        }
+    unsigned rounds = rounds_of(row);
+    bool is_close = false;
+    for (unsigned round = 0; round < rounds || is_close; round++) {
+        unsigned variants = round < rounds ? VARIANT_COUNT : VARIANT_CONTENDERS;
+        for (unsigned turn = 0; turn < variants; turn++)
+            copies_run_batch(row, variant_at(round, turn, variants),
+                             round == 0 || round == rounds - 1);
+        is_close = tally_end_round();
     }
     tally_print_row(row->name, shape_bytes(row->shape));
 }

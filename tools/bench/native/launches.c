@@ -12,7 +12,6 @@ enum {
     ALLOCATIONS_PER_BLOCK = 4,
     BLOCKS_PER_SAMPLE = 4,
     ROUND_TRIPS = 9,
-    CONTENDERS = 2, /* stock and feedshim */
 };
 
 #define SLOW_ROUND_TRIP_S 500e-6
@@ -60,10 +59,11 @@ static void compare(const struct row *row, step_fn *step, unsigned steps, bool u
 
     /* A launch's cost drifts by more than the hooks add, so both samples span the same moments. */
     for (unsigned sample = 0; sample < settings.rounds * samples_per_round; sample++) {
-        double seconds[CONTENDERS] = {0};
+        double seconds[VARIANT_CONTENDERS] = {0};
         crowd_meet();
-        for (unsigned turn = 0; turn < BLOCKS_PER_SAMPLE * CONTENDERS; turn++) {
-            enum variant variant = variant_at(sample + turn / CONTENDERS, turn, CONTENDERS);
+        for (unsigned turn = 0; turn < BLOCKS_PER_SAMPLE * VARIANT_CONTENDERS; turn++) {
+            enum variant variant =
+                variant_at(sample + turn / VARIANT_CONTENDERS, turn, VARIANT_CONTENDERS);
             seconds[variant] += time_steps(variant_api(variant), row, step, steps, until_done);
         }
         for (enum variant variant = VARIANT_STOCK; variant <= VARIANT_FEEDSHIM; variant++)

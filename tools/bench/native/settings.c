@@ -10,6 +10,7 @@
 
 struct settings settings = {
     .rounds = 7,
+    .close_ms = 1000,
     .processes = 1,
     .max_bytes = GIB,
     .huge_bytes = 10 * GIB,
@@ -22,6 +23,7 @@ static const char usage[] =
     "  --list          print the rows' names and stop\n"
     "  --identify      name the GPU and stop\n"
     "  --rounds N      turns that each variant gets (7; about half from 256 MiB)\n"
+    "  --close-ms N    how long a copy's turns may go on while it is too close to call (1000)\n"
     "  --json FILE     also append one JSON object a line to FILE\n"
     "  --blocking      time cuMemcpyHtoD and cuMemcpyDtoH, not an async copy and a wait\n"
     "  --cores N       confine the process to N CPUs\n"
@@ -45,12 +47,19 @@ static unsigned parse_count(const char *option, unsigned long most)
 void settings_parse(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"list", no_argument, NULL, 'l'},          {"identify", no_argument, NULL, 'i'},
-        {"rounds", required_argument, NULL, 'r'},  {"json", required_argument, NULL, 'j'},
-        {"blocking", no_argument, NULL, 's'},      {"cores", required_argument, NULL, 'c'},
-        {"busy", no_argument, NULL, 'b'},          {"processes", required_argument, NULL, 'p'},
-        {"max-mib", required_argument, NULL, 'm'}, {"huge-mib", required_argument, NULL, 'H'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"list", no_argument, NULL, 'l'},
+        {"identify", no_argument, NULL, 'i'},
+        {"rounds", required_argument, NULL, 'r'},
+        {"json", required_argument, NULL, 'j'},
+        {"blocking", no_argument, NULL, 's'},
+        {"cores", required_argument, NULL, 'c'},
+        {"busy", no_argument, NULL, 'b'},
+        {"processes", required_argument, NULL, 'p'},
+        {"max-mib", required_argument, NULL, 'm'},
+        {"huge-mib", required_argument, NULL, 'H'},
+        {"close-ms", required_argument, NULL, 'C'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         switch (option) {
@@ -62,6 +71,9 @@ void settings_parse(int argc, char **argv)
             break;
         case 'r':
             settings.rounds = parse_count("rounds", MAX_ROUNDS);
+            break;
+        case 'C':
+            settings.close_ms = parse_count("close-ms", 600000);
             break;
         case 'j':
             settings.json = optarg;

@@ -12,6 +12,7 @@ enum {
 
 struct settings {
     unsigned rounds;
+    unsigned close_ms;
     unsigned cores; /* 0: all that the process may use */
     unsigned processes;
     size_t max_bytes;

@@ -10,11 +10,14 @@
 
 #include "common/clock.h"
 #include "crowd.h"
+#include "ratio.h"
 #include "settings.h"
 
 #define MAX_SAMPLES ((size_t)MAX_ROUNDS * MAX_PROCESSES * TALLY_SAMPLES_PER_ROUND)
 
 #define SETTLE_NS (300 * NS_PER_US)
+#define WANTED_MARGIN 0.01
+#define CLEAR_GAIN 1.1
 
 struct series {
     atomic_size_t count;
@@ -28,12 +31,21 @@ struct summary {
 };
 
 static struct series *series; /* one for each variant, shared between the processes */
+static atomic_bool *is_close; /* likewise; the leader writes it */
 static FILE *json;
 static bool failed;
+
+/* The leader's. */
+static struct {
+    struct ratio speed;
+    size_t counted; /* samples of each variant */
+    uint64_t deadline_ns;
+} rounds;
 
 void tally_open(void)
 {
     series = crowd_share(VARIANT_COUNT * sizeof *series);
+    is_close = crowd_share(sizeof *is_close);
     json = fopen(settings.json ? settings.json : "/dev/null", "a");
     if (!json)
         err(2, "cannot write %s", settings.json);
@@ -69,8 +81,9 @@ void tally_print_header(bool gpu_occupied)
         if (strncmp(*variable, "FEEDSHIM_", strlen("FEEDSHIM_")) == 0)
             printf(" %s", *variable);
     printf("\n# median us (half the interquartile range, %%), GB/s, CPU us; speed against stock by "
-           "median and mean\n%-21s %-35s %-35s %-35s %6s %6s %7s\n",
-           "row", "      stock", "   feedshim", "     pinned", "median", "mean", "/pinned");
+           "median and mean\n%-21s %-35s %-35s %-35s %6s %6s %6s %7s\n",
+           "row", "      stock", "   feedshim", "     pinned", "median", "mean", "margin",
+           "/pinned");
 }
 
 void tally_add(enum variant variant, double seconds)
@@ -79,6 +92,36 @@ void tally_add(enum variant variant, double seconds)
     if (index >= MAX_SAMPLES)
         errx(1, "too many samples in one row");
     series[variant].seconds[index] = seconds;
+}
+
+static double total_from(const struct series *one, size_t first)
+{
+    double total = 0;
+    for (size_t i = first; i < one->count; i++)
+        total += one->seconds[i];
+    return total;
+}
+
+static bool judge_round(void)
+{
+    if (rounds.speed.rounds == 0)
+        rounds.deadline_ns = clock_now_ns() + settings.close_ms * NS_PER_MS;
+    ratio_add(&rounds.speed, total_from(&series[VARIANT_STOCK], rounds.counted),
+              total_from(&series[VARIANT_FEEDSHIM], rounds.counted));
+    rounds.counted = series[VARIANT_STOCK].count;
+    double margin = ratio_margin(&rounds.speed);
+    return margin > WANTED_MARGIN && ratio_value(&rounds.speed) - margin < CLEAR_GAIN &&
+           clock_now_ns() < rounds.deadline_ns &&
+           rounds.counted + (size_t)MAX_PROCESSES * TALLY_SAMPLES_PER_ROUND <= MAX_SAMPLES;
+}
+
+bool tally_end_round(void)
+{
+    crowd_meet();
+    if (crowd_leads())
+        *is_close = judge_round();
+    crowd_meet();
+    return *is_close;
 }
 
 void sleep_ns(uint64_t nanoseconds)
@@ -135,14 +178,11 @@ static double quantile(const struct series *sorted, double share)
 static struct summary summarise(struct series *one)
 {
     qsort(one->seconds, one->count, sizeof one->seconds[0], compare_seconds);
-    double total = 0;
-    for (size_t i = 0; i < one->count; i++)
-        total += one->seconds[i];
     return (struct summary){
         .median = quantile(one, 0.5),
         .low = quantile(one, 0.25),
         .high = quantile(one, 0.75),
-        .mean = total / (double)one->count,
+        .mean = total_from(one, 0) / (double)one->count,
         .cpu = (double)one->cpu_ns / NS_PER_S / (double)one->operations,
     };
 }
@@ -177,6 +217,14 @@ static void print_row(const char *name, size_t bytes)
 
     const struct summary *stock = &summaries[VARIANT_STOCK], *ours = &summaries[VARIANT_FEEDSHIM];
     printf(" %5.2fx %5.2fx", stock->median / ours->median, stock->mean / ours->mean);
+    fputc('}', json);
+    if (rounds.speed.rounds > 1) {
+        printf(" %6.2f", ratio_margin(&rounds.speed));
+        fprintf(json, ", \"margin\": %.6g", ratio_margin(&rounds.speed));
+    } else if (bytes) {
+        printf(" %6s", "");
+    }
+    memset(&rounds, 0, sizeof rounds);
     if (series[VARIANT_PINNED].count)
         printf(" %7.2f", summaries[VARIANT_PINNED].median / ours->median);
     if (!bytes)
@@ -189,7 +237,7 @@ static void print_row(const char *name, size_t bytes)
         memset(&series[variant], 0, offsetof(struct series, seconds));
     }
     putchar('\n');
-    fprintf(json, "}, \"wrong\": %s}\n", wrong ? "true" : "false");
+    fprintf(json, ", \"wrong\": %s}\n", wrong ? "true" : "false");
 }
 
 void tally_print_row(const char *name, size_t bytes)

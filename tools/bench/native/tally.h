@@ -23,6 +23,10 @@ void tally_add(enum variant variant, double seconds);
 uint64_t tally_cpu_begin(void);
 void tally_cpu_end(enum variant variant, uint64_t begin, unsigned operations);
 
+/* Stock and feedshim have each had a turn. All processes call this, and all learn whether the two
+ * are still too close to call, with time and room for more. */
+bool tally_end_round(void);
+
 void tally_wrong_bytes(enum variant variant);
 
 /* Prints the row and clears it. All processes call this. `bytes` is 0 unless the row copies. */

@@ -9,6 +9,7 @@ enum variant {
     VARIANT_FEEDSHIM,
     VARIANT_PINNED,
     VARIANT_COUNT,
+    VARIANT_CONTENDERS = VARIANT_PINNED, /* stock and feedshim */
 };
 
 /* The driver's own entries, which the preloaded library never sees. `cu` holds the hooked ones. */
