@@ -13,6 +13,7 @@
 #include "copy/ranges.h"
 #include "copy/stage.h"
 #include "copy/writers.h"
+#include "driver/driver.h"
 #include "stats/stats.h"
 
 /* Busy staging may sit behind a kernel that waits for the very thread that needs the memory. */
@@ -200,6 +201,29 @@ void engine_keep_headroom(void)
 {
     if (may_give_back() && context_visit_staging(staging_is_crowding, CURRENT_DEVICE))
         context_visit_staging(staging_give_back, CURRENT_DEVICE);
+}
+
+static bool may_overlap(void)
+{
+    return may_give_back() && options_get()->pool_size >= SHAPE_MIN_RING &&
+           options_get()->device_pool_size > 0 && !policy_has_green_contexts();
+}
+
+void engine_pay_fixed_costs(void)
+{
+    CUcontext handle = NULL;
+    CUdevice device;
+    struct guest guest;
+    /* Only a live context has a device. */
+    if (!may_overlap() || driver.cuCtxGetCurrent(&handle) != CUDA_SUCCESS ||
+        driver.cuCtxGetDevice(&device) != CUDA_SUCCESS || !guest_begin(&guest, NULL))
+        return;
+    struct context *context = context_get(handle);
+    if (context && !context->has_failed && !context->is_coherent && context->has_memory_pools)
+        staging_open_side_stream(&context->staging);
+    if (context)
+        context_put(context);
+    guest_end(&guest);
 }
 
 bool engine_make_room(void)

@@ -19,6 +19,9 @@ size_t engine_give_back_idle(void);
 /* The same for staging, if the device is nearly full: not every allocation in the driver has a
  * hook. */
 void engine_keep_headroom(void);
+/* The program is learning how much device memory it can have, and that must stay true. The driver
+ * may take 2 MiB for a stream and never gives them back, so the side stream is made now. */
+void engine_pay_fixed_costs(void);
 /* An allocation of the program's failed: frees all device memory, waiting for it if need be. If it
  * returns true, try again and then call engine_make_room_end; none is taken in between. */
 bool engine_make_room(void);

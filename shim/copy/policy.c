@@ -145,3 +145,8 @@ void policy_count_green_contexts(int change)
 {
     green_contexts += change;
 }
+
+bool policy_has_green_contexts(void)
+{
+    return green_contexts > 0;
+}

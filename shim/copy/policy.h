@@ -14,5 +14,6 @@ enum pass_reason policy_check(const struct copy_call *call, const struct transfe
                               CUcontext *context);
 
 void policy_count_green_contexts(int change);
+bool policy_has_green_contexts(void);
 
 #endif

@@ -10,7 +10,7 @@
 #define BLOCK_SIZE (32 * MIB)
 #define AUTO_CAP (512 * MIB)
 #define AUTO_CAP_SHARE 32 /* of a small card */
-#define HEADROOM_SHARE 32
+#define HEADROOM_SHARE 32 /* of the card: with less free, nothing is taken or kept */
 #define ATTEMPTS 3
 #define RETRY_NS NS_PER_S
 
@@ -26,6 +26,17 @@ void staging_permit(void)
     forbidders--;
 }
 
+static CUresult open_side_stream(struct staging *staging)
+{
+    if (staging->side_stream)
+        return CUDA_SUCCESS;
+    CUstream stream = NULL;
+    CUresult result = driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+    if (result == CUDA_SUCCESS)
+        staging->side_stream = stream;
+    return result;
+}
+
 static CUresult set_up(struct staging *staging, CUdevice device)
 {
     size_t total = 0;
@@ -37,11 +48,10 @@ static CUresult set_up(struct staging *staging, CUdevice device)
         cap = size_min(AUTO_CAP, total / AUTO_CAP_SHARE);
     staging->block_size = size_clamp(cap / STAGING_MAX_BLOCKS, BLOCK_SIZE, cap);
     staging->max_blocks = size_min(cap / staging->block_size, STAGING_MAX_BLOCKS);
-    staging->headroom = total / HEADROOM_SHARE;
 
     CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
-    result = driver.cuStreamCreate(&staging->side_stream, CU_STREAM_NON_BLOCKING);
+    result = open_side_stream(staging);
     if (result == CUDA_SUCCESS)
         result = driver.cuEventCreate(&staging->filled, CU_EVENT_DISABLE_TIMING);
     if (result == CUDA_SUCCESS)
@@ -49,18 +59,26 @@ static CUresult set_up(struct staging *staging, CUdevice device)
     return result;
 }
 
-static bool has_room(const struct staging *staging, size_t bytes)
+static bool has_room(size_t bytes)
 {
     size_t available = 0;
     size_t total = 0;
     return driver.cuMemGetInfo_v2(&available, &total) == CUDA_SUCCESS &&
-           available >= staging->headroom + bytes;
+           available >= total / HEADROOM_SHARE + bytes;
+}
+
+void staging_open_side_stream(struct staging *staging)
+{
+    pthread_mutex_lock(&staging->lock);
+    if (!staging->side_stream && !staging->is_broken && has_room(0))
+        open_side_stream(staging); /* a claim tries again, and warns */
+    pthread_mutex_unlock(&staging->lock);
 }
 
 /* CUDA_ERROR_NOT_READY: the device is too full, which is no failure. */
 static CUresult try_allocate(struct staging *staging, struct block *block)
 {
-    if (!has_room(staging, staging->block_size))
+    if (!has_room(staging->block_size))
         return CUDA_ERROR_NOT_READY;
     CUresult result = CUDA_SUCCESS;
     if (!block->drained)
@@ -99,13 +117,17 @@ static bool is_idle(struct block *block)
 
 static struct block *find_block(struct staging *staging, CUdevice device)
 {
+    if (forbidders > 0)
+        return NULL;
     if (!staging->memory_pool && !staging->is_broken) {
+        if (!staging->side_stream && !has_room(0))
+            return NULL;
         CUresult result = set_up(staging, device);
         staging->is_broken = result != CUDA_SUCCESS;
         if (staging->is_broken)
             guest_warn_failure("set up device staging", result);
     }
-    if (staging->is_broken || forbidders > 0)
+    if (staging->is_broken)
         return NULL;
 
     struct block *absent = NULL;
@@ -153,8 +175,7 @@ static bool is_draining(const struct block *block)
     return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY;
 }
 
-/* Even empty, these take some device memory. */
-static void destroy_handles(struct staging *staging)
+static void destroy_pool(struct staging *staging)
 {
     for (size_t i = 0; i < staging->max_blocks; i++) {
         if (staging->blocks[i].drained)
@@ -165,11 +186,8 @@ static void destroy_handles(struct staging *staging)
         driver.cuEventDestroy_v2(staging->filled);
     if (staging->memory_pool)
         driver.cuMemPoolDestroy(staging->memory_pool);
-    if (staging->side_stream)
-        driver.cuStreamDestroy_v2(staging->side_stream);
     staging->filled = NULL;
     staging->memory_pool = NULL;
-    staging->side_stream = NULL;
 }
 
 bool staging_give_back(struct staging *staging)
@@ -190,7 +208,7 @@ bool staging_give_back(struct staging *staging)
         driver.cuStreamSynchronize(staging->side_stream);
         driver.cuMemPoolTrimTo(staging->memory_pool, 0);
         if (staging->held_blocks == 0)
-            destroy_handles(staging);
+            destroy_pool(staging);
     }
     pthread_mutex_unlock(&staging->lock);
     return has_more;
@@ -198,7 +216,7 @@ bool staging_give_back(struct staging *staging)
 
 bool staging_is_crowding(struct staging *staging)
 {
-    return staging->held_blocks > 0 && !has_room(staging, 0);
+    return staging->held_blocks > 0 && !has_room(0);
 }
 
 /* A memory pool outlives its context, so its blocks are freed even after a kernel fault. */
@@ -214,7 +232,10 @@ static void destroy(struct staging *staging)
     }
     if (staging->side_stream)
         driver.cuStreamSynchronize(staging->side_stream);
-    destroy_handles(staging);
+    destroy_pool(staging);
+    if (staging->side_stream)
+        driver.cuStreamDestroy_v2(staging->side_stream);
+    staging->side_stream = NULL;
 }
 
 void staging_drop(struct staging *staging, bool may_call_driver)

@@ -26,13 +26,12 @@ struct block {
 
 struct staging {
     pthread_mutex_t lock; /* never held while waiting for the program's work */
-    /* These three stay while a block is claimed. */
+    CUstream side_stream; /* stays until the context ends */
+    /* These two stay while a block is claimed. */
     CUmemoryPool memory_pool;
-    CUstream side_stream;
     CUevent filled;
     size_t block_size;
     size_t max_blocks;
-    size_t headroom; /* free memory below which none is taken or kept */
     uint64_t retry_at_ns;
     bool is_broken;
     atomic_uint held_blocks;
@@ -40,6 +39,9 @@ struct staging {
 };
 
 /* All as a guest, with the staging's context current. */
+
+/* Ahead of the first claim, unless the device is nearly full. */
+void staging_open_side_stream(struct staging *staging);
 
 /* A block of block_size bytes, or NULL. Never waits. */
 struct block *staging_claim(struct staging *staging, CUdevice device);

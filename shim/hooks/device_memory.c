@@ -43,6 +43,8 @@ static CUresult allocation_end(struct allocation *allocation, enum alloc_kind ki
     if (!allocation->tracked)
         return allocation->result;
     stats_alloc_end(&allocation->span, kind, key, bytes, allocation->result);
+    if (allocation->result == CUDA_ERROR_OUT_OF_MEMORY)
+        engine_pay_fixed_costs();
     /* Stream-ordered allocations are too quick to pay for the question. */
     if (kind != ALLOC_STREAM_ORDERED)
         engine_keep_headroom();
@@ -199,6 +201,7 @@ CUresult hook_cuMemGetInfo_v2(size_t *available, size_t *total)
     if (!scope_enter())
         return driver.cuMemGetInfo_v2(available, total);
     size_t reclaimable = engine_give_back_idle();
+    engine_pay_fixed_costs();
     CUresult result = driver.cuMemGetInfo_v2(available, total);
     if (result == CUDA_SUCCESS && available)
         *available += reclaimable;

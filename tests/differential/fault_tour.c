@@ -39,6 +39,10 @@ static void tour(struct actor *actor, const struct site *site, size_t bytes)
     buffer_create(actor, scratch, BUFFER_DEVICE, site, SMALL_BYTES);
     MUST(&cu, StreamSynchronize, NULL);
     MUST(&cu, StreamSynchronize, own->stream);
+    /* The side stream is made here in a large tour, and by an upload in a small one. */
+    size_t available, total;
+    if (bytes > BUFFERED_BYTES)
+        MUST(&cu, MemGetInfo, &available, &total);
 
     copy(actor, legacy, mapped, host, FORM_DIRECTED, SMALL_BYTES);
     copy(actor, own, device, batch, FORM_DIRECTED, bytes);
@@ -59,7 +63,6 @@ static void tour(struct actor *actor, const struct site *site, size_t bytes)
     copy(actor, legacy, scratch, host, FORM_DIRECTED, SMALL_BYTES);
     buffer_check(actor, scratch, 0, SMALL_BYTES);
 
-    size_t available, total;
     buffer_destroy(actor, scratch);
     buffer_create(actor, scratch, BUFFER_DEVICE, site, SMALL_BYTES);
     MUST(&cu, MemGetInfo, &available, &total);

@@ -13,12 +13,14 @@ struct CUctx_st {
     CUstream legacy_stream;
     struct operation *oldest, *newest;
     size_t unfinished;
+    size_t stream_bytes; /* of the device's used_bytes */
 };
 
 struct device {
     CUcontext primary; /* keeps its handle over a reset */
     unsigned primary_retains;
     size_t used_bytes;
+    size_t stream_bytes; /* of those */
     CUmemoryPool default_pool;
     uint64_t link_free_at[2]; /* by whether the copy is a download */
 };

@@ -75,7 +75,8 @@ typedef void fakecuda_set_filter_fn(fakecuda_filter *filter);
 /* What is alive, over all devices and contexts. */
 struct fakecuda_usage {
     size_t contexts, streams, events, pools;
-    size_t device_bytes, pinned_bytes;
+    size_t device_bytes; /* without what is kept for streams */
+    size_t pinned_bytes;
 };
 typedef void fakecuda_get_usage_fn(struct fakecuda_usage *usage);
 

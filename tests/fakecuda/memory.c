@@ -106,12 +106,12 @@ void fakecuda_get_usage(struct fakecuda_usage *usage)
     pthread_mutex_lock(&fake_lock);
     *usage = (struct fakecuda_usage){
         .contexts = context_count_active(),
-        .streams = streams_count_created(),
+        .streams = streams_count_created(NULL),
         .events = events_count(),
         .pools = pools_count_created(),
         .pinned_bytes = regions_pinned_bytes(),
     };
     for (int device = 0; device < settings.devices; device++)
-        usage->device_bytes += devices[device].used_bytes;
+        usage->device_bytes += devices[device].used_bytes - devices[device].stream_bytes;
     pthread_mutex_unlock(&fake_lock);
 }

@@ -2,6 +2,11 @@
 
 #include "memory.h"
 
+/* As on a GPU: a context has room for one stream, takes device memory for four more at a time, and
+ * keeps that until it ends. */
+#define STREAMS_PER_CHUNK 4
+#define STREAM_CHUNK (2 * MIB)
+
 struct handles stream_handles = {.object_size = sizeof(struct CUstream_st),
                                  .stale_message = "a destroyed stream is used"};
 
@@ -38,14 +43,28 @@ void streams_drop(CUcontext context)
     FOR_EACH_HANDLE (CUstream, stream, &stream_handles)
         if (stream->context == context)
             destroy(stream);
+    devices[context->device].used_bytes -= context->stream_bytes;
+    devices[context->device].stream_bytes -= context->stream_bytes;
+    context->stream_bytes = 0;
 }
 
-size_t streams_count_created(void)
+size_t streams_count_created(CUcontext context)
 {
     size_t count = 0;
     FOR_EACH_HANDLE (CUstream, stream, &stream_handles)
-        count += !stream->thread && !is_legacy(stream);
+        count += !stream->thread && !is_legacy(stream) && (!context || stream->context == context);
     return count;
+}
+
+static bool make_room_for_stream(CUcontext context)
+{
+    if (streams_count_created(context) <= context->stream_bytes / STREAM_CHUNK * STREAMS_PER_CHUNK)
+        return true;
+    if (!device_charge(context->device, STREAM_CHUNK))
+        return false;
+    devices[context->device].stream_bytes += STREAM_CHUNK;
+    context->stream_bytes += STREAM_CHUNK;
+    return true;
 }
 
 static void drop_streams_of_thread(void *unused)
@@ -142,6 +161,8 @@ CUresult stream_create(CUstream *stream, unsigned flags)
 {
     if (!stream || flags > CU_STREAM_NON_BLOCKING)
         return ERROR_INVALID_VALUE;
+    if (!make_room_for_stream(context_current()))
+        return ERROR_OUT_OF_MEMORY;
     *stream = create(context_current(), flags);
     return CUDA_SUCCESS;
 }

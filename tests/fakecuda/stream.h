@@ -21,7 +21,8 @@ extern struct handles stream_handles;
 
 CUstream stream_create_legacy(CUcontext context);
 void streams_drop(CUcontext context);
-size_t streams_count_created(void);
+/* In all contexts, given NULL. */
+size_t streams_count_created(CUcontext context);
 
 CUresult stream_resolve(CUstream *stream);
 /* Also refuses, as the driver does, a stream that may not take work now. */

@@ -70,6 +70,7 @@ EagerToo = partial(Case, eager=True)
     Case("o7_flag_after_2_mib_upload", SMALL_BEHIND_WORK),
     Case("o7_flag_after_mem_get_info", {OVERLAPPED: SOME}),
     EagerToo("o7_flag_after_mem_get_info_mid_upload", {OVERLAPPED: at_least(2)}),
+    Case("o7_flag_after_first_mem_get_info", BOTH_WAYS),
     Case("o7_flag_after_first_copies", BOTH_WAYS),
     Case("o7_flag_on_legacy_stream", BOTH_WAYS),
     Case(

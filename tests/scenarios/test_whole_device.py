@@ -5,7 +5,6 @@ from scenario_runner import MIB, OVERLAPPED, SOME, UPLOADS, Case, Runner, at_lea
 
 CACHE = {"FEEDSHIM_ALLOC_CACHE": "64M"}
 CACHED = {"engine.alloc_cache_hit.count": SOME}
-PAY_FOR_THE_SIDE_STREAM = {"e7_vmm", "e7_mem_get_info", "e7_alloc_mid_upload"}
 
 
 @parametrize(
@@ -18,17 +17,14 @@ PAY_FOR_THE_SIDE_STREAM = {"e7_vmm", "e7_mem_get_info", "e7_alloc_mid_upload"}
     Case("e7_vmm_after_streams", {OVERLAPPED: at_least(2)}),
     Case("e7_mem_get_info_after_streams", {OVERLAPPED: at_least(2)}),
     Case("e7_alloc_mid_upload_after_streams", {OVERLAPPED: SOME}),
+    Case("e7_by_trial", {OVERLAPPED: at_least(2)}),
     Case("e7_little_free", {UPLOADS: 1, "own_memory.device_staging.peak_bytes": 0}),
     Case("cache_flushed_for_alloc", CACHED, CACHE),
     Case("cache_flushed_for_vmm", CACHED, CACHE, gpu=False),
     Case("cache_flushed_for_mem_get_info", CACHED, CACHE),
 )
 def test_program_can_have_all_device_memory(request, case):
-    runner = Runner(request)
-    if runner.on_gpu and case.name in PAY_FOR_THE_SIDE_STREAM:
-        reason = "the driver keeps up to 2 MiB for the side stream; see docs/guarantees.md"
-        request.applymarker(pytest.mark.xfail(reason=reason))
-    runner.compare(case)
+    Runner(request).compare(case)
 
 
 @pytest.mark.gpu_only

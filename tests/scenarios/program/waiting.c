@@ -30,7 +30,15 @@ static void flag_after_mem_get_info(int staging_in_use)
     expect_device("destination", upload.copy.device, LARGE, staging_in_use ? NEW : OLD);
 }
 
-/* The library sets itself up while the kernel waits. */
+/* In these two, the library sets itself up while the kernel waits. */
+static void flag_after_first_mem_get_info(void)
+{
+    struct kernel_flag *gate = gate_close(stream);
+    available_bytes();
+    gate_open(gate);
+    copy_each_way();
+}
+
 static void flag_after_first_copies(int legacy)
 {
     CUdeviceptr device = cuda_device_alloc(LARGE);
@@ -188,6 +196,7 @@ static const struct scenario scenarios[] = {
     {"o7_flag_after_2_mib_upload", .run_with = flag_after_small_upload, .variant = 2048},
     {"o7_flag_after_mem_get_info", .run_with = flag_after_mem_get_info, .variant = false},
     {"o7_flag_after_mem_get_info_mid_upload", .run_with = flag_after_mem_get_info, .variant = true},
+    {"o7_flag_after_first_mem_get_info", .run = flag_after_first_mem_get_info},
     {"o7_flag_after_first_copies", .run_with = flag_after_first_copies, .variant = false},
     {"o7_flag_on_legacy_stream", .run_with = flag_after_first_copies, .variant = true},
     {"o7_flag_beside_stuck_upload", .run_with = flag_after_copy_beside_stuck_one, .variant = false},

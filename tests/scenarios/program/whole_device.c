@@ -62,16 +62,35 @@ static struct copy batch_upload(void)
                          BATCH, stream};
 }
 
-static void claim_after_staging(int claim)
+static void stage_and_claim(struct copy upload, enum claim claim, size_t before)
 {
-    struct copy upload = batch_upload();
-    size_t before = largest_claim(claim, available_granule_bytes());
     keep_busy(stream);
     expect("upload", copy_run(&cu, upload), CUDA_SUCCESS);
     CUDA_CHECK(cu.StreamSynchronize(stream));
     expect_claim(claim, before);
     expect_device("destination", upload.device, BATCH, NEW);
     copy_each_way();
+}
+
+static void claim_after_staging(int claim)
+{
+    struct copy upload = batch_upload();
+    stage_and_claim(upload, claim, largest_claim(claim, available_granule_bytes()));
+}
+
+/* The program never asks how much is free. */
+static void claim_found_by_trial(void)
+{
+    struct copy upload = batch_upload();
+    size_t fits = 0;
+    size_t too_much = 0;
+    CUDA_CHECK(cu.DeviceTotalMem(&too_much, 0));
+    REQUIRE(!can_claim(CLAIM_VMM, too_much / VMM_GRANULE * VMM_GRANULE));
+    for (too_much /= VMM_GRANULE; fits + 1 < too_much;) {
+        size_t middle = (fits + too_much) / 2;
+        *(can_claim(CLAIM_VMM, middle * VMM_GRANULE) ? &fits : &too_much) = middle;
+    }
+    stage_and_claim(upload, CLAIM_VMM, fits * VMM_GRANULE);
 }
 
 static void claim_while_staging(int claim)
@@ -85,8 +104,7 @@ static void claim_while_staging(int claim)
     expect_device("destination", upload.copy.device, BATCH, NEW);
 }
 
-/* The driver takes device memory for each of a context's first few streams, and never returns it.
- * Once the program has paid for those, the library's side stream costs nothing. */
+/* The driver takes device memory for streams in lots, which it keeps and reuses. */
 static void use_many_streams(void)
 {
     CUstream streams[32];
@@ -137,6 +155,7 @@ static const struct scenario scenarios[] = {
      .variant = CLAIM_INFO},
     {"e7_alloc_mid_upload_after_streams", .run_with = claim_after_streams_while_staging,
      .variant = CLAIM_ALLOC},
+    {"e7_by_trial", .run = claim_found_by_trial},
     {"e7_little_free", .run = copy_with_little_free},
     {"cache_flushed_for_alloc", .run_with = claim_after_free, .variant = CLAIM_ALLOC},
     {"cache_flushed_for_vmm", .run_with = claim_after_free, .variant = CLAIM_VMM},
