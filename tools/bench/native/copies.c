@@ -83,6 +83,13 @@ static unsigned rounds_of(const struct row *row)
     return is_long && settings.rounds > 1 ? settings.rounds / 2 : settings.rounds;
 }
 
+/* A fixed order of turns would fall into step with the scheduler's time slices. */
+static unsigned shuffle(unsigned number)
+{
+    uint64_t mixed = (number + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    return (unsigned)(((mixed ^ mixed >> 29) * UINT64_C(0xbf58476d1ce4e5b9)) >> 48);
+}
+
 void copies_run(const struct row *row)
 {
     unsigned rounds = rounds_of(row);
@@ -90,7 +97,7 @@ void copies_run(const struct row *row)
     for (unsigned round = 0; round < rounds || is_close; round++) {
         unsigned variants = round < rounds ? VARIANT_COUNT : VARIANT_CONTENDERS;
         for (unsigned turn = 0; turn < variants; turn++)
-            copies_run_batch(row, variant_at(round, turn, variants),
+            copies_run_batch(row, variant_at(round + shuffle(round / variants), turn, variants),
                              round == 0 || round == rounds - 1);
         is_close = tally_end_round();
     }
