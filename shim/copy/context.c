@@ -118,6 +118,11 @@ struct context *context_get(CUcontext handle)
     return context ? context : create(handle, id);
 }
 
+struct context *context_find(CUcontext handle)
+{
+    return find(handle, NULL);
+}
+
 void context_put(struct context *context)
 {
     pthread_mutex_lock(&lock);

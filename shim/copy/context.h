@@ -27,6 +27,8 @@ struct context {
 
 /* The state of the current context, made on first use; NULL on failure. Call as a guest. */
 struct context *context_get(CUcontext handle);
+/* Without a driver call, so it may be that of an ended context; NULL if there is none. */
+struct context *context_find(CUcontext handle);
 void context_put(struct context *context);
 
 enum reach {

@@ -22,7 +22,7 @@
 #define AUTO_MIN_COPY MIB
 
 static atomic_bool is_exiting;
-HOT_DATA static uint64_t min_copy;
+HOT_DATA uint64_t engine_min_copy;
 
 static void note_exit(void)
 {
@@ -32,7 +32,7 @@ static void note_exit(void)
 void engine_start(void)
 {
     uint64_t chosen = options_get()->min_copy;
-    min_copy = chosen == OPTION_AUTO ? AUTO_MIN_COPY : size_clamp(chosen, 1, SIZE_MAX);
+    engine_min_copy = chosen == OPTION_AUTO ? AUTO_MIN_COPY : size_clamp(chosen, 1, SIZE_MAX);
     if (atexit(note_exit) != 0)
         note_exit();
     pool_choose_worker_count();
@@ -49,22 +49,44 @@ bool engine_may_stage(void)
     return options_get()->mode != MODE_OBSERVE && !is_exiting;
 }
 
+static bool has_pool(void)
+{
+    return options_get()->pool_size >= SHAPE_MIN_RING;
+}
+
+/* Asked early, since after a pause the further checks take 5% of a 1 MiB copy. */
+static bool is_known_not_to_pay(const struct transfer *transfer, CUcontext handle)
+{
+    if (stage_may_overlap(transfer) || !engine_may_stage() || !has_pool() ||
+        options_get()->threads != OPTION_AUTO)
+        return false;
+    /* One thread alone copies out of a bounce buffer no faster than the driver does. */
+    if (transfer->direction == DIRECTION_DOWNLOAD && pool_worker_count() == 0)
+        return true;
+    struct context *context = context_find(handle);
+    if (!context)
+        return false;
+    struct copy_kind kind = {.direction = transfer->direction, .bytes = transfer->bytes};
+    bool skips = governor_skips(&context->governor, &kind);
+    context_put(context);
+    return skips;
+}
+
 /* With PASS_NONE, and some other reasons, the transfer holds a reference to its context. */
 static enum pass_reason plan_copy(const struct copy_call *call, struct transfer *transfer,
                                   struct plan *plan)
 {
     CUcontext handle = NULL;
-    enum pass_reason reason = policy_check(call, transfer, &handle);
+    enum pass_reason reason = policy_check_host(call, transfer, &handle);
+    if (reason == PASS_NONE)
+        reason = is_known_not_to_pay(transfer, handle) ? PASS_NO_GAIN
+                                                       : policy_check_device(transfer, handle);
     if (reason != PASS_NONE)
         return reason;
     if (options_get()->mode == MODE_OBSERVE)
         return PASS_OBSERVE;
-    if (options_get()->pool_size < SHAPE_MIN_RING)
+    if (!has_pool())
         return PASS_POOL_OFF;
-    /* One thread alone copies out of a bounce buffer no faster than the driver does. */
-    if (transfer->direction == DIRECTION_DOWNLOAD && pool_worker_count() == 0 &&
-        options_get()->threads == OPTION_AUTO)
-        return PASS_NO_GAIN;
 
     struct guest guest;
     if (!guest_begin(&guest, NULL))
@@ -174,8 +196,13 @@ HOT CUresult engine_copy(const struct copy_call *call)
     enum direction direction;
     if (!policy_direction(call, &direction))
         return call->call_driver(call->packed);
-    if (call->bytes >= min_copy)
+    if (call->bytes >= engine_min_copy)
         return copy_large(call, direction);
+    if (stats_tiny_copy_begin(direction, call->bytes)) {
+        CUresult result = call->call_driver(call->packed);
+        stats_tiny_copy_end(direction, call->bytes, call->is_async, result);
+        return result;
+    }
 
     struct stats_copy record = record_of(call, direction, PASS_SMALL);
     stats_copy_begin(&record);
@@ -205,8 +232,8 @@ void engine_keep_headroom(void)
 
 static bool may_overlap(void)
 {
-    return may_give_back() && options_get()->pool_size >= SHAPE_MIN_RING &&
-           options_get()->device_pool_size > 0 && !policy_has_green_contexts();
+    return may_give_back() && has_pool() && options_get()->device_pool_size > 0 &&
+           !policy_has_green_contexts();
 }
 
 void engine_pay_fixed_costs(void)

@@ -5,6 +5,8 @@
 #include "copy/request.h"
 
 void engine_start(void);
+/* From then on constant: smaller copies are only counted. */
+extern uint64_t engine_min_copy;
 
 /* Carries the call out, staged or by the driver, and counts it. */
 CUresult engine_copy(const struct copy_call *call);

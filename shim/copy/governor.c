@@ -10,14 +10,17 @@
 #define CLOSE_CALL_RATIO 0.75
 #define MIN_TRIAL_GAP 8
 #define MAX_TRIAL_GAP 256
+#define TIMED_BEFORE_TRIAL 3
 /* Staging spends other cores' time, so a draw goes to the driver. */
 #define REQUIRED_COST_RATIO 0.95
 #define SAMPLE_WEIGHT 0.25
 /* One stall must not outweigh many good copies. */
 #define OUTLIER_RATIO 2.0
-/* Repeated ones do: where all cores are busy, a descheduled worker costs a whole time slice. */
+/* Where all cores are busy, a descheduled worker costs a time slice. Such stalls are paid from what
+ * the good copies saved, and two beyond that earn a rest. */
 #define STALL_RATIO 4.0
-#define STALL_MEMORY 16
+#define MAX_STALL_NS 5e6
+#define MAX_SAVINGS_NS (3 * MAX_STALL_NS)
 #define REST_COPIES 256
 
 void governor_init(struct governor *governor)
@@ -64,6 +67,18 @@ static enum route choose(struct size_class *class, const struct copy_kind *kind)
     return kind->must_stage || copy < CALIBRATION_DELAY ? ROUTE_STAGE : ROUTE_CALIBRATE;
 }
 
+bool governor_skips(struct governor *governor, const struct copy_kind *kind)
+{
+    pthread_mutex_lock(&governor->lock);
+    struct size_class *class = class_of(governor, kind);
+    uint64_t ahead = class->copies + TIMED_BEFORE_TRIAL;
+    bool skips = !kind->must_stage &&
+                 (ahead < class->rest_until || (does_not_pay(class) && ahead < class->next_trial));
+    class->copies += skips;
+    pthread_mutex_unlock(&governor->lock);
+    return skips;
+}
+
 enum route governor_route(struct governor *governor, const struct copy_kind *kind)
 {
     pthread_mutex_lock(&governor->lock);
@@ -72,11 +87,19 @@ enum route governor_route(struct governor *governor, const struct copy_kind *kin
     return route;
 }
 
-static void note_stall(struct size_class *class)
+static void book(struct size_class *class, double stock_ns, double staged_ns)
 {
-    if (class->copies < class->stall_forgiven_at)
+    double saved_ns = stock_ns - staged_ns;
+    if (saved_ns < 0 && staged_ns < stock_ns * STALL_RATIO)
+        return;
+    class->savings_ns += saved_ns > -MAX_STALL_NS ? saved_ns : -MAX_STALL_NS;
+    if (class->savings_ns > MAX_SAVINGS_NS)
+        class->savings_ns = MAX_SAVINGS_NS;
+    if (class->savings_ns < -MAX_STALL_NS) {
         class->rest_until = class->copies + REST_COPIES;
-    class->stall_forgiven_at = class->copies + STALL_MEMORY;
+        class->savings_ns = 0;
+        class->staged = (struct estimate){0}; /* it starts afresh after the rest */
+    }
 }
 
 void governor_record(struct governor *governor, const struct copy_kind *kind, bool was_staged,
@@ -86,9 +109,6 @@ void governor_record(struct governor *governor, const struct copy_kind *kind, bo
     pthread_mutex_lock(&governor->lock);
     struct size_class *class = class_of(governor, kind);
     struct estimate *estimate = was_staged ? &class->staged : &class->stock;
-    if (was_staged && class->stock.samples >= TRUSTED_SAMPLES &&
-        cost > class->stock.ns_per_byte * STALL_RATIO)
-        note_stall(class);
     if (estimate->samples < TRUSTED_SAMPLES) {
         /* First copies are slowed by start-up, so begin with the best. */
         if (estimate->samples++ == 0 || cost < estimate->ns_per_byte)
@@ -101,5 +121,7 @@ void governor_record(struct governor *governor, const struct copy_kind *kind, bo
             cost = slower * OUTLIER_RATIO;
         estimate->ns_per_byte += (cost - estimate->ns_per_byte) * SAMPLE_WEIGHT;
     }
+    if (was_staged && class->stock.samples >= TRUSTED_SAMPLES)
+        book(class, class->stock.ns_per_byte * (double)timed_bytes, (double)elapsed_ns);
     pthread_mutex_unlock(&governor->lock);
 }

@@ -32,7 +32,7 @@ struct governor {
         uint64_t copies;
         uint64_t next_trial; /* while aside: the copy that is staged to see if things changed */
         uint64_t trial_gap;
-        uint64_t stall_forgiven_at; /* the copy from which the last stall no longer counts */
+        double savings_ns;
         uint64_t rest_until;
     } classes[DIRECTION_COUNT][GOVERNOR_SIZE_CLASSES];
 };
@@ -45,6 +45,8 @@ struct copy_kind {
 };
 
 void governor_init(struct governor *governor);
+/* Whether the copy is left to the driver without even being timed. If not, ask for its route. */
+bool governor_skips(struct governor *governor, const struct copy_kind *kind);
 enum route governor_route(struct governor *governor, const struct copy_kind *kind);
 void governor_record(struct governor *governor, const struct copy_kind *kind, bool was_staged,
                      size_t timed_bytes, uint64_t elapsed_ns);

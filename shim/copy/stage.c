@@ -21,6 +21,11 @@ static bool must_not_wait(const struct transfer *transfer)
            transfer->bytes <= DRIVER_BUFFER_BYTES;
 }
 
+bool stage_may_overlap(const struct transfer *transfer)
+{
+    return transfer->direction == DIRECTION_UPLOAD && !must_not_wait(transfer);
+}
+
 static enum pass_reason plan_busy_upload(const struct transfer *transfer, struct plan *plan)
 {
     const struct context *context = transfer->context;

@@ -13,7 +13,10 @@ struct plan {
     struct copy_kind kind;
 };
 
-/* Both as a guest. */
+/* Whether the transfer would gain from a busy stream, however slowly the workers copy. */
+bool stage_may_overlap(const struct transfer *transfer);
+
+/* These two as a guest. */
 
 /* Queues nothing. */
 enum pass_reason stage_plan(struct transfer *transfer, struct plan *plan);

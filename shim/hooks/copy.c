@@ -3,8 +3,8 @@
 #include "copy/engine.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
+#include "stats/stats.h"
 
-/* Each async form follows its synchronous one. */
 enum form {
     FORM_UPLOAD,
     FORM_UPLOAD_ASYNC,
@@ -12,6 +12,18 @@ enum form {
     FORM_DOWNLOAD_ASYNC,
     FORM_INFERRED,
     FORM_INFERRED_ASYNC,
+};
+
+static const struct {
+    enum side to, from;
+    bool is_async;
+} forms[] = {
+    [FORM_UPLOAD] = {SIDE_DEVICE, SIDE_HOST, false},
+    [FORM_UPLOAD_ASYNC] = {SIDE_DEVICE, SIDE_HOST, true},
+    [FORM_DOWNLOAD] = {SIDE_HOST, SIDE_DEVICE, false},
+    [FORM_DOWNLOAD_ASYNC] = {SIDE_HOST, SIDE_DEVICE, true},
+    [FORM_INFERRED] = {SIDE_INFERRED, SIDE_INFERRED, false},
+    [FORM_INFERRED_ASYNC] = {SIDE_INFERRED, SIDE_INFERRED, true},
 };
 
 struct linear_call {
@@ -30,7 +42,7 @@ struct linear_call {
     CUstream stream;
 };
 
-HOT static CUresult call_driver(const void *packed)
+HOT static inline CUresult call_driver(const void *packed)
 {
     const struct linear_call *call = packed;
     switch (call->form) {
@@ -50,24 +62,36 @@ HOT static CUresult call_driver(const void *packed)
     }
 }
 
-HOT static CUresult run(struct linear_call *call, enum form form, CUstream stream)
+HOT static CUresult run_engine(struct linear_call call, enum side to, enum side from, bool is_async,
+                               CUstream stream)
+{
+    struct copy_call copy = {
+        .to = {to, layout_linear(call.to, call.bytes)},
+        .from = {from, layout_linear(call.from, call.bytes)},
+        .bytes = call.bytes,
+        .stream = stream,
+        .is_async = is_async,
+        .call_driver = call_driver,
+        .packed = &call,
+    };
+    return engine_copy(&copy);
+}
+
+/* Inlined, so that the compiler resolves the form: a tiny copy has no time to spare. */
+__attribute__((always_inline)) static inline CUresult run(struct linear_call *call, enum form form,
+                                                          CUstream stream)
 {
     call->form = form;
     if (!scope_enter())
         return call_driver(call);
-    bool is_inferred = form >= FORM_INFERRED;
-    enum side to = form >= FORM_DOWNLOAD ? SIDE_HOST : SIDE_DEVICE;
-    enum side from = form >= FORM_DOWNLOAD ? SIDE_DEVICE : SIDE_HOST;
-    struct copy_call copy = {
-        .to = {is_inferred ? SIDE_INFERRED : to, layout_linear(call->to, call->bytes)},
-        .from = {is_inferred ? SIDE_INFERRED : from, layout_linear(call->from, call->bytes)},
-        .bytes = call->bytes,
-        .stream = stream,
-        .is_async = form % 2,
-        .call_driver = call_driver,
-        .packed = call,
-    };
-    return scope_leave(engine_copy(&copy));
+    enum side to = forms[form].to;
+    enum direction direction = to == SIDE_DEVICE ? DIRECTION_UPLOAD : DIRECTION_DOWNLOAD;
+    if (to == SIDE_INFERRED || call->bytes >= engine_min_copy ||
+        !stats_tiny_copy_begin(direction, call->bytes))
+        return scope_leave(run_engine(*call, to, forms[form].from, forms[form].is_async, stream));
+    CUresult result = call_driver(call);
+    stats_tiny_copy_end(direction, call->bytes, forms[form].is_async, result);
+    return scope_leave(result);
 }
 
 HOT CUresult hook_cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes)

@@ -11,6 +11,7 @@
 struct scope {
     bool entered;
     int saved_errno;
+    int *errno_at; /* asking libc each time would touch one more page of code */
 };
 
 extern atomic_bool scope_active;
@@ -28,13 +29,16 @@ static inline bool scope_enter(void)
 {
     if (!atomic_load_explicit(&scope_active, memory_order_acquire) || scope_current.entered)
         return false;
-    scope_current = (struct scope){.entered = true, .saved_errno = errno};
+    if (!scope_current.errno_at)
+        scope_current.errno_at = &errno;
+    scope_current.entered = true;
+    scope_current.saved_errno = *scope_current.errno_at;
     return true;
 }
 
 static inline CUresult scope_leave(CUresult result)
 {
-    errno = scope_current.saved_errno;
+    *scope_current.errno_at = scope_current.saved_errno;
     scope_current.entered = false;
     return result;
 }

@@ -6,55 +6,48 @@
 
 struct wait {
     bool timed;
-    struct stats_span span;
+    uint64_t start_ns;
 };
 
-HOT static void wait_begin(struct wait *wait)
+static inline struct wait wait_begin(void)
 {
-    *wait = (struct wait){.timed = scope_enter()};
-    if (wait->timed)
-        stats_sync_begin(&wait->span);
+    return scope_enter() ? (struct wait){true, stats_sync_begin()} : (struct wait){false, 0};
 }
 
-HOT static CUresult wait_end(struct wait *wait, CUresult result)
+static inline CUresult wait_end(struct wait wait, CUresult result)
 {
-    if (!wait->timed)
+    if (!wait.timed)
         return result;
-    stats_sync_end(&wait->span);
+    stats_sync_end(wait.start_ns);
     return scope_leave(result);
 }
 
 HOT CUresult hook_cuStreamSynchronize(CUstream stream)
 {
-    struct wait wait;
-    wait_begin(&wait);
-    return wait_end(&wait, driver.cuStreamSynchronize(stream));
+    struct wait wait = wait_begin();
+    return wait_end(wait, driver.cuStreamSynchronize(stream));
 }
 
 HOT CUresult hook_cuStreamSynchronize_ptsz(CUstream stream)
 {
-    struct wait wait;
-    wait_begin(&wait);
-    return wait_end(&wait, driver.cuStreamSynchronize_ptsz(stream));
+    struct wait wait = wait_begin();
+    return wait_end(wait, driver.cuStreamSynchronize_ptsz(stream));
 }
 
 HOT CUresult hook_cuEventSynchronize(CUevent event)
 {
-    struct wait wait;
-    wait_begin(&wait);
-    return wait_end(&wait, driver.cuEventSynchronize(event));
+    struct wait wait = wait_begin();
+    return wait_end(wait, driver.cuEventSynchronize(event));
 }
 
 HOT CUresult hook_cuCtxSynchronize(void)
 {
-    struct wait wait;
-    wait_begin(&wait);
-    return wait_end(&wait, driver.cuCtxSynchronize());
+    struct wait wait = wait_begin();
+    return wait_end(wait, driver.cuCtxSynchronize());
 }
 
 HOT CUresult hook_cuCtxSynchronize_v2(CUcontext context)
 {
-    struct wait wait;
-    wait_begin(&wait);
-    return wait_end(&wait, driver.cuCtxSynchronize_v2(context));
+    struct wait wait = wait_begin();
+    return wait_end(wait, driver.cuCtxSynchronize_v2(context));
 }

@@ -1,6 +1,8 @@
-#include "stats/copies.h"
+/* Copies that are not tiny: counts each, and splits its call into queue wait and transfer. */
+#include "stats/stats.h"
 
 #include "common/clock.h"
+#include "common/hot.h"
 #include "stats/brackets.h"
 #include "stats/counters.h"
 #include "stats/sites.h"
@@ -47,9 +49,9 @@ static void watch(struct stats_copy *copy, uint64_t now_ns)
         mark_loose_copy(copy, now_ns);
 }
 
-void copies_begin(struct stats_copy *copy)
+HOT void stats_copy_begin(struct stats_copy *copy)
 {
-    uint64_t now_ns = copy->span.start_ns;
+    uint64_t now_ns = copy->start_ns = clock_now_ns();
     /* The stream is only looked up here: the driver has yet to say that it is one. */
     if (devices_first_launch_ns()) {
         copy->behind_work = true;
@@ -88,7 +90,7 @@ static void count(const struct stats_copy *copy, struct copy_timing timing)
         counters_copy_time(activity, copy->bytes, timing.transfer_ns, queue_wait_ns);
     if (timing.kind == TIMING_FINAL)
         counters_learn_rate(activity, copy->bytes, timing.transfer_ns);
-    trace_call(activity, copy->span.start_ns, timing.call_ns, copy->bytes, queue_wait_ns);
+    trace_call(activity, copy->start_ns, timing.call_ns, copy->bytes, queue_wait_ns);
 }
 
 static void note_on_queue(struct stats_copy *copy, uint64_t now_ns)
@@ -103,13 +105,13 @@ static void note_on_queue(struct stats_copy *copy, uint64_t now_ns)
         relaxed_add(&copy->queue->device->copies, 1);
 }
 
-void copies_end(struct stats_copy *copy, CUresult result)
+HOT void stats_copy_end(struct stats_copy *copy, CUresult result)
 {
     uint64_t now_ns = clock_now_ns();
     bool succeeded = result == CUDA_SUCCESS;
     struct copy_timing timing = {0};
     if (succeeded) {
-        timing = split_call(copy, now_ns - copy->span.start_ns);
+        timing = split_call(copy, now_ns - copy->start_ns);
         count(copy, timing);
         note_on_queue(copy, now_ns);
     }

@@ -24,9 +24,10 @@ struct feeder {
     /* Written by the thread itself, and laid out so that a frequent call touches two cache lines.
      * The counts are those of every thread that has held the slot. */
     _Alignas(128) _Atomic enum activity call;
-    atomic_uint devices; /* a bit for each that it has launched on */
-    atomic_uint owing;   /* a bit for each activity with a debt that is due; the sampler sets it */
-    bool counts_alone;   /* the slot is not shared, and no trace is kept */
+    atomic_uint devices;  /* a bit for each that it has launched on */
+    atomic_uint owing;    /* a bit for each activity with a debt that is due; the sampler sets it */
+    bool counts_alone;    /* the slot is not shared, and no trace is kept */
+    bool expects_no_wait; /* a tiny copy has left its next synchronisation little to wait for */
     _Atomic uint64_t call_start_ns;
     _Atomic uint64_t call_own_ns; /* its likely length, less any wait for the GPU's earlier work */
     _Atomic uint64_t launches;

@@ -6,7 +6,6 @@
 #include "common/clock.h"
 #include "common/hot.h"
 #include "stats/backlog.h"
-#include "stats/copies.h"
 #include "stats/gate.h"
 #include "stats/sampler.h"
 #include "stats/sites.h"
@@ -53,6 +52,8 @@ HOT void stats_launch(CUstream stream)
 {
     struct feeder *self = feeder_self();
     relaxed_bump(&self->launches, 1);
+    if (self->expects_no_wait) /* never so in the shared slot */
+        self->expects_no_wait = false;
     uint64_t pauses = relaxed_load(&gate_pauses);
     if (habit.on_trust && stream == habit.stream && pauses == habit.pauses)
         habit.on_trust--;
@@ -73,21 +74,13 @@ HOT void stats_launch(CUstream stream)
     sites_settle(self, ACTIVITY_NONE);
 }
 
-static bool is_tiny(const struct stats_copy *copy, const struct feeder *self)
-{
-    return copy->reason == PASS_SMALL && copy->bytes <= TINY_COPY_BYTES && self->counts_alone;
-}
-
-HOT void stats_copy_begin(struct stats_copy *copy)
+HOT bool stats_tiny_copy_begin(enum direction direction, uint64_t bytes)
 {
     struct feeder *self = feeder_self();
-    copy->span.start_ns = clock_now_ns();
-    copy->is_tiny = is_tiny(copy, self);
-    if (copy->is_tiny)
-        feeder_enter(self, activity_of_copy(copy->direction, COPY_SMALL), copy->span.start_ns,
-                     TINY_COPY_NS);
-    else
-        copies_begin(copy);
+    if (bytes > TINY_COPY_BYTES || !self->counts_alone)
+        return false;
+    feeder_enter(self, activity_of_copy(direction, COPY_SMALL), clock_now_ns(), TINY_COPY_NS);
+    return true;
 }
 
 static bool waited_for_kernels(struct feeder *self, uint64_t start_ns, uint64_t call_ns)
@@ -97,47 +90,56 @@ static bool waited_for_kernels(struct feeder *self, uint64_t start_ns, uint64_t 
             (call_ns > SLOW_TINY_COPY_NS && devices_computed_since(start_ns)));
 }
 
-HOT void stats_copy_end(struct stats_copy *copy, CUresult result)
+HOT void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_async,
+                             CUresult result)
 {
-    if (!copy->is_tiny) {
-        copies_end(copy, result);
-        return;
-    }
-    struct feeder *self = feeder_self();
-    uint64_t call_ns = clock_now_ns() - copy->span.start_ns;
+    struct feeder *self = feeder_of_thread;
+    uint64_t start_ns = relaxed_load(&self->call_start_ns);
+    uint64_t call_ns = clock_now_ns() - start_ns;
     relaxed_store(&self->call, ACTIVITY_NONE);
     if (result == CUDA_SUCCESS) {
-        struct tiny_copies *tiny = &self->tiny[copy->direction];
-        bool waited = waited_for_kernels(self, copy->span.start_ns, call_ns);
+        struct tiny_copies *tiny = &self->tiny[direction];
+        bool waited = waited_for_kernels(self, start_ns, call_ns);
         relaxed_bump(&tiny->count, 1);
-        relaxed_bump(&tiny->bytes, copy->bytes);
+        relaxed_bump(&tiny->bytes, bytes);
         relaxed_bump(&tiny->transfer_ns, waited ? TINY_COPY_NS : call_ns);
         relaxed_bump(&tiny->queue_wait_ns, waited ? call_ns - TINY_COPY_NS : 0);
-        if (!copy->is_async)
+        if (!is_async)
             self->launches_waited_for = relaxed_load(&self->launches);
+        self->expects_no_wait = direction == DIRECTION_DOWNLOAD ||
+                                self->launches_waited_for == relaxed_load(&self->launches);
     }
-    sites_settle(self, activity_of_copy(copy->direction, COPY_SMALL));
+    sites_settle(self, activity_of_copy(direction, COPY_SMALL));
 }
 
-HOT void stats_sync_begin(struct stats_span *span)
+/* Beside a tiny copy's 8 us, even the clock shows. The coarse one is right on average. */
+static uint64_t sync_clock_ns(const struct feeder *self)
 {
-    span->start_ns = clock_now_ns();
-    feeder_enter(feeder_self(), ACTIVITY_SYNC, span->start_ns, 0);
+    return self->expects_no_wait ? clock_coarse_ns() : clock_now_ns();
 }
 
-HOT void stats_sync_end(struct stats_span *span)
+HOT uint64_t stats_sync_begin(void)
 {
     struct feeder *self = feeder_self();
-    uint64_t blocked_ns = clock_now_ns() - span->start_ns;
+    uint64_t start_ns = sync_clock_ns(self);
+    feeder_enter(self, ACTIVITY_SYNC, start_ns, 0);
+    return start_ns;
+}
+
+HOT void stats_sync_end(uint64_t start_ns)
+{
+    struct feeder *self = feeder_self();
+    uint64_t blocked_ns = sync_clock_ns(self) - start_ns;
     relaxed_store(&self->call, ACTIVITY_NONE);
     if (self->counts_alone) {
         relaxed_bump(&self->syncs, 1);
         relaxed_bump(&self->sync_ns, blocked_ns);
         self->launches_waited_for = relaxed_load(&self->launches);
+        self->expects_no_wait = false;
     } else {
         relaxed_add(&self->syncs, 1);
         relaxed_add(&self->sync_ns, blocked_ns);
-        trace_call(ACTIVITY_SYNC, span->start_ns, blocked_ns, 0, 0);
+        trace_call(ACTIVITY_SYNC, start_ns, blocked_ns, 0, 0);
     }
     sites_settle(self, ACTIVITY_SYNC);
 }

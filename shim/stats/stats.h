@@ -36,7 +36,6 @@ struct stats_span {
 
 /* A copy between host and device. */
 struct stats_copy {
-    struct stats_span span;
     /* Set before stats_copy_begin. */
     enum direction direction;
     uint64_t bytes;
@@ -47,13 +46,18 @@ struct stats_copy {
      * the stream's earlier work. */
     uint64_t queue_wait_ns;
     /* The statistics' own. */
+    uint64_t start_ns;
     struct queue *queue;
     struct bracket *bracket;
     uint64_t launches_before;
-    bool is_tiny, behind_work;
+    bool behind_work;
 };
 void stats_copy_begin(struct stats_copy *copy);
 void stats_copy_end(struct stats_copy *copy, CUresult result);
+
+/* A shorter way for a copy that is too small to stage. False: it must take the one above. */
+bool stats_tiny_copy_begin(enum direction direction, uint64_t bytes);
+void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_async, CUresult result);
 
 /* Around cuStreamWaitEvent: a stream that waits for another's copy is not computing. */
 struct stats_wait {
@@ -62,8 +66,9 @@ struct stats_wait {
 void stats_wait_begin(struct stats_wait *wait, CUstream stream);
 void stats_wait_end(struct stats_wait *wait);
 
-void stats_sync_begin(struct stats_span *span);
-void stats_sync_end(struct stats_span *span);
+/* The first returns the second's argument. */
+uint64_t stats_sync_begin(void);
+void stats_sync_end(uint64_t start_ns);
 
 /* `key` is the address, or the handle for ALLOC_VMM. Registering counts as ALLOC_PINNED. */
 void stats_alloc_begin(struct stats_span *span);

@@ -10,6 +10,10 @@ static int left_to_driver(struct copy_kind kind, double stock, double staged)
 {
     int left = 0;
     for (int copy = 0; copy < COPIES; copy++) {
+        if (governor_skips(&governor, &kind)) {
+            left++;
+            continue;
+        }
         enum route route = governor_route(&governor, &kind);
         bool is_staged = route == ROUTE_STAGE || route == ROUTE_STAGE_AFTER_SAMPLE;
         if (route == ROUTE_STAGE_AFTER_SAMPLE)
@@ -55,13 +59,51 @@ START_TEST(one_stall_changes_nothing)
     ck_assert_int_eq(left_to_driver(large, 4, 1), 0);
 }
 
-START_TEST(repeated_stalls_earn_a_rest)
+/* Copies that save 0.1 ms each, of which every `period`th stalls for 4 ms. */
+static int left_with_stalls(int period)
+{
+    int left = 0;
+    for (int copy = 1; copy <= COPIES; copy++) {
+        bool is_staged = governor_route(&governor, &small) == ROUTE_STAGE;
+        uint64_t staged_ns = copy % period ? 100000 : 4000000;
+        governor_record(&governor, &small, is_staged, MIB, is_staged ? staged_ns : 200000);
+        left += !is_staged;
+    }
+    return left;
+}
+
+START_TEST(stalls_that_the_gains_pay_for_change_nothing)
+{
+    ck_assert_int_lt(left_with_stalls(50), 20);
+}
+
+START_TEST(stalls_that_outweigh_the_gains_earn_a_rest)
+{
+    ck_assert_int_gt(left_with_stalls(20), COPIES * 3 / 4);
+}
+
+START_TEST(old_gains_pay_for_only_a_few_stalls)
 {
     left_to_driver(large, 4, 1);
-    for (int stall = 0; stall < 2; stall++)
+    for (int stall = 0; stall < 5; stall++)
         governor_record(&governor, &large, true, MIB, 100 * MIB);
     int left = left_to_driver(large, 4, 1);
     ck_assert(left >= 256 && left < 300);
+}
+
+START_TEST(a_class_that_does_not_pay_is_seldom_timed_and_still_tried)
+{
+    left_to_driver(small, 1, 2);
+    int skipped = 0;
+    int tried = 0;
+    for (int copy = 0; copy < 1024; copy++) {
+        if (governor_skips(&governor, &small))
+            skipped++;
+        else
+            tried += governor_route(&governor, &small) == ROUTE_STAGE;
+    }
+    ck_assert_int_eq(tried, 4);
+    ck_assert_int_eq(skipped, 1024 - 4 * 4);
 }
 
 START_TEST(sizes_and_directions_are_judged_apart)
@@ -85,7 +127,10 @@ int main(void)
     tcase_add_test(tests, steps_aside_where_it_does_not);
     tcase_add_test(tests, comes_back_when_the_machine_frees_up);
     tcase_add_test(tests, one_stall_changes_nothing);
-    tcase_add_test(tests, repeated_stalls_earn_a_rest);
+    tcase_add_test(tests, stalls_that_the_gains_pay_for_change_nothing);
+    tcase_add_test(tests, stalls_that_outweigh_the_gains_earn_a_rest);
+    tcase_add_test(tests, old_gains_pay_for_only_a_few_stalls);
+    tcase_add_test(tests, a_class_that_does_not_pay_is_seldom_timed_and_still_tried);
     tcase_add_test(tests, sizes_and_directions_are_judged_apart);
     tcase_add_test(tests, a_chosen_thread_count_always_stages);
     return unit_run("governor", tests);
