@@ -28,7 +28,8 @@ static void copy_item(const struct job *job, size_t item)
     move_fence();
 }
 
-bool crew_help(struct crew *crew)
+/* `last_job` is a worker's note of the job that it last took part in; NULL for the leader. */
+static bool copy_next(struct crew *crew, uint64_t *last_job)
 {
     uint_fast64_t ticket = crew->next_ticket;
     do {
@@ -36,11 +37,20 @@ bool crew_help(struct crew *crew)
             return false;
     } while (!atomic_compare_exchange_weak(&crew->next_ticket, &ticket, ticket + 1));
 
+    if (last_job && *last_job != crew->first_ticket) {
+        *last_job = crew->first_ticket;
+        crew->joined++;
+    }
     size_t item = ticket - crew->first_ticket;
     copy_item(&crew->job, item);
     atomic_store_explicit(&crew->finished[item % crew->job.slots], ticket + 1,
                           memory_order_release);
     return true;
+}
+
+bool crew_help(struct crew *crew)
+{
+    return copy_next(crew, NULL);
 }
 
 /* A missed wake-up costs only speed: the leader copies what nobody else does. */
@@ -83,14 +93,20 @@ static void *work(void *argument)
     struct crew *crew = argument;
     if (crew->is_confined)
         sched_setaffinity(0, sizeof crew->cpus, &crew->cpus);
-    for (;;)
-        if (!crew_help(crew) && !spin_for_work(crew))
-            sleep_until_woken(crew);
+    struct seat seat = seat_take(&crew->seating);
+    for (uint64_t last_job = UINT64_MAX;;) {
+        if (copy_next(crew, &last_job) || spin_for_work(crew))
+            continue;
+        seat_before_sleep(&seat);
+        sleep_until_woken(crew);
+        seat_after_sleep(&seat);
+    }
     return NULL;
 }
 
 unsigned crew_hire(struct crew *crew, unsigned count, const cpu_set_t *cpus)
 {
+    seating_note_leader(&crew->seating);
     crew->is_confined = cpus != NULL;
     if (cpus)
         crew->cpus = *cpus;
@@ -105,6 +121,8 @@ void crew_begin(struct crew *crew, const struct job *job)
 {
     crew->job = *job;
     crew->first_ticket = crew->next_ticket;
+    crew->joined = 0;
+    seating_note_leader(&crew->seating);
 }
 
 void crew_open(struct crew *crew, size_t count)

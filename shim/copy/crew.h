@@ -13,6 +13,7 @@
 #include "common/transfer.h"
 #include "copy/layout.h"
 #include "copy/move.h"
+#include "copy/seat.h"
 
 #define CREW_MAX_SLOTS 1024
 #define CACHE_LINE 64
@@ -37,9 +38,11 @@ struct crew {
     atomic_uint_fast64_t open_tickets;
     alignas(CACHE_LINE) atomic_uint bell; /* a futex */
     atomic_int sleepers;
+    atomic_uint joined; /* workers that have claimed an item of this job */
     int size;
     bool is_confined;
     cpu_set_t cpus;
+    struct seating seating;
     alignas(CACHE_LINE) atomic_uint_fast64_t finished[CREW_MAX_SLOTS]; /* ticket + 1, by slot */
 };
 

@@ -1,6 +1,7 @@
 #include "copy/pipeline.h"
 
 #include "common/clock.h"
+#include "common/log.h"
 #include "common/options.h"
 #include "copy/context.h"
 #include "copy/dma.h"
@@ -12,6 +13,8 @@
  */
 #define ENOUGH_IN_FLIGHT 2
 #define DOWNLOADS_IN_FLIGHT 4
+/* With this many helpers, a leader that is late with a DMA loses more than its copying gains. */
+#define HELPERS_TO_FREE_LEADER 6
 #define HELP_AFTER_NS (10 * NS_PER_US)
 #define SLEEP_AFTER_NS (300 * NS_PER_US)
 
@@ -42,7 +45,11 @@ static void begin(struct pipeline *pipeline, struct transfer *transfer, size_t s
         .shape = shape_choose(transfer, start, &pool->ring, options_get()->chunk_size,
                               pool_fair_helpers(pool)),
     };
-    crew_begin(pipeline->crew, &pipeline->shape.job);
+    const struct job *job = &pipeline->shape.job;
+    log_debug("staging %zu bytes in %zu items through a %s ring, with %u workers", job->bytes,
+              pipeline->shape.items, pipeline->shape.is_cached ? "cached" : "streamed",
+              job->helpers);
+    crew_begin(pipeline->crew, job);
 }
 
 static size_t in_flight(const struct pipeline *pipeline)
@@ -138,8 +145,8 @@ static void wait_for_worker(struct pipeline *pipeline)
 /* There is no DMA to queue: copy, spin, or wait. */
 static CUresult bide(struct pipeline *pipeline)
 {
-    /* Before the first DMA the workers are still waking. */
-    if ((pipeline->shape.leader_copies || pipeline->queued == 0) && crew_help(pipeline->crew))
+    bool is_short_handed = pipeline->crew->joined < HELPERS_TO_FREE_LEADER;
+    if (is_short_handed && crew_help(pipeline->crew))
         return CUDA_SUCCESS;
     uint64_t now = clock_now_ns();
     if (!pipeline->stalled_since_ns)

@@ -13,8 +13,6 @@
 #define MIN_DMA (512 * KIB)
 #define MAX_UPLOAD_DMA (16 * MIB)
 #define MAX_DOWNLOAD_DMA (4 * MIB)
-/* With this many helpers, a leader that is late with a DMA loses more than its copying gains. */
-#define HELPERS_TO_FREE_LEADER 6
 /* More only queue for the memory bus. */
 #define MAX_STREAMING_HELPERS 12
 
@@ -96,6 +94,5 @@ struct shape shape_choose(const struct transfer *transfer, size_t start, struct 
         .min_dma = size_clamp(size_min(MIN_DMA, bytes / 4) / item_size, 1, max_dma),
         .max_dma = max_dma,
         .is_cached = is_cached,
-        .leader_copies = helpers < HELPERS_TO_FREE_LEADER,
     };
 }

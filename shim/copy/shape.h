@@ -22,7 +22,6 @@ struct shape {
     size_t min_dma;
     size_t max_dma;
     bool is_cached;
-    bool leader_copies; /* else it only queues DMA, unless the workers stall */
 };
 
 /* After a copy: for how long of its time a worker held it up. */

@@ -8,7 +8,9 @@ import collections
 import json
 import os
 import random
+import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +25,7 @@ RESTRAINTS = [
     ["one-context"],
     ["no-pinned", "one-context"],
 ]
+OWN_LOG = re.compile(r"^feedshim: (?!warning).*\n", re.MULTILINE)
 KIB = 1024
 MIB = 1024 * KIB
 
@@ -135,9 +138,13 @@ else:
         options = {
             "FEEDSHIM_MODE": mode,
             "FEEDSHIM_THREADS": 12,
+            "FEEDSHIM_LOG": "debug",
             "FEEDSHIM_REPORT": "none",
             "FEEDSHIM_JSON": report,
         }
         stock, shimmed = (launch(argv, shim, options, timeout=300) for shim in (False, True))
+        log, shimmed.stderr = shimmed.stderr, OWN_LOG.sub("", shimmed.stderr)
         assert find_problem(stock, shimmed, programs) is None
+        assert "through a streamed ring, with 12 workers" in log
+        assert ("through a cached ring" in log) == ("cldemote" in Path("/proc/cpuinfo").read_text())
         assert_paths_taken(count_paths(json.loads(report.read_text())))

@@ -1,6 +1,7 @@
 """The library as a guest: threads, memory, errno, and programs that link the driver."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -21,9 +22,22 @@ from scenario_runner import (
 )
 
 
-@parametrize(Case("workers_sleep", {DOWNLOADS: 3}), Case("workers_block_signals", {UPLOADS: 2}))
+@parametrize(
+    Case("workers_sleep", {DOWNLOADS: 3}),
+    Case("workers_block_signals", {UPLOADS: 2}),
+    Case("workers_avoid_the_caller", {DOWNLOADS: 4}, sanitize=True),
+)
 def test_workers_keep_out_of_the_way(request, case):
     assert "workers: 2\n" in Runner(request).check(case).stdout
+
+
+def on_one_core(name, facts):
+    prefix = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
+    return Case(name, facts, {"FEEDSHIM_THREADS": "auto"}, "one_core", prefix=prefix)
+
+
+def test_a_long_wait_after_a_tiny_copy_is_counted(request):
+    assert Runner(request).check(Case("wait_after_tiny_copy")).figure("sync.blocked_s") > 0.2
 
 
 def test_driver_is_never_called_by_workers_in_a_child_or_at_exit(request):
@@ -42,6 +56,8 @@ def test_driver_is_never_called_by_workers_in_a_child_or_at_exit(request):
         },
         {"FEEDSHIM_POOL_SIZE": "2M", "FEEDSHIM_DEVICE_POOL_SIZE": "8M"},
     ),
+    on_one_core("plain_copies", {UPLOADS: 4, passed("downloads", "no_gain"): 4}),
+    on_one_core("e1_overrun", {UPLOADS: 2, passed("downloads", "no_gain"): 2}),
     Case("plain_copies", {UPLOADS: 4, DOWNLOADS: 4}, {"FEEDSHIM_THREADS": 0}, "no_workers"),
     Case(
         "plain_copies",

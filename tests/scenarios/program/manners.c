@@ -1,6 +1,7 @@
 /* The library as a guest: its workers, and errno. */
 #include <errno.h>
 #include <glob.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +15,15 @@ struct workers {
     long long awake;
     long long switches;
     unsigned long long blocked;
+    cpu_set_t cpus; /* that any may use */
 };
+
+static void add_cpus(struct workers *workers, pid_t thread)
+{
+    cpu_set_t cpus;
+    REQUIRE(sched_getaffinity(thread, sizeof cpus, &cpus) == 0);
+    CPU_OR(&workers->cpus, &workers->cpus, &cpus);
+}
 
 static void add_worker(struct workers *workers, FILE *status)
 {
@@ -32,6 +41,8 @@ static void add_worker(struct workers *workers, FILE *status)
             workers->switches += strtoll(value, NULL, 10);
         else if (strstr(line, "SigBlk:"))
             workers->blocked &= strtoull(value, NULL, 16);
+        else if (strncmp(line, "Pid:", 4) == 0)
+            add_cpus(workers, (pid_t)strtol(value, NULL, 10));
     }
 }
 
@@ -95,6 +106,26 @@ static void workers_block_signals(void)
     }
 }
 
+static void workers_avoid_the_caller(void)
+{
+    cpu_set_t all, own, others, afterwards;
+    REQUIRE(sched_getaffinity(0, sizeof all, &all) == 0);
+    copy_each_way();
+    CPU_ZERO(&own);
+    CPU_SET(sched_getcpu(), &own);
+    CPU_XOR(&others, &all, &own);
+    REQUIRE(sched_setaffinity(0, sizeof own, &own) == 0);
+    expect("asleep", workers_fall_asleep(), true);
+    copy_each_way();
+    expect("asleep again", workers_fall_asleep(), true);
+    struct workers workers = workers_read();
+    observe("workers", workers.count);
+    expect("on the other CPUs, if any",
+           CPU_EQUAL(&workers.cpus, CPU_COUNT(&others) ? &others : &all), true);
+    REQUIRE(sched_getaffinity(0, sizeof afterwards, &afterwards) == 0);
+    expect("the caller's own CPUs kept", CPU_EQUAL(&afterwards, &own), true);
+}
+
 #define EXPECT_ERRNO_KEPT(call) (errno = EDOM, CUDA_CHECK(call), expect(#call, errno, EDOM))
 
 /* A real driver changes errno itself. */
@@ -121,6 +152,7 @@ static void errno_kept(void)
 static const struct scenario scenarios[] = {
     {"workers_sleep", .run = workers_sleep},
     {"workers_block_signals", .run = workers_block_signals},
+    {"workers_avoid_the_caller", .run = workers_avoid_the_caller},
     {"errno_kept", .run = errno_kept, .starts_cuda = true},
 };
 REGISTER(scenarios)

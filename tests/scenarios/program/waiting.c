@@ -157,6 +157,16 @@ static void synchronize_after_upload_waits(void)
     expect_host("seen from an unrelated stream", pinned, LARGE, NEW);
 }
 
+/* The library expects no wait here, and uses a cheaper clock. */
+static void wait_after_tiny_copy(void)
+{
+    char byte;
+    CUdeviceptr device = device_with(PAGE, OLD);
+    CUDA_CHECK(kernel_spin(&kernels, stream, 500 * MILLISECONDS));
+    expect("download", cu.MemcpyDtoH(&byte, device, 1), CUDA_SUCCESS);
+    expect("wait", cu.StreamSynchronize(stream), CUDA_SUCCESS);
+}
+
 /* To free a cached block would be to wait for the kernel. */
 static void flag_with_cached_block(int capture)
 {
@@ -209,6 +219,7 @@ static const struct scenario scenarios[] = {
     {"free_waits", .run = free_waits},
     {"eager_runs_ahead", .run = flag_after_large_uploads},
     {"synchronize_after_upload_waits", .run = synchronize_after_upload_waits},
+    {"wait_after_tiny_copy", .run = wait_after_tiny_copy},
     {"o7_flag_after_other_context_ends", .run = flag_after_other_context_ends},
     {"cache_flag_after_mem_get_info", .run_with = flag_with_cached_block, .variant = false},
     {"cache_flag_after_capture", .run_with = flag_with_cached_block, .variant = true},

@@ -1,0 +1,103 @@
+/* Check runs each test in a process of its own, whose one thread plays the workers in turn. */
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "copy/seat.h"
+#include "unit.h"
+
+static struct seating seating;
+static int first, second; /* CPUs */
+
+static void run_on(int one, int other)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(one, &cpus);
+    CPU_SET(other, &cpus);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof cpus, &cpus), 0);
+}
+
+static void expect_affinity(bool has_first, bool has_second)
+{
+    cpu_set_t cpus;
+    ck_assert_int_eq(sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    ck_assert_int_eq(CPU_ISSET(first, &cpus), has_first);
+    ck_assert_int_eq(CPU_ISSET(second, &cpus), has_second);
+    ck_assert_int_eq(CPU_COUNT(&cpus), has_first + has_second);
+}
+
+static struct seat seat_beside_leader_on(int cpu)
+{
+    run_on(cpu, cpu);
+    seating_note_leader(&seating);
+    run_on(first, second);
+    return seat_take(&seating);
+}
+
+START_TEST(a_worker_keeps_off_the_leaders_cpu_wherever_that_is)
+{
+    struct seat seat = seat_beside_leader_on(first);
+    seat_before_sleep(&seat);
+    expect_affinity(false, true);
+    seating.leader_cpu = second;
+    seat_after_sleep(&seat);
+    expect_affinity(true, false);
+}
+
+START_TEST(an_affinity_set_from_outside_is_never_widened)
+{
+    struct seat seat = seat_beside_leader_on(first);
+    seat_before_sleep(&seat);
+    run_on(first, first);
+    seating.leader_cpu = second;
+    seat_before_sleep(&seat);
+    seating.leader_cpu = first;
+    seat_before_sleep(&seat);
+    expect_affinity(true, false);
+}
+
+START_TEST(a_worker_leaves_a_shared_cpu_without_being_pinned)
+{
+    struct seat seat = seat_beside_leader_on(first);
+    seating.leader_cpu = -1;
+    seating.workers_on[first] = 1;
+    seat_before_sleep(&seat);
+    ck_assert_int_eq(seating.workers_on[first], 1);
+    ck_assert_int_eq(seating.workers_on[second], 1);
+    expect_affinity(true, true);
+}
+
+START_TEST(with_no_vacant_cpu_a_worker_stays)
+{
+    struct seat seat = seat_beside_leader_on(first);
+    seating.workers_on[second] = 1;
+    seat_before_sleep(&seat);
+    ck_assert_int_eq(seating.workers_on[second], 2);
+    expect_affinity(false, true);
+}
+
+static bool find_two_cpus(void)
+{
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) < 2)
+        return false;
+    while (!CPU_ISSET(first, &cpus))
+        first++;
+    for (second = first + 1; !CPU_ISSET(second, &cpus);)
+        second++;
+    return true;
+}
+
+int main(void)
+{
+    if (!find_two_cpus()) {
+        puts("seat: skipped, since it takes two CPUs");
+        return 0;
+    }
+    TCase *tests = tcase_create("seat");
+    tcase_add_test(tests, a_worker_keeps_off_the_leaders_cpu_wherever_that_is);
+    tcase_add_test(tests, an_affinity_set_from_outside_is_never_widened);
+    tcase_add_test(tests, a_worker_leaves_a_shared_cpu_without_being_pinned);
+    tcase_add_test(tests, with_no_vacant_cpu_a_worker_stays);
+    return unit_run("seat", tests);
+}
