@@ -9,15 +9,20 @@
 #define BATCH_COPIES 32
 #define BATCH_BYTES (32 * MIB)
 #define GAP_NS (2 * NS_PER_MS)
-#define GAP_BATCH 6
+#define GAP_TURNS_PER_ROUND 6
 #define FEWER_ROUNDS_FROM (256 * MIB)
 #define WARM_UP_COPIES 8
 
-static unsigned timed_copies(const struct row *row)
+static unsigned copies_that_fit(const struct row *row, unsigned most)
 {
     size_t fitting = BATCH_BYTES / shape_bytes(row->shape);
-    size_t most = row->gaps ? GAP_BATCH : BATCH_COPIES;
     return (unsigned)(fitting < 1 ? 1 : fitting < most ? fitting : most);
+}
+
+/* With gaps, the variants take turns copy by copy, so that both meet the same drift. */
+static unsigned timed_copies(const struct row *row)
+{
+    return row->gaps ? 1 : copies_that_fit(row, BATCH_COPIES);
 }
 
 /* A back-to-back batch opens with an untimed copy, which follows a pause. The largest sizes do
@@ -79,8 +84,9 @@ void copies_run_batch(const struct row *row, enum variant variant, bool verify)
 
 static unsigned rounds_of(const struct row *row)
 {
-    bool is_long = shape_bytes(row->shape) >= FEWER_ROUNDS_FROM;
-    return is_long && settings.rounds > 1 ? settings.rounds / 2 : settings.rounds;
+    if (shape_bytes(row->shape) >= FEWER_ROUNDS_FROM)
+        return settings.rounds > 1 ? settings.rounds / 2 : 1;
+    return settings.rounds * (row->gaps ? copies_that_fit(row, GAP_TURNS_PER_ROUND) : 1);
 }
 
 /* A fixed order of turns would fall into step with the scheduler's time slices. */
