@@ -1,5 +1,5 @@
-/* For the paths of launches, small copies and synchronisations. After the program has slept, each
- * page that they touch costs a TLB miss, so the linker is asked to keep them together. */
+/* For launches, synchronisations, and copies that go to the driver. After the program has slept,
+ * each page that they touch costs a TLB miss, so the linker is asked to keep them together. */
 #ifndef FEEDSHIM_COMMON_HOT_H
 #define FEEDSHIM_COMMON_HOT_H
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/hot.h"
 #include "copy/guest.h"
 #include "driver/driver.h"
 #include "stats/stats.h"
@@ -10,7 +11,7 @@
 #define MAX_ORIGINS 256
 #define MAX_HOLDS 128
 
-static atomic_uint open_count;
+HOT_DATA static atomic_uint open_count;
 /* By context, since a holder may be waiting for a kernel that waits for another GPU's thread. The
  * last entry is shared by those that find no other. */
 static struct hold {
@@ -26,7 +27,7 @@ static struct origin {
 } origins[MAX_ORIGINS];
 static pthread_mutex_t origins_lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 
-bool captures_any(void)
+HOT bool captures_any(void)
 {
     return open_count > 0;
 }

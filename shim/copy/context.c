@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/hot.h"
 #include "copy/guest.h"
 #include "driver/driver.h"
 
@@ -9,7 +10,7 @@
 
 /* Guards the list and the reference counts. A leaf: no driver call is made under it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct context *contexts;
+HOT_DATA static struct context *contexts;
 /* Read while a thread acts in a context that is not its own; written while one is dropped. */
 static pthread_rwlock_t visiting = PTHREAD_RWLOCK_INITIALIZER;
 
@@ -67,7 +68,7 @@ static void destroy_events(struct context *context)
 }
 
 /* The entry for a handle, with a reference. Without one, `spare` (unless NULL) becomes it. */
-static struct context *find(CUcontext handle, struct context *spare)
+HOT static struct context *find(CUcontext handle, struct context *spare)
 {
     pthread_mutex_lock(&lock);
     struct context *context = contexts;
@@ -118,12 +119,12 @@ struct context *context_get(CUcontext handle)
     return context ? context : create(handle, id);
 }
 
-struct context *context_find(CUcontext handle)
+HOT struct context *context_find(CUcontext handle)
 {
     return find(handle, NULL);
 }
 
-void context_put(struct context *context)
+HOT void context_put(struct context *context)
 {
     pthread_mutex_lock(&lock);
     bool is_last = --context->references == 0;
@@ -175,29 +176,36 @@ static struct context *unlink_context(CUcontext handle)
     return context;
 }
 
+static void clean_up(struct context *context, bool holds_pool, bool may_call_driver)
+{
+    struct guest guest;
+    bool is_guest = may_call_driver && guest_begin(&guest, context->handle);
+    if (may_call_driver && !is_guest) /* this is the last chance to free anything */
+        is_guest = guest_begin(&guest, context->handle);
+    if (holds_pool && may_call_driver && !is_guest) {
+        /* Still pinned, and no way to undo it: the memory has to stay mapped, and unused. */
+        context->pool->is_broken = true;
+        guest_warn_failure("release its bounce pool", CUDA_SUCCESS);
+    } else if (holds_pool) {
+        pool_drop_context(context->pool, context->handle, is_guest);
+    }
+    staging_drop(&context->staging, is_guest);
+    if (is_guest) {
+        destroy_events(context);
+        guest_end(&guest);
+    }
+}
+
 void context_drop(CUcontext handle, bool may_call_driver)
 {
     struct context *context = unlink_context(handle);
     if (!context)
         return;
     context->has_failed = true;
-    if (context->pool && pool_seize(context->pool)) {
-        struct guest guest;
-        bool is_guest = may_call_driver && guest_begin(&guest, handle);
-        if (may_call_driver && !is_guest) /* this is the last chance to free anything */
-            is_guest = guest_begin(&guest, handle);
-        /* Still pinned, and no way to undo it: the memory has to stay mapped, and unused. */
-        if (may_call_driver && !is_guest) {
-            context->pool->is_broken = true;
-            guest_warn_failure("release its bounce pool", CUDA_SUCCESS);
-        } else {
-            pool_drop_context(context->pool, handle, is_guest);
-        }
-        staging_drop(&context->staging, is_guest);
-        if (is_guest) {
-            destroy_events(context);
-            guest_end(&guest);
-        }
+    if (!context->has_used_pool) {
+        clean_up(context, false, may_call_driver);
+    } else if (pool_seize(context->pool)) {
+        clean_up(context, true, may_call_driver);
         pool_release(context->pool);
     }
     context_put(context);

@@ -18,6 +18,7 @@ struct context {
     bool kernels_reach_host; /* kernels can write pageable memory */
     bool has_memory_pools;
     atomic_bool has_failed;
+    atomic_bool has_used_pool; /* set before has_failed is read, and read after that is set */
     struct pool *pool;
     CUevent marker;                         /* recorded by any thread, and never read */
     CUevent dma_events[CONTEXT_DMA_EVENTS]; /* the pool holder's */

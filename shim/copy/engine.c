@@ -6,22 +6,20 @@
 #include "common/hot.h"
 #include "common/options.h"
 #include "copy/alloc_cache.h"
+#include "copy/bypass.h"
 #include "copy/captures.h"
 #include "copy/context.h"
 #include "copy/guest.h"
 #include "copy/policy.h"
 #include "copy/ranges.h"
+#include "copy/room.h"
 #include "copy/stage.h"
 #include "copy/writers.h"
-#include "driver/driver.h"
 #include "stats/stats.h"
-
-/* Busy staging may sit behind a kernel that waits for the very thread that needs the memory. */
-#define MAKE_ROOM_PATIENCE_NS (30 * NS_PER_S)
 
 #define AUTO_MIN_COPY MIB
 
-static atomic_bool is_exiting;
+HOT_DATA static atomic_bool is_exiting;
 HOT_DATA uint64_t engine_min_copy;
 
 static void note_exit(void)
@@ -37,9 +35,10 @@ void engine_start(void)
         note_exit();
     pool_choose_worker_count();
     stats_workers(pool_worker_count());
+    bypass_start();
 }
 
-bool engine_is_exiting(void)
+HOT bool engine_is_exiting(void)
 {
     return is_exiting;
 }
@@ -49,44 +48,20 @@ bool engine_may_stage(void)
     return options_get()->mode != MODE_OBSERVE && !is_exiting;
 }
 
-static bool has_pool(void)
-{
-    return options_get()->pool_size >= SHAPE_MIN_RING;
-}
-
-/* Asked early, since after a pause the further checks take 5% of a 1 MiB copy. */
-static bool is_known_not_to_pay(const struct transfer *transfer, CUcontext handle)
-{
-    if (stage_may_overlap(transfer) || !engine_may_stage() || !has_pool() ||
-        options_get()->threads != OPTION_AUTO)
-        return false;
-    /* One thread alone copies out of a bounce buffer no faster than the driver does. */
-    if (transfer->direction == DIRECTION_DOWNLOAD && pool_worker_count() == 0)
-        return true;
-    struct context *context = context_find(handle);
-    if (!context)
-        return false;
-    struct copy_kind kind = {.direction = transfer->direction, .bytes = transfer->bytes};
-    bool skips = governor_skips(&context->governor, &kind);
-    context_put(context);
-    return skips;
-}
-
 /* With PASS_NONE, and some other reasons, the transfer holds a reference to its context. */
-static enum pass_reason plan_copy(const struct copy_call *call, struct transfer *transfer,
-                                  struct plan *plan)
+__attribute__((noinline)) static enum pass_reason
+plan_copy(const struct copy_call *call, struct transfer *transfer, struct plan *plan)
 {
     CUcontext handle = NULL;
-    enum pass_reason reason = policy_check_host(call, transfer, &handle);
-    if (reason == PASS_NONE)
-        reason = is_known_not_to_pay(transfer, handle) ? PASS_NO_GAIN
-                                                       : policy_check_device(transfer, handle);
+    enum pass_reason reason = policy_check(call, transfer, &handle);
     if (reason != PASS_NONE)
         return reason;
     if (options_get()->mode == MODE_OBSERVE)
         return PASS_OBSERVE;
-    if (!has_pool())
+    if (options_get()->pool_size < SHAPE_MIN_RING)
         return PASS_POOL_OFF;
+    if (bypass_never_pays(transfer->direction))
+        return PASS_NO_GAIN;
 
     struct guest guest;
     if (!guest_begin(&guest, NULL))
@@ -104,8 +79,8 @@ static enum pass_reason plan_copy(const struct copy_call *call, struct transfer 
     return reason;
 }
 
-static CUresult run_stock(const struct copy_call *call, struct transfer *transfer,
-                          const struct plan *plan)
+HOT static CUresult run_stock(const struct copy_call *call, struct transfer *transfer,
+                              const struct plan *plan)
 {
     uint64_t start = plan->times_stock ? clock_now_ns() : 0;
     CUresult result = call->call_driver(call->packed);
@@ -137,8 +112,9 @@ static CUresult stage_or_repeat(const struct copy_call *call, struct transfer *t
     return result;
 }
 
-static CUresult run_staged(const struct copy_call *call, struct transfer *transfer,
-                           struct plan *plan, enum pass_reason *reason)
+__attribute__((noinline)) static CUresult run_staged(const struct copy_call *call,
+                                                     struct transfer *transfer, struct plan *plan,
+                                                     enum pass_reason *reason)
 {
     if (call->stream != CU_STREAM_LEGACY)
         return stage_or_repeat(call, transfer, plan, reason);
@@ -165,8 +141,8 @@ static struct stats_copy record_of(const struct copy_call *call, enum direction 
     };
 }
 
-__attribute__((noinline)) static CUresult copy_large(const struct copy_call *call,
-                                                     enum direction direction)
+HOT __attribute__((noinline)) static CUresult copy_large(const struct copy_call *call,
+                                                         enum direction direction)
 {
     bool is_upload = direction == DIRECTION_UPLOAD;
     struct transfer transfer = {
@@ -179,7 +155,9 @@ __attribute__((noinline)) static CUresult copy_large(const struct copy_call *cal
         .is_pitched = call->is_pitched,
     };
     struct plan plan = {0};
-    struct stats_copy record = record_of(call, direction, plan_copy(call, &transfer, &plan));
+    bool is_bypassed = !call->is_irregular && bypass_applies(&transfer);
+    struct stats_copy record =
+        record_of(call, direction, is_bypassed ? PASS_NO_GAIN : plan_copy(call, &transfer, &plan));
     stats_copy_begin(&record);
     CUresult result = record.reason == PASS_NONE
                           ? run_staged(call, &transfer, &plan, &record.reason)
@@ -211,68 +189,9 @@ HOT CUresult engine_copy(const struct copy_call *call)
     return result;
 }
 
-static bool may_give_back(void)
-{
-    return engine_may_stage() && !captures_any();
-}
-
-size_t engine_give_back_idle(void)
-{
-    if (!may_give_back())
-        return 0;
-    context_visit_staging(staging_give_back, CURRENT_DEVICE);
-    return alloc_cache_flush_if_idle();
-}
-
-void engine_keep_headroom(void)
-{
-    if (may_give_back() && context_visit_staging(staging_is_crowding, CURRENT_DEVICE))
-        context_visit_staging(staging_give_back, CURRENT_DEVICE);
-}
-
-static bool may_overlap(void)
-{
-    return may_give_back() && has_pool() && options_get()->device_pool_size > 0 &&
-           !policy_has_green_contexts();
-}
-
-void engine_pay_fixed_costs(void)
-{
-    CUcontext handle = NULL;
-    CUdevice device;
-    struct guest guest;
-    /* Only a live context has a device. */
-    if (!may_overlap() || driver.cuCtxGetCurrent(&handle) != CUDA_SUCCESS ||
-        driver.cuCtxGetDevice(&device) != CUDA_SUCCESS || !guest_begin(&guest, NULL))
-        return;
-    struct context *context = context_get(handle);
-    if (context && !context->has_failed && !context->is_coherent && context->has_memory_pools)
-        staging_open_side_stream(&context->staging);
-    if (context)
-        context_put(context);
-    guest_end(&guest);
-}
-
-bool engine_make_room(void)
-{
-    if (!may_give_back())
-        return false;
-    staging_forbid();
-    alloc_cache_flush();
-    uint64_t deadline = clock_now_ns() + MAKE_ROOM_PATIENCE_NS;
-    while (context_visit_staging(staging_give_back, ALL_DEVICES) && clock_now_ns() < deadline &&
-           may_give_back())
-        guest_nap();
-    return true;
-}
-
-void engine_make_room_end(void)
-{
-    staging_permit();
-}
-
 void engine_drop_context(CUcontext context, bool may_call_driver)
 {
+    room_context_ending();
     /* Other threads may still be copying, and the kernel is about to reclaim everything. */
     if (is_exiting)
         return;
@@ -290,4 +209,5 @@ void engine_after_drop(CUcontext context, bool has_ended)
     } else {
         writers_lose_track(); /* its host functions may still run */
     }
+    room_context_ended();
 }

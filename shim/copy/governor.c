@@ -1,5 +1,7 @@
 #include "copy/governor.h"
 
+#include "common/hot.h"
+
 #define TRUSTED_SAMPLES 3
 #define MIN_SPLIT_BYTES (4 * GOVERNOR_SAMPLE_BYTES)
 /* Whole copies are given up for timing only after this many were staged. */
@@ -67,7 +69,7 @@ static enum route choose(struct size_class *class, const struct copy_kind *kind)
     return kind->must_stage || copy < CALIBRATION_DELAY ? ROUTE_STAGE : ROUTE_CALIBRATE;
 }
 
-bool governor_skips(struct governor *governor, const struct copy_kind *kind)
+HOT bool governor_skips(struct governor *governor, const struct copy_kind *kind)
 {
     pthread_mutex_lock(&governor->lock);
     struct size_class *class = class_of(governor, kind);

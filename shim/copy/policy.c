@@ -117,8 +117,8 @@ static enum pass_reason check_stream(CUstream stream, CUcontext context)
     return owner == context ? PASS_NONE : PASS_DOUBT;
 }
 
-enum pass_reason policy_check_host(const struct copy_call *call, const struct transfer *transfer,
-                                   CUcontext *context)
+enum pass_reason policy_check(const struct copy_call *call, const struct transfer *transfer,
+                              CUcontext *context)
 {
     if (engine_is_exiting())
         return PASS_EXITING;
@@ -130,16 +130,15 @@ enum pass_reason policy_check_host(const struct copy_call *call, const struct tr
         return PASS_NO_CONTEXT;
 
     const struct layout *host = &transfer->host;
-    enum pass_reason reason = check_host(host->base, layout_extent(host, call->bytes));
-    return reason == PASS_NONE && policy_has_green_contexts() ? PASS_GREEN_CONTEXT : reason;
-}
-
-enum pass_reason policy_check_device(const struct transfer *transfer, CUcontext context)
-{
     const struct layout *device = &transfer->device;
-    enum pass_reason reason =
-        check_device(device->base, layout_extent(device, transfer->bytes), context);
-    return reason == PASS_NONE ? check_stream(transfer->stream, context) : reason;
+    enum pass_reason reason = check_host(host->base, layout_extent(host, call->bytes));
+    if (reason == PASS_NONE && green_contexts > 0)
+        reason = PASS_GREEN_CONTEXT;
+    if (reason == PASS_NONE)
+        reason = check_device(device->base, layout_extent(device, call->bytes), *context);
+    if (reason == PASS_NONE)
+        reason = check_stream(call->stream, *context);
+    return reason;
 }
 
 void policy_count_green_contexts(int change)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/hot.h"
 #include "driver/driver.h"
 
 struct range {
@@ -74,7 +75,7 @@ void ranges_drop_context(struct ranges *ranges, CUcontext context)
     pthread_mutex_unlock(&ranges->lock);
 }
 
-bool ranges_overlap(struct ranges *ranges, uint64_t start, size_t bytes)
+HOT bool ranges_overlap(struct ranges *ranges, uint64_t start, size_t bytes)
 {
     pthread_mutex_lock(&ranges->lock);
     bool overlaps = ranges->is_incomplete;

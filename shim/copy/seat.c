@@ -1,6 +1,7 @@
 #include "copy/seat.h"
 
 #include <stdbool.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 
@@ -23,12 +24,15 @@ struct seat seat_take(struct seating *seating)
     return (struct seat){.seating = seating, .avoided_cpu = -1, .cpu = -1};
 }
 
+/* A mask that the whole process was given may happen to be the one that this worker chose. */
 static bool read_allowed(struct seat *seat)
 {
     cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+    cpu_set_t main_cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 ||
+        sched_getaffinity(getpid(), sizeof main_cpus, &main_cpus) != 0)
         return false;
-    if (!CPU_EQUAL(&cpus, &seat->chosen))
+    if (!CPU_EQUAL(&cpus, &seat->chosen) || CPU_EQUAL(&cpus, &main_cpus))
         seat->allowed = seat->chosen = cpus;
     return true;
 }

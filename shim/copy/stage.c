@@ -1,8 +1,10 @@
 #include "copy/stage.h"
 
 #include "common/clock.h"
+#include "common/hot.h"
 #include "common/options.h"
 #include "copy/alias.h"
+#include "copy/bypass.h"
 #include "copy/captures.h"
 #include "copy/context.h"
 #include "copy/dma.h"
@@ -21,7 +23,7 @@ static bool must_not_wait(const struct transfer *transfer)
            transfer->bytes <= DRIVER_BUFFER_BYTES;
 }
 
-bool stage_may_overlap(const struct transfer *transfer)
+HOT bool stage_may_overlap(const struct transfer *transfer)
 {
     return transfer->direction == DIRECTION_UPLOAD && !must_not_wait(transfer);
 }
@@ -57,7 +59,10 @@ static enum pass_reason plan_idle(const struct transfer *transfer, struct plan *
     if (route != ROUTE_CALIBRATE && route != ROUTE_STEP_ASIDE)
         return PASS_NONE;
     plan->times_stock = true;
-    return route == ROUTE_CALIBRATE ? PASS_CALIBRATION : PASS_NO_GAIN;
+    if (route == ROUTE_CALIBRATE)
+        return PASS_CALIBRATION;
+    bypass_note_no_gain();
+    return PASS_NO_GAIN;
 }
 
 enum pass_reason stage_plan(struct transfer *transfer, struct plan *plan)
@@ -111,6 +116,7 @@ static enum pass_reason pump(struct transfer *transfer, const struct plan *plan,
                              struct overlap *overlap, CUresult *failure)
 {
     struct context *context = transfer->context;
+    context->has_used_pool = true;
     enum pass_reason reason = pool_acquire(context->pool, context->handle);
     if (reason != PASS_NONE)
         return reason;

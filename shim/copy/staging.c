@@ -11,10 +11,13 @@
 #define AUTO_CAP (512 * MIB)
 #define AUTO_CAP_SHARE 32 /* of a small card */
 #define HEADROOM_SHARE 32 /* of the card: with less free, nothing is taken or kept */
+/* The driver takes device memory for this many streams at a time. */
+#define STREAMS_PER_LOT 4
 #define ATTEMPTS 3
 #define RETRY_NS NS_PER_S
 
 static atomic_uint forbidders;
+static atomic_bool allows_new_side_streams = true;
 
 void staging_forbid(void)
 {
@@ -24,6 +27,11 @@ void staging_forbid(void)
 void staging_permit(void)
 {
     forbidders--;
+}
+
+void staging_allow_new_side_streams(bool is_allowed)
+{
+    allows_new_side_streams = is_allowed;
 }
 
 static CUresult open_side_stream(struct staging *staging)
@@ -67,11 +75,30 @@ static bool has_room(size_t bytes)
            available >= total / HEADROOM_SHARE + bytes;
 }
 
+bool staging_has_headroom(void)
+{
+    return has_room(0);
+}
+
+/* Else the side stream might take the last place in a lot, and the program's next stream pay. */
+static void pay_for_whole_lot(void)
+{
+    CUstream spares[STREAMS_PER_LOT - 1];
+    size_t count = 0;
+    while (count < STREAMS_PER_LOT - 1 &&
+           driver.cuStreamCreate(&spares[count], CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS)
+        count++;
+    while (count > 0)
+        driver.cuStreamDestroy_v2(spares[--count]);
+}
+
 void staging_open_side_stream(struct staging *staging)
 {
     pthread_mutex_lock(&staging->lock);
-    if (!staging->side_stream && !staging->is_broken && has_room(0))
-        open_side_stream(staging); /* a claim tries again, and warns */
+    /* After a failure, a claim tries again and warns. */
+    if (!staging->side_stream && !staging->is_broken && has_room(0) &&
+        open_side_stream(staging) == CUDA_SUCCESS)
+        pay_for_whole_lot();
     pthread_mutex_unlock(&staging->lock);
 }
 
@@ -120,7 +147,7 @@ static struct block *find_block(struct staging *staging, CUdevice device)
     if (forbidders > 0)
         return NULL;
     if (!staging->memory_pool && !staging->is_broken) {
-        if (!staging->side_stream && !has_room(0))
+        if (!staging->side_stream && !(allows_new_side_streams && has_room(0)))
             return NULL;
         CUresult result = set_up(staging, device);
         staging->is_broken = result != CUDA_SUCCESS;

@@ -40,6 +40,7 @@ struct staging {
 
 /* All as a guest, with the staging's context current. */
 
+bool staging_has_headroom(void);
 /* Ahead of the first claim, unless the device is nearly full. */
 void staging_open_side_stream(struct staging *staging);
 
@@ -56,5 +57,7 @@ void staging_drop(struct staging *staging, bool may_call_driver);
 /* While any caller forbids it, nothing is claimed in any context. */
 void staging_forbid(void);
 void staging_permit(void);
+/* Whether a claim may make the side stream of a context that has none. */
+void staging_allow_new_side_streams(bool is_allowed);
 
 #endif

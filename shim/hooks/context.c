@@ -56,9 +56,10 @@ static CUresult reset_primary(cuDevicePrimaryCtxReset_fn *real, CUdevice device)
     struct primary *primary = primary_of(device);
     if (!primary || !scope_enter())
         return real(device);
+    CUcontext context = primary->context;
     stats_pause();
-    drop(primary->context, true);
-    return dropped(primary->context, true, real(device));
+    drop(context, true);
+    return dropped(context, true, real(device));
 }
 
 static bool primary_has_ended(CUdevice device)

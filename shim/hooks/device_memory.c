@@ -1,6 +1,7 @@
 /* Device allocations: counted, and never failed for the sake of memory that feedshim holds. */
 #include "copy/alloc_cache.h"
-#include "copy/engine.h"
+#include "copy/bypass.h"
+#include "copy/room.h"
 #include "copy/writers.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
@@ -25,10 +26,10 @@ static bool should_retry(struct allocation *allocation)
     if (!allocation->tracked)
         return false;
     if (allocation->retried) {
-        engine_make_room_end();
+        room_make_end();
         return false;
     }
-    allocation->retried = allocation->result == CUDA_ERROR_OUT_OF_MEMORY && engine_make_room();
+    allocation->retried = allocation->result == CUDA_ERROR_OUT_OF_MEMORY && room_make();
     return allocation->retried;
 }
 
@@ -44,10 +45,10 @@ static CUresult allocation_end(struct allocation *allocation, enum alloc_kind ki
         return allocation->result;
     stats_alloc_end(&allocation->span, kind, key, bytes, allocation->result);
     if (allocation->result == CUDA_ERROR_OUT_OF_MEMORY)
-        engine_pay_fixed_costs();
+        room_note_failed_allocation();
     /* Stream-ordered allocations are too quick to pay for the question. */
     if (kind != ALLOC_STREAM_ORDERED)
-        engine_keep_headroom();
+        room_keep_headroom();
     return scope_leave(allocation->result);
 }
 
@@ -84,6 +85,7 @@ CUresult hook_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t wid
 CUresult hook_cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags)
 {
     writers_note_signal_memory();
+    bypass_note_managed_memory();
     struct allocation allocation;
     allocation_begin(&allocation);
     do
@@ -162,7 +164,7 @@ static bool array_needs_room(CUresult result)
 {
     if (result != CUDA_ERROR_OUT_OF_MEMORY || !scope_enter())
         return false;
-    if (engine_make_room())
+    if (room_make())
         return true;
     scope_leave(result);
     return false;
@@ -170,7 +172,7 @@ static bool array_needs_room(CUresult result)
 
 static CUresult array_retried(CUresult result)
 {
-    engine_make_room_end();
+    room_make_end();
     return scope_leave(result);
 }
 
@@ -200,8 +202,8 @@ CUresult hook_cuMemGetInfo_v2(size_t *available, size_t *total)
 {
     if (!scope_enter())
         return driver.cuMemGetInfo_v2(available, total);
-    size_t reclaimable = engine_give_back_idle();
-    engine_pay_fixed_costs();
+    size_t reclaimable = room_give_back_idle();
+    room_before_telling();
     CUresult result = driver.cuMemGetInfo_v2(available, total);
     if (result == CUDA_SUCCESS && available)
         *available += reclaimable;

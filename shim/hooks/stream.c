@@ -1,6 +1,7 @@
 /* Graph captures and the end of streams: feedshim's own driver calls must keep clear of both. */
 #include "copy/captures.h"
 #include "copy/engine.h"
+#include "copy/room.h"
 #include "copy/writers.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
@@ -11,7 +12,7 @@ static bool capture_opening(CUstream stream)
     if (!scope_enter())
         return false;
     /* Nothing can be given back during a capture, though the program may allocate in it. */
-    engine_give_back_idle();
+    room_give_back_idle();
     captures_opening(stream);
     stats_await_capture(stream);
     return true;

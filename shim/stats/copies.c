@@ -41,7 +41,9 @@ static void watch(struct stats_copy *copy, uint64_t now_ns)
     copy->behind_work = device_may_be_computing(device);
     bool computed_lately =
         copy->behind_work || now_ns < relaxed_load(&device->last_computing_ns) + BRACKET_QUIET_NS;
-    if (copy->bytes >= BRACKET_MIN_BYTES && computed_lately)
+    /* Where staging gains nothing, there is no time to spare for asking an idle stream. */
+    bool is_worth_asking = copy->reason == PASS_NO_GAIN ? copy->behind_work : computed_lately;
+    if (copy->bytes >= BRACKET_MIN_BYTES && is_worth_asking)
         copy->bracket = bracket_open(copy->queue, activity_of(copy), outlasts_call(copy));
     if (copy->bracket)
         copy->behind_work = bracket_is_behind_work(copy->bracket);

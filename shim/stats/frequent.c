@@ -143,3 +143,9 @@ HOT void stats_sync_end(uint64_t start_ns)
     }
     sites_settle(self, ACTIVITY_SYNC);
 }
+
+HOT bool stats_thread_is_ahead(void)
+{
+    struct feeder *self = feeder_self();
+    return relaxed_load(&self->launches) != self->launches_waited_for;
+}

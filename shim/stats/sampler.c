@@ -1,5 +1,6 @@
 #include "stats/sampler.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@
 #include "stats/process.h"
 
 #define MEAN_INTERVAL_NS (2 * NS_PER_MS)
+/* On a single CPU, every sample is taken from the program's own time. */
+#define ONE_CPU_INTERVAL_NS (6 * NS_PER_MS)
 /* Each question competes with the launching thread for the driver's lock. */
 #define RAPID_LAUNCH_INTERVAL_NS (10 * NS_PER_MS)
 /* In a long gap the interval grows to this part of it, so an idle process costs nothing. */
@@ -20,13 +23,13 @@
 #define LONGEST_BRIDGED_PAUSE_NS (10 * NS_PER_MS)
 
 /* Jittered, so that it cannot fall into step with the program's loop. */
-static void nap(uint64_t quiet_ns)
+static void nap(uint64_t usual_ns, uint64_t quiet_ns)
 {
     static uint64_t random = UINT64_C(0x2545f4914f6cdd1d);
     random = random * UINT64_C(6364136223846793005) + 1;
     uint64_t mean_ns = quiet_ns / GAP_PER_INTERVAL;
-    if (mean_ns < MEAN_INTERVAL_NS)
-        mean_ns = accounts_launches_are_rapid() ? RAPID_LAUNCH_INTERVAL_NS : MEAN_INTERVAL_NS;
+    if (mean_ns < usual_ns)
+        mean_ns = accounts_launches_are_rapid() ? RAPID_LAUNCH_INTERVAL_NS : usual_ns;
     if (mean_ns > LONGEST_INTERVAL_NS)
         mean_ns = LONGEST_INTERVAL_NS;
     uint64_t nap_ns = mean_ns / 2 + (random >> 33) % mean_ns;
@@ -74,8 +77,15 @@ static bool take_samples(struct sample *samples, uint64_t now_ns)
     return all_asked;
 }
 
+static bool has_one_cpu(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) == 1;
+}
+
 static void *run(void *unused)
 {
+    uint64_t usual_ns = has_one_cpu() ? ONE_CPU_INTERVAL_NS : MEAN_INTERVAL_NS;
     host_state_start();
     uint64_t last_work_ns = clock_now_ns();
     uint64_t last_asked_ns = last_work_ns;
@@ -88,7 +98,7 @@ static void *run(void *unused)
             if (accounts_enter(samples))
                 last_work_ns = now_ns;
         }
-        nap(now_ns - last_work_ns);
+        nap(usual_ns, now_ns - last_work_ns);
     }
     /* Ending would run the driver's per-thread destructors while the driver shuts down. */
     for (;;)

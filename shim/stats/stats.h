@@ -70,6 +70,9 @@ void stats_wait_end(struct stats_wait *wait);
 uint64_t stats_sync_begin(void);
 void stats_sync_end(uint64_t start_ns);
 
+/* Whether the calling thread has launched kernels since it last waited for any. */
+bool stats_thread_is_ahead(void);
+
 /* `key` is the address, or the handle for ALLOC_VMM. Registering counts as ALLOC_PINNED. */
 void stats_alloc_begin(struct stats_span *span);
 void stats_alloc_end(struct stats_span *span, enum alloc_kind kind, uint64_t key, uint64_t bytes,

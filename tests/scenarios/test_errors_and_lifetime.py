@@ -94,6 +94,14 @@ def test_staging_goes_on_once_a_faulted_context_has_ended(request, case):
     Runner(request).check(case)
 
 
+@parametrize(
+    Case("e4_memory_watched_during_reset", {OVERLAPPED: SOME}, gpu=False, sanitize=True),
+    Case("o7_idle_context_ends", {DOWNLOADS: 1}, gpu=False),
+)
+def test_asking_for_free_memory_does_not_hinder_the_end_of_a_context(request, case):
+    Runner(request).check(case)
+
+
 def failing(label, functions, facts):
     env = {"FAKECUDA_FAIL": functions, "FAKECUDA_FAIL_CALLER": "libfeedshim"}
     return Case("plain_copies", facts, env, label, gpu=False)

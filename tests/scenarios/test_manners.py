@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,9 +18,12 @@ from scenario_runner import (
     UPLOADS,
     Case,
     Runner,
+    at_least,
     parametrize,
     passed,
 )
+
+ONE_CORE = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
 
 
 @parametrize(
@@ -32,8 +36,19 @@ def test_workers_keep_out_of_the_way(request, case):
 
 
 def on_one_core(name, facts):
-    prefix = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
-    return Case(name, facts, {"FEEDSHIM_THREADS": "auto"}, "one_core", prefix=prefix)
+    return Case(name, facts, {"FEEDSHIM_THREADS": "auto"}, "one_core", prefix=ONE_CORE)
+
+
+@parametrize(
+    Case("copies_that_gain_nothing", gpu=False, sanitize=True),
+    Case("copies_that_gain_nothing", label="one_core", gpu=False, prefix=ONE_CORE),
+)
+def test_stepping_aside_hides_no_other_reason(request, case):
+    facts = {passed(way, "no_gain"): at_least(25) for way in ("uploads", "downloads")}
+    facts |= {passed("downloads", reason): 1 for reason in ("pinned", "managed")}
+    facts[passed("uploads", "small_behind_work")] = 1
+    slow_link = {"FEEDSHIM_THREADS": "auto", "FAKECUDA_PINNED_GBPS": 0.05}
+    Runner(request).check(replace(case, facts=facts, env=slow_link))
 
 
 def test_a_long_wait_after_a_tiny_copy_is_counted(request):

@@ -1,6 +1,8 @@
-/* Check runs each test in a process of its own, whose one thread plays the workers in turn. */
+/* Check runs each test in a process of its own; one more thread plays leader and worker in turn. */
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "copy/seat.h"
 #include "unit.h"
@@ -8,13 +10,13 @@
 static struct seating seating;
 static int first, second; /* CPUs */
 
-static void run_on(int one, int other)
+static void confine(pid_t thread, int one, int other)
 {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
     CPU_SET(one, &cpus);
     CPU_SET(other, &cpus);
-    ck_assert_int_eq(sched_setaffinity(0, sizeof cpus, &cpus), 0);
+    ck_assert_int_eq(sched_setaffinity(thread, sizeof cpus, &cpus), 0);
 }
 
 static void expect_affinity(bool has_first, bool has_second)
@@ -28,13 +30,13 @@ static void expect_affinity(bool has_first, bool has_second)
 
 static struct seat seat_beside_leader_on(int cpu)
 {
-    run_on(cpu, cpu);
+    confine(0, cpu, cpu);
     seating_note_leader(&seating);
-    run_on(first, second);
+    confine(0, first, second);
     return seat_take(&seating);
 }
 
-START_TEST(a_worker_keeps_off_the_leaders_cpu_wherever_that_is)
+static void a_worker_keeps_off_the_leaders_cpu_wherever_that_is(void)
 {
     struct seat seat = seat_beside_leader_on(first);
     seat_before_sleep(&seat);
@@ -44,11 +46,11 @@ START_TEST(a_worker_keeps_off_the_leaders_cpu_wherever_that_is)
     expect_affinity(true, false);
 }
 
-START_TEST(an_affinity_set_from_outside_is_never_widened)
+static void an_affinity_set_from_outside_is_never_widened(void)
 {
     struct seat seat = seat_beside_leader_on(first);
     seat_before_sleep(&seat);
-    run_on(first, first);
+    confine(0, first, first);
     seating.leader_cpu = second;
     seat_before_sleep(&seat);
     seating.leader_cpu = first;
@@ -56,7 +58,18 @@ START_TEST(an_affinity_set_from_outside_is_never_widened)
     expect_affinity(true, false);
 }
 
-START_TEST(a_worker_leaves_a_shared_cpu_without_being_pinned)
+static void nor_is_one_that_the_worker_had_chosen_itself(void)
+{
+    struct seat seat = seat_beside_leader_on(first);
+    seat_before_sleep(&seat);
+    confine(getpid(), second, second);
+    confine(0, second, second);
+    seating.leader_cpu = second;
+    seat_before_sleep(&seat);
+    expect_affinity(false, true);
+}
+
+static void a_worker_leaves_a_shared_cpu_without_being_pinned(void)
 {
     struct seat seat = seat_beside_leader_on(first);
     seating.leader_cpu = -1;
@@ -67,13 +80,34 @@ START_TEST(a_worker_leaves_a_shared_cpu_without_being_pinned)
     expect_affinity(true, true);
 }
 
-START_TEST(with_no_vacant_cpu_a_worker_stays)
+static void with_no_vacant_cpu_a_worker_stays(void)
 {
     struct seat seat = seat_beside_leader_on(first);
     seating.workers_on[second] = 1;
     seat_before_sleep(&seat);
     ck_assert_int_eq(seating.workers_on[second], 2);
     expect_affinity(false, true);
+}
+
+static void (*const cases[])(void) = {
+    a_worker_keeps_off_the_leaders_cpu_wherever_that_is,
+    an_affinity_set_from_outside_is_never_widened,
+    nor_is_one_that_the_worker_had_chosen_itself,
+    a_worker_leaves_a_shared_cpu_without_being_pinned,
+    with_no_vacant_cpu_a_worker_stays,
+};
+
+static void *run_case(void *index)
+{
+    cases[*(int *)index]();
+    return NULL;
+}
+
+START_TEST(on_a_thread)
+{
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, run_case, &_i), 0);
+    pthread_join(thread, NULL);
 }
 
 static bool find_two_cpus(void)
@@ -95,9 +129,6 @@ int main(void)
         return 0;
     }
     TCase *tests = tcase_create("seat");
-    tcase_add_test(tests, a_worker_keeps_off_the_leaders_cpu_wherever_that_is);
-    tcase_add_test(tests, an_affinity_set_from_outside_is_never_widened);
-    tcase_add_test(tests, a_worker_leaves_a_shared_cpu_without_being_pinned);
-    tcase_add_test(tests, with_no_vacant_cpu_a_worker_stays);
+    tcase_add_loop_test(tests, on_a_thread, 0, COUNT_OF(cases));
     return unit_run("seat", tests);
 }

@@ -166,7 +166,73 @@ static void faulted_context_ends(int ending)
     copy_each_way();
 }
 
+static void *ask_for_free_memory(void *unused)
+{
+    CUDA_CHECK(cu.CtxSetCurrent(primary));
+    available_bytes();
+    return unused;
+}
+
+static int ask_at_reset(const char *name, const void *caller, const void *host)
+{
+    (void)caller;
+    (void)host;
+    if (strstr(name, "PrimaryCtxReset"))
+        pthread_join(thread_start(ask_for_free_memory, NULL), NULL);
+    return 0;
+}
+
+static void memory_watched_during_reset(void)
+{
+    set_filter(ask_at_reset);
+    for (int i = 0; i < 2; i++) {
+        expect("reset", cu.DevicePrimaryCtxReset(0), CUDA_SUCCESS);
+        scenario_start();
+    }
+    copy_each_way();
+}
+
+static _Atomic(struct kernel_flag *) late_gate;
+
+static void *close_late_gate(void *unused)
+{
+    CUDA_CHECK(cu.CtxSetCurrent(primary));
+    late_gate = gate_close(stream);
+    return unused;
+}
+
+static int close_gate_at_first_dma(const char *name, const void *caller, const void *host)
+{
+    (void)name;
+    (void)caller;
+    if (host) {
+        set_filter(NULL);
+        pthread_join(thread_start(close_late_gate, NULL), NULL);
+    }
+    return 0;
+}
+
+/* A kernel slips in ahead of a download that already holds the pool. */
+static void idle_context_ends_beside_stuck_pool(void)
+{
+    CUcontext idle = NULL;
+    struct background_copy stuck = {
+        .copy = {true, false, device_with(LARGE, NEW), host_map(LARGE), LARGE, stream}};
+    CUDA_CHECK(cu.CtxCreate(&idle, 0, 0));
+    available_bytes();
+    CUDA_CHECK(cu.CtxPopCurrent(&idle));
+    set_filter(close_gate_at_first_dma);
+    copy_start(&stuck);
+    while (!late_gate)
+        sleep_ns(MILLISECONDS);
+    expect("destroy", cu.CtxDestroy(idle), CUDA_SUCCESS);
+    gate_open(late_gate);
+    expect("download", copy_finish(&stuck), CUDA_SUCCESS);
+}
+
 static const struct scenario scenarios[] = {
+    {"e4_memory_watched_during_reset", .run = memory_watched_during_reset},
+    {"o7_idle_context_ends", .run = idle_context_ends_beside_stuck_pool},
     {"e4_fault_after_upload", .run_with = faulted_context_ends, .variant = 0},
     {"e4_fault_mid_upload", .run_with = faulted_context_ends, .variant = FAULT_MID_UPLOAD},
     {"e4_fault_after_first_upload", .run_with = faulted_context_ends, .variant = DOOMED_PINS_POOL},

@@ -126,6 +126,33 @@ static void workers_avoid_the_caller(void)
     expect("the caller's own CPUs kept", CPU_EQUAL(&afterwards, &own), true);
 }
 
+/* For a driver whose own path is much the faster. The last three copies have other reasons. */
+static void copies_that_gain_nothing(void)
+{
+    CUdeviceptr device = cuda_device_alloc(MIB);
+    char *host = host_map(MIB);
+    char *pinned = cuda_pinned_alloc(MIB);
+    int wrong = 0;
+    for (uint64_t seed = 0; seed < 50; seed++) {
+        pattern_fill(host, MIB, seed);
+        /* Only synchronous uploads of this size show how slow the link is. */
+        CUDA_CHECK(seed < 10 ? cu.MemcpyHtoD(device, host, MIB)
+                             : cu.MemcpyHtoDAsync(device, host, MIB, stream));
+        memset(host, 0, MIB);
+        CUDA_CHECK(cu.MemcpyDtoHAsync(host, device, MIB, stream));
+        CUDA_CHECK(cu.CtxSynchronize());
+        wrong += !pattern_matches(host, MIB, seed);
+    }
+    expect("wrong", wrong, 0);
+    expect("to pinned memory", cu.MemcpyDtoH(pinned, device, MIB), CUDA_SUCCESS);
+    struct kernel_flag *gate = gate_close(stream);
+    expect("behind work", cu.MemcpyHtoDAsync(device, host, MIB, stream), CUDA_SUCCESS);
+    gate_open(gate);
+    CUDA_CHECK(cu.StreamSynchronize(stream));
+    CUDA_CHECK(cu.MemAllocManaged(&device, MIB, CU_MEM_ATTACH_GLOBAL));
+    expect("from managed memory", cu.MemcpyDtoH(host, device, MIB), CUDA_SUCCESS);
+}
+
 #define EXPECT_ERRNO_KEPT(call) (errno = EDOM, CUDA_CHECK(call), expect(#call, errno, EDOM))
 
 /* A real driver changes errno itself. */
@@ -153,6 +180,7 @@ static const struct scenario scenarios[] = {
     {"workers_sleep", .run = workers_sleep},
     {"workers_block_signals", .run = workers_block_signals},
     {"workers_avoid_the_caller", .run = workers_avoid_the_caller},
+    {"copies_that_gain_nothing", .run = copies_that_gain_nothing},
     {"errno_kept", .run = errno_kept, .starts_cuda = true},
 };
 REGISTER(scenarios)

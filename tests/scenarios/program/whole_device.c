@@ -93,6 +93,25 @@ static void claim_found_by_trial(void)
     stage_and_claim(upload, CLAIM_VMM, fits * VMM_GRANULE);
 }
 
+static void ask_after_failed_claim(void)
+{
+    size_t total = 0;
+    CUDA_CHECK(cu.DeviceTotalMem(&total, 0));
+    expect("more than the device has", can_claim(CLAIM_ALLOC, 2 * total), false);
+    claim_after_staging(CLAIM_INFO);
+}
+
+/* With four streams, the driver's next one is the last that costs no memory. */
+static void claim_after_new_stream(void)
+{
+    for (int i = 1; i < 4; i++)
+        cuda_stream_create(CU_STREAM_NON_BLOCKING);
+    size_t before = available_granule_bytes();
+    cuda_stream_create(CU_STREAM_NON_BLOCKING);
+    expect_claim(CLAIM_INFO, before);
+    copy_each_way();
+}
+
 static void claim_while_staging(int claim)
 {
     struct background_copy upload = {.copy = batch_upload()};
@@ -156,6 +175,8 @@ static const struct scenario scenarios[] = {
     {"e7_alloc_mid_upload_after_streams", .run_with = claim_after_streams_while_staging,
      .variant = CLAIM_ALLOC},
     {"e7_by_trial", .run = claim_found_by_trial},
+    {"e7_asking_after_trial", .run = ask_after_failed_claim},
+    {"e7_new_stream", .run = claim_after_new_stream},
     {"e7_little_free", .run = copy_with_little_free},
     {"cache_flushed_for_alloc", .run_with = claim_after_free, .variant = CLAIM_ALLOC},
     {"cache_flushed_for_vmm", .run_with = claim_after_free, .variant = CLAIM_VMM},

@@ -77,6 +77,8 @@ static void compare(const struct row *row, step_fn *step, unsigned steps, bool u
 bool launches_start(void)
 {
     kernels_load(&kernels);
+    /* From a program's first kernel on, the library samples the GPU and watches each copy. */
+    time_steps(&cu, NULL, launch, 1, true);
     /* Beside another process's kernel, each of ours waits out a time slice of milliseconds. */
     bool always_slow = settings.processes == 1 && !cuda_is_fake();
     for (unsigned trip = 0; always_slow && trip < ROUND_TRIPS; trip++)
