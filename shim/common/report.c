@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/hot.h"
 #include "common/report_words.h"
 
 void report_init(struct report *report, const struct options *options)
@@ -33,7 +34,7 @@ void report_set_text(char *field, size_t size, const char *text)
     memcpy(field, text, length + 1);
 }
 
-enum copy_class report_copy_class(enum pass_reason reason)
+HOT enum copy_class report_copy_class(enum pass_reason reason)
 {
     switch (reason) {
     case PASS_NONE:

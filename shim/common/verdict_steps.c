@@ -254,11 +254,12 @@ static void advise_on_settings(const struct advice *advice)
                 "Unset FEEDSHIM_MIN_COPY: it leaves large copies to the driver.");
 
     const struct report_copies *staged = &up->classes[COPY_STAGED];
-    uint64_t unhidden_ns =
-        options->device_pool_size == 0
-            ? staged->queue_wait_ns
-            : part_of(busy_ns(report),
-                      share_of(report->engine[ENGINE_STAGING_FULL].bytes, staged->bytes));
+    /* If no staging was ever taken, something other than its size stood in the way. */
+    uint64_t overflow_bytes =
+        report->own_memory[OWN_STAGING].peak_bytes ? report->engine[ENGINE_STAGING_FULL].bytes : 0;
+    uint64_t unhidden_ns = options->device_pool_size == 0
+                               ? staged->queue_wait_ns
+                               : part_of(busy_ns(report), share_of(overflow_bytes, staged->bytes));
     propose(advice, siteless("raise_device_pool_size", least(staged->idle_ns, unhidden_ns)),
             "Raise FEEDSHIM_DEVICE_POOL_SIZE, so that uploads can run behind kernels.");
 

@@ -39,7 +39,7 @@ HOT bool bypass_never_pays(enum direction direction)
 }
 
 /* The report must name these, whether or not staging pays. */
-static bool may_have_other_reason(const struct transfer *transfer)
+HOT static bool may_have_other_reason(const struct transfer *transfer)
 {
     const struct layout *host = &transfer->host;
     bool may_be_behind_work = transfer->direction == DIRECTION_UPLOAD && stats_thread_is_ahead();

@@ -156,12 +156,11 @@ HOT __attribute__((noinline)) static CUresult copy_large(const struct copy_call 
     };
     struct plan plan = {0};
     bool is_bypassed = !call->is_irregular && bypass_applies(&transfer);
-    struct stats_copy record =
-        record_of(call, direction, is_bypassed ? PASS_NO_GAIN : plan_copy(call, &transfer, &plan));
+    enum pass_reason planned = is_bypassed ? PASS_NO_GAIN : plan_copy(call, &transfer, &plan);
+    struct stats_copy record = record_of(call, direction, planned);
     stats_copy_begin(&record);
-    CUresult result = record.reason == PASS_NONE
-                          ? run_staged(call, &transfer, &plan, &record.reason)
-                          : run_stock(call, &transfer, &plan);
+    CUresult result = planned == PASS_NONE ? run_staged(call, &transfer, &plan, &record.reason)
+                                           : run_stock(call, &transfer, &plan);
     record.queue_wait_ns = transfer.queue_wait_ns;
     stats_copy_end(&record, result);
     if (transfer.context)

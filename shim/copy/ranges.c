@@ -21,7 +21,7 @@ struct ranges {
     bool is_incomplete;
 };
 
-struct ranges pinned_ranges = {.lock = PTHREAD_MUTEX_INITIALIZER};
+HOT_DATA struct ranges pinned_ranges = {.lock = PTHREAD_MUTEX_INITIALIZER};
 struct ranges imported_ranges = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool make_room(struct ranges *ranges)

@@ -23,7 +23,7 @@ static bool outlasts_call(const struct stats_copy *copy)
     return copy->is_async && copy->reason == PASS_PINNED;
 }
 
-static void mark_loose_copy(struct stats_copy *copy, uint64_t now_ns)
+HOT static void mark_loose_copy(struct stats_copy *copy, uint64_t now_ns)
 {
     enum activity activity = activity_of(copy);
     uint64_t until_ns = relaxed_load(&copy->queue->loose_copy_until_ns);

@@ -1,11 +1,12 @@
 #include "stats/devices.h"
 
 #include "common/clock.h"
+#include "common/hot.h"
 #include "common/topology.h"
 #include "driver/driver.h"
 
 struct device devices[REPORT_DEVICES];
-static _Atomic uint64_t first_launch_ns;
+HOT_DATA static _Atomic uint64_t first_launch_ns;
 
 static void describe(struct device *device, CUdevice handle)
 {
@@ -43,7 +44,7 @@ void device_open_window(struct device *device)
     atomic_store(&device->first_launch_ns, now);
 }
 
-uint64_t devices_first_launch_ns(void)
+HOT uint64_t devices_first_launch_ns(void)
 {
     return atomic_load(&first_launch_ns);
 }

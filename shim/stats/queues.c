@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "common/hot.h"
 #include "driver/driver.h"
 #include "stats/brackets.h"
 #include "stats/feeders.h"
@@ -46,7 +47,7 @@ static inline struct queue *look_up(uint64_t key)
     return NULL;
 }
 
-__attribute__((hot)) struct queue *queue_find(CUstream stream)
+HOT struct queue *queue_find(CUstream stream)
 {
     CUcontext context = NULL;
     if (is_implicit(stream) && driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/hot.h"
 #include "common/output.h"
 #include "common/writer.h"
 #include "stats/feeders.h"
@@ -25,7 +26,7 @@ struct event_list {
     struct event *events;
 };
 
-static atomic_bool enabled;
+HOT_DATA static atomic_bool enabled;
 static struct event call_events[CALLS_MAX], gap_events[GAPS_MAX];
 static struct event_list calls = {0, CALLS_MAX, call_events}, gaps = {0, GAPS_MAX, gap_events};
 
@@ -48,8 +49,8 @@ static void offer(struct event_list *list, struct event event, unsigned track)
     atomic_store_explicit(&slot->track, track, memory_order_release);
 }
 
-void trace_call(enum activity call, uint64_t start_ns, uint64_t length_ns, uint64_t bytes,
-                uint64_t queue_wait_ns)
+HOT void trace_call(enum activity call, uint64_t start_ns, uint64_t length_ns, uint64_t bytes,
+                    uint64_t queue_wait_ns)
 {
     if (relaxed_load(&enabled))
         offer(&calls, (struct event){start_ns, length_ns, bytes, queue_wait_ns, call, 0},

@@ -301,6 +301,14 @@ START_TEST(options_that_hold_feedshim_back_are_named)
     judge(report, VERDICT_COPY_BOUND);
     ck_assert_str_eq(judged.steps[0].key, "raise_device_pool_size");
     ck_assert_uint_eq(judged.steps[0].gain_ns, MS(180));
+
+    report->options.device_pool_size = REPORT_UNSET;
+    report->engine[ENGINE_STAGING_FULL].bytes = uploads(report, COPY_STAGED)->bytes;
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_ptr_null(find_step("raise_device_pool_size"));
+    report->own_memory[OWN_STAGING].peak_bytes = 32 * MIB;
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_ptr_nonnull(find_step("raise_device_pool_size"));
 }
 END_TEST
 

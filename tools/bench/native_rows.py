@@ -23,15 +23,18 @@ class Condition:
     options: dict[str, str] = field(default_factory=dict)
 
 
-def crowded(name: str, flag: str, cores: int = 1) -> Condition:
+def crowded(name: str, flag: str, cores: int = 1, close_ms: int = 1000) -> Condition:
     patterns = ("@(up|down)load/*", "@(up|down)load-gap/@(1M|4M)")
-    return Condition(name, patterns, (flag, "--max-mib=64", "--rounds=5"), f"{name}/", cores)
+    flags = (flag, "--max-mib=64", "--rounds=5", f"--close-ms={close_ms}")
+    return Condition(name, patterns, flags, f"{name}/", cores)
 
 
 CONDITIONS = (
     Condition("copies", ("!(alloc*|huge-download*)",)),
     Condition("cache", ("alloc*",), options={"FEEDSHIM_ALLOC_CACHE": "256M"}),
-    *(crowded(f"cores-{cores}", f"--cores={cores}", cores) for cores in (1, 2, 4)),
+    # On one core most copies go to the driver, and the long ones need time for a narrow margin.
+    crowded("cores-1", "--cores=1", close_ms=3000),
+    *(crowded(f"cores-{cores}", f"--cores={cores}", cores) for cores in (2, 4)),
     crowded("busy", "--busy"),
     crowded("processes-4", "--processes=4"),
 )
