@@ -106,9 +106,10 @@ static void workers_block_signals(void)
     }
 }
 
-static void workers_avoid_the_caller(void)
+static void *copy_from_one_cpu(void *unused)
 {
     cpu_set_t all, own, others, afterwards;
+    CUDA_CHECK(cu.CtxSetCurrent(primary));
     REQUIRE(sched_getaffinity(0, sizeof all, &all) == 0);
     copy_each_way();
     CPU_ZERO(&own);
@@ -124,6 +125,14 @@ static void workers_avoid_the_caller(void)
            CPU_EQUAL(&workers.cpus, CPU_COUNT(&others) ? &others : &all), true);
     REQUIRE(sched_getaffinity(0, sizeof afterwards, &afterwards) == 0);
     expect("the caller's own CPUs kept", CPU_EQUAL(&afterwards, &own), true);
+    return unused;
+}
+
+/* Not on the main thread: a worker whose CPUs match that one's takes them for the process's limit.
+ */
+static void workers_avoid_the_caller(void)
+{
+    pthread_join(thread_start(copy_from_one_cpu, NULL), NULL);
 }
 
 /* For a driver whose own path is much the faster. The last three copies have other reasons. */
