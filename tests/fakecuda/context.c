@@ -37,6 +37,14 @@ size_t context_count_active(void)
     return count;
 }
 
+size_t context_total_stream_bytes(void)
+{
+    size_t bytes = 0;
+    FOR_EACH_HANDLE (CUcontext, context, &contexts)
+        bytes += context->stream_bytes;
+    return bytes;
+}
+
 static void activate(CUcontext context, CUdevice device)
 {
     static unsigned long long last_id;

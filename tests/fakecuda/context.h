@@ -20,7 +20,6 @@ struct device {
     CUcontext primary; /* keeps its handle over a reset */
     unsigned primary_retains;
     size_t used_bytes;
-    size_t stream_bytes; /* of those */
     CUmemoryPool default_pool;
     uint64_t link_free_at[2]; /* by whether the copy is a download */
 };
@@ -41,6 +40,7 @@ CUcontext context_current(void);
 /* What a call in this context returns before it does anything. */
 CUresult context_status(CUcontext context);
 size_t context_count_active(void);
+size_t context_total_stream_bytes(void);
 
 CUresult primary_retain(CUcontext *context, CUdevice device);
 CUresult primary_release(CUdevice device);

@@ -112,6 +112,7 @@ void fakecuda_get_usage(struct fakecuda_usage *usage)
         .pinned_bytes = regions_pinned_bytes(),
     };
     for (int device = 0; device < settings.devices; device++)
-        usage->device_bytes += devices[device].used_bytes - devices[device].stream_bytes;
+        usage->device_bytes += devices[device].used_bytes;
+    usage->device_bytes -= context_total_stream_bytes();
     pthread_mutex_unlock(&fake_lock);
 }

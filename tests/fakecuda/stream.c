@@ -44,7 +44,6 @@ void streams_drop(CUcontext context)
         if (stream->context == context)
             destroy(stream);
     devices[context->device].used_bytes -= context->stream_bytes;
-    devices[context->device].stream_bytes -= context->stream_bytes;
     context->stream_bytes = 0;
 }
 
@@ -62,7 +61,6 @@ static bool make_room_for_stream(CUcontext context)
         return true;
     if (!device_charge(context->device, STREAM_CHUNK))
         return false;
-    devices[context->device].stream_bytes += STREAM_CHUNK;
     context->stream_bytes += STREAM_CHUNK;
     return true;
 }

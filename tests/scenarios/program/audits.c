@@ -122,23 +122,31 @@ static void failure_midway(void)
     expect_device("destination", device, LARGE, NEW);
 }
 
+static void (*first_dma_action)(void);
+
+static int act_at_first_dma(const char *name, const void *caller, const void *host)
+{
+    (void)name;
+    (void)caller;
+    if (host) {
+        set_filter(NULL);
+        first_dma_action();
+    }
+    return 0;
+}
+
+static void before_first_dma(void (*action)(void))
+{
+    first_dma_action = action;
+    set_filter(act_at_first_dma);
+}
+
 static struct kernels doomed_kernels;
 
 static void fault_now(void)
 {
     CUDA_CHECK(kernel_fault(&doomed_kernels, NULL));
     expect("fault", cu.CtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
-}
-
-static int fault_at_first_dma(const char *name, const void *caller, const void *host)
-{
-    (void)name;
-    (void)caller;
-    if (host) {
-        set_filter(NULL);
-        fault_now();
-    }
-    return 0;
 }
 
 enum ending {
@@ -156,7 +164,7 @@ static void faulted_context_ends(int ending)
     kernels_load(&doomed_kernels);
     struct copy upload = {.device = cuda_device_alloc(MIB), .host = host_map(MIB), .bytes = MIB};
     if (ending & FAULT_MID_UPLOAD) {
-        set_filter(fault_at_first_dma);
+        before_first_dma(fault_now);
         expect("upload", copy_run(&cu, upload), CUDA_ERROR_ILLEGAL_ADDRESS);
     } else {
         expect("upload", copy_run(&cu, upload), CUDA_SUCCESS);
@@ -201,15 +209,9 @@ static void *close_late_gate(void *unused)
     return unused;
 }
 
-static int close_gate_at_first_dma(const char *name, const void *caller, const void *host)
+static void close_gate_from_another_thread(void)
 {
-    (void)name;
-    (void)caller;
-    if (host) {
-        set_filter(NULL);
-        pthread_join(thread_start(close_late_gate, NULL), NULL);
-    }
-    return 0;
+    pthread_join(thread_start(close_late_gate, NULL), NULL);
 }
 
 /* A kernel slips in ahead of a download that already holds the pool. */
@@ -221,7 +223,7 @@ static void idle_context_ends_beside_stuck_pool(void)
     CUDA_CHECK(cu.CtxCreate(&idle, 0, 0));
     available_bytes();
     CUDA_CHECK(cu.CtxPopCurrent(&idle));
-    set_filter(close_gate_at_first_dma);
+    before_first_dma(close_gate_from_another_thread);
     copy_start(&stuck);
     while (!late_gate)
         sleep_ns(MILLISECONDS);

@@ -1,4 +1,5 @@
 /* The size table: each variant in turn copies a batch of cold buffers, each copy timed alone. */
+#include "../../../tests/fakecuda/random.h"
 #include "../../../tests/support/pattern.h"
 #include "common/clock.h"
 #include "crowd.h"
@@ -90,10 +91,9 @@ static unsigned rounds_of(const struct row *row)
 }
 
 /* A fixed order of turns would fall into step with the scheduler's time slices. */
-static unsigned shuffle(unsigned number)
+static unsigned shuffle(uint64_t number)
 {
-    uint64_t mixed = (number + 1) * UINT64_C(0x9e3779b97f4a7c15);
-    return (unsigned)(((mixed ^ mixed >> 29) * UINT64_C(0xbf58476d1ce4e5b9)) >> 48);
+    return (uint16_t)random_next(&number);
 }
 
 void copies_run(const struct row *row)

@@ -137,9 +137,7 @@ void tally_settle(void)
 
 uint64_t tally_cpu_begin(void)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+    return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 void tally_cpu_end(enum variant variant, uint64_t begin, unsigned operations)
