@@ -18,8 +18,8 @@ ALL_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
 LIBRARY := $(BUILD)/libfeedshim.so
-COMMON_OBJECTS := $(call objects,$(wildcard shim/common/*.c))
-LIBRARY_OBJECTS := $(call objects,$(wildcard shim/*/*.c shim/*/*.S))
+COMMON_OBJECTS := $(call objects,$(wildcard shim/common/*.c shim/report/*.c))
+LIBRARY_OBJECTS := $(call objects,$(wildcard shim/*/*.c shim/*/*/*.c shim/*/*.S))
 
 .PHONY: all library clean
 .DELETE_ON_ERROR:

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "common/output.h"
+#include "common/safe_write.h"
 #include "common/text.h"
 
 #define LINE_SIZE 1024

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/options.h"
-#include "common/path.h"
+#include "common/path_pattern.h"
 #include "common/text.h"
 #include "common/units.h"
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/writer.h"
+#include "common/strbuf.h"
 
 #define NAME_MAX_LENGTH 63
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/job.h"
+#include "common/ranks.h"
 #include "common/sysfs.h"
 #include "common/text.h"
 #include "common/topology.h"

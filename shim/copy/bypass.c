@@ -2,11 +2,11 @@
 
 #include "common/hot.h"
 #include "common/options.h"
-#include "copy/captures.h"
-#include "copy/context.h"
 #include "copy/engine.h"
-#include "copy/ranges.h"
-#include "copy/stage.h"
+#include "copy/execute.h"
+#include "copy/hazards/captures.h"
+#include "copy/hazards/ranges.h"
+#include "copy/pools/context.h"
 #include "driver/driver.h"
 #include "stats/stats.h"
 

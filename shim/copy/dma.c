@@ -1,7 +1,7 @@
 #include "copy/dma.h"
 
 #include "common/clock.h"
-#include "copy/context.h"
+#include "copy/pools/context.h"
 #include "driver/driver.h"
 
 static CUresult queue_run(const struct transfer *transfer, CUdeviceptr device, char *packed,

@@ -5,8 +5,8 @@
 
 #include <pthread.h>
 
-#include "common/transfer.h"
-#include "copy/layout.h"
+#include "copy/workers/layout.h"
+#include "report/kinds.h"
 
 #define GOVERNOR_SIZE_CLASSES 5
 /* The head of a large copy that is left to the driver in order to time it. */

@@ -1,7 +1,7 @@
 #include "copy/overlap.h"
 
-#include "copy/captures.h"
-#include "copy/context.h"
+#include "copy/hazards/captures.h"
+#include "copy/pools/context.h"
 #include "driver/driver.h"
 #include "stats/stats.h"
 

@@ -3,8 +3,8 @@
 #ifndef FEEDSHIM_COPY_OVERLAP_H
 #define FEEDSHIM_COPY_OVERLAP_H
 
+#include "copy/pools/device_pool.h"
 #include "copy/request.h"
-#include "copy/staging.h"
 
 /* For a linear upload from offset 0. Starts with `transfer` and `is_open` set, the rest zero. */
 struct overlap {

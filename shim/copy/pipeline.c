@@ -3,11 +3,11 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/options.h"
-#include "copy/context.h"
+#include "copy/chunking.h"
 #include "copy/dma.h"
-#include "copy/guest.h"
-#include "copy/shape.h"
+#include "copy/pools/context.h"
 #include "driver/driver.h"
+#include "driver/own_calls.h"
 
 /* With this many DMAs queued the link stays busy, and finished items can gather into larger ones.
  */

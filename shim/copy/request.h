@@ -2,9 +2,9 @@
 #ifndef FEEDSHIM_COPY_REQUEST_H
 #define FEEDSHIM_COPY_REQUEST_H
 
-#include "common/transfer.h"
-#include "copy/layout.h"
+#include "copy/workers/layout.h"
 #include "driver/types.h"
+#include "report/kinds.h"
 
 enum side {
     SIDE_HOST,

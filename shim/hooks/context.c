@@ -1,8 +1,8 @@
 /* The end of contexts. Their handles get reused, so all that feedshim knows of one goes first. */
-#include "copy/captures.h"
+#include "copy/eligibility.h"
 #include "copy/engine.h"
-#include "copy/policy.h"
-#include "copy/writers.h"
+#include "copy/hazards/captures.h"
+#include "copy/hazards/host_writers.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"

@@ -1,8 +1,8 @@
 /* Device allocations: counted, and never failed for the sake of memory that feedshim holds. */
-#include "copy/alloc_cache.h"
 #include "copy/bypass.h"
-#include "copy/room.h"
-#include "copy/writers.h"
+#include "copy/hazards/host_writers.h"
+#include "copy/pools/alloc_cache.h"
+#include "copy/pools/reclaim.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"

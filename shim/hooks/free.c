@@ -1,5 +1,5 @@
 /* The release of device memory. */
-#include "copy/alloc_cache.h"
+#include "copy/pools/alloc_cache.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"

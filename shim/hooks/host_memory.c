@@ -1,6 +1,6 @@
 /* Pinned host memory: counted, and remembered, since a copy may cover it only in part. */
-#include "copy/ranges.h"
-#include "copy/writers.h"
+#include "copy/hazards/host_writers.h"
+#include "copy/hazards/ranges.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"

@@ -1,6 +1,6 @@
 /* Device memory that others can reach: it is neither cached nor, when imported, staged. */
-#include "copy/alloc_cache.h"
-#include "copy/ranges.h"
+#include "copy/hazards/ranges.h"
+#include "copy/pools/alloc_cache.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 

@@ -1,8 +1,8 @@
 /* Graph captures and the end of streams: feedshim's own driver calls must keep clear of both. */
-#include "copy/captures.h"
 #include "copy/engine.h"
-#include "copy/room.h"
-#include "copy/writers.h"
+#include "copy/hazards/captures.h"
+#include "copy/hazards/host_writers.h"
+#include "copy/pools/reclaim.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"

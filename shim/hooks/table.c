@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "copy/writers.h"
+#include "copy/hazards/host_writers.h"
 #include "driver/loader.h"
 #include "hooks/scope.h"
 

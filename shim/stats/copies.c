@@ -3,10 +3,10 @@
 
 #include "common/clock.h"
 #include "common/hot.h"
-#include "stats/brackets.h"
-#include "stats/counters.h"
-#include "stats/sites.h"
-#include "stats/trace.h"
+#include "stats/records/counters.h"
+#include "stats/records/event_pairs.h"
+#include "stats/records/trace.h"
+#include "stats/sites/table.h"
 
 /* Below this size two events would cost a noticeable part of the copy. */
 #define BRACKET_MIN_BYTES (UINT64_C(1) << 20)

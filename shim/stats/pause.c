@@ -2,10 +2,10 @@
 #include "stats/stats.h"
 
 #include "driver/driver.h"
-#include "stats/allocations.h"
-#include "stats/backlog.h"
-#include "stats/brackets.h"
-#include "stats/gate.h"
+#include "stats/records/allocations.h"
+#include "stats/records/backlog.h"
+#include "stats/records/event_pairs.h"
+#include "stats/records/pause_gate.h"
 
 void stats_pause(void)
 {

@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 
-#include "common/transfer.h"
 #include "driver/types.h"
+#include "report/kinds.h"
 
 /* Once, after the first cuInit that succeeds, unless the mode is off. Arranges the exit report. */
 void stats_start(void);

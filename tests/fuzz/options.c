@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/job.h"
 #include "common/options.h"
-#include "common/path.h"
+#include "common/path_pattern.h"
+#include "common/ranks.h"
 #include "common/sysfs.h"
 #include "common/text.h"
 

@@ -3,7 +3,8 @@
 FUZZ_CC ?= clang
 FUZZ_RUNS ?= 100000
 FUZZ_SOURCES := tests/fuzz/options.c \
-	$(patsubst %,shim/common/%.c,options option_value units path job sysfs text writer log output)
+	$(patsubst %,shim/common/%.c,options option_value units path_pattern ranks sysfs text strbuf log \
+		safe_write)
 
 .PHONY: fuzz
 fuzz: $(BUILD)/fuzz/options

@@ -2,7 +2,7 @@
 #ifndef FEEDSHIM_TESTS_UNIT_REPORT_MODELS_H
 #define FEEDSHIM_TESTS_UNIT_REPORT_MODELS_H
 
-#include "common/report.h"
+#include "report/model.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define MS(count) ((uint64_t)(count)*1000000)

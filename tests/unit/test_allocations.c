@@ -1,4 +1,4 @@
-#include "stats/allocations.h"
+#include "stats/records/allocations.h"
 #include "unit.h"
 
 #define BLOCKS UINT64_C(5000)

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/report_screen.h"
-#include "common/report_words.h"
+#include "report/format.h"
+#include "report/screen.h"
 #include "report_models.h"
 #include "unit.h"
 

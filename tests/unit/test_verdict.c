@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/verdict.h"
+#include "report/verdict.h"
 #include "report_models.h"
 #include "unit.h"
 

@@ -11,7 +11,7 @@ bench: bench-programs $(if $(filter --fake,$(BENCH_ARGS)),$(BUILD)/fakecuda/libc
 bench-programs: library $(COPYBENCH)
 test-programs gpu-programs: $(COPYBENCH)
 
-$(COPYBENCH): $(call objects,$(wildcard tools/bench/native/*.c shim/copy/move*.c)) \
+$(COPYBENCH): $(call objects,$(wildcard tools/bench/native/*.c shim/copy/workers/memcpy*.c)) \
 		$(BUILD)/libsupport.a
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl -lm

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli.h"
+#include "cli/cli.h"
 #include "commands.h"
 #include "common/clock.h"
-#include "common/report_schema.h"
-#include "report_job.h"
+#include "job/job.h"
+#include "report/schema.h"
 
 #define DEFAULT_THRESHOLD 5
 #define SAME_WORK 0.1 /* how far the launch counts may differ without a remark */

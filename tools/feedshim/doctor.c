@@ -5,14 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli.h"
+#include "cli/cli.h"
+#include "cli/option_flags.h"
 #include "commands.h"
 #include "common/units.h"
-#include "flags.h"
-#include "folder.h"
-#include "machine.h"
-#include "preload.h"
-#include "reports.h"
+#include "job/read.h"
+#include "launch/preload.h"
+#include "launch/run_dir.h"
+#include "probe/machine.h"
 
 #define LEAST_SIZE (UINT64_C(1) << 20)
 #define DEFAULT_SIZE (UINT64_C(256) << 20)

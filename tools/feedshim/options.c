@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli.h"
+#include "cli/cli.h"
+#include "cli/option_flags.h"
 #include "commands.h"
 #include "common/text.h"
-#include "flags.h"
 
 static const char help[] =
     "Usage: feedshim options\n\n"

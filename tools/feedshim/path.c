@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli.h"
+#include "cli/cli.h"
 #include "commands.h"
-#include "preload.h"
+#include "launch/preload.h"
 
 static const char help[] =
     "Usage: feedshim path\n\n"

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli.h"
+#include "cli/cli.h"
 #include "commands.h"
-#include "report_job.h"
-#include "reports.h"
+#include "job/job.h"
+#include "job/read.h"
 
 static const char help[] =
     "Usage: feedshim report [--json] [--html FILE] PATH...\n\n"

@@ -7,14 +7,14 @@ HAVE_JANSSON := $(shell $(CC) $(CPPFLAGS) $(CFLAGS) $(JANSSON_CFLAGS) -include j
 JANSSON_HINT := it needs Jansson (libjansson-dev on Debian and Ubuntu, jansson-devel on Fedora)
 
 COMMAND := $(BUILD)/feedshim
-COMMAND_OBJECTS := $(call objects,$(wildcard tools/feedshim/*.c))
+COMMAND_OBJECTS := $(call objects,$(wildcard tools/feedshim/*.c tools/feedshim/*/*.c))
 
-$(COMMAND_OBJECTS): ALL_CPPFLAGS += $(JANSSON_CFLAGS)
+$(COMMAND_OBJECTS): ALL_CPPFLAGS += -Itools/feedshim $(JANSSON_CFLAGS)
 
 # An archive, so that the command takes only the shared modules that it calls.
 $(BUILD)/obj/libcommon.a: $(COMMON_OBJECTS)
 	rm -f $@
-	$(AR) rcs $@ $^
+	$(AR) qcs $@ $^
 
 .PHONY: command command-skipped
 ifeq ($(HAVE_JANSSON),yes)

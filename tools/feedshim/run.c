@@ -4,12 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli.h"
-#include "collector.h"
+#include "cli/cli.h"
+#include "cli/option_flags.h"
 #include "commands.h"
-#include "flags.h"
-#include "preload.h"
-#include "supervise.h"
+#include "launch/collector.h"
+#include "launch/preload.h"
+#include "launch/supervise.h"
 
 struct request {
     bool help;

@@ -36,7 +36,7 @@ lint-tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out $(LINT_NO_HEADERS),$(f
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(LINT_C))
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -isystem $(CUDA_HOME)/include -std=c11 -Wall -Wextra \
-		-fno-caret-diagnostics
+	@clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -Itools/feedshim -isystem $(CUDA_HOME)/include \
+		-std=c11 -Wall -Wextra -fno-caret-diagnostics
 	@touch $@
 endif

@@ -2,7 +2,7 @@
 #ifndef FEEDSHIM_BENCH_BUFFERS_H
 #define FEEDSHIM_BENCH_BUFFERS_H
 
-#include "common/transfer.h"
+#include "report/kinds.h"
 #include "variants.h"
 
 /* Rows are packed on the host and `device_pitch` apart on the device. */

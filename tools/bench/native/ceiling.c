@@ -11,7 +11,7 @@
 
 #include "../../../tests/support/pattern.h"
 #include "common/clock.h"
-#include "copy/move.h"
+#include "copy/workers/memcpy.h"
 #include "crowd.h"
 #include "rows.h"
 #include "settings.h"

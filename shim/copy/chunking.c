@@ -1,0 +1,98 @@
+#include "copy/chunking.h"
+
+#include "common/options.h"
+
+#define MIN_ITEM (64 * KIB)
+/* Larger items keep workers that fault pages in out of each other's way. */
+#define MAX_ITEM (256 * KIB)
+#define ITEMS_BEFORE_GROWING 128
+#define MIN_SLOTS 8
+#define BYTES_PER_HELPER (128 * KIB)
+/* Each DMA leaves the link idle for some microseconds. A download's is smaller, since its bytes
+ * cannot be copied out before all have landed. */
+#define MIN_DMA (512 * KIB)
+#define MAX_UPLOAD_DMA (16 * MIB)
+#define MAX_DOWNLOAD_DMA (4 * MIB)
+/* More only queue for the memory bus. */
+#define MAX_STREAMING_HELPERS 12
+
+/* A streamed upload crosses the memory bus three times, which slows its own DMA. Through a ring
+ * that stays in the shared cache it crosses once; but each core is slower at that, and so short a
+ * ring cannot ride out a descheduled worker. */
+#define CACHED_RING (8 * MIB)
+#define CACHED_MIN_BYTES (16 * MIB)
+#define CACHED_MIN_WORKERS 12
+#define WARY_COPIES 8
+#define STALLED_SHARE 4 /* of a copy's time: more than the cache saves */
+
+void shape_note_stalls(const struct shape *shape, struct ring *ring, uint64_t stalled_ns,
+                       uint64_t elapsed_ns)
+{
+    if (shape->is_cached && stalled_ns > elapsed_ns / STALLED_SHARE)
+        ring->wary_copies = WARY_COPIES;
+}
+
+static bool stays_in_cache(const struct transfer *transfer, struct ring *ring, unsigned workers)
+{
+    if (!ring->cached_move || transfer->direction != DIRECTION_UPLOAD || transfer->is_pitched ||
+        transfer->is_aliased || transfer->bytes < CACHED_MIN_BYTES || workers < CACHED_MIN_WORKERS)
+        return false;
+    if (ring->wary_copies == 0)
+        return true;
+    ring->wary_copies--;
+    return false;
+}
+
+static size_t choose_item_size(const struct transfer *transfer, size_t bytes, size_t ring_size)
+{
+    size_t size = MIN_ITEM;
+    while (size < MAX_ITEM && size * ITEMS_BEFORE_GROWING < size_min(bytes, ring_size))
+        size *= 2;
+    size = size_min(size, size_clamp(ring_size / MIN_SLOTS, SHAPE_MIN_RING, ring_size));
+    /* Whole rows make each DMA a single 2D copy. */
+    size_t width = transfer->device.width;
+    return transfer->is_pitched && width <= size ? size / width * width : size;
+}
+
+/* A DMA into lines that a worker's cache still holds runs at half speed, so a copy that needs only
+ * part of the ring takes the part after the previous copy's. */
+static char *place(struct ring *ring, size_t bytes)
+{
+    if (bytes > ring->size || ring->next > ring->size - bytes)
+        ring->next = 0;
+    char *start = ring->memory + ring->next;
+    ring->next += (bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+    return start;
+}
+
+struct shape shape_choose(const struct transfer *transfer, size_t start, struct ring *ring,
+                          uint64_t chunk_size, unsigned workers)
+{
+    size_t bytes = transfer->bytes - start;
+    bool is_cached = stays_in_cache(transfer, ring, workers);
+    size_t ring_size = is_cached ? size_min(ring->size, CACHED_RING) : ring->size;
+    if (!is_cached)
+        workers = (unsigned)size_min(workers, MAX_STREAMING_HELPERS);
+    size_t item_size = chunk_size == OPTION_AUTO ? choose_item_size(transfer, bytes, ring_size)
+                                                 : size_min(chunk_size, ring_size);
+    size_t slots = size_min(ring_size / item_size, CREW_MAX_SLOTS);
+    size_t items = (bytes + item_size - 1) / item_size;
+    size_t dma_bytes = transfer->direction == DIRECTION_UPLOAD ? MAX_UPLOAD_DMA : MAX_DOWNLOAD_DMA;
+    size_t max_dma = size_clamp(size_min(dma_bytes / item_size, slots / 4), 1, slots);
+    size_t helpers = size_min(size_min(workers, items - 1), bytes / BYTES_PER_HELPER + 1);
+    return (struct shape){
+        .job = {.direction = transfer->direction,
+                .host = transfer->host,
+                .start = start,
+                .bytes = bytes,
+                .ring = is_cached ? ring->memory : place(ring, size_min(items, slots) * item_size),
+                .item_size = item_size,
+                .slots = slots,
+                .move = is_cached ? ring->cached_move : move_streaming(),
+                .helpers = (unsigned)helpers},
+        .items = items,
+        .min_dma = size_clamp(size_min(MIN_DMA, bytes / 4) / item_size, 1, max_dma),
+        .max_dma = max_dma,
+        .is_cached = is_cached,
+    };
+}

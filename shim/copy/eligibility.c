@@ -1,0 +1,152 @@
+#include "copy/eligibility.h"
+
+#include <stdatomic.h>
+
+#include "common/hot.h"
+#include "copy/engine.h"
+#include "copy/hazards/captures.h"
+#include "copy/hazards/ranges.h"
+#include "driver/driver.h"
+
+static atomic_int green_contexts;
+
+struct pointer {
+    unsigned type; /* 0: unknown to the driver, so pageable */
+    unsigned is_managed;
+    int device;
+    unsigned access;
+    CUcontext context; /* NULL for memory that belongs to a device, not to a context */
+    CUdeviceptr range_start;
+    size_t range_size;
+};
+
+static bool inspect(uint64_t address, struct pointer *pointer)
+{
+    unsigned attributes[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,    CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS,
+        CU_POINTER_ATTRIBUTE_CONTEXT,        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+    };
+    void *values[] = {&pointer->type,      &pointer->is_managed, &pointer->device,
+                      &pointer->access,    &pointer->context,    &pointer->range_start,
+                      &pointer->range_size};
+    *pointer = (struct pointer){0};
+    return driver.cuPointerGetAttributes(sizeof attributes / sizeof *attributes, attributes, values,
+                                         address) == CUDA_SUCCESS;
+}
+
+static bool covers(const struct pointer *pointer, uint64_t start, size_t bytes)
+{
+    return start >= pointer->range_start && bytes <= pointer->range_size &&
+           start - pointer->range_start <= pointer->range_size - bytes;
+}
+
+__attribute__((noinline)) static enum side infer_side(const struct endpoint *endpoint)
+{
+    if (engine_is_exiting())
+        return SIDE_INFERRED;
+    unsigned attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type = 0;
+    void *value = &type;
+    if (driver.cuPointerGetAttributes(1, &attribute, &value, endpoint->layout.base) != CUDA_SUCCESS)
+        return SIDE_INFERRED;
+    return type == 0 || type == CU_MEMORYTYPE_HOST ? SIDE_HOST : SIDE_DEVICE;
+}
+
+HOT bool policy_direction(const struct copy_call *call, enum direction *direction)
+{
+    enum side to = call->to.side == SIDE_INFERRED ? infer_side(&call->to) : call->to.side;
+    enum side from = call->from.side == SIDE_INFERRED ? infer_side(&call->from) : call->from.side;
+    *direction = to == SIDE_DEVICE ? DIRECTION_UPLOAD : DIRECTION_DOWNLOAD;
+    return to != from && to != SIDE_INFERRED && from != SIDE_INFERRED;
+}
+
+static enum pass_reason check_host(uint64_t start, size_t bytes)
+{
+    struct pointer first;
+    struct pointer last;
+    if (!start || start + bytes < start || !inspect(start, &first))
+        return PASS_DOUBT;
+    if (first.is_managed)
+        return PASS_MANAGED;
+    if (first.type == CU_MEMORYTYPE_HOST)
+        return covers(&first, start, bytes) ? PASS_PINNED : PASS_PARTLY_REGISTERED;
+    if (first.type || !inspect(start + bytes - 1, &last))
+        return PASS_DOUBT;
+    if (last.type || ranges_overlap(&pinned_ranges, start, bytes))
+        return PASS_PARTLY_REGISTERED;
+    return PASS_NONE;
+}
+
+/* The driver refuses a bad range whole, so no piece of one may be copied. A reservation of virtual
+ * memory can have holes: walk its mappings. */
+static enum pass_reason check_device(uint64_t start, size_t bytes, CUcontext context)
+{
+    CUdevice device;
+    if (start + bytes < start || driver.cuCtxGetDevice(&device) != CUDA_SUCCESS)
+        return PASS_DOUBT;
+    for (uint64_t at = start; at < start + bytes;) {
+        struct pointer pointer;
+        if (!inspect(at, &pointer))
+            return PASS_DOUBT;
+        if (pointer.is_managed)
+            return PASS_MANAGED;
+        if (pointer.type != CU_MEMORYTYPE_DEVICE || !covers(&pointer, start, bytes))
+            return PASS_DOUBT;
+        if (pointer.device != device || (pointer.context && pointer.context != context))
+            return PASS_PEER;
+
+        CUdeviceptr base = 0;
+        size_t mapped = 0;
+        if (pointer.access != CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE ||
+            driver.cuMemGetAddressRange_v2(&base, &mapped, at) != CUDA_SUCCESS ||
+            base + mapped <= at)
+            return PASS_DOUBT;
+        at = base + mapped;
+    }
+    return ranges_overlap(&imported_ranges, start, bytes) ? PASS_PEER : PASS_NONE;
+}
+
+static enum pass_reason check_stream(CUstream stream, CUcontext context)
+{
+    CUcontext owner = context;
+    if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD &&
+        driver.cuStreamGetCtx(stream, &owner) != CUDA_SUCCESS)
+        return PASS_DOUBT;
+    return owner == context ? PASS_NONE : PASS_DOUBT;
+}
+
+enum pass_reason policy_check(const struct copy_call *call, const struct transfer *transfer,
+                              CUcontext *context)
+{
+    if (engine_is_exiting())
+        return PASS_EXITING;
+    if (captures_any())
+        return PASS_CAPTURE;
+    if (call->is_irregular)
+        return PASS_DOUBT;
+    if (driver.cuCtxGetCurrent(context) != CUDA_SUCCESS || !*context)
+        return PASS_NO_CONTEXT;
+
+    const struct layout *host = &transfer->host;
+    const struct layout *device = &transfer->device;
+    enum pass_reason reason = check_host(host->base, layout_extent(host, call->bytes));
+    if (reason == PASS_NONE && green_contexts > 0)
+        reason = PASS_GREEN_CONTEXT;
+    if (reason == PASS_NONE)
+        reason = check_device(device->base, layout_extent(device, call->bytes), *context);
+    if (reason == PASS_NONE)
+        reason = check_stream(call->stream, *context);
+    return reason;
+}
+
+void policy_count_green_contexts(int change)
+{
+    green_contexts += change;
+}
+
+bool policy_has_green_contexts(void)
+{
+    return green_contexts > 0;
+}

@@ -1,0 +1,138 @@
+#include "copy/hazards/captures.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "common/hot.h"
+#include "driver/driver.h"
+#include "driver/own_calls.h"
+#include "stats/stats.h"
+
+#define MAX_ORIGINS 256
+#define MAX_HOLDS 128
+
+HOT_DATA static atomic_uint open_count;
+/* By context, since a holder may be waiting for a kernel that waits for another GPU's thread. The
+ * last entry is shared by those that find no other. */
+static struct hold {
+    _Atomic(CUcontext) context;
+    atomic_uint holders;
+} holds[MAX_HOLDS];
+
+/* Where each capture began. One that finds no place here may stay counted for good: slow, not
+ * wrong. */
+static struct origin {
+    uint64_t stream; /* 0: free */
+    CUcontext context;
+} origins[MAX_ORIGINS];
+static pthread_mutex_t origins_lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
+
+HOT bool captures_any(void)
+{
+    return open_count > 0;
+}
+
+static atomic_uint *holders_of(CUcontext context)
+{
+    struct hold *hold = holds;
+    for (; hold < holds + MAX_HOLDS - 1; hold++) {
+        CUcontext known = hold->context;
+        if (known == context ||
+            (!known &&
+             (atomic_compare_exchange_strong(&hold->context, &known, context) || known == context)))
+            break;
+    }
+    return &hold->holders;
+}
+
+bool captures_hold_off(CUcontext context)
+{
+    (*holders_of(context))++;
+    if (open_count == 0)
+        return true;
+    captures_allow(context);
+    return false;
+}
+
+void captures_allow(CUcontext context)
+{
+    (*holders_of(context))--;
+}
+
+void captures_opening(CUstream stream)
+{
+    CUcontext context = NULL;
+    bool is_known = driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS ||
+                    driver.cuCtxGetCurrent(&context) == CUDA_SUCCESS;
+    stats_pause();
+    open_count++;
+    while (is_known && context && *holders_of(context) > 0)
+        guest_nap();
+}
+
+void captures_close(unsigned count)
+{
+    for (; count > 0; count--) {
+        open_count--;
+        stats_resume();
+    }
+}
+
+void captures_opened(CUstream stream, bool succeeded)
+{
+    if (!succeeded) {
+        captures_close(1);
+        return;
+    }
+    struct origin origin = {.stream = guest_stream_key(stream)};
+    driver.cuCtxGetCurrent(&origin.context);
+    pthread_mutex_lock(&origins_lock);
+    for (size_t i = 0; i < MAX_ORIGINS; i++) {
+        if (!origins[i].stream) {
+            origins[i] = origin;
+            break;
+        }
+    }
+    pthread_mutex_unlock(&origins_lock);
+}
+
+unsigned captures_forget_stream(CUstream stream)
+{
+    if (!captures_any())
+        return 0;
+    uint64_t key = guest_stream_key(stream);
+    unsigned count = 0;
+    pthread_mutex_lock(&origins_lock);
+    for (size_t i = 0; i < MAX_ORIGINS && !count; i++) {
+        if (origins[i].stream == key) {
+            origins[i].stream = 0;
+            count++;
+        }
+    }
+    pthread_mutex_unlock(&origins_lock);
+    return count;
+}
+
+unsigned captures_forget_context(CUcontext context)
+{
+    unsigned count = 0;
+    pthread_mutex_lock(&origins_lock);
+    for (size_t i = 0; i < MAX_ORIGINS; i++) {
+        if (origins[i].stream && origins[i].context == context) {
+            origins[i].stream = 0;
+            count++;
+        }
+    }
+    pthread_mutex_unlock(&origins_lock);
+    return count;
+}
+
+void captures_end_attempted(CUstream stream, bool succeeded)
+{
+    /* Some errors end the capture too; others leave it open. */
+    unsigned status = 0;
+    if (succeeded ||
+        (captures_any() && driver.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+         status == CU_STREAM_CAPTURE_STATUS_NONE))
+        captures_close(captures_forget_stream(stream));
+}

@@ -1,0 +1,158 @@
+#include "copy/hazards/host_writers.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "copy/engine.h"
+#include "copy/hazards/captures.h"
+#include "driver/driver.h"
+#include "driver/own_calls.h"
+
+#define MAX_MARKERS 256
+
+/* An event behind the latest such work of one stream. */
+static struct marker {
+    CUcontext context; /* NULL: free */
+    CUevent event;
+    uint64_t stream; /* 0 once the stream is destroyed: its handle may be reused */
+    unsigned recorders;
+    bool is_pending;
+} markers[MAX_MARKERS];
+static size_t marker_count;
+
+/* Recording can block behind a full queue, so it is never done under this lock. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_uint being_queued;
+static atomic_bool has_lost_track;
+static atomic_bool has_signal_memory;
+
+void writers_lose_track(void)
+{
+    has_lost_track = true;
+}
+
+static bool is_unfinished(struct marker *marker)
+{
+    if (marker->recorders > 0)
+        return true;
+    if (marker->is_pending && driver.cuEventQuery(marker->event) == CUDA_SUCCESS)
+        marker->is_pending = false;
+    return marker->is_pending;
+}
+
+static struct marker *find_marker(CUcontext context, uint64_t stream)
+{
+    for (size_t i = 0; i < marker_count; i++)
+        if (markers[i].context == context && markers[i].stream == stream)
+            return &markers[i];
+    for (size_t i = 0; i < marker_count; i++)
+        if (markers[i].context == context && !is_unfinished(&markers[i]))
+            return &markers[i];
+
+    size_t i = 0;
+    while (i < marker_count && markers[i].context)
+        i++;
+    if (i == MAX_MARKERS ||
+        driver.cuEventCreate(&markers[i].event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+        return NULL;
+    markers[i].context = context;
+    marker_count += i == marker_count;
+    return &markers[i];
+}
+
+static bool record_marker(CUcontext context, CUstream stream)
+{
+    uint64_t key = guest_stream_key(stream);
+    pthread_mutex_lock(&lock);
+    struct marker *marker = find_marker(context, key);
+    if (marker) {
+        marker->stream = key;
+        marker->is_pending = true;
+        marker->recorders++;
+    }
+    pthread_mutex_unlock(&lock);
+    if (!marker)
+        return false;
+
+    CUresult result = driver.cuEventRecord(marker->event, stream);
+    pthread_mutex_lock(&lock);
+    marker->recorders--;
+    pthread_mutex_unlock(&lock);
+    return result == CUDA_SUCCESS;
+}
+
+static bool mark(CUstream stream)
+{
+    /* Captured work does not run until its graph is launched. */
+    unsigned status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (captures_any() && driver.cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS)
+        return false;
+    if (status != CU_STREAM_CAPTURE_STATUS_NONE)
+        return true;
+
+    CUcontext context = NULL;
+    struct guest guest;
+    if (driver.cuStreamGetCtx(stream, &context) != CUDA_SUCCESS || !guest_begin(&guest, context))
+        return false;
+    bool marked = record_marker(context, stream);
+    guest_end(&guest);
+    return marked;
+}
+
+void writers_begin(void)
+{
+    being_queued++;
+}
+
+void writers_end(CUstream stream, bool was_queued)
+{
+    if (was_queued && !has_lost_track && (!engine_may_stage() || !mark(stream)))
+        writers_lose_track();
+    being_queued--;
+}
+
+bool writers_pending(CUcontext context)
+{
+    if (being_queued > 0 || has_lost_track)
+        return true;
+    bool pending = false;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < marker_count; i++)
+        pending |=
+            markers[i].context == context ? is_unfinished(&markers[i]) : markers[i].is_pending;
+    pthread_mutex_unlock(&lock);
+    return pending;
+}
+
+void writers_note_signal_memory(void)
+{
+    has_signal_memory = true;
+}
+
+bool writers_may_await_host(void)
+{
+    return has_signal_memory;
+}
+
+void writers_stream_dropped(CUstream stream)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < marker_count; i++)
+        if (markers[i].stream == (uintptr_t)stream)
+            markers[i].stream = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+void writers_context_dropped(CUcontext context, bool may_call_driver)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < marker_count; i++) {
+        struct marker *marker = &markers[i];
+        if (marker->context != context || marker->recorders > 0)
+            continue;
+        if (may_call_driver)
+            driver.cuEventDestroy_v2(marker->event);
+        *marker = (struct marker){0};
+    }
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,20 @@
+/* Address ranges that the driver cannot be asked about: it answers only for single addresses. */
+#ifndef FEEDSHIM_COPY_HAZARDS_RANGES_H
+#define FEEDSHIM_COPY_HAZARDS_RANGES_H
+
+#include "driver/types.h"
+
+#include <stdbool.h>
+
+extern struct ranges pinned_ranges;   /* the program's pinned and registered host memory */
+extern struct ranges imported_ranges; /* device memory opened from another process */
+
+/* The range belongs to the current context. */
+void ranges_add(struct ranges *ranges, uint64_t start, size_t bytes);
+void ranges_remove(struct ranges *ranges, uint64_t start);
+void ranges_drop_context(struct ranges *ranges, CUcontext context);
+
+/* Also true once a range could not be recorded. */
+bool ranges_overlap(struct ranges *ranges, uint64_t start, size_t bytes);
+
+#endif

@@ -1,0 +1,234 @@
+#include "copy/pools/pinned_pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/options.h"
+#include "common/topology.h"
+#include "copy/engine.h"
+#include "driver/driver.h"
+#include "driver/own_calls.h"
+#include "stats/stats.h"
+
+#define MAX_DEVICES 128
+#define MAX_AUTO_WORKERS 15
+#define HUGE_PAGE (2 * MIB)
+#define TAIL_PATIENCE_NS (200 * NS_PER_US)
+#define MPOL_PREFERRED 1
+
+static _Atomic(struct pool *) pools[MAX_DEVICES];
+static atomic_uint held_pools;
+static unsigned worker_count;
+
+struct pool *pool_of(CUdevice device)
+{
+    if (device < 0 || device >= MAX_DEVICES)
+        return NULL;
+    struct pool *pool = pools[device] ? NULL : aligned_alloc(CACHE_LINE, sizeof *pool);
+    if (pool) {
+        struct pool *none = NULL;
+        memset(pool, 0, sizeof *pool);
+        pool->device = device;
+        if (!atomic_compare_exchange_strong(&pools[device], &none, pool))
+            free(pool);
+    }
+    return pools[device];
+}
+
+void pool_choose_worker_count(void)
+{
+    uint64_t threads = options_get()->threads;
+    if (threads == OPTION_AUTO)
+        threads = size_min(topology_cpu_budget("").share - 1, MAX_AUTO_WORKERS);
+    worker_count = (unsigned)threads;
+}
+
+unsigned pool_worker_count(void)
+{
+    return worker_count;
+}
+
+static int numa_node(CUdevice device)
+{
+    char bus_id[32];
+    if (driver.cuDeviceGetPCIBusId(bus_id, sizeof bus_id, device) != CUDA_SUCCESS)
+        return -1;
+    return topology_gpu_node("", bus_id);
+}
+
+/* The node's CPUs that the program may use, if they are enough. */
+static bool local_cpus(int node, unsigned needed, cpu_set_t *cpus)
+{
+    cpu_set_t allowed;
+    if (node < 0 || !topology_node_cpus("", node, cpus) ||
+        sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return false;
+    CPU_AND(cpus, cpus, &allowed);
+    return (unsigned)CPU_COUNT(cpus) >= needed;
+}
+
+static bool hire_crew(struct pool *pool, int node)
+{
+    unsigned wanted = pool_worker_count();
+    cpu_set_t cpus;
+    unsigned hired = crew_hire(&pool->crew, wanted, local_cpus(node, wanted, &cpus) ? &cpus : NULL);
+    pool->has_crew = true;
+    stats_workers(hired);
+    if (hired < wanted)
+        guest_warn_failure("start its copy threads", CUDA_SUCCESS);
+    return hired > 0 || wanted == 0;
+}
+
+static size_t mapped_size(size_t size)
+{
+    return (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+}
+
+/* Huge pages make both pinning and DMA faster than the driver's own pinned memory. */
+static char *map_memory(size_t size, int node)
+{
+    size = mapped_size(size);
+    char *start =
+        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    size_t lead = -(uintptr_t)start % HUGE_PAGE;
+    char *memory = start + lead;
+    if (lead)
+        munmap(start, lead);
+    munmap(memory + size, HUGE_PAGE - lead);
+
+    /* After a fork, copy-on-write would part our view of these pages from the GPU's. */
+    if (madvise(memory, size, MADV_DONTFORK) != 0) {
+        munmap(memory, size);
+        return NULL;
+    }
+    madvise(memory, size, MADV_HUGEPAGE);
+    if (node >= 0 && node < 64) {
+        unsigned long mask[2] = {1UL << node};
+        syscall(SYS_mbind, memory, size, MPOL_PREFERRED, mask, sizeof mask * 8, 0);
+    }
+    return memory;
+}
+
+static bool set_up(struct pool *pool, CUcontext context)
+{
+    int node = numa_node(pool->device);
+    if (!pool->has_crew && !hire_crew(pool, node))
+        return false;
+
+    size_t size = options_get()->pool_size;
+    char *memory = size < SIZE_MAX / 2 ? map_memory(size, node) : NULL;
+    if (!memory) {
+        guest_warn_failure("map its bounce pool", CUDA_SUCCESS);
+        return false;
+    }
+    CUresult result = driver.cuMemHostRegister_v2(memory, size, CU_MEMHOSTREGISTER_PORTABLE);
+    if (result != CUDA_SUCCESS) {
+        munmap(memory, mapped_size(size));
+        guest_warn_failure("pin its bounce pool", result);
+        return false;
+    }
+    pool->ring =
+        (struct ring){.memory = memory, .size = size, .cached_move = move_to_shared_cache()};
+    pool->pinned_by = context;
+    stats_own_memory(OWN_PINNED, (int64_t)size);
+    log_info("GPU %d: pinned %zu bytes on NUMA node %d, %d workers", pool->device, size, node,
+             pool->crew.size);
+    return true;
+}
+
+static bool tail_has_passed(struct pool *pool)
+{
+    uint64_t deadline = pool->tail ? clock_now_ns() + TAIL_PATIENCE_NS : 0;
+    while (pool->tail) {
+        CUresult result = driver.cuEventQuery(pool->tail);
+        if (result == CUDA_SUCCESS)
+            pool->tail = NULL;
+        else if (result != CUDA_ERROR_NOT_READY || clock_now_ns() > deadline)
+            return false;
+    }
+    return true;
+}
+
+static bool try_hold(struct pool *pool)
+{
+    if (atomic_exchange(&pool->is_held, true))
+        return false;
+    held_pools++;
+    return true;
+}
+
+enum pass_reason pool_acquire(struct pool *pool, CUcontext context)
+{
+    if (!try_hold(pool))
+        return PASS_POOL_BUSY;
+    if (!pool->is_broken && !pool->ring.memory)
+        pool->is_broken = !set_up(pool, context);
+    bool is_usable = !pool->is_broken && !pool->spoiled_by && !pool->awaits_end_of;
+    if (is_usable && tail_has_passed(pool))
+        return PASS_NONE;
+    enum pass_reason reason = is_usable ? PASS_POOL_BUSY : PASS_FAILED;
+    pool_release(pool);
+    return reason;
+}
+
+void pool_release(struct pool *pool)
+{
+    held_pools--;
+    pool->is_held = false;
+}
+
+unsigned pool_fair_helpers(const struct pool *pool)
+{
+    return (unsigned)pool->crew.size / held_pools;
+}
+
+bool pool_seize(struct pool *pool)
+{
+    while (!try_hold(pool)) {
+        if (engine_is_exiting())
+            return false;
+        guest_nap();
+    }
+    return true;
+}
+
+void pool_drop_context(struct pool *pool, CUcontext context, bool may_call_driver)
+{
+    bool loses_memory = pool->ring.memory && pool->pinned_by == context;
+    if (pool->tail && (loses_memory || pool->tail_context == context)) {
+        /* If this fails the ring is safe all the same: either it is replaced, or the tail only
+         * reads it, into memory that ends with the context. */
+        if (may_call_driver)
+            driver.cuEventSynchronize(pool->tail);
+        pool->tail = NULL;
+    }
+    if (pool->spoiled_by == context) {
+        pool->awaits_end_of = may_call_driver && !loses_memory ? context : NULL;
+        pool->spoiled_by = NULL;
+    }
+    if (!loses_memory)
+        return;
+    /* Unmapped while pinned, the addresses could come back to the program as seemingly pinned. */
+    if (!may_call_driver || driver.cuMemHostUnregister(pool->ring.memory) == CUDA_SUCCESS)
+        munmap(pool->ring.memory, mapped_size(pool->ring.size));
+    stats_own_memory(OWN_PINNED, -(int64_t)pool->ring.size);
+    pool->ring.memory = NULL;
+}
+
+void pool_context_ended(CUcontext context)
+{
+    for (size_t device = 0; device < MAX_DEVICES; device++) {
+        struct pool *pool = pools[device];
+        CUcontext awaited = context;
+        if (pool)
+            atomic_compare_exchange_strong(&pool->awaits_end_of, &awaited, NULL);
+    }
+}

@@ -1,0 +1,109 @@
+#include "copy/pools/reclaim.h"
+
+#include "common/clock.h"
+#include "common/options.h"
+#include "copy/eligibility.h"
+#include "copy/engine.h"
+#include "copy/hazards/captures.h"
+#include "copy/pools/alloc_cache.h"
+#include "copy/pools/context.h"
+#include "driver/driver.h"
+#include "driver/own_calls.h"
+
+/* Busy staging may sit behind a kernel that waits for the very thread that needs the memory. */
+#define MAKE_ROOM_PATIENCE_NS (30 * NS_PER_S)
+
+/* These exclude each other: a thread that only watches free memory must not bring back the state of
+ * a context that another is ending. */
+static atomic_uint openers, ending_contexts;
+
+static bool may_give_back(void)
+{
+    return engine_may_stage() && !captures_any();
+}
+
+size_t room_give_back_idle(void)
+{
+    if (!may_give_back())
+        return 0;
+    context_visit_staging(staging_give_back, CURRENT_DEVICE);
+    return alloc_cache_flush_if_idle();
+}
+
+void room_keep_headroom(void)
+{
+    if (may_give_back() && context_visit_staging(staging_is_crowding, CURRENT_DEVICE))
+        context_visit_staging(staging_give_back, CURRENT_DEVICE);
+}
+
+bool room_make(void)
+{
+    if (!may_give_back())
+        return false;
+    staging_forbid();
+    alloc_cache_flush();
+    uint64_t deadline = clock_now_ns() + MAKE_ROOM_PATIENCE_NS;
+    while (context_visit_staging(staging_give_back, ALL_DEVICES) && clock_now_ns() < deadline &&
+           may_give_back())
+        guest_nap();
+    return true;
+}
+
+void room_make_end(void)
+{
+    staging_permit();
+}
+
+static bool may_overlap(void)
+{
+    return may_give_back() && options_get()->pool_size >= SHAPE_MIN_RING &&
+           options_get()->device_pool_size > 0 && !policy_has_green_contexts();
+}
+
+static void open_side_stream(void)
+{
+    CUcontext handle = NULL;
+    if (driver.cuCtxGetCurrent(&handle) != CUDA_SUCCESS)
+        return;
+    struct context *context = context_find(handle);
+    bool is_known = context != NULL;
+    if (context)
+        context_put(context);
+    /* Setting up would fail for good on a full device, or in a context that is not alive. */
+    context = is_known || staging_has_headroom() ? context_get(handle) : NULL;
+    if (!context)
+        return;
+    if (!context->has_failed && !context->is_coherent && context->has_memory_pools)
+        staging_open_side_stream(&context->staging);
+    context_put(context);
+}
+
+void room_before_telling(void)
+{
+    struct guest guest;
+    staging_allow_new_side_streams(true);
+    if (!may_overlap() || !guest_begin(&guest, NULL))
+        return;
+    openers++;
+    if (ending_contexts == 0)
+        open_side_stream();
+    openers--;
+    guest_end(&guest);
+}
+
+void room_note_failed_allocation(void)
+{
+    staging_allow_new_side_streams(false);
+}
+
+void room_context_ending(void)
+{
+    ending_contexts++;
+    while (openers > 0 && !engine_is_exiting())
+        guest_nap();
+}
+
+void room_context_ended(void)
+{
+    ending_contexts--;
+}

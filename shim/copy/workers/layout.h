@@ -1,0 +1,59 @@
+/* Where the bytes of a linear, 2D or 3D copy lie. Offsets count them as if they were packed. */
+#ifndef FEEDSHIM_COPY_WORKERS_LAYOUT_H
+#define FEEDSHIM_COPY_WORKERS_LAYOUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+struct layout {
+    uint64_t base;
+    size_t width; /* bytes in a row; a linear copy is one row */
+    size_t pitch;
+    size_t rows; /* in a slice */
+    size_t slice_pitch;
+};
+
+static inline size_t size_min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t size_clamp(size_t value, size_t low, size_t high)
+{
+    return size_min(value < low ? low : value, high);
+}
+
+static inline void *as_pointer(uint64_t address)
+{
+    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline struct layout layout_linear(uint64_t base, size_t bytes)
+{
+    return (struct layout){base, bytes, bytes, 1, bytes};
+}
+
+static inline uint64_t layout_address(const struct layout *layout, size_t offset)
+{
+    size_t row = offset / layout->width;
+    return layout->base + row / layout->rows * layout->slice_pitch +
+           row % layout->rows * layout->pitch + offset % layout->width;
+}
+
+/* The bytes from `offset` to the end of its row. */
+static inline size_t layout_run(const struct layout *layout, size_t offset)
+{
+    return layout->width - offset % layout->width;
+}
+
+/* From the first byte to the last, padding included. */
+static inline size_t layout_extent(const struct layout *layout, size_t bytes)
+{
+    return layout_address(layout, bytes - 1) - layout->base + 1;
+}
+
+#endif

@@ -1,0 +1,36 @@
+/* The host's share of a copy: plain bytes, with the best instructions that this CPU has. */
+#ifndef FEEDSHIM_COPY_WORKERS_MEMCPY_H
+#define FEEDSHIM_COPY_WORKERS_MEMCPY_H
+
+#include <stddef.h>
+
+typedef void move_fn(char *to, const char *from, size_t bytes);
+
+void move_portable(char *to, const char *from, size_t bytes);
+
+/* Stores that bypass the cache, where the CPU has them; else move_portable. Call move_fence before
+ * telling anyone that the bytes are there. */
+move_fn *move_streaming(void);
+void move_fence(void);
+
+/* Stores that end up in the shared cache, where a DMA reads them without a trip to memory; NULL if
+ * the CPU cannot do that. Left in a core's own cache, they would be slower to read than memory. */
+move_fn *move_to_shared_cache(void);
+
+#if defined(__x86_64__)
+/* Runs on any x86-64 CPU: those without CLDEMOTE take it for a no-op. */
+void move_demoting(char *to, const char *from, size_t bytes);
+void move_avx2(char *to, const char *from, size_t bytes);
+#endif
+
+/* One turn of a spin loop. */
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("yield");
+#endif
+}
+
+#endif

@@ -1,0 +1,78 @@
+#include "driver/own_calls.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/thread.h"
+#include "driver/driver.h"
+
+static void restore_capture_mode(struct guest *guest)
+{
+    /* The program would be left in the wrong mode, so a failure is worth a second try. */
+    if (driver.cuThreadExchangeStreamCaptureMode(&guest->capture_mode) != CUDA_SUCCESS)
+        driver.cuThreadExchangeStreamCaptureMode(&guest->capture_mode);
+}
+
+bool guest_begin(struct guest *guest, CUcontext context)
+{
+    *guest = (struct guest){.capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    CUcontext current = NULL;
+    if (context && driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS)
+        return false;
+    if (driver.cuThreadExchangeStreamCaptureMode(&guest->capture_mode) != CUDA_SUCCESS)
+        return false;
+    guest->has_pushed = context != current;
+    if (guest->has_pushed && driver.cuCtxPushCurrent_v2(context) != CUDA_SUCCESS) {
+        restore_capture_mode(guest);
+        return false;
+    }
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guest->cancel_state);
+    return true;
+}
+
+void guest_end(struct guest *guest)
+{
+    CUcontext popped;
+    if (guest->has_pushed && driver.cuCtxPopCurrent_v2(&popped) != CUDA_SUCCESS)
+        driver.cuCtxPopCurrent_v2(&popped);
+    restore_capture_mode(guest);
+    pthread_setcancelstate(guest->cancel_state, NULL);
+}
+
+uint64_t guest_stream_key(CUstream stream)
+{
+    static atomic_uint_fast64_t threads;
+    static THREAD_LOCAL uint64_t per_thread_key;
+    if (stream != CU_STREAM_PER_THREAD)
+        return (uintptr_t)stream;
+    if (!per_thread_key)
+        per_thread_key = UINT64_MAX - threads++; /* far from any address, and never reused */
+    return per_thread_key;
+}
+
+void guest_nap(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 20 * NS_PER_US}, NULL);
+}
+
+/* Every call returns these once a kernel of the program's has faulted: not our failure. */
+static bool is_kernel_fault(CUresult result)
+{
+    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
+           result == CUDA_ERROR_ASSERT ||
+           (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
+void guest_warn_failure(const char *what, CUresult result)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (is_kernel_fault(result) || atomic_flag_test_and_set(&warned))
+        return;
+    if (result == CUDA_SUCCESS)
+        log_warn("could not %s; results are unaffected, but copies may be slower", what);
+    else
+        log_warn("could not %s (CUDA error %d); results are unaffected, but copies may be slower",
+                 what, result);
+}

@@ -1,0 +1,165 @@
+#include "publish/atomic_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/path_pattern.h"
+
+#define NAMES_TO_TRY 1000
+
+void target_open(struct target *target, const char *path, bool makes_folders)
+{
+    if ((size_t)snprintf(target->path, sizeof target->path, "%s", path) >= sizeof target->path)
+        target->path[0] = '\0';
+    target->makes_folders = makes_folders;
+    clock_gettime(CLOCK_REALTIME, &target->opened_at);
+}
+
+bool target_is_stream(const struct target *target)
+{
+    /* These may lead to a regular file, the job's log, which must not be replaced. */
+    static const char *const descriptors[] = {"/dev/std", "/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++)
+        if (strncmp(target->path, descriptors[i], strlen(descriptors[i])) == 0)
+            return true;
+    struct stat status;
+    return stat(target->path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+static int append(const char *path, target_content_fn *content, const struct report *report)
+{
+    int file = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (file < 0)
+        return errno;
+    int error = content(file, report);
+    close(file);
+    return error;
+}
+
+/* The name is short whatever the target's, hidden, and does not end in .json. */
+static int create_beside(const char *path, uint64_t pid, char *draft)
+{
+    int folder_length = (int)(strrchr(path, '/') - path);
+    for (unsigned attempt = 0; attempt < NAMES_TO_TRY; attempt++) {
+        if (snprintf(draft, PATH_MAX, "%.*s/.feedshim-%" PRIu64 "-%u.tmp", folder_length, path, pid,
+                     attempt) >= PATH_MAX) {
+            errno = ENAMETOOLONG;
+            return -1;
+        }
+        int file = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (file >= 0 || errno != EEXIST)
+            return file;
+    }
+    return -1;
+}
+
+/* The lock lasts as long as the open file, which a mapping keeps open until the process ends. */
+static void *hold(int file)
+{
+    if (flock(file, LOCK_EX | LOCK_NB) != 0)
+        return NULL;
+    void *holder = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+    if (holder == MAP_FAILED)
+        return NULL;
+    madvise(holder, 1, MADV_DONTFORK);
+    return holder;
+}
+
+static bool is_later(struct timespec one, struct timespec other)
+{
+    return one.tv_sec != other.tv_sec ? one.tv_sec > other.tv_sec : one.tv_nsec > other.tv_nsec;
+}
+
+/* Puts the draft at `path` unless that would replace the file of a process that is alive, or was
+ * while this one ran: EEXIST then. */
+static int take(const struct target *target, const char *draft, const char *path)
+{
+    if (link(draft, path) == 0) {
+        unlink(draft);
+        return 0;
+    }
+    int old = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    if (old < 0 && errno != ENOENT)
+        return errno;
+    struct stat opened;
+    struct stat named;
+    bool is_taken = old >= 0 && ((flock(old, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+                                 fstat(old, &opened) != 0 || stat(path, &named) != 0 ||
+                                 opened.st_ino != named.st_ino ||
+                                 (opened.st_size && is_later(opened.st_mtim, target->opened_at)));
+    int error = EEXIST;
+    if (!is_taken)
+        error = rename(draft, path) == 0 ? 0 : errno;
+    if (old >= 0)
+        close(old);
+    return error;
+}
+
+static int claim(struct target *target, const char *draft, uint64_t pid)
+{
+    const char *name = strrchr(target->path, '/') + 1;
+    const char *dot = strrchr(name, '.');
+    const char *extension = dot && dot != name ? dot : name + strlen(name);
+    int stem_length = (int)(extension - target->path);
+    static char path[PATH_MAX];
+    memcpy(path, target->path, sizeof path);
+
+    int error;
+    /* Processes on other nodes or in other containers may have the same id. */
+    for (unsigned attempt = 0;
+         (error = take(target, draft, path)) == EEXIST && attempt < NAMES_TO_TRY; attempt++) {
+        if (snprintf(path, sizeof path, "%.*s.%" PRIu64 "%s%.0u%s", stem_length, target->path, pid,
+                     attempt ? "-" : "", attempt, extension) >= PATH_MAX)
+            return ENAMETOOLONG;
+    }
+    if (!error) {
+        memcpy(target->path, path, sizeof path);
+        target->is_claimed = true;
+    }
+    return error;
+}
+
+static int replace(struct target *target, target_content_fn *content, const struct report *report)
+{
+    static char draft[PATH_MAX];
+    int file = create_beside(target->path, report->pid, draft);
+    if (file < 0)
+        return errno;
+    int error = content(file, report);
+    void *holder = hold(file);
+    if (close(file) != 0 && !error)
+        error = errno;
+    if (!error && !target->is_claimed)
+        error = claim(target, draft, report->pid);
+    else if (!error && rename(draft, target->path) != 0)
+        error = errno;
+
+    void *unneeded = error ? holder : target->holder;
+    if (unneeded)
+        munmap(unneeded, 1);
+    if (error)
+        unlink(draft);
+    else
+        target->holder = holder;
+    return error;
+}
+
+int target_write(struct target *target, target_content_fn *content, const struct report *report)
+{
+    if (target_is_stream(target))
+        return append(target->path, content, report);
+    /* A rename would replace a symbolic link, not its file. */
+    static char resolved[PATH_MAX];
+    if (!target->is_claimed && realpath(target->path, resolved))
+        memcpy(target->path, resolved, sizeof resolved);
+    int error = target->makes_folders ? path_make_parents(target->path) : 0;
+    return error ? error : replace(target, content, report);
+}

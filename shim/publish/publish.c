@@ -1,0 +1,209 @@
+#include "publish/publish.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/path_pattern.h"
+#include "common/safe_write.h"
+#include "publish/atomic_file.h"
+#include "stats/records/allocations.h"
+#include "stats/records/counters.h"
+#include "stats/records/pause_gate.h"
+#include "stats/records/process.h"
+#include "stats/records/trace.h"
+#include "stats/sampler/classify.h"
+#include "stats/sites/table.h"
+
+#define FIRST_DELAY_NS (50 * NS_PER_MS)
+#define PERIOD_NS (2 * NS_PER_S)
+#define WRITES_PER_TRACE 5
+#define EXIT_PATIENCE_S 10
+
+enum {
+    TEXT,
+    JSON,
+    TRACE,
+    RUN, /* the JSON again, for `feedshim run` to collect */
+    OUTPUT_COUNT,
+};
+
+/* Guards all that follows. Held while files are written, so no hooked call takes it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct report report;
+static char buffer[REPORT_JSON_SIZE];
+static struct target targets[OUTPUT_COUNT];
+static bool is_unusable[OUTPUT_COUNT]; /* wanted, but its pattern gave no path */
+static atomic_bool finished;
+
+static const char *const variables[] = {
+    [TEXT] = "FEEDSHIM_REPORT", [JSON] = "FEEDSHIM_JSON", [TRACE] = "FEEDSHIM_TRACE"};
+
+/* False if the process has given its GPU nothing to do. */
+static bool gather(bool complete)
+{
+    report_init(&report, options_get());
+    report.complete = complete;
+    counters_fill(&report);
+    feeders_fill(&report);
+    allocations_fill(&report);
+    if (!report.launches && !report_all_allocations(&report).count &&
+        !report_all_copies(&report.directions[DIRECTION_UPLOAD]).count &&
+        !report_all_copies(&report.directions[DIRECTION_DOWNLOAD]).count)
+        return false;
+    accounts_fill(&report);
+    process_fill(&report, devices_first_launch_ns());
+    return true;
+}
+
+static int write_text(int descriptor, const struct report *source)
+{
+    bool colour = report_wants_colour(descriptor);
+    return output_write(descriptor, buffer,
+                        report_render_text(source, colour, buffer, sizeof buffer));
+}
+
+static int write_json(int descriptor, const struct report *source)
+{
+    return output_write(descriptor, buffer, report_render_json(source, buffer, sizeof buffer));
+}
+
+static bool is_wanted(size_t output)
+{
+    return targets[output].path[0] != '\0';
+}
+
+static int write_output(size_t output)
+{
+    static target_content_fn *const contents[] = {
+        [TEXT] = write_text, [JSON] = write_json, [TRACE] = trace_write, [RUN] = write_json};
+    return target_write(&targets[output], contents[output], &report);
+}
+
+static bool is_rewritten(size_t output)
+{
+    return is_wanted(output) && !target_is_stream(&targets[output]);
+}
+
+/* A failure is left for the next write to mend, and for the last to report. */
+static void write_interim(void)
+{
+    static unsigned writes;
+    static uint64_t traced;
+    if (is_rewritten(RUN))
+        write_output(RUN);
+    if (is_rewritten(JSON))
+        write_output(JSON);
+    uint64_t version = trace_version();
+    if (writes++ % WRITES_PER_TRACE == 0 && version != traced && is_rewritten(TRACE) &&
+        write_output(TRACE) == 0)
+        traced = version;
+}
+
+static void *run(void *unused)
+{
+    process_leave_descriptors();
+    uint64_t delay_ns = FIRST_DELAY_NS;
+    while (!atomic_load(&finished)) {
+        nanosleep(&(struct timespec){(time_t)(delay_ns / NS_PER_S), (long)(delay_ns % NS_PER_S)},
+                  NULL);
+        pthread_mutex_lock(&lock);
+        if (!atomic_load(&finished) && gather(false)) {
+            write_interim();
+            delay_ns = 4 * delay_ns < PERIOD_NS ? 4 * delay_ns : PERIOD_NS;
+        }
+        pthread_mutex_unlock(&lock);
+    }
+    return unused;
+}
+
+static void write_final(void)
+{
+    bool any_failed = false;
+    bool is_collected = is_wanted(RUN) && write_output(RUN) == 0;
+    for (size_t output = TEXT; output <= TRACE; output++) {
+        int error = is_wanted(output) ? write_output(output) : 0;
+        if (error && !any_failed)
+            log_warn("cannot write %s to %s: %s", variables[output], targets[output].path,
+                     strerror_r(error, buffer, sizeof buffer));
+        any_failed |= error || is_unusable[output];
+    }
+    if (!is_collected && (any_failed || strcmp(options_get()->report, "stderr") == 0)) {
+        bool colour = report_wants_colour(STDERR_FILENO);
+        output_stderr(buffer, report_render_text(&report, colour, buffer, sizeof buffer));
+    }
+}
+
+void publish_final(void)
+{
+    if (!process_is_original() || atomic_exchange(&finished, true))
+        return;
+    int saved_errno = errno;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    gate_close();
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += EXIT_PATIENCE_S;
+    if (pthread_mutex_timedlock(&lock, &limit) == 0) {
+        if (gather(true))
+            write_final();
+        pthread_mutex_unlock(&lock);
+    } else {
+        log_warn("no report: its file has not answered for %d s", EXIT_PATIENCE_S);
+    }
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+}
+
+static void open_output(size_t output, const char *pattern)
+{
+    if (!pattern[0])
+        return;
+    const char *problem = path_expand(pattern, buffer, PATH_MAX);
+    if (problem)
+        log_warn("cannot use %s=%s: %s", variables[output], pattern, problem);
+    else
+        target_open(&targets[output], buffer, true);
+    is_unusable[output] = problem != NULL;
+}
+
+static void open_outputs(const struct options *options)
+{
+    if (strcmp(options->report, "stderr") != 0 && strcmp(options->report, "none") != 0)
+        open_output(TEXT, options->report);
+    open_output(JSON, options->json);
+    open_output(TRACE, options->trace);
+
+    char name[PATH_MAX];
+    if (options->run_dir[0] == '/' && !path_expand("/%h-%p", name, sizeof name)) {
+        (void)snprintf(buffer, sizeof buffer, "%s%s-%" PRIu64 ".json", options->run_dir, name,
+                       clock_now_ns());
+        target_open(&targets[RUN], buffer, false);
+    }
+}
+
+void stats_start(void)
+{
+    process_start();
+    open_outputs(options_get());
+    feeders_start(is_wanted(TRACE));
+    if (is_wanted(TRACE))
+        trace_start();
+    if (atexit(publish_final) != 0)
+        log_warn("no report: cannot register an exit handler");
+}
+
+void stats_start_late(void)
+{
+    sites_start();
+    if ((is_wanted(JSON) || is_wanted(TRACE) || is_wanted(RUN)) &&
+        !thread_start("feedshim-report", run, NULL))
+        log_info("cannot start the report thread: files are written only at exit");
+}

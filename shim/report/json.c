@@ -1,0 +1,144 @@
+/* The report as JSON: one top-level key a line. */
+#include "report/json.h"
+
+#include <inttypes.h>
+
+#include "report/schema.h"
+
+static void put_seconds(struct writer *out, uint64_t ns)
+{
+    writer_fixed(out, ns, 9);
+}
+
+static void put_number(struct writer *out, enum field_kind kind, uint64_t value)
+{
+    if (kind == FIELD_NS)
+        put_seconds(out, value);
+    else if (kind == FIELD_OPTIONAL && value == REPORT_UNSET)
+        writer_put(out, "null");
+    else
+        writer_print(out, "%" PRIu64, value);
+}
+
+static void put_members(struct writer *out, const struct report *report, const struct field *fields,
+                        const char *record, const char *separator);
+
+/* NOLINTBEGIN(misc-no-recursion): as deep as the tables are nested */
+static void put_object(struct writer *out, const struct report *report, const struct field *fields,
+                       const char *record)
+{
+    writer_put(out, "{");
+    put_members(out, report, fields, record, ", ");
+    writer_put(out, "}");
+}
+
+static void put_value(struct writer *out, const struct report *report, const struct field *field,
+                      const char *record)
+{
+    const void *value = record + field->offset;
+    switch (field->kind) {
+    case FIELD_COUNT:
+    case FIELD_NS:
+    case FIELD_LEVEL:
+    case FIELD_OPTIONAL:
+        put_number(out, field->kind,
+                   field->derive ? field->derive(record) : *(const uint64_t *)value);
+        break;
+    case FIELD_FLAG:
+        writer_put(out, *(const bool *)value ? "true" : "false");
+        break;
+    case FIELD_CAUSE:
+        writer_json_string(out, report_cause_keys[*(const enum cause *)value]);
+        break;
+    case FIELD_MODE:
+        writer_json_string(out, report_mode_keys[*(const enum mode *)value]);
+        break;
+    case FIELD_NAME:
+    case FIELD_WHERE:
+        writer_json_string(out, value);
+        break;
+    case FIELD_BINS:
+        writer_put(out, "[");
+        for (size_t i = 0; i < report_bins_used(report); i++) {
+            writer_put(out, i ? "," : "");
+            put_seconds(out, ((const uint64_t *)value)[i]);
+        }
+        writer_put(out, "]");
+        break;
+    case FIELD_RECORD:
+        put_object(out, report, field->fields, value);
+        break;
+    case FIELD_LIST:
+        writer_put(out, "[");
+        for (size_t i = 0; i < *(const size_t *)(record + field->length_offset); i++) {
+            writer_put(out, i ? ", " : "");
+            put_object(out, report, field->fields, (const char *)value + i * field->item_size);
+        }
+        writer_put(out, "]");
+        break;
+    }
+}
+
+static void put_members(struct writer *out, const struct report *report, const struct field *fields,
+                        const char *record, const char *separator)
+{
+    for (const struct field *field = fields; field->key; field++) {
+        writer_print(out, "%s\"%s\": ", field == fields ? "" : separator, field->key);
+        put_value(out, report, field, record);
+    }
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static void put_effect(struct writer *out, const struct effect *effect)
+{
+    writer_print(out, "{\"kind\": \"%s\", \"estimated_idle_saved_s\": ", effect->key);
+    put_seconds(out, effect->idle_saved_ns);
+    writer_put(out, ", \"estimated_copy_time_saved_s\": ");
+    put_seconds(out, effect->copy_saved_ns);
+    writer_put(out, ", \"text\": ");
+    writer_json_string(out, effect->text);
+    writer_put(out, ", \"caveat\": ");
+    writer_json_string(out, effect->caveat);
+    writer_put(out, "}");
+}
+
+static void put_step(struct writer *out, const struct step *step)
+{
+    writer_print(out, "{\"action\": \"%s\", \"gain_s\": ", step->key);
+    put_seconds(out, step->gain_ns);
+    writer_put(out, ", \"where\": ");
+    if (step->site)
+        writer_json_string(out, step->site->where);
+    else
+        writer_put(out, "null");
+    writer_put(out, ", \"text\": ");
+    writer_json_string(out, step->text);
+    writer_put(out, "}");
+}
+
+void report_json_members(struct writer *out, const struct report *report,
+                         const struct judgement *judgement)
+{
+    writer_print(out, "\"schema\": %d,\n\"version\": \"%s\",\n\"verdict\": \"%s\",\n",
+                 REPORT_SCHEMA, FEEDSHIM_VERSION, verdict_keys[judgement->verdict]);
+    writer_put(out, "\"effect\": ");
+    put_effect(out, &judgement->effect);
+    writer_put(out, ",\n\"next_steps\": [");
+    for (size_t i = 0; i < judgement->step_count; i++) {
+        writer_put(out, i ? ", " : "");
+        put_step(out, &judgement->steps[i]);
+    }
+    writer_put(out, "],\n");
+    put_members(out, report, report_fields, (const char *)report, ",\n");
+}
+
+size_t report_render_json(const struct report *report, char *buffer, size_t size)
+{
+    struct judgement judgement;
+    verdict_judge(report, &judgement);
+    struct writer out = writer_start(buffer, size);
+    writer_put(&out, "{\n");
+    report_json_members(&out, report, &judgement);
+    writer_put(&out, "\n}\n");
+    return out.length;
+}

@@ -1,0 +1,183 @@
+#include "report/model.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/hot.h"
+#include "report/format.h"
+
+void report_init(struct report *report, const struct options *options)
+{
+    memset(report, 0, sizeof *report);
+    report->process_count = 1;
+    report->rank = REPORT_UNSET;
+    report->mode = options->mode;
+#define COPY_OPTION(kind, member, key) report->options.member = options->member;
+    REPORT_OPTIONS_FIELDS(COPY_OPTION)
+#undef COPY_OPTION
+}
+
+void report_set_text(char *field, size_t size, const char *text)
+{
+    static const char cut[] = "...";
+    size_t length = strlen(text);
+    if (length >= size) {
+        const char *end = text + length;
+        text = end - (size - sizeof cut);
+        while (((unsigned char)*text & 0xc0) == 0x80) /* inside a UTF-8 sequence */
+            text++;
+        length = (size_t)(end - text);
+        field = stpcpy(field, cut);
+    }
+    memcpy(field, text, length + 1);
+}
+
+HOT enum copy_class report_copy_class(enum pass_reason reason)
+{
+    switch (reason) {
+    case PASS_NONE:
+        return COPY_STAGED;
+    case PASS_PINNED:
+        return COPY_PINNED;
+    case PASS_SMALL:
+    case PASS_SMALL_BEHIND_WORK:
+        return COPY_SMALL;
+    default:
+        return COPY_PAGEABLE;
+    }
+}
+
+uint64_t report_idle_ns(const struct report *report)
+{
+    uint64_t idle_ns = 0;
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        idle_ns += report->idle_by_cause[cause];
+    return idle_ns;
+}
+
+double report_idle_share(const struct report *report)
+{
+    double share = share_of(report_idle_ns(report), report->window_ns);
+    return share < 1 ? share : 1;
+}
+
+bool report_is_python(const struct report *report)
+{
+    return report->script[0] || strncmp(report->program, "python", strlen("python")) == 0;
+}
+
+size_t report_bins_used(const struct report *report)
+{
+    if (report->window_ns == 0 || report->timeline.bin_ns == 0)
+        return 0;
+    uint64_t last = (report->window_ns - 1) / report->timeline.bin_ns;
+    return last < REPORT_BINS ? last + 1 : REPORT_BINS;
+}
+
+double report_slice_share(const struct report *report, enum cause cause, size_t slice,
+                          size_t slices)
+{
+    size_t used = report_bins_used(report);
+    double window = share_of(report->window_ns, report->timeline.bin_ns); /* in bins */
+    double from = window * share_of(slice, slices);
+    double to = window * share_of(slice + 1, slices);
+    double idle_ns = 0;
+    for (size_t bin = from < REPORT_BINS ? (size_t)from : used; bin < used && (double)bin < to;
+         bin++) {
+        double start = (double)bin;
+        double end = start + 1 < window ? start + 1 : window;
+        double overlap = (to < end ? to : end) - (from > start ? from : start);
+        if (overlap > 0)
+            idle_ns += (double)report->timeline.idle_ns[cause][bin] * overlap / (end - start);
+    }
+    return used ? idle_ns * share_of(slices, report->window_ns) : 0;
+}
+
+const struct report_site *report_top_site(const struct report *report, enum cause cause)
+{
+    const struct report_site *top = NULL;
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct report_site *site = &report->sites[i];
+        if (site->cause == cause && site->idle_ns > (top ? top->idle_ns : 0))
+            top = site;
+    }
+    return top;
+}
+
+bool report_site_is_collective(const struct report_site *site)
+{
+    /* DistributedDataParallel reduces gradients inside backward(). */
+    static const char *const libraries[] = {
+        "torch/distributed/",
+        "torch/nn/parallel/",
+        "torch/autograd/",
+        "horovod/",
+        "deepspeed/comm/",
+        "mpi4py/",
+        "libmpi",
+        "libgloo",
+        "libnccl",
+    };
+    if (site->cause != CAUSE_HOST_WAITING && site->cause != CAUSE_HOST_RUNNING)
+        return false;
+    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++)
+        if (strstr(site->library, libraries[i]))
+            return true;
+    return false;
+}
+
+double report_rate(const struct report_copies *copies)
+{
+    return share_of(copies->timed_bytes, copies->transfer_ns) * NS_PER_S;
+}
+
+double report_stock_rate(const struct report_direction *direction)
+{
+    const struct report_copies *passed = &direction->classes[COPY_PAGEABLE];
+    /* The samples are few and short: one stall among them would be multiplied into a large
+     * saving, so all count at the pace of the fastest. */
+    uint64_t sample_ns = direction->stock_ns;
+    if (direction->stock_best_rate > 0)
+        sample_ns =
+            whole_number(share_of(direction->stock_bytes, direction->stock_best_rate) * NS_PER_S);
+    return share_of(direction->stock_bytes + passed->timed_bytes, sample_ns + passed->transfer_ns) *
+           NS_PER_S;
+}
+
+uint64_t report_passed_bytes(const struct report *report, enum pass_reason reason)
+{
+    return report->directions[DIRECTION_UPLOAD].passed[reason].bytes +
+           report->directions[DIRECTION_DOWNLOAD].passed[reason].bytes;
+}
+
+#define ADD_MEMBER(kind, member, key) sum.member += part->member;
+
+struct report_copies report_all_copies(const struct report_direction *direction)
+{
+    struct report_copies sum = {0};
+    for (int i = 0; i < COPY_CLASS_COUNT; i++) {
+        const struct report_copies *part = &direction->classes[i];
+        REPORT_COPIES_FIELDS(ADD_MEMBER)
+    }
+    return sum;
+}
+
+struct report_allocations report_all_allocations(const struct report *report)
+{
+    struct report_allocations sum = {0};
+    for (int i = 0; i < ALLOC_KIND_COUNT; i++) {
+        const struct report_allocations *part = &report->allocations[i];
+        REPORT_ALLOCATIONS_FIELDS(ADD_MEMBER)
+    }
+    return sum;
+}
+
+bool report_wants_colour(int descriptor)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+           isatty(descriptor);
+}

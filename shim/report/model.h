@@ -1,0 +1,242 @@
+/* One process's report: a fixed-size model without pointers, and what judges and renders it.
+ *
+ * The field lists make the structs here and the tables in report_schema.c, which drive JSON
+ * writing, reading and merging: a new counter is one row. Times are nanoseconds in the model and
+ * seconds in JSON. Nothing here allocates, locks, or depends on the locale. */
+#ifndef FEEDSHIM_REPORT_MODEL_H
+#define FEEDSHIM_REPORT_MODEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/options.h"
+#include "report/kinds.h"
+
+#define REPORT_SCHEMA 1
+#define REPORT_DEVICES 16
+#define REPORT_GAPS 8
+#define REPORT_SITES 24
+#define REPORT_BINS 128
+#define REPORT_NAME_SIZE 96
+#define REPORT_WHERE_SIZE 192
+#define REPORT_UNSET UINT64_MAX /* null in JSON; equals OPTION_AUTO */
+
+/* Buffers of these sizes hold any report. */
+#define REPORT_TEXT_SIZE 16384
+#define REPORT_JSON_SIZE 131072
+
+/* X(name, JSON key, text): what the feeding thread was doing while the GPU sat idle. */
+#define IDLE_CAUSES(X)                                                                             \
+    X(CAUSE_UPLOAD, "upload", "upload")                                                            \
+    X(CAUSE_DOWNLOAD, "download", "download")                                                      \
+    X(CAUSE_ALLOCATION, "allocation", "allocation")                                                \
+    X(CAUSE_HOST_WAITING, "host_waiting", "host waiting")                                          \
+    X(CAUSE_HOST_RUNNING, "host_running", "host running")
+
+#define IDLE_CAUSE_NAME(name, key, text) name,
+enum cause {
+    IDLE_CAUSES(IDLE_CAUSE_NAME) CAUSE_COUNT,
+    CAUSE_SYNC = CAUSE_COUNT, /* for sites only: a synchronisation */
+};
+#undef IDLE_CAUSE_NAME
+
+/* Every copy is in one class; see report_copy_class. */
+enum copy_class {
+    COPY_STAGED,   /* sped up */
+    COPY_PAGEABLE, /* left to the driver for any reason but the next two */
+    COPY_PINNED,
+    COPY_SMALL,
+    COPY_CLASS_COUNT,
+};
+
+/* Rows are X(kind, member, JSON key). The kind gives the C type, the JSON form and how reports
+ * merge: COUNT and NS add up, LEVEL keeps the largest, the others describe one process. */
+typedef uint64_t report_COUNT;
+typedef uint64_t report_NS;
+typedef uint64_t report_LEVEL;
+typedef uint64_t report_OPTIONAL; /* or REPORT_UNSET */
+typedef bool report_FLAG;
+typedef enum cause report_CAUSE;
+typedef enum mode report_MODE;
+typedef char report_NAME[REPORT_NAME_SIZE]; /* any bytes, terminated */
+typedef char report_WHERE[REPORT_WHERE_SIZE];
+#define REPORT_MEMBER(kind, member, key) report_##kind member;
+
+#define REPORT_TALLY_FIELDS(X)                                                                     \
+    X(COUNT, count, "count")                                                                       \
+    X(COUNT, bytes, "bytes")
+struct report_tally {
+    REPORT_TALLY_FIELDS(REPORT_MEMBER)
+};
+
+#define REPORT_COPIES_FIELDS(X)                                                                    \
+    REPORT_TALLY_FIELDS(X)                                                                         \
+    X(NS, queue_wait_ns, "queue_wait_s") /* blocked behind the stream's earlier work */            \
+    X(NS, transfer_ns, "transfer_s")     /* moving timed_bytes */                                  \
+    X(COUNT, timed_bytes, "timed_bytes") /* less than bytes if some copies were not timed */       \
+    X(NS, idle_ns, "idle_s")             /* this class's part of idle_by_cause */
+struct report_copies {
+    REPORT_COPIES_FIELDS(REPORT_MEMBER)
+};
+
+#define REPORT_DIRECTION_FIELDS(X)                                                                 \
+    X(COUNT, stock_bytes, "stock_sample_bytes") /* sums of stats_stock_sample */                   \
+    X(NS, stock_ns, "stock_sample_s")                                                              \
+    X(LEVEL, stock_best_rate, "stock_best_bytes_per_s") /* of the fastest such sample */
+struct report_direction {
+    REPORT_DIRECTION_FIELDS(REPORT_MEMBER)
+    struct report_copies classes[COPY_CLASS_COUNT];
+    struct report_tally passed[PASS_REASON_COUNT];
+};
+
+#define REPORT_MEMORY_FIELDS(X)                                                                    \
+    X(COUNT, live_bytes, "live_bytes")                                                             \
+    X(COUNT, peak_bytes, "peak_bytes")
+struct report_memory {
+    REPORT_MEMORY_FIELDS(REPORT_MEMBER)
+};
+
+#define REPORT_ALLOCATIONS_FIELDS(X)                                                               \
+    X(COUNT, count, "count")                                                                       \
+    X(COUNT, frees, "frees")                                                                       \
+    X(NS, time_ns, "seconds") /* in allocating and freeing calls */                                \
+    REPORT_MEMORY_FIELDS(X)
+struct report_allocations {
+    REPORT_ALLOCATIONS_FIELDS(REPORT_MEMBER)
+};
+
+/* idle_after_ns is the idle time that waiting for the GPU caused: the part of the two host causes
+ * that follows a synchronisation or a small blocking copy by no more than that call had blocked
+ * (a host that had not waited would have been that far ahead). */
+#define REPORT_SYNC_FIELDS(X)                                                                      \
+    X(COUNT, count, "count")                                                                       \
+    X(NS, blocked_ns, "blocked_s")                                                                 \
+    X(NS, idle_after_ns, "idle_after_s")
+struct report_sync {
+    REPORT_SYNC_FIELDS(REPORT_MEMBER)
+};
+
+#define REPORT_DEVICE_FIELDS(X)                                                                    \
+    X(LEVEL, ordinal, "ordinal")                                                                   \
+    X(NAME, name, "name")                                                                          \
+    X(NS, window_ns, "window_s")                                                                   \
+    X(NS, idle_ns, "idle_s")
+struct report_device {
+    REPORT_DEVICE_FIELDS(REPORT_MEMBER)
+};
+
+#define REPORT_GAP_FIELDS(X)                                                                       \
+    X(NS, start_ns, "start_s") /* from the start of the window */                                  \
+    X(NS, length_ns, "length_s")                                                                   \
+    X(CAUSE, cause, "cause") /* the largest part */
+struct report_gap {
+    REPORT_GAP_FIELDS(REPORT_MEMBER)
+};
+
+/* One place and one cause. Both times are estimates for the whole run, scaled up from samples.
+ * `library` is the innermost file that the user's line had called into, if any, such as
+ * ".../torch/autograd/graph.py" or "libmpi.so.40": it tells a collective from a slow loader. */
+#define REPORT_SITE_FIELDS(X)                                                                      \
+    X(WHERE, where, "where") /* "/path/train.py:41" or "symbol+0x1c (program)" */                  \
+    X(NAME, library, "library")                                                                    \
+    X(CAUSE, cause, "cause")                                                                       \
+    X(NS, idle_ns, "idle_s")  /* for CAUSE_SYNC, its part of sync.idle_after_ns */                 \
+    X(NS, time_ns, "seconds") /* spent there, whether the GPU was idle or not */
+struct report_site {
+    REPORT_SITE_FIELDS(REPORT_MEMBER)
+};
+
+/* As in struct options: REPORT_UNSET is auto. */
+#define REPORT_OPTIONS_FIELDS(X)                                                                   \
+    X(OPTIONAL, pool_size, "pool_size")                                                            \
+    X(OPTIONAL, device_pool_size, "device_pool_size")                                              \
+    X(OPTIONAL, threads, "threads")                                                                \
+    X(OPTIONAL, min_copy, "min_copy")                                                              \
+    X(OPTIONAL, alloc_cache, "alloc_cache")                                                        \
+    X(FLAG, batch_alias, "batch_alias")
+struct report_options {
+    REPORT_OPTIONS_FIELDS(REPORT_MEMBER)
+};
+
+/* Bin i covers [i, i + 1) * bin_ns of the window; those past its end are ignored. */
+struct report_timeline {
+    uint64_t bin_ns;
+    uint64_t idle_ns[CAUSE_COUNT][REPORT_BINS];
+};
+
+#define REPORT_FIELDS(X)                                                                           \
+    X(COUNT, process_count, "process_count") /* more than 1 in a merged report */                  \
+    X(LEVEL, pid, "pid")                                                                           \
+    X(OPTIONAL, rank, "rank")                                                                      \
+    X(NAME, host, "host")                                                                          \
+    X(NAME, program, "program") /* base names, never arguments */                                  \
+    X(NAME, script, "script")   /* or empty */                                                     \
+    X(FLAG, complete, "complete")                                                                  \
+    X(MODE, mode, "mode")                                                                          \
+    X(LEVEL, started_unix_ms, "started_unix_ms") /* wall clock when the process started */         \
+    X(NS, elapsed_ns, "elapsed_s")               /* from then to this report */                    \
+    X(NS, startup_ns, "startup_s")               /* from then to the first kernel */               \
+    X(NS, window_ns, "window_s")                 /* first kernel to last GPU work; 0: no kernel */ \
+    X(NS, unmeasured_ns, "unmeasured_s")         /* part of the window with sampling paused */     \
+    X(COUNT, samples, "samples")                 /* taken inside the window */                     \
+    X(COUNT, launches, "launches")                                                                 \
+    X(LEVEL, workers, "workers")                   /* as told to stats_workers */                  \
+    X(LEVEL, link_bytes_per_s, "link_bytes_per_s") /* PCIe payload rate; 0: unknown */
+
+struct report {
+    REPORT_FIELDS(REPORT_MEMBER)
+    struct report_options options;
+    /* Their sum is the idle time, at most window_ns. With several GPUs this, the timeline and the
+     * other idle times outside `devices` are the mean over the GPUs. */
+    uint64_t idle_by_cause[CAUSE_COUNT];
+    struct report_direction directions[DIRECTION_COUNT];
+    struct report_tally engine[ENGINE_EVENT_COUNT];
+    struct report_allocations allocations[ALLOC_KIND_COUNT];
+    struct report_memory own_memory[OWN_MEMORY_COUNT];
+    struct report_sync sync;
+    struct report_timeline timeline;
+    size_t device_count, gap_count, site_count;
+    struct report_device devices[REPORT_DEVICES];
+    struct report_gap gaps[REPORT_GAPS];    /* the longest, longest first */
+    struct report_site sites[REPORT_SITES]; /* the costliest, in any order */
+};
+
+/* An empty report of one process without a rank, with this mode and these options. */
+void report_init(struct report *report, const struct options *options);
+
+/* Copies text into a NAME or WHERE field. What is too long loses its start, as a path's end says
+ * the most. */
+void report_set_text(char *field, size_t size, const char *text);
+
+enum copy_class report_copy_class(enum pass_reason reason);
+uint64_t report_idle_ns(const struct report *report);
+double report_idle_share(const struct report *report);
+/* The share of the `slice`th of `slices` equal parts of the window that was idle for `cause`. */
+double report_slice_share(const struct report *report, enum cause cause, size_t slice,
+                          size_t slices);
+bool report_is_python(const struct report *report);
+size_t report_bins_used(const struct report *report);
+/* The site with the most idle time for `cause`, or NULL. */
+const struct report_site *report_top_site(const struct report *report, enum cause cause);
+/* Whether the line had called into something that waits for other ranks. */
+bool report_site_is_collective(const struct report_site *site);
+/* Both in bytes per second, or 0 if nothing was timed. */
+double report_rate(const struct report_copies *copies);
+double report_stock_rate(const struct report_direction *direction);
+/* Over both directions. */
+uint64_t report_passed_bytes(const struct report *report, enum pass_reason reason);
+/* The sum over a direction's classes. */
+struct report_copies report_all_copies(const struct report_direction *direction);
+/* The sum over the kinds of allocation. */
+struct report_allocations report_all_allocations(const struct report *report);
+
+/* Both judge the report, render it into `buffer`, terminate that and return the length. They use
+ * under 16 KiB of stack. */
+size_t report_render_text(const struct report *report, bool colour, char *buffer, size_t size);
+size_t report_render_json(const struct report *report, char *buffer, size_t size);
+
+/* Whether text for `descriptor` gets colour: a terminal, no NO_COLOR, and TERM is not dumb. */
+bool report_wants_colour(int descriptor);
+
+#endif

@@ -1,0 +1,195 @@
+/* Estimates what staging saved, or would save, against the driver's own pageable path. */
+#include "common/clock.h"
+#include "common/strbuf.h"
+#include "report/format.h"
+#include "report/schema.h"
+#include "report/verdict.h"
+
+/* A model of the copy engine, for copies that it did not make. */
+#define THREAD_BYTES_PER_S 4.5e9
+#define HOST_BYTES_PER_S 40e9 /* more threads add nothing beyond this */
+#define LINK_EFFICIENCY 0.8
+#define UNKNOWN_LINK_BYTES_PER_S                                                                   \
+    40e9                        /* between PCIe 4 and 5; the estimate hardly moves with it         \
+                                 */
+#define PAGE_FAULT_SCALING 0.7  /* of a thread's stock rate, when faults are what limits it */
+#define NS_PER_STAGED_COPY 50e3 /* waking the workers and filling the pipeline */
+
+#define NOTABLE_SHARE 0.01
+
+struct saving {
+    double idle_ns, copy_ns;
+    double stock_rate, staged_rate;
+};
+
+static double smaller(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static double ns_to_move(uint64_t bytes, double rate)
+{
+    return (double)bytes / rate * NS_PER_S;
+}
+
+static double modelled_rate(const struct report *report, enum direction direction,
+                            const struct report_copies *copies, uint64_t workers)
+{
+    double thread_rate = THREAD_BYTES_PER_S;
+    if (direction == DIRECTION_DOWNLOAD) /* often into fresh memory */
+        thread_rate = smaller(thread_rate, PAGE_FAULT_SCALING * report_rate(copies));
+    double link =
+        report->link_bytes_per_s ? (double)report->link_bytes_per_s : UNKNOWN_LINK_BYTES_PER_S;
+    double host = smaller(thread_rate * ((double)workers + 1), HOST_BYTES_PER_S);
+    double peak = smaller(host, LINK_EFFICIENCY * link);
+    double ns = ns_to_move(copies->bytes, peak) + NS_PER_STAGED_COPY * (double)copies->count;
+    return (double)copies->bytes / ns * NS_PER_S;
+}
+
+double verdict_staging_gain(const struct report *report, enum direction direction,
+                            const struct report_copies *copies, uint64_t workers)
+{
+    double rate = report_rate(copies);
+    if (rate <= 0 || copies->bytes == 0)
+        return 0;
+    return 1 - smaller(1, rate / modelled_rate(report, direction, copies, workers));
+}
+
+static struct saving would_save(const struct report *report, enum direction direction)
+{
+    const struct report_direction *all = &report->directions[direction];
+    const struct report_copies *pageable = &all->classes[COPY_PAGEABLE];
+    double eligible = smaller(1, share_of(all->passed[PASS_OBSERVE].bytes, pageable->bytes));
+    struct saving saving = {.stock_rate = report_rate(pageable)};
+    if (saving.stock_rate <= 0 || eligible <= 0)
+        return (struct saving){0};
+    double remaining = 1 - verdict_staging_gain(report, direction, pageable, report->workers);
+    double stock_ns = ns_to_move(pageable->bytes, saving.stock_rate);
+    saving.staged_rate = saving.stock_rate / remaining;
+    saving.copy_ns = eligible * stock_ns * (1 - remaining);
+    /* Device staging would move an upload into the time it now spends queued behind kernels. */
+    if (direction == DIRECTION_UPLOAD && report->options.device_pool_size != 0)
+        remaining -= smaller(remaining, (double)pageable->queue_wait_ns / stock_ns);
+    saving.idle_ns = eligible * (double)pageable->idle_ns * (1 - remaining);
+    return saving;
+}
+
+static struct saving did_save(const struct report *report, enum direction direction)
+{
+    const struct report_direction *all = &report->directions[direction];
+    const struct report_copies *staged = &all->classes[COPY_STAGED];
+    struct saving saving = {.stock_rate = report_stock_rate(all),
+                            .staged_rate = report_rate(staged)};
+    if (saving.stock_rate <= 0 || saving.staged_rate <= 0)
+        return (struct saving){0};
+    double stock_ns = ns_to_move(staged->bytes, saving.stock_rate);
+    double staged_ns = ns_to_move(staged->bytes, saving.staged_rate);
+    /* Without feedshim the GPU would have waited for the copies that it still waits for, and for
+     * those that feedshim hid behind kernels; not for those that the program hides itself. */
+    double exposed = staged_ns > 0 ? (double)staged->idle_ns / staged_ns : 0;
+    if (direction == DIRECTION_UPLOAD)
+        exposed += share_of(report->engine[ENGINE_OVERLAPPED].bytes, staged->bytes);
+    saving.copy_ns = stock_ns - staged_ns;
+    saving.idle_ns = smaller(1, exposed) * stock_ns - (double)staged->idle_ns;
+    return saving;
+}
+
+/* Returns false if there is nothing to claim. */
+static bool describe_saving(const struct report *report, struct effect *effect, struct writer *out)
+{
+    bool observing = report->mode == MODE_OBSERVE;
+    struct saving (*estimate)(const struct report *, enum direction) =
+        observing ? would_save : did_save;
+    struct saving up = estimate(report, DIRECTION_UPLOAD);
+    struct saving down = estimate(report, DIRECTION_DOWNLOAD);
+    effect->idle_saved_ns = whole_number(up.idle_ns + down.idle_ns);
+    effect->copy_saved_ns = whole_number(up.copy_ns + down.copy_ns);
+    bool fed_gpu = share_of(effect->idle_saved_ns, report->window_ns) >= NOTABLE_SHARE;
+    if (!fed_gpu && effect->copy_saved_ns == 0)
+        return false;
+
+    bool is_upload = fed_gpu ? up.idle_ns >= down.idle_ns : up.copy_ns >= down.copy_ns;
+    const struct saving *most = is_upload ? &up : &down;
+    effect->key = observing ? "would_save" : "saved";
+    writer_print(out, "%s about %s of %s time (estimate; %s %s, stock %s).",
+                 observing ? "Would save" : "Saved",
+                 words_time(fed_gpu ? effect->idle_saved_ns : effect->copy_saved_ns).text,
+                 fed_gpu ? "idle" : "copy", is_upload ? "uploads" : "downloads",
+                 words_rate(most->staged_rate).text, words_rate(most->stock_rate).text);
+    return true;
+}
+
+static enum pass_reason commonest_pass(const struct report *report)
+{
+    enum pass_reason commonest = PASS_NONE;
+    uint64_t most = 0;
+    for (int reason = 0; reason < PASS_REASON_COUNT; reason++) {
+        uint64_t bytes = report_passed_bytes(report, reason);
+        if (bytes > most) {
+            most = bytes;
+            commonest = reason;
+        }
+    }
+    return commonest;
+}
+
+static void describe_no_saving(const struct report *report, struct effect *effect,
+                               struct writer *out)
+{
+    const struct report_direction *up = &report->directions[DIRECTION_UPLOAD];
+    const struct report_direction *down = &report->directions[DIRECTION_DOWNLOAD];
+    uint64_t staged = up->classes[COPY_STAGED].bytes + down->classes[COPY_STAGED].bytes;
+    bool has_stock_rate =
+        report_stock_rate(up->classes[COPY_STAGED].bytes > staged / 2 ? up : down) > 0;
+    enum pass_reason reason = commonest_pass(report);
+    effect->key = "none";
+    if (staged > 0 && !has_stock_rate) {
+        effect->key = "unknown";
+        writer_put(out,
+                   "Copies were staged, but no stock rate was measured: the saving is unknown.");
+    } else if (staged > 0 || reason == PASS_OBSERVE) {
+        writer_put(
+            out, "No saving (estimate): staging, with its set-up, is no faster for these copies.");
+    } else if (reason == PASS_NONE) {
+        writer_put(out, "Nothing to speed up: no copies between host and GPU.");
+    } else if (reason == PASS_SMALL || reason == PASS_PINNED) {
+        writer_print(out, "Nothing to speed up: the copies are mostly %s.",
+                     report_pass_texts[reason]);
+    } else {
+        writer_print(out, "No copy %s sped up; the main reason: %s.",
+                     report->mode == MODE_OBSERVE ? "would be" : "was", report_pass_texts[reason]);
+    }
+}
+
+/* The engine has to stage some copies to learn that staging does not pay. */
+static bool stepped_aside(const struct report *report)
+{
+    uint64_t bytes = report_passed_bytes(report, PASS_NO_GAIN);
+    return bytes > report->directions[DIRECTION_UPLOAD].classes[COPY_STAGED].bytes +
+                       report->directions[DIRECTION_DOWNLOAD].classes[COPY_STAGED].bytes;
+}
+
+static const char *host_caveat(const struct report *report, const struct effect *effect)
+{
+    const uint64_t *idle = report->idle_by_cause;
+    if (effect->idle_saved_ns == 0)
+        return "The GPU waits for the host: feedshim cannot speed this up.";
+    if (report->mode == MODE_OBSERVE && report_is_python(report) &&
+        idle[CAUSE_HOST_RUNNING] > idle[CAUSE_HOST_WAITING])
+        return "Most of the rest is host time, where feedshim only helps to free DataLoader "
+               "batches.";
+    return "Most of the rest is host time: feedshim cannot speed this up.";
+}
+
+void verdict_estimate_effect(const struct report *report, struct judgement *judgement)
+{
+    struct effect *effect = &judgement->effect;
+    struct writer out = writer_start(effect->text, sizeof effect->text);
+    if (stepped_aside(report)) {
+        effect->key = "stepped_aside";
+        writer_put(&out, "Stepped aside: staging does not pay on this machine.");
+    } else if (!describe_saving(report, effect, &out)) {
+        describe_no_saving(report, effect, &out);
+    }
+    effect->caveat = judgement->verdict == VERDICT_HOST_BOUND ? host_caveat(report, effect) : "";
+}

@@ -1,0 +1,40 @@
+/* The report's fields as tables, for code that writes, reads or merges all of them. */
+#ifndef FEEDSHIM_REPORT_SCHEMA_H
+#define FEEDSHIM_REPORT_SCHEMA_H
+
+#include "report/model.h"
+
+enum field_kind {
+    FIELD_COUNT,
+    FIELD_NS,
+    FIELD_LEVEL,
+    FIELD_OPTIONAL,
+    FIELD_FLAG,
+    FIELD_CAUSE,
+    FIELD_MODE,
+    FIELD_NAME,
+    FIELD_WHERE,
+    FIELD_BINS,   /* REPORT_BINS times */
+    FIELD_RECORD, /* an object of `fields` */
+    FIELD_LIST,   /* an array of such objects */
+};
+
+/* A table ends with a null key. Offsets count from the start of the enclosing record. */
+struct field {
+    const char *key;
+    enum field_kind kind;
+    size_t offset;
+    const struct field *fields;
+    size_t item_size, capacity, length_offset; /* of a list */
+    /* Set for a COUNT or NS that is computed from the record: written, but not read or merged. */
+    uint64_t (*derive)(const void *record);
+};
+
+extern const struct field report_fields[];
+
+extern const char *const report_cause_keys[CAUSE_COUNT + 1];
+extern const char *const report_cause_texts[CAUSE_COUNT + 1];
+extern const char *const report_mode_keys[MODE_EAGER + 1];
+extern const char *const report_pass_texts[PASS_REASON_COUNT];
+
+#endif

@@ -1,0 +1,96 @@
+#include "report/screen.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define LINE_SIZE 512
+
+/* wcwidth needs a locale. No character before U+1100 is wide, so this never counts short. */
+static unsigned width_of(uint32_t character)
+{
+    return character >= 0x1100 && utf8_is_plain(character) ? 2 : 1;
+}
+
+static void put(struct screen *screen, const char *text, const char *end)
+{
+    while (text < end) {
+        const char *start = text;
+        uint32_t character = utf8_next(&text);
+        screen->column += width_of(character);
+        if (screen->column > SCREEN_COLUMNS)
+            return;
+        if (utf8_is_plain(character))
+            writer_append(&screen->writer, start, (size_t)(text - start));
+        else
+            writer_put(&screen->writer, "?");
+    }
+}
+
+void screen_print(struct screen *screen, const char *format, ...)
+{
+    char text[LINE_SIZE] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    put(screen, text, text + strlen(text));
+}
+
+void screen_item(struct screen *screen, const char *format, ...)
+{
+    char text[LINE_SIZE] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    const char *separator = screen->in_list ? "; " : "";
+    if (screen->column + strlen(separator) + strlen(text) > SCREEN_COLUMNS)
+        return;
+    screen_print(screen, "%s%s", separator, text);
+    screen->in_list = true;
+}
+
+void screen_paragraph(struct screen *screen, const char *text, unsigned indent)
+{
+    for (const char *gap = ""; *text; gap = " ") {
+        size_t length = strcspn(text, " ");
+        if (*gap && screen->column + 1 + length > SCREEN_COLUMNS) {
+            screen_end_line(screen);
+            screen_pad(screen, indent);
+        } else {
+            screen_print(screen, "%s", gap);
+        }
+        put(screen, text, text + length);
+        text += length + (text[length] == ' ');
+    }
+    screen_end_line(screen);
+}
+
+void screen_label(struct screen *screen, const char *label)
+{
+    screen_style(screen, STYLE_LABEL);
+    screen_print(screen, "  %s", label);
+    screen_style(screen, STYLE_PLAIN);
+    screen_pad(screen, SCREEN_INDENT);
+}
+
+void screen_pad(struct screen *screen, unsigned column)
+{
+    if (screen->column < column)
+        screen_print(screen, "%*s", (int)(column - screen->column), "");
+}
+
+void screen_style(struct screen *screen, const char *style)
+{
+    if (screen->colour)
+        writer_print(&screen->writer, "\033[%sm", style);
+}
+
+void screen_end_line(struct screen *screen)
+{
+    writer_put(&screen->writer, "\n");
+    screen->column = 0;
+    screen->lines++;
+    screen->in_list = false;
+}

@@ -1,0 +1,36 @@
+/* Lines for a terminal. Whatever is printed stays text and stays within the width. */
+#ifndef FEEDSHIM_REPORT_SCREEN_H
+#define FEEDSHIM_REPORT_SCREEN_H
+
+#include "common/strbuf.h"
+
+#define SCREEN_LINES 30
+#define SCREEN_COLUMNS 100
+#define SCREEN_INDENT 12 /* where the text after a label starts */
+
+#define STYLE_PLAIN "0"
+#define STYLE_BOLD "1"
+#define STYLE_GOOD "1;32"
+#define STYLE_BAD "1;33"
+#define STYLE_LABEL "36"
+
+struct screen {
+    struct writer writer;
+    bool colour;
+    unsigned column, lines;
+    bool in_list; /* this line has an item */
+};
+
+void screen_print(struct screen *screen, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Adds an item to the line's list, whole or not at all. */
+void screen_item(struct screen *screen, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Prints text that may continue on indented lines, and ends the last. */
+void screen_paragraph(struct screen *screen, const char *text, unsigned indent);
+void screen_label(struct screen *screen, const char *label);
+void screen_pad(struct screen *screen, unsigned column);
+void screen_style(struct screen *screen, const char *style);
+void screen_end_line(struct screen *screen);
+
+#endif

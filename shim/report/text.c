@@ -1,0 +1,185 @@
+/* The text report: the verdict, what to do, and where the idle time went. */
+#include "report/text.h"
+
+#include <inttypes.h>
+
+#include "report/format.h"
+#include "report/schema.h"
+
+#define SPARKLINE_COLUMNS 60
+#define SITE_BYTES 40
+
+void section_headline(struct screen *screen, const struct judgement *judgement)
+{
+    const char *style = judgement->verdict == VERDICT_GPU_BOUND ? STYLE_GOOD : STYLE_BAD;
+    screen_style(screen, judgement->verdict == VERDICT_TOO_SHORT ? STYLE_BOLD : style);
+    screen_print(screen, "feedshim: %s", judgement->headline);
+    screen_style(screen, STYLE_PLAIN);
+}
+
+void section_effect(struct screen *screen, const struct judgement *judgement)
+{
+    screen_label(screen, "feedshim");
+    screen_print(screen, "%s", judgement->effect.text);
+    screen_end_line(screen);
+    if (judgement->effect.caveat[0]) {
+        screen_pad(screen, SCREEN_INDENT);
+        screen_print(screen, "%s", judgement->effect.caveat);
+        screen_end_line(screen);
+    }
+}
+
+void section_steps(struct screen *screen, const struct judgement *judgement)
+{
+    if (judgement->step_count == 0 && judgement->verdict != VERDICT_TOO_SHORT) {
+        screen_label(screen, "next");
+        screen_print(screen, "%s", verdict_without_steps(judgement->verdict));
+        screen_end_line(screen);
+    }
+    for (size_t i = 0; i < judgement->step_count; i++) {
+        const struct step *step = &judgement->steps[i];
+        screen_label(screen, i ? "" : "next");
+        screen_print(screen, "%zu. ", i + 1);
+        screen_style(screen, STYLE_BOLD);
+        screen_print(screen, "%s", step->text);
+        screen_style(screen, STYLE_PLAIN);
+        screen_end_line(screen);
+        screen_pad(screen, SCREEN_INDENT + 3);
+        screen_item(screen, "estimated gain: up to %s (%s)", words_time(step->gain_ns).text,
+                    words_percent(share_of(step->gain_ns, judgement->window_ns)).text);
+        if (step->site)
+            screen_item(screen, "at %s", words_site(step->site->where, SITE_BYTES).text);
+        screen_end_line(screen);
+    }
+}
+
+/* ASCII, so that it reads the same in every locale and in a scheduler's log. */
+void section_sparkline(struct screen *screen, const struct report *report, unsigned columns)
+{
+    static const char ramp[] = "_.:-=+*#";
+    const uint64_t top = sizeof ramp - 2;
+    screen_print(screen, "|");
+    for (unsigned column = 0; column < columns; column++) {
+        double share = 0;
+        for (int cause = 0; cause < CAUSE_COUNT; cause++)
+            share += report_slice_share(report, cause, column, columns);
+        uint64_t level = whole_number(share * (double)top);
+        screen_print(screen, "%c", ramp[level < top ? level : top]);
+    }
+    screen_print(screen, "|");
+}
+
+static void print_cause(struct screen *screen, const struct report *report, enum cause cause)
+{
+    uint64_t idle_ns = report->idle_by_cause[cause];
+    screen_print(screen, "%-13s%9s %4s", report_cause_texts[cause], words_time(idle_ns).text,
+                 words_percent(share_of(idle_ns, report->window_ns)).text);
+    const struct report_site *site = report_top_site(report, cause);
+    if (site)
+        screen_print(
+            screen, "  %s at %s",
+            words_percent(site->idle_ns < idle_ns ? share_of(site->idle_ns, idle_ns) : 1).text,
+            words_site(site->where, SITE_BYTES).text);
+    screen_end_line(screen);
+}
+
+static void print_timeline(struct screen *screen, const struct report *report)
+{
+    screen_label(screen, "timeline");
+    section_sparkline(screen, report, SPARKLINE_COLUMNS);
+    screen_print(screen, "  _ busy  # idle");
+    screen_end_line(screen);
+}
+
+void section_causes(struct screen *screen, const struct report *report)
+{
+    bool shown[CAUSE_COUNT] = {false};
+    for (int line = 0; line < CAUSE_COUNT; line++) {
+        int worst = -1;
+        for (int cause = 0; cause < CAUSE_COUNT; cause++)
+            if (!shown[cause] &&
+                report->idle_by_cause[cause] > (worst < 0 ? 0 : report->idle_by_cause[worst]))
+                worst = cause;
+        if (worst < 0)
+            return;
+        shown[worst] = true;
+        screen_label(screen, line ? "" : "idle");
+        print_cause(screen, report, worst);
+    }
+}
+
+static void print_gaps(struct screen *screen, const struct report *report)
+{
+    if (report->gap_count == 0)
+        return;
+    screen_label(screen, "gaps");
+    for (size_t i = 0; i < report->gap_count && i < VERDICT_GAPS; i++) {
+        const struct report_gap *gap = &report->gaps[i];
+        bool repeats = i > 0 && gap->cause == gap[-1].cause;
+        screen_item(screen, "%s%s%s at %s", repeats ? "" : report_cause_texts[gap->cause],
+                    repeats ? "" : " ", words_time(gap->length_ns).text,
+                    words_time(gap->start_ns).text);
+    }
+    screen_end_line(screen);
+}
+
+static void print_devices(struct screen *screen, const struct report *report)
+{
+    if (report->device_count < 2)
+        return;
+    screen_label(screen, "GPUs");
+    screen_print(screen, "idle ");
+    for (size_t i = 0; i < report->device_count; i++) {
+        const struct report_device *device = &report->devices[i];
+        screen_item(screen, "#%" PRIu64 " %s", device->ordinal,
+                    words_percent(share_of(device->idle_ns, device->window_ns)).text);
+    }
+    screen_end_line(screen);
+}
+
+static void print_run(struct screen *screen, const struct report *report)
+{
+    screen_label(screen, "process");
+    screen_item(screen, "%s%s%s", words_tail(report->program, 24).text,
+                report->script[0] ? " " : "", words_tail(report->script, 28).text);
+    if (report->rank != REPORT_UNSET)
+        screen_item(screen, "rank %" PRIu64, report->rank);
+    screen_item(screen, "pid %" PRIu64 " on %s", report->pid, words_tail(report->host, 24).text);
+    if (report->device_count > 0)
+        screen_item(screen, "%s", report->devices[0].name);
+    screen_end_line(screen);
+
+    screen_label(screen, "run");
+    screen_item(screen, "mode %s", report_mode_keys[report->mode]);
+    if (report->window_ns > 0)
+        screen_item(screen, "start-up %s, not counted as idle",
+                    words_time(report->startup_ns).text);
+    if (report->unmeasured_ns > report->window_ns / 100)
+        screen_item(screen, "%s not sampled", words_time(report->unmeasured_ns).text);
+    screen_item(screen, "%s launch%s", words_count(report->launches).text,
+                report->launches == 1 ? "" : "es");
+    screen_end_line(screen);
+}
+
+size_t report_render_text(const struct report *report, bool colour, char *buffer, size_t size)
+{
+    struct judgement judgement;
+    verdict_judge(report, &judgement);
+    struct screen screen = {.writer = writer_start(buffer, size), .colour = colour};
+    section_headline(&screen, &judgement);
+    if (!report->complete)
+        screen_print(&screen, " (still running, or killed)");
+    screen_end_line(&screen);
+    section_effect(&screen, &judgement);
+    section_steps(&screen, &judgement);
+    if (judgement.verdict != VERDICT_TOO_SHORT) {
+        print_timeline(&screen, report);
+        section_causes(&screen, report);
+        print_gaps(&screen, report);
+        print_devices(&screen, report);
+    }
+    section_copies(&screen, report);
+    section_calls(&screen, report);
+    print_run(&screen, report);
+    return screen.writer.length;
+}

@@ -1,0 +1,20 @@
+/* The program's live allocations and their totals. */
+#ifndef FEEDSHIM_STATS_RECORDS_ALLOCATIONS_H
+#define FEEDSHIM_STATS_RECORDS_ALLOCATIONS_H
+
+#include "report/model.h"
+#include "stats/stats.h"
+
+void allocations_add(struct stats_block block, uint64_t elapsed_ns);
+
+/* Takes a block out of the table before the driver frees it and hands its address to another
+ * thread. `kind` is as for stats_free_begin. An unknown block comes back with no bytes. */
+struct stats_block allocations_take(enum alloc_kind kind, uint64_t key);
+void allocations_freed(struct stats_block block, uint64_t elapsed_ns);
+void allocations_put_back(struct stats_block block);
+
+void allocations_drop_context(CUcontext context);
+
+void allocations_fill(struct report *report);
+
+#endif

@@ -1,0 +1,25 @@
+/* Exact totals of copies that are not tiny, and of what the engine did. */
+#ifndef FEEDSHIM_STATS_RECORDS_COUNTERS_H
+#define FEEDSHIM_STATS_RECORDS_COUNTERS_H
+
+#include "stats/records/activity.h"
+
+/* A count of bytes in use, and the most it has been. */
+struct level {
+    _Atomic uint64_t live, peak;
+};
+void level_change(struct level *level, int64_t change);
+
+void counters_copy(enum direction direction, enum pass_reason reason, uint64_t bytes);
+void counters_copy_time(enum activity copy, uint64_t bytes, uint64_t transfer_ns,
+                        uint64_t queue_wait_ns);
+/* Replaces an estimate; the difference goes to or comes from the queue wait. */
+void counters_correct_transfer(enum activity copy, uint64_t estimated_ns, uint64_t measured_ns);
+
+/* How long a copy takes with nothing ahead of it, going by those that were timed. */
+uint64_t counters_likely_transfer_ns(enum activity copy, uint64_t bytes);
+void counters_learn_rate(enum activity copy, uint64_t bytes, uint64_t transfer_ns);
+
+void counters_fill(struct report *report);
+
+#endif

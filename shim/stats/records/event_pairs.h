@@ -1,0 +1,37 @@
+/* A stream that runs a copy, or waits for one, answers "busy" though it computes nothing. A pair of
+ * events around such an operation lets the sampler tell, and times the transfer. */
+#ifndef FEEDSHIM_STATS_RECORDS_EVENT_PAIRS_H
+#define FEEDSHIM_STATS_RECORDS_EVENT_PAIRS_H
+
+#include "stats/records/streams.h"
+#include "stats/records/threads.h"
+
+/* How a copy was counted when its call returned; the events then give the real transfer time. */
+struct copy_timing {
+    enum {
+        TIMING_FINAL,
+        TIMING_ESTIMATED, /* `transfer_ns` of `call_ns` is a guess, and the rest is queue wait */
+        TIMING_MISSING,   /* the call did not wait for the transfer */
+    } kind;
+    uint64_t bytes, call_ns, transfer_ns;
+};
+
+/* Before the operation, on its own thread. `activity` is the copy, or ACTIVITY_NONE for a wait.
+ * The first event is left out on an empty stream, unless `always_time`. May return NULL. */
+struct bracket *bracket_open(struct queue *queue, enum activity activity, bool always_time);
+bool bracket_is_behind_work(const struct bracket *bracket);
+/* After it. `still_queued`: the operation may outlast the call. */
+void bracket_close(struct bracket *bracket, enum activity activity, bool still_queued,
+                   struct copy_timing timing);
+
+bool brackets_copy_outstanding(void);
+
+/* For the sampler, inside the gate: retires the queue's finished brackets, and says whether the
+ * stream is now within one; if so, whose it is and what for. */
+bool brackets_poll(struct queue *queue, enum activity *activity, struct feeder **feeder);
+
+/* While the gate is shut; a device's queues go before it. A NULL device means all. */
+void brackets_drop_queue(struct queue *queue);
+void brackets_drop_device(const struct device *device, bool may_call_driver);
+
+#endif

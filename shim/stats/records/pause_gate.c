@@ -1,0 +1,107 @@
+#include "stats/records/pause_gate.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/thread.h"
+
+#define SPIN_NS (20 * NS_PER_US)
+#define NAP_NS (50 * NS_PER_US)
+#define EXIT_PATIENCE_NS NS_PER_S
+
+_Atomic uint64_t gate_pauses;
+static atomic_uint program_inside;
+static _Atomic(const struct device *) sampler_at;
+static _Atomic uint64_t closed_at_ns;
+/* A signal handler that calls exit must not wait for the call that it interrupted. */
+static THREAD_LOCAL unsigned own_entries;
+
+bool gate_enter(void)
+{
+    if (gate_is_shut())
+        return false;
+    own_entries++;
+    atomic_fetch_add(&program_inside, 1);
+    if ((uint32_t)atomic_load(&gate_pauses) == 0)
+        return true;
+    gate_leave();
+    return false;
+}
+
+void gate_leave(void)
+{
+    atomic_fetch_sub(&program_inside, 1);
+    own_entries--;
+}
+
+bool gate_sampler_enter(const struct device *device)
+{
+    atomic_store(&sampler_at, device);
+    if ((uint32_t)atomic_load(&gate_pauses) == 0)
+        return true;
+    gate_sampler_leave();
+    return false;
+}
+
+void gate_sampler_leave(void)
+{
+    atomic_store(&sampler_at, NULL);
+}
+
+bool gate_sampler_is_inside(void)
+{
+    return atomic_load(&sampler_at) != NULL;
+}
+
+void gate_shut(void)
+{
+    atomic_fetch_add(&gate_pauses, (UINT64_C(1) << 32) + 1);
+}
+
+void gate_reopen(void)
+{
+    atomic_fetch_sub(&gate_pauses, 1);
+}
+
+/* `since_ns` starts at 0. Returns false when it is time to give up. */
+static bool wait_a_little(uint64_t *since_ns)
+{
+    uint64_t now_ns = clock_now_ns();
+    if (!*since_ns)
+        *since_ns = now_ns;
+    /* Not libc's nanosleep, which would make the program's call a cancellation point. */
+    if (now_ns - *since_ns > SPIN_NS)
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    return !gate_is_closed() || now_ns < relaxed_load(&closed_at_ns) + EXIT_PATIENCE_NS;
+}
+
+void gate_await_program(void)
+{
+    uint64_t since_ns = 0;
+    while (atomic_load(&program_inside) > own_entries && wait_a_little(&since_ns))
+        continue;
+}
+
+void gate_await_sampler(const struct device *device)
+{
+    uint64_t since_ns = 0;
+    while ((device ? atomic_load(&sampler_at) == device : gate_sampler_is_inside()) &&
+           wait_a_little(&since_ns))
+        continue;
+}
+
+void gate_close(void)
+{
+    uint64_t open = 0;
+    if (!atomic_compare_exchange_strong(&closed_at_ns, &open, clock_now_ns()))
+        return;
+    gate_shut();
+    gate_await_program();
+    gate_await_sampler(NULL);
+}
+
+bool gate_is_closed(void)
+{
+    return relaxed_load(&closed_at_ns) != 0;
+}

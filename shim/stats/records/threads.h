@@ -1,0 +1,76 @@
+/* The threads of the program that call CUDA, and the call that each is in. */
+#ifndef FEEDSHIM_STATS_RECORDS_THREADS_H
+#define FEEDSHIM_STATS_RECORDS_THREADS_H
+
+#include <sys/types.h>
+
+#include "common/relaxed.h"
+#include "common/thread.h"
+#include "stats/records/activity.h"
+
+#define FEEDERS_MAX 256
+
+/* Sampled time that waits for its thread to say where in the program it was spent. */
+struct debt {
+    _Atomic uint64_t idle_ns;
+    _Atomic uint64_t busy_ns;
+};
+
+struct tiny_copies {
+    _Atomic uint64_t count, bytes, transfer_ns, queue_wait_ns;
+};
+
+struct feeder {
+    /* Written by the thread itself, and laid out so that a frequent call touches two cache lines.
+     * The counts are those of every thread that has held the slot. */
+    _Alignas(128) _Atomic enum activity call;
+    atomic_uint devices;  /* a bit for each that it has launched on */
+    atomic_uint owing;    /* a bit for each activity with a debt that is due; the sampler sets it */
+    bool counts_alone;    /* the slot is not shared, and no trace is kept */
+    bool expects_no_wait; /* a tiny copy has left its next synchronisation little to wait for */
+    _Atomic uint64_t call_start_ns;
+    _Atomic uint64_t call_own_ns; /* its likely length, less any wait for the GPU's earlier work */
+    _Atomic uint64_t launches;
+    uint64_t launches_waited_for;
+    _Atomic uint64_t syncs, sync_ns;
+    struct tiny_copies tiny[DIRECTION_COUNT];
+    _Atomic pid_t tid; /* 0: the slot is free */
+    _Atomic clockid_t cpu_clock;
+
+    struct debt debts[ACTIVITY_COUNT];
+
+    /* The sampler's own. */
+    uint64_t seen_launches;
+    uint64_t last_launch_ns;
+    uint64_t cpu_ns, cpu_read_at_ns;
+};
+
+extern THREAD_LOCAL struct feeder *feeder_of_thread;
+
+void feeders_start(bool is_traced);
+struct feeder *feeder_join(void);
+
+/* Never NULL: threads beyond FEEDERS_MAX share a slot that is not sampled. */
+static inline struct feeder *feeder_self(void)
+{
+    return feeder_of_thread ? feeder_of_thread : feeder_join();
+}
+
+static inline void feeder_enter(struct feeder *self, enum activity call, uint64_t start_ns,
+                                uint64_t own_ns)
+{
+    relaxed_store(&self->call_start_ns, start_ns);
+    relaxed_store(&self->call_own_ns, own_ns);
+    atomic_store_explicit(&self->call, call, memory_order_release);
+}
+
+/* Slots up to feeders_count() have been used; some may be free again. */
+unsigned feeders_count(void);
+struct feeder *feeder_at(unsigned index);
+unsigned feeder_index(const struct feeder *feeder);
+bool feeder_is_main(const struct feeder *feeder);
+
+/* Adds what the threads have counted for themselves. */
+void feeders_fill(struct report *report);
+
+#endif

@@ -1,0 +1,27 @@
+/* Turns samples into time: decides what each stands for, and enters it in the ledgers and sites. */
+#ifndef FEEDSHIM_STATS_SAMPLER_CLASSIFY_H
+#define FEEDSHIM_STATS_SAMPLER_CLASSIFY_H
+
+#include "stats/sampler/gpu_state.h"
+#include "stats/sampler/host_state.h"
+
+/* One device at one moment. */
+struct sample {
+    uint64_t asked_ns, answered_ns;
+    uint64_t launches, work; /* the device's counts, when asked */
+    struct host_state host;  /* when asked */
+    struct gpu_state gpu;    /* when answered */
+    bool launched_meanwhile;
+};
+
+/* For the sampler, outside the gate, with one sample for each of REPORT_DEVICES. Returns whether
+ * any device has had work since the last call. */
+bool accounts_enter(const struct sample *samples);
+
+/* For the sampler: whether launches have been microseconds apart for some time. */
+bool accounts_launches_are_rapid(void);
+
+/* Fills in the window, the devices and the sites. One caller at a time. */
+void accounts_fill(struct report *report);
+
+#endif

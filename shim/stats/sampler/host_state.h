@@ -1,0 +1,29 @@
+/* What the threads that feed a device are doing right now. For the sampler. */
+#ifndef FEEDSHIM_STATS_SAMPLER_HOST_STATE_H
+#define FEEDSHIM_STATS_SAMPLER_HOST_STATE_H
+
+#include "stats/records/devices.h"
+#include "stats/records/threads.h"
+
+struct host_state {
+    enum activity activity; /* ACTIVITY_NONE: outside the hooked calls */
+    struct feeder *feeder;  /* NULL if none is left */
+    uint64_t call_start_ns, call_own_ns;
+};
+
+void host_state_start(void);
+
+/* Once a sample, before the rest: notes which threads have been launching. */
+void host_state_refresh(uint64_t now_ns);
+
+/* The hooked call most likely to keep `device` waiting. */
+struct host_state host_state_call(const struct device *device);
+
+/* Outside the hooked calls: running if any of the device's feeding threads is, else waiting.
+ * Makes system calls, so not inside the gate. */
+enum activity host_state_outside_calls(const struct device *device);
+
+/* The main thread, if it is one of those. */
+struct feeder *host_state_main_feeder(const struct device *device);
+
+#endif

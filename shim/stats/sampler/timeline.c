@@ -1,0 +1,149 @@
+#include "stats/sampler/timeline.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+
+#define FIRST_BIN_NS (5 * NS_PER_MS)
+/* Anything shorter is a sample or two, and its length is noise. */
+#define SHORTEST_GAP_NS (5 * NS_PER_MS)
+
+static void timeline_cover(struct report_timeline *timeline, uint64_t end_ns)
+{
+    if (!timeline->bin_ns)
+        timeline->bin_ns = FIRST_BIN_NS;
+    for (; timeline->bin_ns * REPORT_BINS < end_ns; timeline->bin_ns *= 2) {
+        for (size_t cause = 0; cause < CAUSE_COUNT; cause++) {
+            uint64_t *bins = timeline->idle_ns[cause];
+            for (size_t i = 0; i < REPORT_BINS; i++)
+                bins[i] = i < REPORT_BINS / 2 ? bins[2 * i] + bins[2 * i + 1] : 0;
+        }
+    }
+}
+
+static void timeline_add(struct report_timeline *timeline, enum cause cause, uint64_t from_ns,
+                         uint64_t to_ns)
+{
+    while (from_ns < to_ns) {
+        uint64_t bin = from_ns / timeline->bin_ns;
+        uint64_t bin_end_ns = (bin + 1) * timeline->bin_ns;
+        timeline->idle_ns[cause][bin] += (to_ns < bin_end_ns ? to_ns : bin_end_ns) - from_ns;
+        from_ns = bin_end_ns;
+    }
+}
+
+static void keep_if_worst(struct report_gap *gaps, struct report_gap gap)
+{
+    for (size_t i = 0; i < REPORT_GAPS; i++) {
+        if (gap.length_ns > gaps[i].length_ns) {
+            memmove(&gaps[i + 1], &gaps[i], (REPORT_GAPS - 1 - i) * sizeof *gaps);
+            gaps[i] = gap;
+            return;
+        }
+    }
+}
+
+static struct report_gap open_gap(const struct ledger_totals *totals)
+{
+    struct report_gap gap = {.start_ns = totals->open_gap_start_ns};
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        gap.length_ns += totals->open_gap_ns[cause];
+        if (totals->open_gap_ns[cause] > totals->open_gap_ns[gap.cause])
+            gap.cause = cause;
+    }
+    return gap.length_ns >= SHORTEST_GAP_NS ? gap : (struct report_gap){0};
+}
+
+struct report_gap ledger_add(struct ledger *ledger, const struct stretch *stretch)
+{
+    struct ledger_totals *totals = &ledger->all;
+    if (!stretch->had_work && !ledger->is_trailing)
+        ledger->at_last_work = *totals;
+    ledger->is_trailing = !stretch->had_work;
+
+    if (!totals->end_ns)
+        totals->start_ns = totals->open_gap_start_ns = stretch->start_ns;
+    totals->end_ns = stretch->end_ns;
+    totals->samples += stretch->is_sample;
+    timeline_cover(&totals->timeline, stretch->end_ns);
+
+    struct report_gap ended = {0};
+    bool is_idle = stretch->kind == STRETCH_IDLE;
+    if (!is_idle || stretch->had_launch) {
+        ended = open_gap(totals);
+        keep_if_worst(totals->gaps, ended);
+        memset(totals->open_gap_ns, 0, sizeof totals->open_gap_ns);
+        totals->open_gap_start_ns = is_idle ? stretch->start_ns : stretch->end_ns;
+    }
+    uint64_t length_ns = stretch->end_ns - stretch->start_ns;
+    if (is_idle) {
+        enum cause cause = activity_cause(stretch->cause);
+        totals->idle_ns[stretch->cause] += length_ns;
+        totals->after_sync_ns += stretch->after_sync_ns;
+        totals->open_gap_ns[cause] += length_ns;
+        timeline_add(&totals->timeline, cause, stretch->start_ns, stretch->end_ns);
+    } else if (stretch->kind == STRETCH_UNMEASURED) {
+        totals->unmeasured_ns += length_ns;
+    }
+    return ended;
+}
+
+const struct ledger_totals *ledger_window(const struct ledger *ledger, bool work_followed)
+{
+    return ledger->is_trailing && !work_followed ? &ledger->at_last_work : &ledger->all;
+}
+
+static uint64_t scaled(uint64_t value, double factor)
+{
+    return (uint64_t)((double)value * factor);
+}
+
+static void add_device(struct report *report, size_t ordinal, const struct ledger_totals *totals,
+                       double factor)
+{
+    struct report_device *device = &report->devices[report->device_count++];
+    device->ordinal = ordinal;
+    device->window_ns = totals->end_ns - totals->start_ns;
+    for (enum activity cause = 0; cause < ACTIVITY_COUNT; cause++) {
+        uint64_t idle_ns = scaled(totals->idle_ns[cause], factor);
+        device->idle_ns += totals->idle_ns[cause];
+        report->idle_by_cause[activity_cause(cause)] += idle_ns;
+        if (activity_is_copy(cause))
+            report->directions[activity_direction(cause)].classes[activity_class(cause)].idle_ns +=
+                idle_ns;
+    }
+    if (totals->samples > report->samples)
+        report->samples = totals->samples;
+    report->unmeasured_ns += scaled(totals->unmeasured_ns, factor);
+    report->sync.idle_after_ns += scaled(totals->after_sync_ns, factor);
+
+    uint64_t bins_per_bin = report->timeline.bin_ns / totals->timeline.bin_ns;
+    for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+        for (size_t i = 0; i < REPORT_BINS; i++)
+            report->timeline.idle_ns[cause][i / bins_per_bin] +=
+                scaled(totals->timeline.idle_ns[cause][i], factor);
+    for (size_t i = 0; i < REPORT_GAPS; i++)
+        keep_if_worst(report->gaps, totals->gaps[i]);
+    keep_if_worst(report->gaps, open_gap(totals));
+}
+
+double ledger_fill(struct report *report, const struct ledger_totals *const *windows)
+{
+    uint64_t device_ns = 0;
+    for (size_t i = 0; i < REPORT_DEVICES; i++) {
+        device_ns += windows[i]->end_ns - windows[i]->start_ns;
+        if (windows[i]->end_ns > report->window_ns)
+            report->window_ns = windows[i]->end_ns;
+    }
+    /* Each device weighs as much as its window is long, so one that was only touched is no half
+     * of the mean. */
+    double factor =
+        device_ns > report->window_ns ? (double)report->window_ns / (double)device_ns : 1;
+    timeline_cover(&report->timeline, report->window_ns);
+    for (size_t i = 0; i < REPORT_DEVICES; i++)
+        if (windows[i]->end_ns)
+            add_device(report, i, windows[i], factor);
+    while (report->gap_count < REPORT_GAPS && report->gaps[report->gap_count].length_ns)
+        report->gap_count++;
+    return factor;
+}

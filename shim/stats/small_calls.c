@@ -1,0 +1,151 @@
+/* The calls that programs make by the thousand: launches, tiny copies and synchronisations. After
+ * a sleep every cache line costs them a miss, so they share a page of code, and the latter two
+ * count in the thread's own slot and touch nothing else. */
+#include "stats/stats.h"
+
+#include "common/clock.h"
+#include "common/hot.h"
+#include "stats/records/backlog.h"
+#include "stats/records/pause_gate.h"
+#include "stats/records/trace.h"
+#include "stats/sampler/sampler.h"
+#include "stats/sites/table.h"
+
+#define TINY_COPY_BYTES (UINT64_C(64) << 10)
+#define TINY_COPY_NS (15 * NS_PER_US)
+/* So long a call is worth asking whether another thread's kernels held it up. */
+#define SLOW_TINY_COPY_NS (200 * NS_PER_US)
+
+/* Finding an implicit stream's queue means asking the driver for the current context. A thread that
+ * has long kept to one queue is asked only now and then, and at once after any pause. */
+#define SETTLED_LAUNCHES 256
+#define LAUNCHES_PER_LOOK_UP 17
+
+static THREAD_LOCAL struct {
+    CUstream stream;
+    struct queue *queue;
+    struct device *device;
+    uint64_t pauses;
+    unsigned same_in_a_row, on_trust;
+} habit;
+
+HOT static bool look_up_queue(CUstream stream, uint64_t pauses)
+{
+    /* A launch into a capture runs nothing. */
+    struct queue *queue = gate_is_shut() ? NULL : queue_find(stream);
+    if (!queue)
+        queue = queue_add(stream);
+    if (queue != habit.queue)
+        habit.same_in_a_row = 0;
+    habit.same_in_a_row += queue && habit.same_in_a_row < SETTLED_LAUNCHES;
+    habit.on_trust = habit.same_in_a_row == SETTLED_LAUNCHES ? LAUNCHES_PER_LOOK_UP - 1 : 0;
+    habit.stream = stream;
+    habit.queue = queue;
+    habit.device = queue ? queue->device : NULL;
+    habit.pauses = pauses;
+    return queue != NULL;
+}
+
+/* No locked instruction: threads that launch on one device at once may lose a count there, where
+ * only the change and its pace matter. */
+HOT void stats_launch(CUstream stream)
+{
+    struct feeder *self = feeder_self();
+    relaxed_bump(&self->launches, 1);
+    if (self->expects_no_wait) /* never so in the shared slot */
+        self->expects_no_wait = false;
+    uint64_t pauses = relaxed_load(&gate_pauses);
+    if (habit.on_trust && stream == habit.stream && pauses == habit.pauses)
+        habit.on_trust--;
+    else if (!look_up_queue(stream, pauses))
+        return;
+
+    struct queue *queue = habit.queue;
+    struct device *device = habit.device;
+    uint64_t number = relaxed_bump(&device->launches, 1);
+    relaxed_store(&queue->launched, number);
+    relaxed_store(&self->devices, relaxed_load(&self->devices) | device_bit(device));
+    if (number == 1) {
+        device_open_window(device);
+        sampler_start();
+    }
+    if (relaxed_load(&device->backlog_check_due))
+        backlog_check(queue, number);
+    sites_settle(self, ACTIVITY_NONE);
+}
+
+HOT bool stats_tiny_copy_begin(enum direction direction, uint64_t bytes)
+{
+    struct feeder *self = feeder_self();
+    if (bytes > TINY_COPY_BYTES || !self->counts_alone)
+        return false;
+    feeder_enter(self, activity_of_copy(direction, COPY_SMALL), clock_now_ns(), TINY_COPY_NS);
+    return true;
+}
+
+static bool waited_for_kernels(struct feeder *self, uint64_t start_ns, uint64_t call_ns)
+{
+    return call_ns > 2 * TINY_COPY_NS &&
+           (relaxed_load(&self->launches) != self->launches_waited_for ||
+            (call_ns > SLOW_TINY_COPY_NS && devices_computed_since(start_ns)));
+}
+
+HOT void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_async,
+                             CUresult result)
+{
+    struct feeder *self = feeder_of_thread;
+    uint64_t start_ns = relaxed_load(&self->call_start_ns);
+    uint64_t call_ns = clock_now_ns() - start_ns;
+    relaxed_store(&self->call, ACTIVITY_NONE);
+    if (result == CUDA_SUCCESS) {
+        struct tiny_copies *tiny = &self->tiny[direction];
+        bool waited = waited_for_kernels(self, start_ns, call_ns);
+        relaxed_bump(&tiny->count, 1);
+        relaxed_bump(&tiny->bytes, bytes);
+        relaxed_bump(&tiny->transfer_ns, waited ? TINY_COPY_NS : call_ns);
+        relaxed_bump(&tiny->queue_wait_ns, waited ? call_ns - TINY_COPY_NS : 0);
+        if (!is_async)
+            self->launches_waited_for = relaxed_load(&self->launches);
+        self->expects_no_wait = direction == DIRECTION_DOWNLOAD ||
+                                self->launches_waited_for == relaxed_load(&self->launches);
+    }
+    sites_settle(self, activity_of_copy(direction, COPY_SMALL));
+}
+
+/* Beside a tiny copy's 8 us, even the clock shows. The coarse one is right on average. */
+static uint64_t sync_clock_ns(const struct feeder *self)
+{
+    return self->expects_no_wait ? clock_coarse_ns() : clock_now_ns();
+}
+
+HOT uint64_t stats_sync_begin(void)
+{
+    struct feeder *self = feeder_self();
+    uint64_t start_ns = sync_clock_ns(self);
+    feeder_enter(self, ACTIVITY_SYNC, start_ns, 0);
+    return start_ns;
+}
+
+HOT void stats_sync_end(uint64_t start_ns)
+{
+    struct feeder *self = feeder_self();
+    uint64_t blocked_ns = sync_clock_ns(self) - start_ns;
+    relaxed_store(&self->call, ACTIVITY_NONE);
+    if (self->counts_alone) {
+        relaxed_bump(&self->syncs, 1);
+        relaxed_bump(&self->sync_ns, blocked_ns);
+        self->launches_waited_for = relaxed_load(&self->launches);
+        self->expects_no_wait = false;
+    } else {
+        relaxed_add(&self->syncs, 1);
+        relaxed_add(&self->sync_ns, blocked_ns);
+        trace_call(ACTIVITY_SYNC, start_ns, blocked_ns, 0, 0);
+    }
+    sites_settle(self, ACTIVITY_SYNC);
+}
+
+HOT bool stats_thread_is_ahead(void)
+{
+    struct feeder *self = feeder_self();
+    return relaxed_load(&self->launches) != self->launches_waited_for;
+}

@@ -1,0 +1,134 @@
+/* Check runs each test in a process of its own; one more thread plays leader and worker in turn. */
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "copy/workers/affinity.h"
+#include "unit.h"
+
+static struct seating seating;
+static int first, second; /* CPUs */
+
+static void confine(pid_t thread, int one, int other)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(one, &cpus);
+    CPU_SET(other, &cpus);
+    ck_assert_int_eq(sched_setaffinity(thread, sizeof cpus, &cpus), 0);
+}
+
+static void expect_affinity(bool has_first, bool has_second)
+{
+    cpu_set_t cpus;
+    ck_assert_int_eq(sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    ck_assert_int_eq(CPU_ISSET(first, &cpus), has_first);
+    ck_assert_int_eq(CPU_ISSET(second, &cpus), has_second);
+    ck_assert_int_eq(CPU_COUNT(&cpus), has_first + has_second);
+}
+
+static struct seat seat_beside_leader_on(int cpu)
+{
+    confine(0, cpu, cpu);
+    seating_note_leader(&seating);
+    confine(0, first, second);
+    return seat_take(&seating);
+}
+
+static void a_worker_keeps_off_the_leaders_cpu_wherever_that_is(void)
+{
+    struct seat seat = seat_beside_leader_on(first);
+    seat_before_sleep(&seat);
+    expect_affinity(false, true);
+    seating.leader_cpu = second;
+    seat_after_sleep(&seat);
+    expect_affinity(true, false);
+}
+
+static void an_affinity_set_from_outside_is_never_widened(void)
+{
+    struct seat seat = seat_beside_leader_on(first);
+    seat_before_sleep(&seat);
+    confine(0, first, first);
+    seating.leader_cpu = second;
+    seat_before_sleep(&seat);
+    seating.leader_cpu = first;
+    seat_before_sleep(&seat);
+    expect_affinity(true, false);
+}
+
+static void nor_is_one_that_the_worker_had_chosen_itself(void)
+{
+    struct seat seat = seat_beside_leader_on(first);
+    seat_before_sleep(&seat);
+    confine(getpid(), second, second);
+    confine(0, second, second);
+    seating.leader_cpu = second;
+    seat_before_sleep(&seat);
+    expect_affinity(false, true);
+}
+
+static void a_worker_leaves_a_shared_cpu_without_being_pinned(void)
+{
+    struct seat seat = seat_beside_leader_on(first);
+    seating.leader_cpu = -1;
+    seating.workers_on[first] = 1;
+    seat_before_sleep(&seat);
+    ck_assert_int_eq(seating.workers_on[first], 1);
+    ck_assert_int_eq(seating.workers_on[second], 1);
+    expect_affinity(true, true);
+}
+
+static void with_no_vacant_cpu_a_worker_stays(void)
+{
+    struct seat seat = seat_beside_leader_on(first);
+    seating.workers_on[second] = 1;
+    seat_before_sleep(&seat);
+    ck_assert_int_eq(seating.workers_on[second], 2);
+    expect_affinity(false, true);
+}
+
+static void (*const cases[])(void) = {
+    a_worker_keeps_off_the_leaders_cpu_wherever_that_is,
+    an_affinity_set_from_outside_is_never_widened,
+    nor_is_one_that_the_worker_had_chosen_itself,
+    a_worker_leaves_a_shared_cpu_without_being_pinned,
+    with_no_vacant_cpu_a_worker_stays,
+};
+
+static void *run_case(void *index)
+{
+    cases[*(int *)index]();
+    return NULL;
+}
+
+START_TEST(on_a_thread)
+{
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, run_case, &_i), 0);
+    pthread_join(thread, NULL);
+}
+
+static bool find_two_cpus(void)
+{
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) < 2)
+        return false;
+    while (!CPU_ISSET(first, &cpus))
+        first++;
+    for (second = first + 1; !CPU_ISSET(second, &cpus);)
+        second++;
+    return true;
+}
+
+int main(void)
+{
+    if (!find_two_cpus()) {
+        puts("seat: skipped, since it takes two CPUs");
+        return 0;
+    }
+    TCase *tests = tcase_create("seat");
+    tcase_add_loop_test(tests, on_a_thread, 0, COUNT_OF(cases));
+    return unit_run("seat", tests);
+}

@@ -1,0 +1,12 @@
+#ifndef FEEDSHIM_JOB_DECODE_H
+#define FEEDSHIM_JOB_DECODE_H
+
+#include <jansson.h>
+
+#include "report/model.h"
+
+/* Fills the model from a document of our schema, or prints what is wrong with the file at `path`.
+ * Unknown keys are ignored and most missing ones read as zero, so a schema can gain keys. */
+bool report_decode(const char *path, const json_t *root, struct report *report);
+
+#endif

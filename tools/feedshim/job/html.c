@@ -1,0 +1,259 @@
+/* A job as one page: markup, style and SVG, with no script and nothing to fetch. */
+#include <inttypes.h>
+
+#include "common/strbuf.h"
+#include "job/job.h"
+#include "report/schema.h"
+
+#define MOST_ROWS 64
+#define JOB_SLICES 96
+#define ROW_SLICES 64
+
+static const char page_start[] =
+    "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" "
+    "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "<title>feedshim report</title>\n<style>\n"
+    ":root{color-scheme:light dark;--faint:#8882}\n"
+    "body{font:15px/1.5 system-ui,sans-serif;max-width:64rem;margin:2rem auto;padding:0 1rem}\n"
+    "h1{font-size:1.4rem;margin:0}h2{font-size:1.1rem;margin:2rem 0 .5rem}\n"
+    "h1,p,li,code,.name{overflow-wrap:anywhere}.note,th{opacity:.7;font-weight:400}\n"
+    "table{border-collapse:collapse;width:100%}.scroll{overflow-x:auto}\n"
+    "td,th{padding:.25rem .6rem;text-align:left;border-bottom:1px solid var(--faint)}\n"
+    "td:not(.name){white-space:nowrap}.name{min-width:6rem}\n"
+    ".n{text-align:right;font-variant-numeric:tabular-nums}\n"
+    ".straggler{background:#d55e0022;font-weight:600}\n"
+    "svg{display:block;width:100%;height:11rem;background:var(--faint)}\n"
+    "td svg{height:1.8rem;min-width:14rem}.chart{width:45%}\n"
+    ".axis{display:flex;justify-content:space-between;margin:0}\n"
+    ".key{display:inline-block;margin-right:1.2rem}\n"
+    "i{display:inline-block;width:.8em;height:.8em;margin-right:.35em;background:var(--c)}\n"
+    "path{fill:var(--c);shape-rendering:crispEdges}\n"
+    ".upload{--c:#0072b2}.download{--c:#56b4e9}.allocation{--c:#cc79a7}\n"
+    ".host_waiting{--c:#e69f00}.host_running{--c:#009e73}.sync{--c:#888}\n"
+    "</style></head><body>\n";
+
+static void put_text(FILE *out, const char *text)
+{
+    while (*text) {
+        const char *start = text;
+        uint32_t character = utf8_next(&text);
+        if (!utf8_is_plain(character))
+            fprintf(out, "&#%d;", UTF8_INVALID);
+        else if (character == '<' || character == '>' || character == '&' || character == '"')
+            fprintf(out, "&#%" PRIu32 ";", character);
+        else
+            fwrite(start, 1, (size_t)(text - start), out);
+    }
+}
+
+static void put_between(FILE *out, const char *before, const char *text, const char *after)
+{
+    fputs(before, out);
+    put_text(out, text);
+    fputs(after, out);
+}
+
+static void put_number(FILE *out, struct words words)
+{
+    put_between(out, "<td class=\"n\">", words.text, "</td>");
+}
+
+static void put_cause(FILE *out, enum cause cause)
+{
+    fprintf(out, "<i class=\"%s\"></i>%s", report_cause_keys[cause], report_cause_texts[cause]);
+}
+
+/* Stacked bars, a path for each cause, in a box 100 high. */
+static void put_chart(FILE *out, const struct report *report, size_t slices)
+{
+    double heights[JOB_SLICES] = {0};
+    fprintf(out,
+            "<svg viewBox=\"0 0 %zu 100\" preserveAspectRatio=\"none\" role=\"img\" "
+            "aria-label=\"GPU idle share over the run, by cause\">",
+            slices);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+        fprintf(out, "<path class=\"%s\" d=\"", report_cause_keys[cause]);
+        for (size_t slice = 0; slice < slices; slice++) {
+            double height = 100 * report_slice_share(report, cause, slice, slices);
+            heights[slice] += height;
+            if (height >= 0.05)
+                fprintf(out, "M%zu %.1fh1v%.1fh-1z", slice, 100 - heights[slice], height);
+        }
+        fprintf(out, "\"><title>%s</title></path>", report_cause_texts[cause]);
+    }
+    fputs("</svg>", out);
+}
+
+static void put_verdict(FILE *out, const struct job *job)
+{
+    const struct report *total = &job->total;
+    fputs("<h1>", out);
+    if (job->straggler)
+        fprintf(out, "Straggler %s: ", job_name(job->straggler).text);
+    put_between(out, "", job->judgement.headline, "</h1>\n");
+    put_between(out, "<p class=\"note\">", total->program, " ");
+    put_between(out, "", total->script, total->program[0] ? " &middot; " : "");
+    fprintf(out, "%" PRIu64 " process%s &middot; mode %s &middot; start-up %s, not counted as idle",
+            total->process_count, total->process_count == 1 ? "" : "es",
+            report_mode_keys[total->mode], words_time(job->mean.startup_ns).text);
+    if (job->unfinished > 0)
+        fprintf(out, " &middot; %zu still running, or killed", job->unfinished);
+    if (job->unreadable > 0)
+        fprintf(out, " &middot; %s could not be read", words_counted(job->unreadable, "file").text);
+    fputs("</p>\n", out);
+    if (job->evidence[0])
+        put_between(out, job->straggler ? "<p><b>Evidence:</b> " : "<p><b>Slow rank:</b> ",
+                    job->evidence, "</p>\n");
+    put_between(out, "<p><b>feedshim:</b> ", job->judgement.effect.text, " ");
+    put_between(out, "", job->judgement.effect.caveat, "</p>\n");
+}
+
+static void put_steps(FILE *out, const struct judgement *judgement)
+{
+    if (judgement->verdict == VERDICT_TOO_SHORT)
+        return;
+    fputs("<h2>Next steps</h2>\n<ol>\n", out);
+    for (size_t i = 0; i < judgement->step_count; i++) {
+        const struct step *step = &judgement->steps[i];
+        fprintf(out, "<li><b>Up to %s</b> (estimate)", words_time(step->gain_ns).text);
+        if (step->site)
+            put_between(out, " at <code>", step->site->where, "</code>");
+        put_between(out, ": ", step->text, "</li>\n");
+    }
+    fputs("</ol>\n", out);
+    if (judgement->step_count == 0)
+        put_between(out, "<p>", verdict_without_steps(judgement->verdict), "</p>\n");
+}
+
+static void put_timeline(FILE *out, const struct report *mean)
+{
+    fprintf(out,
+            "<h2>Idle time over the run</h2>\n<p class=\"note\">Full height is a GPU that is "
+            "always idle; grey is busy.%s</p>\n",
+            mean->process_count > 1 ? " The mean over all processes." : "");
+    put_chart(out, mean, JOB_SLICES);
+    fprintf(
+        out,
+        "\n<p class=\"axis note\"><span>first kernel</span><span>%s</span><span>%s</span></p>\n<p>",
+        words_time(mean->window_ns / 2).text, words_time(mean->window_ns).text);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+        fputs("<span class=\"key\">", out);
+        put_cause(out, cause);
+        put_between(out, " ",
+                    words_percent(share_of(mean->idle_by_cause[cause], mean->window_ns)).text,
+                    "</span>");
+    }
+    fputs("</p>\n", out);
+}
+
+/* `columns` is markup. */
+static void start_table(FILE *out, const char *title, const char *columns)
+{
+    fprintf(out, "<h2>%s</h2>\n<div class=\"scroll\"><table><tr>%s</tr>\n", title, columns);
+}
+
+static void end_table(FILE *out)
+{
+    fputs("</table></div>\n", out);
+}
+
+static void put_processes(FILE *out, const struct job *job)
+{
+    const struct report *chosen[MOST_ROWS];
+    size_t count = job_choose(job, chosen, MOST_ROWS);
+    start_table(out, "By rank",
+                "<th>process<th>host<th class=\"n\">idle<th class=\"n\">of"
+                "<th class=\"n\">in sync<th class=\"chart\">over its run");
+    for (size_t i = 0; i < count; i++) {
+        const struct report *process = chosen[i];
+        bool is_straggler = job->straggler && process == job->straggler;
+        fprintf(out, "<tr%s><td>%s%s</td>", is_straggler ? " class=\"straggler\"" : "",
+                job_name(process).text, process->complete ? "" : " (unfinished)");
+        put_between(out, "<td class=\"name\">", process->host, "</td>");
+        put_number(out, words_percent(report_idle_share(process)));
+        put_number(out, words_time(process->window_ns));
+        put_number(out, words_time(process->sync.blocked_ns));
+        fputs("<td>", out);
+        put_chart(out, process, ROW_SLICES);
+        fputs("</td></tr>\n", out);
+    }
+    end_table(out);
+    if (count < job->count)
+        fprintf(
+            out,
+            "<p class=\"note\">%zu of %zu: the straggler, the least idle and the most idle.</p>\n",
+            count, job->count);
+}
+
+static void put_sites(FILE *out, const struct report *mean)
+{
+    start_table(out, mean->process_count > 1 ? "Sites, mean per process" : "Sites",
+                "<th>where<th>inside<th>cause<th class=\"n\">GPU idle<th class=\"n\">time there");
+    for (size_t i = 0; i < mean->site_count; i++) {
+        const struct report_site *site = &mean->sites[i];
+        put_between(out, "<tr><td class=\"name\"><code>", site->where, "</code></td>");
+        put_between(out, "<td class=\"name note\">", words_tail(site->library, 32).text,
+                    "</td><td>");
+        put_cause(out, site->cause);
+        fputs("</td>", out);
+        put_number(out, words_time(site->idle_ns));
+        put_number(out, words_time(site->time_ns));
+        fputs("</tr>\n", out);
+    }
+    end_table(out);
+}
+
+static void put_copies(FILE *out, const struct report *total)
+{
+    start_table(
+        out, total->process_count > 1 ? "Copies, all processes" : "Copies",
+        "<th><th class=\"n\">count<th class=\"n\">bytes<th class=\"n\">sped up<th class=\"n\">rate"
+        "<th class=\"n\">stock rate<th class=\"n\">transfer<th class=\"n\">queue wait");
+    for (int direction = 0; direction < DIRECTION_COUNT; direction++) {
+        const struct report_direction *copies = &total->directions[direction];
+        struct report_copies all = report_all_copies(copies);
+        fprintf(out, "<tr><td>%ss</td>", direction == DIRECTION_UPLOAD ? "upload" : "download");
+        put_number(out, words_count(all.count));
+        put_number(out, words_bytes(all.bytes));
+        put_number(out, words_percent(share_of(copies->classes[COPY_STAGED].bytes, all.bytes)));
+        put_number(out, words_rate(report_rate(&all)));
+        put_number(out, words_rate(report_stock_rate(copies)));
+        put_number(out, words_time(all.transfer_ns));
+        put_number(out, words_time(all.queue_wait_ns));
+        fputs("</tr>\n", out);
+    }
+    end_table(out);
+}
+
+static void put_gaps(FILE *out, const struct report *total)
+{
+    start_table(out, "Longest gaps",
+                "<th>cause<th class=\"n\">length<th class=\"n\">after the first kernel");
+    for (size_t i = 0; i < total->gap_count; i++) {
+        fputs("<tr><td>", out);
+        put_cause(out, total->gaps[i].cause);
+        fputs("</td>", out);
+        put_number(out, words_time(total->gaps[i].length_ns));
+        put_number(out, words_time(total->gaps[i].start_ns));
+        fputs("</tr>\n", out);
+    }
+    end_table(out);
+}
+
+void job_print_html(const struct job *job, FILE *out)
+{
+    fputs(page_start, out);
+    put_verdict(out, job);
+    put_steps(out, &job->judgement);
+    if (job->mean.window_ns > 0)
+        put_timeline(out, &job->mean);
+    put_processes(out, job);
+    if (job->mean.site_count > 0)
+        put_sites(out, &job->mean);
+    put_copies(out, &job->total);
+    if (job->total.gap_count > 0)
+        put_gaps(out, &job->total);
+    fputs("</body></html>\n", out);
+}

@@ -1,0 +1,243 @@
+/* Finds the rank that holds the others back.
+ *
+ * The highest idle share is not enough, because ranks wait for the slowest. In a collective on the
+ * GPU (NCCL) those that wait look busy; in one on the host (gloo, MPI) they look as idle as the
+ * straggler, and only the place tells them apart. Each test below suits one such shape. */
+#include <stdlib.h>
+
+#include "job/job.h"
+#include "report/schema.h"
+
+#define STANDS_OUT 0.1 /* of the rank's window */
+#define RARELY 0.002   /* a share that sampling hardly tells from none */
+#define SITE_BYTES 32
+
+typedef double measure(const struct report *rank);
+
+/* The rank at one end of a measure, and the median of the others. */
+struct outlier {
+    const struct report *rank;
+    double value, typical;
+};
+
+/* The ranks that ran long enough to compare; a view that owns nothing but the array. */
+struct ranks {
+    struct report **all;
+    size_t count;
+};
+
+static int by_value(const void *a, const void *b)
+{
+    return ORDER_OF(((const struct outlier *)a)->value, ((const struct outlier *)b)->value);
+}
+
+static struct outlier find_end(const struct ranks *ranks, measure *of, bool highest)
+{
+    struct outlier *values = job_allocate(ranks->count, sizeof *values);
+    for (size_t i = 0; i < ranks->count; i++)
+        values[i] = (struct outlier){.rank = ranks->all[i], .value = of(ranks->all[i])};
+    qsort(values, ranks->count, sizeof *values, by_value);
+    struct outlier end = values[highest ? ranks->count - 1 : 0];
+    end.typical = values[highest ? (ranks->count - 2) / 2 : (ranks->count + 1) / 2].value;
+    free(values);
+    return end;
+}
+
+static double collective_share(const struct report *rank)
+{
+    double share = 0;
+    for (size_t i = 0; i < rank->site_count; i++)
+        if (report_site_is_collective(&rank->sites[i]))
+            share += share_of(rank->sites[i].idle_ns, rank->window_ns);
+    return share;
+}
+
+static double sync_share(const struct report *rank)
+{
+    return share_of(rank->sync.blocked_ns, rank->window_ns);
+}
+
+/* Per launch, as the snapshots of a running job are not from the same moment. */
+static double own_idle_per_launch(const struct report *rank)
+{
+    return (report_idle_share(rank) - collective_share(rank)) *
+           share_of(rank->window_ns, rank->launches);
+}
+
+static double busy_per_launch(const struct report *rank)
+{
+    return (1 - report_idle_share(rank)) * share_of(rank->window_ns, rank->launches);
+}
+
+static double as_share(const struct report *rank, double ns_per_launch)
+{
+    return ns_per_launch * share_of(rank->launches, rank->window_ns);
+}
+
+static bool waits_least_in_collectives(struct job *job, const struct ranks *ranks)
+{
+    struct outlier end = find_end(ranks, collective_share, false);
+    if (end.typical - end.value < STANDS_OUT)
+        return false;
+    job->straggler = end.rank;
+    snprintf(job->evidence, sizeof job->evidence,
+             "The others wait for it: they sit idle in collectives for %s of the run, it for %s.",
+             words_percent(end.typical).text, words_percent(end.value).text);
+    return true;
+}
+
+static bool starves_most(struct job *job, const struct ranks *ranks)
+{
+    struct outlier end = find_end(ranks, own_idle_per_launch, true);
+    double excess = as_share(end.rank, end.value - end.typical);
+    /* A rank with fewer kernels in the same idle time is not slower. */
+    bool is_idlest =
+        report_idle_ns(end.rank) > report_idle_ns(job->least_idle) +
+                                       whole_number(STANDS_OUT / 2 * (double)end.rank->window_ns);
+    if (excess < STANDS_OUT || !is_idlest)
+        return false;
+    job->straggler = end.rank;
+    struct outlier sync = find_end(ranks, sync_share, false);
+    bool others_block = sync.rank == end.rank && sync.typical - sync.value >= STANDS_OUT;
+    snprintf(job->evidence, sizeof job->evidence,
+             "Its GPU sits idle %s longer than the others' for the same work.%s",
+             words_time(whole_number(excess * (double)end.rank->window_ns)).text,
+             others_block
+                 ? " They block longer in synchronisation, as when a collective waits for it."
+                 : "");
+    return true;
+}
+
+/* With two ranks this cannot be told from the other one starving. */
+static bool computes_longest(struct job *job, const struct ranks *ranks)
+{
+    struct outlier end = find_end(ranks, busy_per_launch, true);
+    double excess = as_share(end.rank, end.value - end.typical);
+    bool others_idle =
+        report_idle_share(job->median_idle) - report_idle_share(end.rank) >= STANDS_OUT;
+    if (ranks->count < 3 || excess < STANDS_OUT || !others_idle)
+        return false;
+    job->straggler = end.rank;
+    snprintf(job->evidence, sizeof job->evidence,
+             "Its kernels take %s longer than the others': a slower GPU, or more work.",
+             words_time(whole_number(excess * (double)end.rank->window_ns)).text);
+    return true;
+}
+
+/* A rank that idles much longer in one place, or for one cause, than any other rank does. */
+struct oddity {
+    const struct report *rank;
+    const struct report_site *site; /* or NULL */
+    enum cause cause;
+    double share, runner_up;
+};
+
+struct oddities {
+    struct oddity best;
+    const struct report *rival; /* another rank that stands out as clearly */
+    double rival_score;
+};
+
+/* Every rank passes through a collective, the straggler too; but only the straggler need pass
+ * through what delays it. So the place that the others visit least is the likelier cause. And
+ * Python's collectives block where MPI's spin, so a Python rank that is not blocked is not in one.
+ */
+static double exclusiveness(const struct oddity *oddity)
+{
+    if (!oddity->rank)
+        return 0;
+    bool cannot_be_waiting = oddity->rank->script[0] && oddity->cause != CAUSE_HOST_WAITING;
+    return oddity->share / (oddity->runner_up + RARELY) / (cannot_be_waiting ? RARELY : 1);
+}
+
+static void consider(struct oddities *found, struct oddity next)
+{
+    if (next.share - next.runner_up < STANDS_OUT || next.share < 2 * next.runner_up)
+        return;
+    if (exclusiveness(&next) > exclusiveness(&found->best)) {
+        struct oddity displaced = found->best;
+        found->best = next;
+        next = displaced;
+    }
+    if (next.rank != found->best.rank && exclusiveness(&next) > found->rival_score) {
+        found->rival = next.rank;
+        found->rival_score = exclusiveness(&next);
+    }
+}
+
+static void note_share(struct oddity *oddity, const struct report *rank, uint64_t idle_ns)
+{
+    double share = share_of(idle_ns, rank->window_ns);
+    if (share > oddity->share) {
+        oddity->runner_up = oddity->share;
+        oddity->share = share;
+        oddity->rank = rank;
+    } else if (share > oddity->runner_up) {
+        oddity->runner_up = share;
+    }
+}
+
+static bool is_comparable(const struct report *process)
+{
+    return process->rank != REPORT_UNSET && verdict_of(process) != VERDICT_TOO_SHORT;
+}
+
+static void consider_sites(const struct job *job, struct oddities *found)
+{
+    size_t count;
+    struct job_site *sites = job_sites(job, &count);
+    for (size_t i = 0; i < count;) {
+        struct oddity oddity = {.site = sites[i].site, .cause = sites[i].site->cause};
+        for (; i < count && job_same_site(oddity.site, sites[i].site); i++)
+            if (is_comparable(sites[i].process))
+                note_share(&oddity, sites[i].process, sites[i].site->idle_ns);
+        if (oddity.cause != CAUSE_SYNC && !report_site_is_collective(oddity.site))
+            consider(found, oddity);
+    }
+    free(sites);
+}
+
+static bool idles_elsewhere(struct job *job, const struct ranks *ranks)
+{
+    struct oddities found = {0};
+    consider_sites(job, &found);
+    /* Of two native ranks, each is the odd one out by cause. */
+    bool causes_tell = ranks->count > 2 || ranks->all[0]->script[0];
+    for (int cause = 0; causes_tell && cause < CAUSE_COUNT; cause++) {
+        struct oddity oddity = {.cause = cause};
+        for (size_t i = 0; i < ranks->count; i++)
+            note_share(&oddity, ranks->all[i], ranks->all[i]->idle_by_cause[cause]);
+        consider(&found, oddity);
+    }
+    const struct oddity *best = &found.best;
+    if (!best->rank)
+        return false;
+    if (found.rival && exclusiveness(best) < 3 * found.rival_score) {
+        snprintf(job->evidence, sizeof job->evidence,
+                 "Unclear: %s and %s idle in different places; one may be waiting for the other.",
+                 job_name(best->rank).text, job_name(found.rival).text);
+        return false;
+    }
+    job->straggler = best->rank;
+    snprintf(job->evidence, sizeof job->evidence,
+             "It idles for %s of the run %s %s, no other rank for more than %s; the others "
+             "probably wait for it.",
+             words_percent(best->share).text, best->site ? "at" : "with",
+             best->site ? words_site(best->site->where, SITE_BYTES).text
+                        : report_cause_texts[best->cause],
+             words_percent(best->runner_up).text);
+    return true;
+}
+
+void job_find_straggler(struct job *job)
+{
+    struct ranks ranks = {job_allocate(job->count, sizeof(struct report *)), 0};
+    for (size_t i = 0; i < job->count; i++)
+        if (is_comparable(job->processes[i]))
+            ranks.all[ranks.count++] = job->processes[i];
+    if (ranks.count >= 2 && !waits_least_in_collectives(job, &ranks) &&
+        !starves_most(job, &ranks) && !computes_longest(job, &ranks) &&
+        !idles_elsewhere(job, &ranks) && !job->evidence[0])
+        snprintf(job->evidence, sizeof job->evidence, "None: no rank stands out.");
+    free(ranks.all);
+}

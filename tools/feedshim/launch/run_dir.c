@@ -1,0 +1,84 @@
+#include "launch/run_dir.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "common/path_pattern.h"
+
+static char *make_unique(const char *parent)
+{
+    char absolute[PATH_MAX];
+    if (!realpath(parent, absolute))
+        return NULL;
+    char stamp[32];
+    struct tm local;
+    time_t now = time(NULL);
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    char *folder = cli_format("%s/feedshim-%s-XXXXXX", absolute, stamp);
+    if (mkdtemp(folder))
+        return folder;
+    free(folder);
+    return NULL;
+}
+
+char *folder_make_temporary(void)
+{
+    const char *parents[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
+    for (size_t i = 0; i < sizeof parents / sizeof *parents; i++) {
+        char *folder = parents[i] ? make_unique(parents[i]) : NULL;
+        if (folder)
+            return folder;
+    }
+    cli_message("cannot make a temporary folder (set TMPDIR): %s", strerror(errno));
+    return NULL;
+}
+
+char *folder_make_in(const char *parent)
+{
+    char *inside = cli_format("%s/.", parent);
+    int error = *parent ? path_make_parents(inside) : ENOENT;
+    free(inside);
+    char *folder = error ? NULL : make_unique(parent);
+    if (!folder)
+        cli_message("cannot make a folder in '%s': %s", parent, strerror(error ? error : errno));
+    return folder;
+}
+
+char *folder_first_report(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return NULL;
+    char *path = NULL;
+    for (const struct dirent *entry; !path && (entry = readdir(listing));)
+        if (fnmatch("*.json", entry->d_name, 0) == 0)
+            path = cli_format("%s/%s", folder, entry->d_name);
+    closedir(listing);
+    return path;
+}
+
+bool folder_has_reports(const char *folder)
+{
+    char *path = folder_first_report(folder);
+    bool found = path != NULL;
+    free(path);
+    return found;
+}
+
+void folder_remove(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+    rmdir(folder);
+}
