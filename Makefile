@@ -8,7 +8,7 @@ SANITIZE ?=
 WERROR ?=
 
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
-	-fno-omit-frame-pointer)
+	-fno-omit-frame-pointer -DFEEDSHIM_CHECKED)
 ALL_CPPFLAGS = -D_GNU_SOURCE -DFEEDSHIM_VERSION='"$(VERSION)"' -Ishim $(CPPFLAGS)
 ALL_CFLAGS = -std=c11 -Wall -Wextra $(if $(WERROR),-Werror) -pthread -fPIC -fvisibility=hidden \
 	$(SANITIZE_FLAGS) $(CFLAGS)

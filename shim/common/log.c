@@ -24,7 +24,7 @@ static void write_line(const char *prefix, const char *message)
     size_t length = text_escape(line, sizeof line, prefix);
     length += text_escape(line + length, sizeof line - length, message);
     line[length] = '\n';
-    output_stderr(line, length + 1);
+    safe_write_stderr(line, length + 1);
 }
 
 static void write_formatted(const char *prefix, const char *format, va_list arguments)

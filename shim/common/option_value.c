@@ -123,7 +123,7 @@ static bool parse_path(const struct option_row *row, const char *text, char *mem
                        struct option_error *error)
 {
     bool takes_stderr = row->type == OPTION_TYPE_DESTINATION;
-    const char *problem = path_check(text);
+    const char *problem = path_pattern_check(text);
     if (text_is_one_of(text, NO))
         text = takes_stderr ? "none" : "";
     else if (takes_stderr && text_is_one_of(text, "stderr /dev/stderr " YES))

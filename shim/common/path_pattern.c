@@ -90,7 +90,7 @@ static const char *add_pattern(struct builder *path, const char *pattern)
             add_number(path, getpid());
             break;
         case 'r':
-            add_number(path, job_rank());
+            add_number(path, ranks_own());
             break;
         case 'h':
             add_value(path, uname(&host) == 0 ? host.nodename : NULL);
@@ -106,7 +106,7 @@ static const char *add_pattern(struct builder *path, const char *pattern)
     return NULL;
 }
 
-const char *path_check(const char *pattern)
+const char *path_pattern_check(const char *pattern)
 {
     if (!*pattern)
         return "the path is empty";
@@ -133,11 +133,11 @@ static const char *add_base(struct builder *path, const char **pattern)
     return NULL;
 }
 
-const char *path_expand(const char *pattern, char *path, size_t size)
+const char *path_pattern_expand(const char *pattern, char *path, size_t size)
 {
     int saved_errno = errno;
     struct builder builder = {.text = path, .size = size};
-    const char *problem = path_check(pattern);
+    const char *problem = path_pattern_check(pattern);
     if (!problem)
         problem = add_base(&builder, &pattern);
     if (!problem)
@@ -163,7 +163,7 @@ static int make_folder(const char *folder)
     return S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
 }
 
-int path_make_parents(const char *path)
+int path_pattern_make_parents(const char *path)
 {
     char folder[PATH_MAX];
     size_t length = strlen(path);

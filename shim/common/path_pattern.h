@@ -6,14 +6,14 @@
 #include <stddef.h>
 
 /* NULL, or a constant text that says what is wrong with the pattern. */
-const char *path_check(const char *pattern);
+const char *path_pattern_check(const char *pattern);
 
 /* Writes the absolute path, so that a later chdir does not move it. A substituted value stays
  * within one name: its slashes, control characters and leading dot become '_'. Returns NULL, or a
  * constant text that says why there is no path. Keeps errno. */
-const char *path_expand(const char *pattern, char *path, size_t size);
+const char *path_pattern_expand(const char *pattern, char *path, size_t size);
 
 /* Creates the missing folders above a file. Returns 0 or an error number, and keeps errno. */
-int path_make_parents(const char *path);
+int path_pattern_make_parents(const char *path);
 
 #endif

@@ -20,7 +20,7 @@ static int first_number(const char *const *names, int least)
     return -1;
 }
 
-int job_rank(void)
+int ranks_own(void)
 {
     static const char *const names[] = {
         "RANK",
@@ -57,7 +57,7 @@ static int slurm_tasks_here(void)
     return -1;
 }
 
-struct local_ranks job_local_ranks(void)
+struct local_ranks ranks_on_node(void)
 {
     static const char *const torchrun[] = {"LOCAL_WORLD_SIZE", NULL};
     static const char *const mpi[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE",

@@ -5,12 +5,12 @@
 #include <stdbool.h>
 
 /* The rank among all the job's processes; -1 outside such a job. */
-int job_rank(void);
+int ranks_own(void);
 
 struct local_ranks {
     unsigned count;    /* on this node, at least 1 */
     bool inherit_cpus; /* the launcher leaves all of them its own CPU affinity */
 };
-struct local_ranks job_local_ranks(void);
+struct local_ranks ranks_on_node(void);
 
 #endif

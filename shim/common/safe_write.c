@@ -59,7 +59,7 @@ static void discard_signal(int number, const sigset_t *pending_before)
     sigtimedwait(&only, NULL, &(struct timespec){0});
 }
 
-int output_write(int descriptor, const void *data, size_t size)
+int safe_write(int descriptor, const void *data, size_t size)
 {
     if (descriptor < 0)
         return EBADF;
@@ -86,7 +86,7 @@ int output_write(int descriptor, const void *data, size_t size)
     return error;
 }
 
-int output_stderr(const void *data, size_t size)
+int safe_write_stderr(const void *data, size_t size)
 {
     note_stderr_once();
     int saved_errno = errno;
@@ -94,5 +94,5 @@ int output_stderr(const void *data, size_t size)
     bool unchanged = had_stderr && fstat(STDERR_FILENO, &now) == 0 &&
                      now.st_dev == first_stderr.st_dev && now.st_ino == first_stderr.st_ino;
     errno = saved_errno;
-    return unchanged ? output_write(STDERR_FILENO, data, size) : EBADF;
+    return unchanged ? safe_write(STDERR_FILENO, data, size) : EBADF;
 }

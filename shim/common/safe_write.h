@@ -6,10 +6,10 @@
 #include <stddef.h>
 
 /* Writes all of `data`. Returns 0 or an error number, and keeps errno. */
-int output_write(int descriptor, const void *data, size_t size);
+int safe_write(int descriptor, const void *data, size_t size);
 
 /* The same for descriptor 2, but only while it is the file that the process started with (EBADF
  * otherwise): a program that closed it may since have opened its own data under that number. */
-int output_stderr(const void *data, size_t size);
+int safe_write_stderr(const void *data, size_t size);
 
 #endif

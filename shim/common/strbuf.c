@@ -5,67 +5,66 @@
 #include <stdio.h>
 #include <string.h>
 
-struct writer writer_start(char *buffer, size_t size)
+struct strbuf strbuf_start(char *buffer, size_t size)
 {
     buffer[0] = '\0';
-    return (struct writer){.buffer = buffer, .size = size};
+    return (struct strbuf){.buffer = buffer, .size = size};
 }
 
-static void advance(struct writer *writer, size_t length)
+static void advance(struct strbuf *out, size_t length)
 {
-    if (length < writer->size - writer->length)
-        writer->length += length;
+    if (length < out->size - out->length)
+        out->length += length;
     else
-        writer->overflowed = true;
-    writer->buffer[writer->length] = '\0';
+        out->overflowed = true;
+    out->buffer[out->length] = '\0';
 }
 
-void writer_append(struct writer *writer, const char *bytes, size_t length)
+void strbuf_append(struct strbuf *out, const char *bytes, size_t length)
 {
-    if (length < writer->size - writer->length)
-        memcpy(writer->buffer + writer->length, bytes, length);
-    advance(writer, length);
+    if (length < out->size - out->length)
+        memcpy(out->buffer + out->length, bytes, length);
+    advance(out, length);
 }
 
-void writer_put(struct writer *writer, const char *text)
+void strbuf_put(struct strbuf *out, const char *text)
 {
-    writer_append(writer, text, strlen(text));
+    strbuf_append(out, text, strlen(text));
 }
 
-void writer_print(struct writer *writer, const char *format, ...)
+void strbuf_print(struct strbuf *out, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(writer->buffer + writer->length, writer->size - writer->length, format,
-                           arguments);
+    int length = vsnprintf(out->buffer + out->length, out->size - out->length, format, arguments);
     va_end(arguments);
-    advance(writer, length < 0 ? SIZE_MAX : (size_t)length);
+    advance(out, length < 0 ? SIZE_MAX : (size_t)length);
 }
 
-void writer_fixed(struct writer *writer, uint64_t value, int decimals)
+void strbuf_fixed(struct strbuf *out, uint64_t value, int decimals)
 {
     for (; decimals > 1 && value % 10 == 0; decimals--)
         value /= 10;
     uint64_t scale = 1;
     for (int i = 0; i < decimals; i++)
         scale *= 10;
-    writer_print(writer, "%" PRIu64 ".%0*" PRIu64, value / scale, decimals, value % scale);
+    strbuf_print(out, "%" PRIu64 ".%0*" PRIu64, value / scale, decimals, value % scale);
 }
 
-void writer_json_string(struct writer *writer, const char *text)
+void strbuf_json_string(struct strbuf *out, const char *text)
 {
-    writer_put(writer, "\"");
+    strbuf_put(out, "\"");
     while (*text) {
         const char *start = text;
         uint32_t character = utf8_next(&text);
         if (character == '"' || character == '\\')
-            writer_print(writer, "\\%c", *start);
+            strbuf_print(out, "\\%c", *start);
         else if (utf8_is_plain(character))
-            writer_append(writer, start, (size_t)(text - start));
+            strbuf_append(out, start, (size_t)(text - start));
         else
-            writer_print(writer, "\\u%04" PRIx32, character);
+            strbuf_print(out, "\\u%04" PRIx32, character);
     }
-    writer_put(writer, "\"");
+    strbuf_put(out, "\"");
 }
 
 uint32_t utf8_next(const char **text)

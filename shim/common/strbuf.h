@@ -8,23 +8,23 @@
 
 #define UTF8_INVALID 0xfffd
 
-struct writer {
+struct strbuf {
     char *buffer;
     size_t size, length;
     bool overflowed;
 };
 
 /* `size` is at least 1. */
-struct writer writer_start(char *buffer, size_t size);
-void writer_append(struct writer *writer, const char *bytes, size_t length);
-void writer_put(struct writer *writer, const char *text);
-/* Not for floating point, whose decimal mark follows the host's locale: use writer_fixed. */
-void writer_print(struct writer *writer, const char *format, ...)
+struct strbuf strbuf_start(char *buffer, size_t size);
+void strbuf_append(struct strbuf *out, const char *bytes, size_t length);
+void strbuf_put(struct strbuf *out, const char *text);
+/* Not for floating point, whose decimal mark follows the host's locale: use strbuf_fixed. */
+void strbuf_print(struct strbuf *out, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* Writes value / 10^decimals, without trailing zeros but the first decimal. */
-void writer_fixed(struct writer *writer, uint64_t value, int decimals);
+void strbuf_fixed(struct strbuf *out, uint64_t value, int decimals);
 /* Writes any bytes as a quoted JSON string; those that are not UTF-8 become U+FFFD. */
-void writer_json_string(struct writer *writer, const char *text);
+void strbuf_json_string(struct strbuf *out, const char *text);
 
 /* Returns the character at *text and steps over it; for a stray byte, UTF8_INVALID. */
 uint32_t utf8_next(const char **text);

@@ -78,3 +78,18 @@ size_t text_distance(const char *a, const char *b)
     }
     return rows[height % 3][width];
 }
+
+void text_set(char *field, size_t size, const char *text)
+{
+    static const char cut[] = "...";
+    size_t length = strlen(text);
+    if (length >= size) {
+        const char *end = text + length;
+        text = end - (size - sizeof cut);
+        while (((unsigned char)*text & 0xc0) == 0x80) /* inside a UTF-8 sequence */
+            text++;
+        length = (size_t)(end - text);
+        field = stpcpy(field, cut);
+    }
+    memcpy(field, text, length + 1);
+}

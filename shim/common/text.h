@@ -9,6 +9,10 @@
  * bytes that are not UTF-8 become \xNN. Cuts between characters; returns the length written. */
 size_t text_escape(char *out, size_t size, const char *text);
 
+/* Copies text into a NAME or WHERE field. What is too long loses its start, as a path's end says
+ * the most. */
+void text_set(char *field, size_t size, const char *text);
+
 /* Whether `word` is among the space-separated `words`, ignoring ASCII case. */
 bool text_is_one_of(const char *word, const char *words);
 

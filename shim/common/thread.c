@@ -1,7 +1,16 @@
 #include "common/thread.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+
+/* glibc 2.28 knows neither; the number is the same on every architecture. */
+#define SYSCALL_CLOSE_RANGE 436
+#define CLOSE_RANGE_FLAG_UNSHARE 2
 
 bool thread_start(const char *name, void *(*run)(void *), void *argument)
 {
@@ -22,4 +31,18 @@ bool thread_start(const char *name, void *(*run)(void *), void *argument)
         pthread_detach(thread);
     }
     return started;
+}
+
+bool thread_leave_descriptors(void)
+{
+#ifdef __SANITIZE_THREAD__
+    return false; /* ThreadSanitizer takes equal numbers for one descriptor */
+#else
+    return syscall(SYSCALL_CLOSE_RANGE, 0, UINT_MAX, CLOSE_RANGE_FLAG_UNSHARE) == 0;
+#endif
+}
+
+void thread_nap(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 20 * NS_PER_US}, NULL);
 }

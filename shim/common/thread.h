@@ -10,4 +10,12 @@
 /* Starts a detached thread that blocks every asynchronous signal. `name` has at most 15 bytes. */
 bool thread_start(const char *name, void *(*run)(void *), void *argument);
 
+/* Gives the calling thread an empty descriptor table of its own, so that its files can neither take
+ * a number that the program expects nor be swapped for one of the program's. It has no stderr from
+ * then on, and cannot call the driver. False before Linux 5.9. */
+bool thread_leave_descriptors(void);
+
+/* A short sleep, for polling. */
+void thread_nap(void);
+
 #endif

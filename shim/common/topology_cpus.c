@@ -142,7 +142,7 @@ static unsigned affinity_size(const char *root)
 
 struct cpu_budget topology_cpu_budget(const char *root)
 {
-    struct local_ranks ranks = job_local_ranks();
+    struct local_ranks ranks = ranks_on_node();
     unsigned online = online_cpus(root);
     struct cpu_budget budget = {
         .allowed = tighter(affinity_size(root), online),

@@ -46,9 +46,9 @@ static bool stays_in_cache(const struct transfer *transfer, struct ring *ring, u
 static size_t choose_item_size(const struct transfer *transfer, size_t bytes, size_t ring_size)
 {
     size_t size = MIN_ITEM;
-    while (size < MAX_ITEM && size * ITEMS_BEFORE_GROWING < size_min(bytes, ring_size))
+    while (size < MAX_ITEM && size * ITEMS_BEFORE_GROWING < min_u64(bytes, ring_size))
         size *= 2;
-    size = size_min(size, size_clamp(ring_size / MIN_SLOTS, SHAPE_MIN_RING, ring_size));
+    size = min_u64(size, clamp_u64(ring_size / MIN_SLOTS, SHAPE_MIN_RING, ring_size));
     /* Whole rows make each DMA a single 2D copy. */
     size_t width = transfer->device.width;
     return transfer->is_pitched && width <= size ? size / width * width : size;
@@ -70,28 +70,28 @@ struct shape shape_choose(const struct transfer *transfer, size_t start, struct 
 {
     size_t bytes = transfer->bytes - start;
     bool is_cached = stays_in_cache(transfer, ring, workers);
-    size_t ring_size = is_cached ? size_min(ring->size, CACHED_RING) : ring->size;
+    size_t ring_size = is_cached ? min_u64(ring->size, CACHED_RING) : ring->size;
     if (!is_cached)
-        workers = (unsigned)size_min(workers, MAX_STREAMING_HELPERS);
+        workers = (unsigned)min_u64(workers, MAX_STREAMING_HELPERS);
     size_t item_size = chunk_size == OPTION_AUTO ? choose_item_size(transfer, bytes, ring_size)
-                                                 : size_min(chunk_size, ring_size);
-    size_t slots = size_min(ring_size / item_size, CREW_MAX_SLOTS);
+                                                 : min_u64(chunk_size, ring_size);
+    size_t slots = min_u64(ring_size / item_size, CREW_MAX_SLOTS);
     size_t items = (bytes + item_size - 1) / item_size;
     size_t dma_bytes = transfer->direction == DIRECTION_UPLOAD ? MAX_UPLOAD_DMA : MAX_DOWNLOAD_DMA;
-    size_t max_dma = size_clamp(size_min(dma_bytes / item_size, slots / 4), 1, slots);
-    size_t helpers = size_min(size_min(workers, items - 1), bytes / BYTES_PER_HELPER + 1);
+    size_t max_dma = clamp_u64(min_u64(dma_bytes / item_size, slots / 4), 1, slots);
+    size_t helpers = min_u64(min_u64(workers, items - 1), bytes / BYTES_PER_HELPER + 1);
     return (struct shape){
         .job = {.direction = transfer->direction,
                 .host = transfer->host,
                 .start = start,
                 .bytes = bytes,
-                .ring = is_cached ? ring->memory : place(ring, size_min(items, slots) * item_size),
+                .ring = is_cached ? ring->memory : place(ring, min_u64(items, slots) * item_size),
                 .item_size = item_size,
                 .slots = slots,
                 .move = is_cached ? ring->cached_move : move_streaming(),
                 .helpers = (unsigned)helpers},
         .items = items,
-        .min_dma = size_clamp(size_min(MIN_DMA, bytes / 4) / item_size, 1, max_dma),
+        .min_dma = clamp_u64(min_u64(MIN_DMA, bytes / 4) / item_size, 1, max_dma),
         .max_dma = max_dma,
         .is_cached = is_cached,
     };

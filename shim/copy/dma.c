@@ -39,9 +39,9 @@ CUresult dma_queue(const struct transfer *transfer, size_t offset, char *packed,
     const struct layout *device = &transfer->device;
     CUresult result = CUDA_SUCCESS;
     for (size_t end = offset + bytes; offset < end && result == CUDA_SUCCESS;) {
-        size_t run = size_min(end - offset, layout_run(device, offset));
+        size_t run = min_u64(end - offset, layout_run(device, offset));
         size_t rows_left_in_slice = device->rows - offset / device->width % device->rows;
-        size_t rows = size_min((end - offset) / device->width, rows_left_in_slice);
+        size_t rows = min_u64((end - offset) / device->width, rows_left_in_slice);
         if (run == device->width && rows > 1) {
             run *= rows;
             result = queue_rows(transfer, layout_address(device, offset), packed, rows);

@@ -30,7 +30,7 @@ static void note_exit(void)
 void engine_start(void)
 {
     uint64_t chosen = options_get()->min_copy;
-    engine_min_copy = chosen == OPTION_AUTO ? AUTO_MIN_COPY : size_clamp(chosen, 1, SIZE_MAX);
+    engine_min_copy = chosen == OPTION_AUTO ? AUTO_MIN_COPY : clamp_u64(chosen, 1, SIZE_MAX);
     if (atexit(note_exit) != 0)
         note_exit();
     pool_choose_worker_count();

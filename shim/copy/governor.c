@@ -53,7 +53,7 @@ static enum route choose(struct size_class *class, const struct copy_kind *kind)
         if (copy < class->next_trial)
             return ROUTE_STEP_ASIDE;
         bool was_aside = class->trial_gap > 0;
-        class->trial_gap = size_clamp(class->trial_gap * 2, MIN_TRIAL_GAP, MAX_TRIAL_GAP);
+        class->trial_gap = clamp_u64(class->trial_gap * 2, MIN_TRIAL_GAP, MAX_TRIAL_GAP);
         class->next_trial = copy + class->trial_gap;
         return was_aside ? ROUTE_STAGE : ROUTE_STEP_ASIDE;
     }

@@ -64,7 +64,7 @@ CUresult overlap_close(struct overlap *overlap)
         size_t offset = i * staging->block_size;
         result = driver.cuMemcpyDtoDAsync_v2(
             transfer->device.base + offset, overlap->blocks[i]->address,
-            size_min(staging->block_size, overlap->bytes - offset), transfer->stream);
+            min_u64(staging->block_size, overlap->bytes - offset), transfer->stream);
     }
     CUresult returned = return_blocks(overlap, transfer->stream);
     if (result == CUDA_SUCCESS)
@@ -108,7 +108,7 @@ CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes
             result = extend(overlap);
             continue;
         }
-        size_t piece = size_min(room, bytes - *sent);
+        size_t piece = min_u64(room, bytes - *sent);
         CUdeviceptr block = overlap->blocks[overlap->block_count - 1]->address;
         result = driver.cuMemcpyHtoDAsync_v2(block + staging->block_size - room, packed + *sent,
                                              piece, staging->side_stream);

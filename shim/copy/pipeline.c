@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/options.h"
+#include "common/thread.h"
 #include "copy/chunking.h"
 #include "copy/dma.h"
 #include "copy/pools/context.h"
@@ -64,7 +65,7 @@ static CUevent dma_event(const struct pipeline *pipeline, size_t dma)
 
 static void open_items(struct pipeline *pipeline, size_t count)
 {
-    count = size_min(count, pipeline->shape.items);
+    count = min_u64(count, pipeline->shape.items);
     if (count > pipeline->opened) {
         pipeline->opened = count;
         crew_open(pipeline->crew, count);
@@ -103,7 +104,7 @@ static size_t largest_dma(const struct pipeline *pipeline)
 {
     const struct shape *shape = &pipeline->shape;
     size_t before_wrap = shape->job.slots - pipeline->queued % shape->job.slots;
-    return size_min(size_min(shape->max_dma, before_wrap), shape->items - pipeline->queued);
+    return min_u64(min_u64(shape->max_dma, before_wrap), shape->items - pipeline->queued);
 }
 
 static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overlap *overlap)
@@ -111,7 +112,7 @@ static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overla
     const struct job *job = &pipeline->shape.job;
     struct transfer *transfer = pipeline->transfer;
     size_t offset = pipeline->queued * job->item_size;
-    size_t bytes = size_min(items * job->item_size, job->bytes - offset);
+    size_t bytes = min_u64(items * job->item_size, job->bytes - offset);
     char *packed = job->ring + pipeline->queued % job->slots * job->item_size;
 
     size_t sent = 0;
@@ -138,7 +139,7 @@ static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overla
 static void wait_for_worker(struct pipeline *pipeline)
 {
     uint64_t start = clock_now_ns();
-    guest_nap();
+    thread_nap();
     pipeline->napped_ns += clock_now_ns() - start;
 }
 
@@ -182,7 +183,7 @@ static CUresult end(struct pipeline *pipeline, CUresult result)
 static size_t next_upload(const struct pipeline *pipeline)
 {
     size_t largest = largest_dma(pipeline);
-    size_t ready = size_min(pipeline->copied - pipeline->queued, largest);
+    size_t ready = min_u64(pipeline->copied - pipeline->queued, largest);
     if (in_flight(pipeline) == CONTEXT_DMA_EVENTS)
         return 0;
     if (ready == largest)
@@ -226,8 +227,8 @@ CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap
 static size_t next_download(const struct pipeline *pipeline)
 {
     const struct shape *shape = &pipeline->shape;
-    size_t ramp = size_min(pipeline->queued, (shape->items - pipeline->queued) / 2);
-    size_t items = size_clamp(ramp, shape->min_dma, largest_dma(pipeline));
+    size_t ramp = min_u64(pipeline->queued, (shape->items - pipeline->queued) / 2);
+    size_t items = clamp_u64(ramp, shape->min_dma, largest_dma(pipeline));
     bool has_room = pipeline->queued + items <= pipeline->copied + shape->job.slots;
     return has_room && in_flight(pipeline) < DOWNLOADS_IN_FLIGHT ? items : 0;
 }

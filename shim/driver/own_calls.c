@@ -52,11 +52,6 @@ uint64_t guest_stream_key(CUstream stream)
     return per_thread_key;
 }
 
-void guest_nap(void)
-{
-    nanosleep(&(struct timespec){.tv_nsec = 20 * NS_PER_US}, NULL);
-}
-
 /* Every call returns these once a kernel of the program's has faulted: not our failure. */
 static bool is_kernel_fault(CUresult result)
 {

@@ -21,9 +21,6 @@ void guest_end(struct guest *guest);
 /* Names a stream within its context. Every thread has its own CU_STREAM_PER_THREAD. Never 0. */
 uint64_t guest_stream_key(CUstream stream);
 
-/* A short sleep, for polling. */
-void guest_nap(void);
-
 /* Something of feedshim's own failed. Warns the first time. */
 void guest_warn_failure(const char *what, CUresult result);
 

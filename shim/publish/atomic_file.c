@@ -160,6 +160,6 @@ int target_write(struct target *target, target_content_fn *content, const struct
     static char resolved[PATH_MAX];
     if (!target->is_claimed && realpath(target->path, resolved))
         memcpy(target->path, resolved, sizeof resolved);
-    int error = target->makes_folders ? path_make_parents(target->path) : 0;
+    int error = target->makes_folders ? path_pattern_make_parents(target->path) : 0;
     return error ? error : replace(target, content, report);
 }

@@ -12,6 +12,7 @@
 #include "common/log.h"
 #include "common/path_pattern.h"
 #include "common/safe_write.h"
+#include "common/thread.h"
 #include "publish/atomic_file.h"
 #include "stats/records/allocations.h"
 #include "stats/records/counters.h"
@@ -65,13 +66,13 @@ static bool gather(bool complete)
 static int write_text(int descriptor, const struct report *source)
 {
     bool colour = report_wants_colour(descriptor);
-    return output_write(descriptor, buffer,
-                        report_render_text(source, colour, buffer, sizeof buffer));
+    return safe_write(descriptor, buffer,
+                      report_render_text(source, colour, buffer, sizeof buffer));
 }
 
 static int write_json(int descriptor, const struct report *source)
 {
-    return output_write(descriptor, buffer, report_render_json(source, buffer, sizeof buffer));
+    return safe_write(descriptor, buffer, report_render_json(source, buffer, sizeof buffer));
 }
 
 static bool is_wanted(size_t output)
@@ -108,7 +109,7 @@ static void write_interim(void)
 
 static void *run(void *unused)
 {
-    process_leave_descriptors();
+    thread_leave_descriptors();
     uint64_t delay_ns = FIRST_DELAY_NS;
     while (!atomic_load(&finished)) {
         nanosleep(&(struct timespec){(time_t)(delay_ns / NS_PER_S), (long)(delay_ns % NS_PER_S)},
@@ -136,7 +137,7 @@ static void write_final(void)
     }
     if (!is_collected && (any_failed || strcmp(options_get()->report, "stderr") == 0)) {
         bool colour = report_wants_colour(STDERR_FILENO);
-        output_stderr(buffer, report_render_text(&report, colour, buffer, sizeof buffer));
+        safe_write_stderr(buffer, report_render_text(&report, colour, buffer, sizeof buffer));
     }
 }
 
@@ -166,7 +167,7 @@ static void open_output(size_t output, const char *pattern)
 {
     if (!pattern[0])
         return;
-    const char *problem = path_expand(pattern, buffer, PATH_MAX);
+    const char *problem = path_pattern_expand(pattern, buffer, PATH_MAX);
     if (problem)
         log_warn("cannot use %s=%s: %s", variables[output], pattern, problem);
     else
@@ -182,7 +183,7 @@ static void open_outputs(const struct options *options)
     open_output(TRACE, options->trace);
 
     char name[PATH_MAX];
-    if (options->run_dir[0] == '/' && !path_expand("/%h-%p", name, sizeof name)) {
+    if (options->run_dir[0] == '/' && !path_pattern_expand("/%h-%p", name, sizeof name)) {
         (void)snprintf(buffer, sizeof buffer, "%s%s-%" PRIu64 ".json", options->run_dir, name,
                        clock_now_ns());
         target_open(&targets[RUN], buffer, false);

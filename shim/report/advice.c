@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/numbers.h"
 #include "report/format.h"
 #include "report/verdict.h"
 
@@ -13,7 +14,6 @@
 #define LAUNCH_BOUND_NS (100 * NS_PER_US) /* host time per launch that is mere overhead */
 #define FEWEST_REPEATS 8                  /* calls, before we speak of a loop */
 #define AMPLE_WORKERS 8
-#define MIB (UINT64_C(1) << 20)
 
 struct advice {
     const struct report *report;
@@ -172,7 +172,7 @@ static void advise_on_allocation(const struct advice *advice)
         removing("reuse_allocations", CAUSE_ALLOCATION, report->idle_by_cause[CAUSE_ALLOCATION]);
     if (device->frees < FEWEST_REPEATS || device->time_ns < all.time_ns / 2) {
         propose(advice, offer, "Allocate before the loop and reuse the memory (%s, %s).",
-                words_counted(all.count, "allocation").text, words_time(all.time_ns).text);
+                format_counted(all.count, "allocation").text, format_time(all.time_ns).text);
         return;
     }
     uint64_t cache_mib = 64;
@@ -180,7 +180,7 @@ static void advise_on_allocation(const struct advice *advice)
         cache_mib *= 2;
     propose(advice, offer,
             "Stop allocating in the loop (%s times, %s), or set FEEDSHIM_ALLOC_CACHE=%" PRIu64 "M.",
-            words_count(all.count).text, words_time(all.time_ns).text, cache_mib);
+            format_count(all.count).text, format_time(all.time_ns).text, cache_mib);
 }
 
 static void advise_on_copies(const struct advice *advice, enum direction direction)
@@ -195,7 +195,7 @@ static void advise_on_copies(const struct advice *advice, enum direction directi
     if (is_upload && small->count >= FEWEST_REPEATS && small->bytes / small->count < MIB)
         propose(advice, removing("merge_small_copies", cause, small->idle_ns),
                 "Merge small uploads (%s, %s on average) or keep the data on the GPU.",
-                words_count(small->count).text, words_bytes(small->bytes / small->count).text);
+                format_count(small->count).text, format_bytes(small->bytes / small->count).text);
 
     uint64_t pageable_ns = classes[COPY_STAGED].idle_ns + classes[COPY_PAGEABLE].idle_ns;
     struct offer offer =
@@ -269,7 +269,7 @@ static void advise_on_settings(const struct advice *advice)
                 "%s: copies had %s.",
                 options->threads == REPORT_UNSET ? "Give the process more CPU cores"
                                                  : "Raise or unset FEEDSHIM_THREADS",
-                words_counted(report->workers + 1, "thread").text);
+                format_counted(report->workers + 1, "thread").text);
 }
 
 void verdict_choose_steps(const struct report *report, struct judgement *judgement)

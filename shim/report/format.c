@@ -5,12 +5,13 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/text.h"
 #include "report/model.h"
 
 /* Three significant digits. */
-static struct words scaled(double value, const char *unit)
+static struct formatted scaled(double value, const char *unit)
 {
-    struct words words;
+    struct formatted words;
     uint64_t hundredths = whole_number(value * 100);
     uint64_t tenths = whole_number(value * 10);
     if (hundredths < 1000)
@@ -25,17 +26,17 @@ static struct words scaled(double value, const char *unit)
 }
 
 /* `units` ends with NULL; each is `step` times the one before. */
-static struct words in_best_unit(double value, double step, const char *const *units)
+static struct formatted in_best_unit(double value, double step, const char *const *units)
 {
     for (; value >= 999.5 && units[1]; units++)
         value /= step;
     return scaled(value, *units);
 }
 
-struct words words_time(uint64_t ns)
+struct formatted format_time(uint64_t ns)
 {
     if (ns == 0)
-        return (struct words){"0 s"};
+        return (struct formatted){"0 s"};
     if (ns >= 6000 * NS_PER_S)
         return scaled(share_of(ns, 3600 * NS_PER_S), "h");
     if (ns >= 600 * NS_PER_S)
@@ -43,29 +44,29 @@ struct words words_time(uint64_t ns)
     return in_best_unit(share_of(ns, NS_PER_US), 1000, (const char *[]){"us", "ms", "s", NULL});
 }
 
-struct words words_bytes(uint64_t bytes)
+struct formatted format_bytes(uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL};
     if (bytes >= 1000)
         return in_best_unit((double)bytes, 1024, units);
-    struct words words;
+    struct formatted words;
     snprintf(words.text, sizeof words.text, "%" PRIu64 " B", bytes);
     return words;
 }
 
-struct words words_rate(double bytes_per_s)
+struct formatted format_rate(double bytes_per_s)
 {
     if (bytes_per_s <= 0)
-        return (struct words){"-"};
+        return (struct formatted){"-"};
     return in_best_unit(bytes_per_s / 1e6, 1000, (const char *[]){"MB/s", "GB/s", "TB/s", NULL});
 }
 
-struct words words_count(uint64_t count)
+struct formatted format_count(uint64_t count)
 {
     if (count >= 100000000)
         return in_best_unit((double)count / 1e6, 1000,
                             (const char *[]){"M", "G", "T", "P", "E", NULL});
-    struct words words;
+    struct formatted words;
     unsigned value = (unsigned)count;
     if (value >= 1000000)
         snprintf(words.text, sizeof words.text, "%u,%03u,%03u", value / 1000000,
@@ -77,41 +78,41 @@ struct words words_count(uint64_t count)
     return words;
 }
 
-struct words words_counted(uint64_t count, const char *noun)
+struct formatted format_counted(uint64_t count, const char *noun)
 {
-    struct words words = words_count(count);
+    struct formatted words = format_count(count);
     size_t length = strlen(words.text);
     snprintf(words.text + length, sizeof words.text - length, " %s%s", noun, count == 1 ? "" : "s");
     return words;
 }
 
-struct words words_percent(double share)
+struct formatted format_percent(double share)
 {
     uint64_t percent = whole_number(share * 100);
     if (share > 0 && percent == 0)
-        return (struct words){"<1%"};
-    struct words words;
+        return (struct formatted){"<1%"};
+    struct formatted words;
     snprintf(words.text, sizeof words.text, "%" PRIu64 "%%", percent);
     return words;
 }
 
-struct words words_tail(const char *text, unsigned bytes)
+struct formatted format_tail(const char *text, unsigned bytes)
 {
-    struct words words;
+    struct formatted words;
     size_t size = bytes < sizeof words.text ? bytes + 1 : sizeof words.text;
     for (const char *slash; strlen(text) >= size && (slash = strchr(text, '/'));)
         text = slash + 1;
-    report_set_text(words.text, size, text);
+    text_set(words.text, size, text);
     return words;
 }
 
-struct words words_site(const char *where, unsigned bytes)
+struct formatted format_site(const char *where, unsigned bytes)
 {
     const char *slash = strrchr(where, '/');
     char name[REPORT_WHERE_SIZE];
-    report_set_text(name, sizeof name, slash ? slash + 1 : where);
+    text_set(name, sizeof name, slash ? slash + 1 : where);
     char *file = strstr(name, " (");
     if (file && strlen(name) > bytes && name[strlen(name) - 1] == ')')
         *file = '\0'; /* a native symbol says more than its file */
-    return words_tail(name, bytes);
+    return format_tail(name, bytes);
 }

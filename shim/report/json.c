@@ -5,34 +5,34 @@
 
 #include "report/schema.h"
 
-static void put_seconds(struct writer *out, uint64_t ns)
+static void put_seconds(struct strbuf *out, uint64_t ns)
 {
-    writer_fixed(out, ns, 9);
+    strbuf_fixed(out, ns, 9);
 }
 
-static void put_number(struct writer *out, enum field_kind kind, uint64_t value)
+static void put_number(struct strbuf *out, enum field_kind kind, uint64_t value)
 {
     if (kind == FIELD_NS)
         put_seconds(out, value);
     else if (kind == FIELD_OPTIONAL && value == REPORT_UNSET)
-        writer_put(out, "null");
+        strbuf_put(out, "null");
     else
-        writer_print(out, "%" PRIu64, value);
+        strbuf_print(out, "%" PRIu64, value);
 }
 
-static void put_members(struct writer *out, const struct report *report, const struct field *fields,
+static void put_members(struct strbuf *out, const struct report *report, const struct field *fields,
                         const char *record, const char *separator);
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as the tables are nested */
-static void put_object(struct writer *out, const struct report *report, const struct field *fields,
+static void put_object(struct strbuf *out, const struct report *report, const struct field *fields,
                        const char *record)
 {
-    writer_put(out, "{");
+    strbuf_put(out, "{");
     put_members(out, report, fields, record, ", ");
-    writer_put(out, "}");
+    strbuf_put(out, "}");
 }
 
-static void put_value(struct writer *out, const struct report *report, const struct field *field,
+static void put_value(struct strbuf *out, const struct report *report, const struct field *field,
                       const char *record)
 {
     const void *value = record + field->offset;
@@ -45,90 +45,90 @@ static void put_value(struct writer *out, const struct report *report, const str
                    field->derive ? field->derive(record) : *(const uint64_t *)value);
         break;
     case FIELD_FLAG:
-        writer_put(out, *(const bool *)value ? "true" : "false");
+        strbuf_put(out, *(const bool *)value ? "true" : "false");
         break;
     case FIELD_CAUSE:
-        writer_json_string(out, report_cause_keys[*(const enum cause *)value]);
+        strbuf_json_string(out, report_cause_keys[*(const enum cause *)value]);
         break;
     case FIELD_MODE:
-        writer_json_string(out, report_mode_keys[*(const enum mode *)value]);
+        strbuf_json_string(out, report_mode_keys[*(const enum mode *)value]);
         break;
     case FIELD_NAME:
     case FIELD_WHERE:
-        writer_json_string(out, value);
+        strbuf_json_string(out, value);
         break;
     case FIELD_BINS:
-        writer_put(out, "[");
+        strbuf_put(out, "[");
         for (size_t i = 0; i < report_bins_used(report); i++) {
-            writer_put(out, i ? "," : "");
+            strbuf_put(out, i ? "," : "");
             put_seconds(out, ((const uint64_t *)value)[i]);
         }
-        writer_put(out, "]");
+        strbuf_put(out, "]");
         break;
     case FIELD_RECORD:
         put_object(out, report, field->fields, value);
         break;
     case FIELD_LIST:
-        writer_put(out, "[");
+        strbuf_put(out, "[");
         for (size_t i = 0; i < *(const size_t *)(record + field->length_offset); i++) {
-            writer_put(out, i ? ", " : "");
+            strbuf_put(out, i ? ", " : "");
             put_object(out, report, field->fields, (const char *)value + i * field->item_size);
         }
-        writer_put(out, "]");
+        strbuf_put(out, "]");
         break;
     }
 }
 
-static void put_members(struct writer *out, const struct report *report, const struct field *fields,
+static void put_members(struct strbuf *out, const struct report *report, const struct field *fields,
                         const char *record, const char *separator)
 {
     for (const struct field *field = fields; field->key; field++) {
-        writer_print(out, "%s\"%s\": ", field == fields ? "" : separator, field->key);
+        strbuf_print(out, "%s\"%s\": ", field == fields ? "" : separator, field->key);
         put_value(out, report, field, record);
     }
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static void put_effect(struct writer *out, const struct effect *effect)
+static void put_effect(struct strbuf *out, const struct effect *effect)
 {
-    writer_print(out, "{\"kind\": \"%s\", \"estimated_idle_saved_s\": ", effect->key);
+    strbuf_print(out, "{\"kind\": \"%s\", \"estimated_idle_saved_s\": ", effect->key);
     put_seconds(out, effect->idle_saved_ns);
-    writer_put(out, ", \"estimated_copy_time_saved_s\": ");
+    strbuf_put(out, ", \"estimated_copy_time_saved_s\": ");
     put_seconds(out, effect->copy_saved_ns);
-    writer_put(out, ", \"text\": ");
-    writer_json_string(out, effect->text);
-    writer_put(out, ", \"caveat\": ");
-    writer_json_string(out, effect->caveat);
-    writer_put(out, "}");
+    strbuf_put(out, ", \"text\": ");
+    strbuf_json_string(out, effect->text);
+    strbuf_put(out, ", \"caveat\": ");
+    strbuf_json_string(out, effect->caveat);
+    strbuf_put(out, "}");
 }
 
-static void put_step(struct writer *out, const struct step *step)
+static void put_step(struct strbuf *out, const struct step *step)
 {
-    writer_print(out, "{\"action\": \"%s\", \"gain_s\": ", step->key);
+    strbuf_print(out, "{\"action\": \"%s\", \"gain_s\": ", step->key);
     put_seconds(out, step->gain_ns);
-    writer_put(out, ", \"where\": ");
+    strbuf_put(out, ", \"where\": ");
     if (step->site)
-        writer_json_string(out, step->site->where);
+        strbuf_json_string(out, step->site->where);
     else
-        writer_put(out, "null");
-    writer_put(out, ", \"text\": ");
-    writer_json_string(out, step->text);
-    writer_put(out, "}");
+        strbuf_put(out, "null");
+    strbuf_put(out, ", \"text\": ");
+    strbuf_json_string(out, step->text);
+    strbuf_put(out, "}");
 }
 
-void report_json_members(struct writer *out, const struct report *report,
+void report_json_members(struct strbuf *out, const struct report *report,
                          const struct judgement *judgement)
 {
-    writer_print(out, "\"schema\": %d,\n\"version\": \"%s\",\n\"verdict\": \"%s\",\n",
+    strbuf_print(out, "\"schema\": %d,\n\"version\": \"%s\",\n\"verdict\": \"%s\",\n",
                  REPORT_SCHEMA, FEEDSHIM_VERSION, verdict_keys[judgement->verdict]);
-    writer_put(out, "\"effect\": ");
+    strbuf_put(out, "\"effect\": ");
     put_effect(out, &judgement->effect);
-    writer_put(out, ",\n\"next_steps\": [");
+    strbuf_put(out, ",\n\"next_steps\": [");
     for (size_t i = 0; i < judgement->step_count; i++) {
-        writer_put(out, i ? ", " : "");
+        strbuf_put(out, i ? ", " : "");
         put_step(out, &judgement->steps[i]);
     }
-    writer_put(out, "],\n");
+    strbuf_put(out, "],\n");
     put_members(out, report, report_fields, (const char *)report, ",\n");
 }
 
@@ -136,9 +136,9 @@ size_t report_render_json(const struct report *report, char *buffer, size_t size
 {
     struct judgement judgement;
     verdict_judge(report, &judgement);
-    struct writer out = writer_start(buffer, size);
-    writer_put(&out, "{\n");
+    struct strbuf out = strbuf_start(buffer, size);
+    strbuf_put(&out, "{\n");
     report_json_members(&out, report, &judgement);
-    writer_put(&out, "\n}\n");
+    strbuf_put(&out, "\n}\n");
     return out.length;
 }

@@ -19,21 +19,6 @@ void report_init(struct report *report, const struct options *options)
 #undef COPY_OPTION
 }
 
-void report_set_text(char *field, size_t size, const char *text)
-{
-    static const char cut[] = "...";
-    size_t length = strlen(text);
-    if (length >= size) {
-        const char *end = text + length;
-        text = end - (size - sizeof cut);
-        while (((unsigned char)*text & 0xc0) == 0x80) /* inside a UTF-8 sequence */
-            text++;
-        length = (size_t)(end - text);
-        field = stpcpy(field, cut);
-    }
-    memcpy(field, text, length + 1);
-}
-
 HOT enum copy_class report_copy_class(enum pass_reason reason)
 {
     switch (reason) {

@@ -205,10 +205,6 @@ struct report {
 /* An empty report of one process without a rank, with this mode and these options. */
 void report_init(struct report *report, const struct options *options);
 
-/* Copies text into a NAME or WHERE field. What is too long loses its start, as a path's end says
- * the most. */
-void report_set_text(char *field, size_t size, const char *text);
-
 enum copy_class report_copy_class(enum pass_reason reason);
 uint64_t report_idle_ns(const struct report *report);
 double report_idle_share(const struct report *report);

@@ -95,7 +95,7 @@ static struct saving did_save(const struct report *report, enum direction direct
 }
 
 /* Returns false if there is nothing to claim. */
-static bool describe_saving(const struct report *report, struct effect *effect, struct writer *out)
+static bool describe_saving(const struct report *report, struct effect *effect, struct strbuf *out)
 {
     bool observing = report->mode == MODE_OBSERVE;
     struct saving (*estimate)(const struct report *, enum direction) =
@@ -111,11 +111,11 @@ static bool describe_saving(const struct report *report, struct effect *effect, 
     bool is_upload = fed_gpu ? up.idle_ns >= down.idle_ns : up.copy_ns >= down.copy_ns;
     const struct saving *most = is_upload ? &up : &down;
     effect->key = observing ? "would_save" : "saved";
-    writer_print(out, "%s about %s of %s time (estimate; %s %s, stock %s).",
+    strbuf_print(out, "%s about %s of %s time (estimate; %s %s, stock %s).",
                  observing ? "Would save" : "Saved",
-                 words_time(fed_gpu ? effect->idle_saved_ns : effect->copy_saved_ns).text,
+                 format_time(fed_gpu ? effect->idle_saved_ns : effect->copy_saved_ns).text,
                  fed_gpu ? "idle" : "copy", is_upload ? "uploads" : "downloads",
-                 words_rate(most->staged_rate).text, words_rate(most->stock_rate).text);
+                 format_rate(most->staged_rate).text, format_rate(most->stock_rate).text);
     return true;
 }
 
@@ -134,7 +134,7 @@ static enum pass_reason commonest_pass(const struct report *report)
 }
 
 static void describe_no_saving(const struct report *report, struct effect *effect,
-                               struct writer *out)
+                               struct strbuf *out)
 {
     const struct report_direction *up = &report->directions[DIRECTION_UPLOAD];
     const struct report_direction *down = &report->directions[DIRECTION_DOWNLOAD];
@@ -145,18 +145,18 @@ static void describe_no_saving(const struct report *report, struct effect *effec
     effect->key = "none";
     if (staged > 0 && !has_stock_rate) {
         effect->key = "unknown";
-        writer_put(out,
+        strbuf_put(out,
                    "Copies were staged, but no stock rate was measured: the saving is unknown.");
     } else if (staged > 0 || reason == PASS_OBSERVE) {
-        writer_put(
+        strbuf_put(
             out, "No saving (estimate): staging, with its set-up, is no faster for these copies.");
     } else if (reason == PASS_NONE) {
-        writer_put(out, "Nothing to speed up: no copies between host and GPU.");
+        strbuf_put(out, "Nothing to speed up: no copies between host and GPU.");
     } else if (reason == PASS_SMALL || reason == PASS_PINNED) {
-        writer_print(out, "Nothing to speed up: the copies are mostly %s.",
+        strbuf_print(out, "Nothing to speed up: the copies are mostly %s.",
                      report_pass_texts[reason]);
     } else {
-        writer_print(out, "No copy %s sped up; the main reason: %s.",
+        strbuf_print(out, "No copy %s sped up; the main reason: %s.",
                      report->mode == MODE_OBSERVE ? "would be" : "was", report_pass_texts[reason]);
     }
 }
@@ -184,10 +184,10 @@ static const char *host_caveat(const struct report *report, const struct effect 
 void verdict_estimate_effect(const struct report *report, struct judgement *judgement)
 {
     struct effect *effect = &judgement->effect;
-    struct writer out = writer_start(effect->text, sizeof effect->text);
+    struct strbuf out = strbuf_start(effect->text, sizeof effect->text);
     if (stepped_aside(report)) {
         effect->key = "stepped_aside";
-        writer_put(&out, "Stepped aside: staging does not pay on this machine.");
+        strbuf_put(&out, "Stepped aside: staging does not pay on this machine.");
     } else if (!describe_saving(report, effect, &out)) {
         describe_no_saving(report, effect, &out);
     }

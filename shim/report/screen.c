@@ -21,9 +21,9 @@ static void put(struct screen *screen, const char *text, const char *end)
         if (screen->column > SCREEN_COLUMNS)
             return;
         if (utf8_is_plain(character))
-            writer_append(&screen->writer, start, (size_t)(text - start));
+            strbuf_append(&screen->out, start, (size_t)(text - start));
         else
-            writer_put(&screen->writer, "?");
+            strbuf_put(&screen->out, "?");
     }
 }
 
@@ -84,12 +84,12 @@ void screen_pad(struct screen *screen, unsigned column)
 void screen_style(struct screen *screen, const char *style)
 {
     if (screen->colour)
-        writer_print(&screen->writer, "\033[%sm", style);
+        strbuf_print(&screen->out, "\033[%sm", style);
 }
 
 void screen_end_line(struct screen *screen)
 {
-    writer_put(&screen->writer, "\n");
+    strbuf_put(&screen->out, "\n");
     screen->column = 0;
     screen->lines++;
     screen->in_list = false;

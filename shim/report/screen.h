@@ -15,7 +15,7 @@
 #define STYLE_LABEL "36"
 
 struct screen {
-    struct writer writer;
+    struct strbuf out;
     bool colour;
     unsigned column, lines;
     bool in_list; /* this line has an item */

@@ -45,10 +45,10 @@ void section_steps(struct screen *screen, const struct judgement *judgement)
         screen_style(screen, STYLE_PLAIN);
         screen_end_line(screen);
         screen_pad(screen, SCREEN_INDENT + 3);
-        screen_item(screen, "estimated gain: up to %s (%s)", words_time(step->gain_ns).text,
-                    words_percent(share_of(step->gain_ns, judgement->window_ns)).text);
+        screen_item(screen, "estimated gain: up to %s (%s)", format_time(step->gain_ns).text,
+                    format_percent(share_of(step->gain_ns, judgement->window_ns)).text);
         if (step->site)
-            screen_item(screen, "at %s", words_site(step->site->where, SITE_BYTES).text);
+            screen_item(screen, "at %s", format_site(step->site->where, SITE_BYTES).text);
         screen_end_line(screen);
     }
 }
@@ -72,14 +72,14 @@ void section_sparkline(struct screen *screen, const struct report *report, unsig
 static void print_cause(struct screen *screen, const struct report *report, enum cause cause)
 {
     uint64_t idle_ns = report->idle_by_cause[cause];
-    screen_print(screen, "%-13s%9s %4s", report_cause_texts[cause], words_time(idle_ns).text,
-                 words_percent(share_of(idle_ns, report->window_ns)).text);
+    screen_print(screen, "%-13s%9s %4s", report_cause_texts[cause], format_time(idle_ns).text,
+                 format_percent(share_of(idle_ns, report->window_ns)).text);
     const struct report_site *site = report_top_site(report, cause);
     if (site)
         screen_print(
             screen, "  %s at %s",
-            words_percent(site->idle_ns < idle_ns ? share_of(site->idle_ns, idle_ns) : 1).text,
-            words_site(site->where, SITE_BYTES).text);
+            format_percent(site->idle_ns < idle_ns ? share_of(site->idle_ns, idle_ns) : 1).text,
+            format_site(site->where, SITE_BYTES).text);
     screen_end_line(screen);
 }
 
@@ -117,8 +117,8 @@ static void print_gaps(struct screen *screen, const struct report *report)
         const struct report_gap *gap = &report->gaps[i];
         bool repeats = i > 0 && gap->cause == gap[-1].cause;
         screen_item(screen, "%s%s%s at %s", repeats ? "" : report_cause_texts[gap->cause],
-                    repeats ? "" : " ", words_time(gap->length_ns).text,
-                    words_time(gap->start_ns).text);
+                    repeats ? "" : " ", format_time(gap->length_ns).text,
+                    format_time(gap->start_ns).text);
     }
     screen_end_line(screen);
 }
@@ -132,7 +132,7 @@ static void print_devices(struct screen *screen, const struct report *report)
     for (size_t i = 0; i < report->device_count; i++) {
         const struct report_device *device = &report->devices[i];
         screen_item(screen, "#%" PRIu64 " %s", device->ordinal,
-                    words_percent(share_of(device->idle_ns, device->window_ns)).text);
+                    format_percent(share_of(device->idle_ns, device->window_ns)).text);
     }
     screen_end_line(screen);
 }
@@ -140,11 +140,11 @@ static void print_devices(struct screen *screen, const struct report *report)
 static void print_run(struct screen *screen, const struct report *report)
 {
     screen_label(screen, "process");
-    screen_item(screen, "%s%s%s", words_tail(report->program, 24).text,
-                report->script[0] ? " " : "", words_tail(report->script, 28).text);
+    screen_item(screen, "%s%s%s", format_tail(report->program, 24).text,
+                report->script[0] ? " " : "", format_tail(report->script, 28).text);
     if (report->rank != REPORT_UNSET)
         screen_item(screen, "rank %" PRIu64, report->rank);
-    screen_item(screen, "pid %" PRIu64 " on %s", report->pid, words_tail(report->host, 24).text);
+    screen_item(screen, "pid %" PRIu64 " on %s", report->pid, format_tail(report->host, 24).text);
     if (report->device_count > 0)
         screen_item(screen, "%s", report->devices[0].name);
     screen_end_line(screen);
@@ -153,10 +153,10 @@ static void print_run(struct screen *screen, const struct report *report)
     screen_item(screen, "mode %s", report_mode_keys[report->mode]);
     if (report->window_ns > 0)
         screen_item(screen, "start-up %s, not counted as idle",
-                    words_time(report->startup_ns).text);
+                    format_time(report->startup_ns).text);
     if (report->unmeasured_ns > report->window_ns / 100)
-        screen_item(screen, "%s not sampled", words_time(report->unmeasured_ns).text);
-    screen_item(screen, "%s launch%s", words_count(report->launches).text,
+        screen_item(screen, "%s not sampled", format_time(report->unmeasured_ns).text);
+    screen_item(screen, "%s launch%s", format_count(report->launches).text,
                 report->launches == 1 ? "" : "es");
     screen_end_line(screen);
 }
@@ -165,7 +165,7 @@ size_t report_render_text(const struct report *report, bool colour, char *buffer
 {
     struct judgement judgement;
     verdict_judge(report, &judgement);
-    struct screen screen = {.writer = writer_start(buffer, size), .colour = colour};
+    struct screen screen = {.out = strbuf_start(buffer, size), .colour = colour};
     section_headline(&screen, &judgement);
     if (!report->complete)
         screen_print(&screen, " (still running, or killed)");
@@ -181,5 +181,5 @@ size_t report_render_text(const struct report *report, bool colour, char *buffer
     section_copies(&screen, report);
     section_calls(&screen, report);
     print_run(&screen, report);
-    return screen.writer.length;
+    return screen.out.length;
 }

@@ -15,10 +15,10 @@ static void print_direction(struct screen *screen, const struct report *report,
     if (all.count == 0)
         return;
     screen_label(screen, direction_labels[direction]);
-    screen_print(screen, COPIES_ROW, words_count(all.count).text, words_bytes(all.bytes).text,
-                 words_percent(share_of(copies->classes[COPY_STAGED].bytes, all.bytes)).text,
-                 words_rate(report_rate(&all)).text, words_rate(report_stock_rate(copies)).text,
-                 words_time(all.transfer_ns).text, words_time(all.queue_wait_ns).text);
+    screen_print(screen, COPIES_ROW, format_count(all.count).text, format_bytes(all.bytes).text,
+                 format_percent(share_of(copies->classes[COPY_STAGED].bytes, all.bytes)).text,
+                 format_rate(report_rate(&all)).text, format_rate(report_stock_rate(copies)).text,
+                 format_time(all.transfer_ns).text, format_time(all.queue_wait_ns).text);
     screen_end_line(screen);
 }
 
@@ -39,8 +39,8 @@ static void print_passed(struct screen *screen, const struct report *report)
             break;
         if (screen->column == 0)
             screen_label(screen, "passed");
-        screen_item(screen, "%s: %s (%s)", report_pass_texts[most], words_count(counts[most]).text,
-                    words_bytes(report_passed_bytes(report, most)).text);
+        screen_item(screen, "%s: %s (%s)", report_pass_texts[most], format_count(counts[most]).text,
+                    format_bytes(report_passed_bytes(report, most)).text);
         counts[most] = 0;
     }
     if (screen->column > 0)
@@ -63,7 +63,7 @@ static void print_engine(struct screen *screen, const struct report *report)
             continue;
         if (screen->column == 0)
             screen_label(screen, "engine");
-        screen_item(screen, "%s %s", words_bytes(report->engine[event].bytes).text, texts[event]);
+        screen_item(screen, "%s %s", format_bytes(report->engine[event].bytes).text, texts[event]);
     }
     if (screen->column > 0)
         screen_end_line(screen);
@@ -95,13 +95,13 @@ static void print_sync(struct screen *screen, const struct report *report)
         return;
     screen_label(screen, "sync");
     screen_item(screen, "%s blocked in %s",
-                words_time(report->sync.blocked_ns + reads->queue_wait_ns).text,
-                words_counted(count, "call").text);
+                format_time(report->sync.blocked_ns + reads->queue_wait_ns).text,
+                format_counted(count, "call").text);
     const struct report_site *site = report_top_site(report, CAUSE_SYNC);
     if (report->sync.idle_after_ns > 0)
-        screen_item(screen, "caused %s idle", words_time(report->sync.idle_after_ns).text);
+        screen_item(screen, "caused %s idle", format_time(report->sync.idle_after_ns).text);
     if (site)
-        screen_item(screen, "most at %s", words_site(site->where, 24).text);
+        screen_item(screen, "most at %s", format_site(site->where, 24).text);
     screen_end_line(screen);
 }
 
@@ -112,12 +112,12 @@ static void print_allocations(struct screen *screen, const struct report *report
     if (all.count == 0)
         return;
     screen_label(screen, "memory");
-    screen_item(screen, "%s and %s took %s", words_counted(all.count, "allocation").text,
-                words_counted(all.frees, "free").text, words_time(all.time_ns).text);
-    screen_item(screen, "peak %s", words_bytes(all.peak_bytes - pinned->peak_bytes).text);
-    screen_item(screen, "live %s", words_bytes(all.live_bytes - pinned->live_bytes).text);
+    screen_item(screen, "%s and %s took %s", format_counted(all.count, "allocation").text,
+                format_counted(all.frees, "free").text, format_time(all.time_ns).text);
+    screen_item(screen, "peak %s", format_bytes(all.peak_bytes - pinned->peak_bytes).text);
+    screen_item(screen, "live %s", format_bytes(all.live_bytes - pinned->live_bytes).text);
     if (pinned->count > 0)
-        screen_item(screen, "pinned %s", words_bytes(pinned->peak_bytes).text);
+        screen_item(screen, "pinned %s", format_bytes(pinned->peak_bytes).text);
     screen_end_line(screen);
 }
 
@@ -133,9 +133,9 @@ static void print_own_memory(struct screen *screen, const struct report *report)
             continue;
         if (screen->column == 0) {
             screen_label(screen, "own use");
-            screen_item(screen, "%s", words_counted(report->workers, "worker").text);
+            screen_item(screen, "%s", format_counted(report->workers, "worker").text);
         }
-        screen_item(screen, "%s %s", words_bytes(report->own_memory[kind].peak_bytes).text,
+        screen_item(screen, "%s %s", format_bytes(report->own_memory[kind].peak_bytes).text,
                     texts[kind]);
     }
     if (screen->column > 0)

@@ -50,18 +50,18 @@ static const char *explanation(const struct report *report, enum verdict verdict
 
 static void write_headline(const struct report *report, struct judgement *judgement)
 {
-    struct writer out = writer_start(judgement->headline, sizeof judgement->headline);
+    struct strbuf out = strbuf_start(judgement->headline, sizeof judgement->headline);
     bool is_partial = share_of(report->unmeasured_ns, report->window_ns) >= PARTIAL_SHARE;
     if (judgement->verdict != VERDICT_TOO_SHORT)
-        writer_print(&out, "GPU idle %s%s of %s: %s", is_partial ? "at least " : "",
-                     words_percent(report_idle_share(report)).text,
-                     words_time(report->window_ns).text, explanation(report, judgement->verdict));
+        strbuf_print(&out, "GPU idle %s%s of %s: %s", is_partial ? "at least " : "",
+                     format_percent(report_idle_share(report)).text,
+                     format_time(report->window_ns).text, explanation(report, judgement->verdict));
     else if (report->window_ns == 0 && report->launches == 0)
-        writer_put(&out, "too short to judge: no kernel ran");
+        strbuf_put(&out, "too short to judge: no kernel ran");
     else
-        writer_print(&out, "too short to judge: %s of GPU work, %s",
-                     words_time(report->window_ns).text,
-                     words_counted(report->samples, "sample").text);
+        strbuf_print(&out, "too short to judge: %s of GPU work, %s",
+                     format_time(report->window_ns).text,
+                     format_counted(report->samples, "sample").text);
 }
 
 const char *verdict_without_steps(enum verdict verdict)

@@ -55,10 +55,10 @@ static void check_paths(const char *text)
     char path[256];
     static struct variable substituted;
     set_variable(&substituted, "V", text);
-    if (!path_expand("/out/.%q{V}/%q{V}/file", path, sizeof path))
+    if (!path_pattern_expand("/out/.%q{V}/%q{V}/file", path, sizeof path))
         assert(count_slashes(path) == 4 && !strstr(path, "/../") && !strstr(path, "//"));
-    if (!path_expand(text, path, sizeof path))
-        assert(path[0] == '/' && !path_check(text));
+    if (!path_pattern_expand(text, path, sizeof path))
+        assert(path[0] == '/' && !path_pattern_check(text));
     assert(text[0] != '/' || !path[0] || count_slashes(path) == count_slashes(text));
 }
 
@@ -99,7 +99,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(!listed || (unsigned)CPU_COUNT(&cpus) <= listed);
     static struct variable tasks;
     set_variable(&tasks, "SLURM_STEP_TASKS_PER_NODE", text);
-    assert(job_local_ranks().count >= 1);
+    assert(ranks_on_node().count >= 1);
 
     check_environment(text);
     free(text);

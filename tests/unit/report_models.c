@@ -1,5 +1,7 @@
 #include "report_models.h"
 
+#include "common/text.h"
+
 struct report *model_run(enum mode mode, uint64_t window_ms)
 {
     static struct report report;
@@ -24,7 +26,7 @@ void model_site(struct report *report, enum cause cause, uint64_t idle_ms, const
 {
     struct report_site *site = &report->sites[report->site_count++];
     *site = (struct report_site){.cause = cause, .idle_ns = MS(idle_ms), .time_ns = MS(idle_ms)};
-    report_set_text(site->where, sizeof site->where, where);
+    text_set(site->where, sizeof site->where, where);
 }
 
 void model_idle(struct report *report, enum cause cause, uint64_t idle_ms, const char *where)

@@ -2,9 +2,9 @@
 #ifndef FEEDSHIM_TESTS_UNIT_REPORT_MODELS_H
 #define FEEDSHIM_TESTS_UNIT_REPORT_MODELS_H
 
+#include "common/numbers.h"
 #include "report/model.h"
 
-#define MIB (UINT64_C(1) << 20)
 #define MS(count) ((uint64_t)(count)*1000000)
 
 /* A finished run with default options, 8 workers and a GPU that never idles. Static storage. */

@@ -26,7 +26,7 @@ START_TEST(every_shape_stays_inside_the_ring)
         for (size_t bytes = 1; bytes < 64 * POOL; bytes = bytes * 3 / 2 + 1) {
             struct shape shape =
                 shape_of(&ring, bytes % 2, bytes, chunks[i % COUNT_OF(chunks)], 15);
-            size_t used = size_min(shape.items, shape.job.slots) * shape.job.item_size;
+            size_t used = min_u64(shape.items, shape.job.slots) * shape.job.item_size;
             ck_assert(shape.job.ring >= memory && shape.job.ring + used <= memory + ring.size);
             ck_assert(shape.job.slots <= CREW_MAX_SLOTS &&
                       shape.items * shape.job.item_size >= bytes);

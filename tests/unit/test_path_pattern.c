@@ -11,7 +11,7 @@
 static const char *expand(const char *pattern)
 {
     static char path[PATH_MAX];
-    const char *problem = path_expand(pattern, path, sizeof path);
+    const char *problem = path_pattern_expand(pattern, path, sizeof path);
     ck_assert_msg(!problem, "%s", problem);
     return path;
 }
@@ -31,17 +31,17 @@ END_TEST
 START_TEST(the_innermost_launcher_gives_the_rank)
 {
     clearenv();
-    ck_assert_int_eq(job_rank(), -1);
+    ck_assert_int_eq(ranks_own(), -1);
     ck_assert_str_eq(expand("/%r"), "/0");
     setenv("SLURM_PROCID", "1", 1);
-    ck_assert_int_eq(job_rank(), 1);
+    ck_assert_int_eq(ranks_own(), 1);
     setenv("PMI_RANK", "2", 1);
-    ck_assert_int_eq(job_rank(), 2);
+    ck_assert_int_eq(ranks_own(), 2);
     setenv("OMPI_COMM_WORLD_RANK", "3", 1);
     setenv("RANK", "../4", 1);
-    ck_assert_int_eq(job_rank(), 3);
+    ck_assert_int_eq(ranks_own(), 3);
     setenv("RANK", "4", 1);
-    ck_assert_int_eq(job_rank(), 4);
+    ck_assert_int_eq(ranks_own(), 4);
 }
 END_TEST
 
@@ -77,8 +77,8 @@ static const char *const malformed[] = {"", "a/", "a%", "%x", "%q", "%qA", "%q{"
 START_TEST(malformed_patterns_are_refused)
 {
     char path[PATH_MAX] = "stale";
-    ck_assert_ptr_nonnull(path_check(malformed[_i]));
-    ck_assert_ptr_nonnull(path_expand(malformed[_i], path, sizeof path));
+    ck_assert_ptr_nonnull(path_pattern_check(malformed[_i]));
+    ck_assert_ptr_nonnull(path_pattern_expand(malformed[_i], path, sizeof path));
     ck_assert_str_eq(path, "");
 }
 END_TEST
@@ -86,20 +86,20 @@ END_TEST
 START_TEST(a_path_is_never_cut_short)
 {
     char path[5];
-    ck_assert_ptr_null(path_expand("/abc", path, sizeof path));
-    ck_assert_ptr_nonnull(path_expand("/abcd", path, sizeof path));
+    ck_assert_ptr_null(path_pattern_expand("/abc", path, sizeof path));
+    ck_assert_ptr_nonnull(path_pattern_expand("/abcd", path, sizeof path));
 }
 END_TEST
 
 START_TEST(folders_are_created)
 {
     ck_assert_int_eq(chdir(unit_folder()), 0);
-    ck_assert_int_eq(path_make_parents(expand("a//b/report")), 0);
-    ck_assert_int_eq(path_make_parents("a/b/report"), 0);
+    ck_assert_int_eq(path_pattern_make_parents(expand("a//b/report")), 0);
+    ck_assert_int_eq(path_pattern_make_parents("a/b/report"), 0);
     ck_assert_int_eq(access("a/b/.", F_OK), 0);
     ck_assert_int_ne(access("a/b/report", F_OK), 0);
     unit_write_file("file", "");
-    ck_assert_int_eq(path_make_parents("file/report"), ENOTDIR);
+    ck_assert_int_eq(path_pattern_make_parents("file/report"), ENOTDIR);
 }
 END_TEST
 

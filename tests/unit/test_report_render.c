@@ -188,21 +188,21 @@ END_TEST
 START_TEST(quantities_round_into_the_next_unit)
 {
     const struct {
-        struct words words;
+        struct formatted words;
         const char *expected;
     } cases[] = {
-        {words_time(999600000), "1.00 s"},
-        {words_time(9996000), "10.0 ms"},
-        {words_time(MS(7200000)), "2.00 h"},
-        {words_bytes(1536 * MIB), "1.50 GiB"},
-        {words_bytes(UINT64_MAX), "16.0 EiB"},
-        {words_count(1002003), "1,002,003"},
-        {words_percent(0.001), "<1%"},
-        {words_rate(7.6e9), "7.60 GB/s"},
-        {words_site("/work/train.py:41", 40), "train.py:41"},
-        {words_site("main+0xed (driver_loop)", 16), "main+0xed"},
-        {words_tail("/home/user/project/train.py:41", 20), "project/train.py:41"},
-        {words_tail("\xc3\xa9\xc3\xa9\xc3\xa9\xc3\xa9.py", 9), "...\xc3\xa9.py"},
+        {format_time(999600000), "1.00 s"},
+        {format_time(9996000), "10.0 ms"},
+        {format_time(MS(7200000)), "2.00 h"},
+        {format_bytes(1536 * MIB), "1.50 GiB"},
+        {format_bytes(UINT64_MAX), "16.0 EiB"},
+        {format_count(1002003), "1,002,003"},
+        {format_percent(0.001), "<1%"},
+        {format_rate(7.6e9), "7.60 GB/s"},
+        {format_site("/work/train.py:41", 40), "train.py:41"},
+        {format_site("main+0xed (driver_loop)", 16), "main+0xed"},
+        {format_tail("/home/user/project/train.py:41", 20), "project/train.py:41"},
+        {format_tail("\xc3\xa9\xc3\xa9\xc3\xa9\xc3\xa9.py", 9), "...\xc3\xa9.py"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
         ck_assert_str_eq(cases[i].words.text, cases[i].expected);

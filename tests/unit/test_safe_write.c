@@ -28,7 +28,7 @@ START_TEST(a_broken_pipe_raises_no_signal)
     signal(SIGPIPE, SIG_DFL);
     int target = broken_pipe();
     errno = EDOM;
-    int error = output_write(target, "x", 1);
+    int error = safe_write(target, "x", 1);
     int errno_after = errno;
     ck_assert_int_eq(error, EPIPE);
     ck_assert_int_eq(errno_after, EDOM);
@@ -42,7 +42,7 @@ START_TEST(the_programs_own_pending_signal_stays)
     sigaddset(&signals, SIGPIPE);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     raise(SIGPIPE);
-    ck_assert_int_eq(output_write(broken_pipe(), "x", 1), EPIPE);
+    ck_assert_int_eq(safe_write(broken_pipe(), "x", 1), EPIPE);
     sigpending(&signals);
     ck_assert(sigismember(&signals, SIGPIPE));
 }
@@ -54,7 +54,7 @@ START_TEST(a_file_size_limit_raises_no_signal)
     struct rlimit usual;
     getrlimit(RLIMIT_FSIZE, &usual);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){2, usual.rlim_max});
-    int error = output_write(file, "abcd", 4);
+    int error = safe_write(file, "abcd", 4);
     setrlimit(RLIMIT_FSIZE, &usual);
     ck_assert_int_eq(error, EFBIG);
 }
@@ -63,9 +63,9 @@ END_TEST
 START_TEST(a_file_opened_as_descriptor_2_is_left_alone)
 {
     close(STDERR_FILENO);
-    ck_assert_int_eq(output_stderr("x", 1), EBADF);
+    ck_assert_int_eq(safe_write_stderr("x", 1), EBADF);
     ck_assert_int_eq(dup2(new_file(), STDERR_FILENO), STDERR_FILENO);
-    ck_assert_int_eq(output_stderr("x", 1), EBADF);
+    ck_assert_int_eq(safe_write_stderr("x", 1), EBADF);
     ck_assert_int_eq(lseek(STDERR_FILENO, 0, SEEK_END), 0);
 }
 END_TEST

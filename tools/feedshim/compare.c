@@ -34,7 +34,7 @@ static bool passes(const struct comparison *comparison)
     return comparison->change <= comparison->threshold + rounding;
 }
 
-static void print_row(const char *label, struct words before, struct words after)
+static void print_row(const char *label, struct formatted before, struct formatted after)
 {
     printf("  %-20s%12s%12s\n", label, before.text, after.text);
 }
@@ -42,7 +42,7 @@ static void print_row(const char *label, struct words before, struct words after
 static void print_times(const char *label, uint64_t before_ns, uint64_t after_ns)
 {
     if (before_ns > 0 || after_ns > 0)
-        print_row(label, words_time(before_ns), words_time(after_ns));
+        print_row(label, format_time(before_ns), format_time(after_ns));
 }
 
 static void print_rates(const char *label, const struct comparison *comparison,
@@ -52,7 +52,7 @@ static void print_rates(const char *label, const struct comparison *comparison,
         report_all_copies(&comparison->before->total.directions[direction]);
     struct report_copies after = report_all_copies(&comparison->after->total.directions[direction]);
     if (before.count > 0 || after.count > 0)
-        print_row(label, words_rate(report_rate(&before)), words_rate(report_rate(&after)));
+        print_row(label, format_rate(report_rate(&before)), format_rate(report_rate(&after)));
 }
 
 static void print_text(const struct comparison *comparison)
@@ -69,11 +69,11 @@ static void print_text(const struct comparison *comparison)
     printf("  %-20s%12s%12s\n", "mode", report_mode_keys[before->mode],
            report_mode_keys[after->mode]);
     if (before->process_count > 1 || after->process_count > 1)
-        print_row("mean over processes", words_count(before->process_count),
-                  words_count(after->process_count));
+        print_row("mean over processes", format_count(before->process_count),
+                  format_count(after->process_count));
     print_times("time", before->window_ns, after->window_ns);
-    print_row("idle share", words_percent(report_idle_share(before)),
-              words_percent(report_idle_share(after)));
+    print_row("idle share", format_percent(report_idle_share(before)),
+              format_percent(report_idle_share(after)));
     for (int cause = 0; cause < CAUSE_COUNT; cause++) {
         char label[32];
         snprintf(label, sizeof label, "  %s", report_cause_texts[cause]);
@@ -82,7 +82,7 @@ static void print_text(const struct comparison *comparison)
     print_times("start-up", before->startup_ns, after->startup_ns);
     print_rates("upload rate", comparison, DIRECTION_UPLOAD);
     print_rates("download rate", comparison, DIRECTION_DOWNLOAD);
-    print_row("launches", words_count(before->launches), words_count(after->launches));
+    print_row("launches", format_count(before->launches), format_count(after->launches));
     if (!comparison->by_idle && before->launches > 0 &&
         fabs(share_of(after->launches, before->launches) - 1) > SAME_WORK)
         puts("  The launch counts differ. If the runs did different work, use --metric idle.");

@@ -85,7 +85,7 @@ static bool is_first_upload(const struct mapping *mapping)
     uint64_t file = mapping->inode;
     for (const char *c = mapping->path; *c && *c != ' '; c++) /* up to " (deleted)" */
         file = file * 131 + (unsigned char)*c;
-    for (size_t i = 0; i < size_min(seen_count, REMEMBERED_FILES); i++)
+    for (size_t i = 0; i < min_u64(seen_count, REMEMBERED_FILES); i++)
         if (seen_files[i] == file)
             return false;
     seen_files[seen_count++ % REMEMBERED_FILES] = file;

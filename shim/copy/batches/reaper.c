@@ -31,7 +31,7 @@ static size_t allowance(void)
     struct statvfs shm;
     if (statvfs("/dev/shm", &shm) != 0 || shm.f_bavail < shm.f_blocks / 2)
         return 0;
-    return size_min(shm.f_blocks / MAX_HELD_SHARE * shm.f_frsize, MAX_HELD_BYTES);
+    return min_u64(shm.f_blocks / MAX_HELD_SHARE * shm.f_frsize, MAX_HELD_BYTES);
 }
 
 /* Its address is unmapped, or holds a later batch. A wrong guess costs only time. */
@@ -92,8 +92,7 @@ static void *reap(void *unused)
         /* In steps, since one long munmap would stall every mmap of the program's. On a shared
          * mapping this clears page tables and leaves the data. */
         for (size_t done = 0; done < alias->bytes; done += CLEAR_STEP)
-            madvise(alias->address + done, size_min(CLEAR_STEP, alias->bytes - done),
-                    MADV_DONTNEED);
+            madvise(alias->address + done, min_u64(CLEAR_STEP, alias->bytes - done), MADV_DONTNEED);
         munmap(alias->address, alias->bytes);
         reaper_cancel(alias);
     }

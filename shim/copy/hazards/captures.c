@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "common/hot.h"
+#include "common/thread.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 #include "stats/stats.h"
@@ -67,7 +68,7 @@ void captures_opening(CUstream stream)
     stats_pause();
     open_count++;
     while (is_known && context && *holders_of(context) > 0)
-        guest_nap();
+        thread_nap();
 }
 
 void captures_close(unsigned count)

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/options.h"
+#include "common/thread.h"
 #include "copy/engine.h"
 #include "copy/hazards/captures.h"
 #include "driver/driver.h"
@@ -255,7 +256,7 @@ static bool context_is_idle(CUcontext context)
     uint64_t deadline = clock_now_ns() + IDLE_PATIENCE_NS;
     while (is_idle && driver.cuEventQuery(event) != CUDA_SUCCESS) {
         is_idle = clock_now_ns() < deadline;
-        guest_nap();
+        thread_nap();
     }
     if (event)
         driver.cuEventDestroy_v2(event);

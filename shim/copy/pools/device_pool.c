@@ -53,9 +53,9 @@ static CUresult set_up(struct staging *staging, CUdevice device)
         return result;
     size_t cap = options_get()->device_pool_size;
     if (cap == OPTION_AUTO)
-        cap = size_min(AUTO_CAP, total / AUTO_CAP_SHARE);
-    staging->block_size = size_clamp(cap / STAGING_MAX_BLOCKS, BLOCK_SIZE, cap);
-    staging->max_blocks = size_min(cap / staging->block_size, STAGING_MAX_BLOCKS);
+        cap = min_u64(AUTO_CAP, total / AUTO_CAP_SHARE);
+    staging->block_size = clamp_u64(cap / STAGING_MAX_BLOCKS, BLOCK_SIZE, cap);
+    staging->max_blocks = min_u64(cap / staging->block_size, STAGING_MAX_BLOCKS);
 
     CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};

@@ -10,6 +10,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/options.h"
+#include "common/thread.h"
 #include "common/topology.h"
 #include "copy/engine.h"
 #include "driver/driver.h"
@@ -45,7 +46,7 @@ void pool_choose_worker_count(void)
 {
     uint64_t threads = options_get()->threads;
     if (threads == OPTION_AUTO)
-        threads = size_min(topology_cpu_budget("").share - 1, MAX_AUTO_WORKERS);
+        threads = min_u64(topology_cpu_budget("").share - 1, MAX_AUTO_WORKERS);
     worker_count = (unsigned)threads;
 }
 
@@ -195,7 +196,7 @@ bool pool_seize(struct pool *pool)
     while (!try_hold(pool)) {
         if (engine_is_exiting())
             return false;
-        guest_nap();
+        thread_nap();
     }
     return true;
 }

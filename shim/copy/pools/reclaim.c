@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/options.h"
+#include "common/thread.h"
 #include "copy/eligibility.h"
 #include "copy/engine.h"
 #include "copy/hazards/captures.h"
@@ -45,7 +46,7 @@ bool room_make(void)
     uint64_t deadline = clock_now_ns() + MAKE_ROOM_PATIENCE_NS;
     while (context_visit_staging(staging_give_back, ALL_DEVICES) && clock_now_ns() < deadline &&
            may_give_back())
-        guest_nap();
+        thread_nap();
     return true;
 }
 
@@ -100,7 +101,7 @@ void room_context_ending(void)
 {
     ending_contexts++;
     while (openers > 0 && !engine_is_exiting())
-        guest_nap();
+        thread_nap();
 }
 
 void room_context_ended(void)

@@ -6,8 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
+#include "common/numbers.h"
 
 struct layout {
     uint64_t base;
@@ -16,21 +15,6 @@ struct layout {
     size_t rows; /* in a slice */
     size_t slice_pitch;
 };
-
-static inline size_t size_min(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline size_t size_clamp(size_t value, size_t low, size_t high)
-{
-    return size_min(value < low ? low : value, high);
-}
-
-static inline void *as_pointer(uint64_t address)
-{
-    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
-}
 
 static inline struct layout layout_linear(uint64_t base, size_t bytes)
 {

@@ -14,10 +14,10 @@ static void copy_item(const struct job *job, size_t item)
 {
     char *slot = job->ring + item % job->slots * job->item_size;
     size_t begin = item * job->item_size;
-    size_t bytes = size_min(job->item_size, job->bytes - begin);
+    size_t bytes = min_u64(job->item_size, job->bytes - begin);
     for (size_t done = 0; done < bytes;) {
         size_t offset = job->start + begin + done;
-        size_t run = size_min(bytes - done, layout_run(&job->host, offset));
+        size_t run = min_u64(bytes - done, layout_run(&job->host, offset));
         char *host = as_pointer(layout_address(&job->host, offset));
         if (job->direction == DIRECTION_UPLOAD)
             job->move(slot + done, host, run);
@@ -141,5 +141,5 @@ void crew_end(struct crew *crew, size_t unfinished)
     size_t claimed = atomic_exchange(&crew->next_ticket, crew->open_tickets) - crew->first_ticket;
     for (size_t item = unfinished; item < claimed; item++)
         while (!crew_has_finished(crew, item))
-            guest_nap();
+            thread_nap();
 }

@@ -2,10 +2,10 @@
 
 #include "common/clock.h"
 #include "common/hot.h"
+#include "common/numbers.h"
 #include "common/relaxed.h"
 #include "stats/stats.h"
 
-#define MIB (UINT64_C(1) << 20)
 /* Until a copy has been timed: 5 GB/s, and the latency of a round trip. */
 #define ASSUMED_NS_PER_MIB (200 * NS_PER_US)
 #define ASSUMED_LATENCY_NS (10 * NS_PER_US)

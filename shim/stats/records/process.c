@@ -10,10 +10,8 @@
 #include "common/clock.h"
 #include "common/ranks.h"
 #include "common/sysfs.h"
+#include "common/text.h"
 
-/* glibc 2.28 knows neither; the number is the same on every architecture. */
-#define SYSCALL_CLOSE_RANGE 436
-#define CLOSE_RANGE_FLAG_UNSHARE 2
 #define STAT_FIELD_STARTTIME 22
 
 static pid_t pid;
@@ -83,11 +81,10 @@ static void note_names(void)
     ssize_t length = readlink("/proc/self/exe", text, sizeof text - 1);
     is_python = length > 0 && strncmp(base_name(text), "python", strlen("python")) == 0;
     /* Not argv[0] if it can be helped: programs write their state and arguments there. */
-    report_set_text(program, sizeof program,
-                    length > 0 ? base_name(text) : program_invocation_short_name);
+    text_set(program, sizeof program, length > 0 ? base_name(text) : program_invocation_short_name);
     memset(text, 0, sizeof text);
     if (is_python && sysfs_read(text, sizeof text - 2, "/proc/self/cmdline"))
-        report_set_text(script, sizeof script, find_script(next_word(text)));
+        text_set(script, sizeof script, find_script(next_word(text)));
     if (gethostname(host, sizeof host - 1) != 0)
         host[0] = '\0';
 }
@@ -95,7 +92,7 @@ static void note_names(void)
 void process_start(void)
 {
     pid = getpid();
-    rank = job_rank();
+    rank = ranks_own();
     uint64_t age = age_ns();
     started_ns = clock_now_ns() - age;
     started_unix_ms = (read_clock_ns(CLOCK_REALTIME) - age) / NS_PER_MS;
@@ -122,13 +119,4 @@ void process_fill(struct report *report, uint64_t first_launch_ns)
     report->started_unix_ms = started_unix_ms;
     report->elapsed_ns = clock_now_ns() - started_ns;
     report->startup_ns = first_launch_ns ? first_launch_ns - started_ns : report->elapsed_ns;
-}
-
-bool process_leave_descriptors(void)
-{
-#ifdef __SANITIZE_THREAD__
-    return false; /* ThreadSanitizer takes equal numbers for one descriptor */
-#else
-    return syscall(SYSCALL_CLOSE_RANGE, 0, UINT_MAX, CLOSE_RANGE_FLAG_UNSHARE) == 0;
-#endif
 }

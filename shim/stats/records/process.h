@@ -16,9 +16,4 @@ bool process_is_python(void);
 /* Fills in the identity, and the times counted from the process's start. */
 void process_fill(struct report *report, uint64_t first_launch_ns);
 
-/* Gives the calling thread an empty descriptor table of its own, so that its files can neither take
- * a number that the program expects nor be swapped for one of the program's. It has no stderr from
- * then on, and cannot call the driver. False before Linux 5.9. */
-bool process_leave_descriptors(void);
-
 #endif

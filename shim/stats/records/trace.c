@@ -75,7 +75,7 @@ uint64_t trace_version(void)
     return kept(&calls) + kept(&gaps);
 }
 
-static void put_call(struct writer *out, const struct event *event)
+static void put_call(struct strbuf *out, const struct event *event)
 {
     static const char *const classes[] = {[COPY_STAGED] = "staged",
                                           [COPY_PAGEABLE] = "pageable",
@@ -83,56 +83,56 @@ static void put_call(struct writer *out, const struct event *event)
                                           [COPY_SMALL] = "small"};
     enum activity call = event->what;
     if (call == ACTIVITY_SYNC) {
-        writer_put(out, "\"cat\":\"wait\",\"name\":\"synchronise\"");
+        strbuf_put(out, "\"cat\":\"wait\",\"name\":\"synchronise\"");
         return;
     }
     if (activity_is_copy(call))
-        writer_print(out, "\"cat\":\"copy\",\"name\":\"%s (%s)\"",
+        strbuf_print(out, "\"cat\":\"copy\",\"name\":\"%s (%s)\"",
                      activity_direction(call) == DIRECTION_UPLOAD ? "upload" : "download",
                      classes[activity_class(call)]);
     else
-        writer_print(out, "\"cat\":\"allocation\",\"name\":\"%s\"",
+        strbuf_print(out, "\"cat\":\"allocation\",\"name\":\"%s\"",
                      call == ACTIVITY_ALLOC ? "allocate" : "free");
-    writer_print(out, ",\"args\":{\"bytes\":%" PRIu64, event->bytes);
+    strbuf_print(out, ",\"args\":{\"bytes\":%" PRIu64, event->bytes);
     if (event->queue_wait_ns) {
-        writer_put(out, ",\"queue_wait_us\":");
-        writer_fixed(out, event->queue_wait_ns, 3);
+        strbuf_put(out, ",\"queue_wait_us\":");
+        strbuf_fixed(out, event->queue_wait_ns, 3);
     }
-    writer_put(out, "}");
+    strbuf_put(out, "}");
 }
 
 #define CAUSE_TEXT(name, key, text) [name] = (text),
 
-static void put_gap(struct writer *out, const struct event *event)
+static void put_gap(struct strbuf *out, const struct event *event)
 {
     static const char *const causes[] = {IDLE_CAUSES(CAUSE_TEXT)};
-    writer_print(out, "\"cat\":\"idle\",\"name\":\"idle: %s\"", causes[event->what]);
+    strbuf_print(out, "\"cat\":\"idle\",\"name\":\"idle: %s\"", causes[event->what]);
 }
 
-static void put_names(struct writer *out, const struct report *report)
+static void put_names(struct strbuf *out, const struct report *report)
 {
-    writer_print(out,
+    strbuf_print(out,
                  "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%" PRIu64 ",\"args\":{\"name\":",
                  report->pid);
-    writer_json_string(out, report->script[0] ? report->script : report->program);
-    writer_put(out, "}}");
+    strbuf_json_string(out, report->script[0] ? report->script : report->program);
+    strbuf_put(out, "}}");
     for (size_t i = 0; i < report->device_count; i++) {
         uint64_t ordinal = report->devices[i].ordinal;
-        writer_print(out,
+        strbuf_print(out,
                      ",\n{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%" PRIu64
                      ",\"tid\":%" PRIu64 ",\"args\":{\"name\":\"GPU %" PRIu64 "\"}}",
                      report->pid, FIRST_GPU_TRACK + ordinal, ordinal);
     }
 }
 
-static int flush(struct writer *out, int descriptor)
+static int flush(struct strbuf *out, int descriptor)
 {
-    int error = output_write(descriptor, out->buffer, out->length);
-    *out = writer_start(out->buffer, out->size);
+    int error = safe_write(descriptor, out->buffer, out->length);
+    *out = strbuf_start(out->buffer, out->size);
     return error;
 }
 
-static int put_events(struct writer *out, int descriptor, uint64_t pid, struct event_list *list)
+static int put_events(struct strbuf *out, int descriptor, uint64_t pid, struct event_list *list)
 {
     int error = 0;
     for (size_t i = 0, count = kept(list); i < count && !error; i++) {
@@ -140,13 +140,13 @@ static int put_events(struct writer *out, int descriptor, uint64_t pid, struct e
         unsigned track = atomic_load_explicit(&list->events[i].track, memory_order_acquire);
         if (!track)
             continue;
-        writer_print(out, ",\n{\"ph\":\"X\",\"pid\":%" PRIu64 ",\"tid\":%u,\"ts\":", pid, track);
-        writer_fixed(out, event->start_ns, 3);
-        writer_put(out, ",\"dur\":");
-        writer_fixed(out, event->length_ns, 3);
-        writer_put(out, ",");
+        strbuf_print(out, ",\n{\"ph\":\"X\",\"pid\":%" PRIu64 ",\"tid\":%u,\"ts\":", pid, track);
+        strbuf_fixed(out, event->start_ns, 3);
+        strbuf_put(out, ",\"dur\":");
+        strbuf_fixed(out, event->length_ns, 3);
+        strbuf_put(out, ",");
         (list == &calls ? put_call : put_gap)(out, event);
-        writer_put(out, "}");
+        strbuf_put(out, "}");
         if (out->size - out->length < EVENT_TEXT_MAX)
             error = flush(out, descriptor);
     }
@@ -156,15 +156,15 @@ static int put_events(struct writer *out, int descriptor, uint64_t pid, struct e
 int trace_write(int descriptor, const struct report *report)
 {
     static char buffer[65536];
-    struct writer out = writer_start(buffer, sizeof buffer);
+    struct strbuf out = strbuf_start(buffer, sizeof buffer);
     uint64_t kept_events = trace_version();
     uint64_t dropped = relaxed_load(&calls.offered) + relaxed_load(&gaps.offered) - kept_events;
-    writer_print(&out, "{\"otherData\":{\"dropped_events\":%" PRIu64 "},\"traceEvents\":[\n",
+    strbuf_print(&out, "{\"otherData\":{\"dropped_events\":%" PRIu64 "},\"traceEvents\":[\n",
                  kept(&calls) == CALLS_MAX || kept(&gaps) == GAPS_MAX ? dropped : 0);
     put_names(&out, report);
     int error = put_events(&out, descriptor, report->pid, &calls);
     if (!error)
         error = put_events(&out, descriptor, report->pid, &gaps);
-    writer_put(&out, "\n]}\n");
+    strbuf_put(&out, "\n]}\n");
     return error ? error : flush(&out, descriptor);
 }

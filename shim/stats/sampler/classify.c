@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "common/clock.h"
+#include "common/text.h"
 #include "stats/records/backlog.h"
 #include "stats/records/trace.h"
 #include "stats/sampler/timeline.h"
@@ -217,7 +218,7 @@ void accounts_fill(struct report *report)
         struct device *device = &devices[report->devices[i].ordinal];
         if (!atomic_load(&device->described))
             continue;
-        report_set_text(report->devices[i].name, sizeof report->devices[i].name, device->name);
+        text_set(report->devices[i].name, sizeof report->devices[i].name, device->name);
         if (device->link_bytes_per_s > report->link_bytes_per_s)
             report->link_bytes_per_s = device->link_bytes_per_s;
     }

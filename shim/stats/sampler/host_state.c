@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/sysfs.h"
+#include "common/thread.h"
 #include "stats/records/process.h"
 
 /* A thread feeds a device until others have gone on launching for this long without it. */
@@ -33,7 +34,7 @@ static char read_scheduler_state(pid_t tid)
 
 static void *run_clerk(void *unused)
 {
-    bool may_open = process_leave_descriptors();
+    bool may_open = thread_leave_descriptors();
     for (;;) {
         if (sem_wait(&clerk.asked) != 0)
             continue;

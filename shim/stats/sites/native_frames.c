@@ -95,7 +95,7 @@ static void name_frame(struct frame_name *entry)
 {
     /* A return address may be the first one past its function. */
     const char *call = (const char *)entry->frame - 1;
-    struct writer writer = writer_start(entry->where, sizeof entry->where);
+    struct strbuf out = strbuf_start(entry->where, sizeof entry->where);
     Dl_info module;
     struct link_map *map;
     if (!dladdr1(call, &module, (void **)&map, RTLD_DL_LINKMAP) || is_own_module(&module))
@@ -114,7 +114,7 @@ static void name_frame(struct frame_name *entry)
         symbol = (struct symbol){0};
     }
     if (!is_runtime_symbol(symbol.name))
-        writer_print(&writer, "%s%s0x%" PRIxPTR " (%.40s)", symbol.name, symbol.name[0] ? "+" : "",
+        strbuf_print(&out, "%s%s0x%" PRIxPTR " (%.40s)", symbol.name, symbol.name[0] ? "+" : "",
                      address - symbol.start, file);
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/strbuf.h"
+#include "common/text.h"
 #include "publish/publish.h"
 #include "stats/records/process.h"
 #include "stats/sites/table.h"
@@ -111,12 +112,12 @@ static bool note_frame(void *frame, struct place *place)
     const char *file = bytes ? python.PyBytes_AsString(bytes) : NULL;
     bool is_own = file && !is_library(file);
     if (is_own || (file && !place->library[0])) {
-        report_set_text(place->line, sizeof place->line - sizeof ":2147483647", file);
+        text_set(place->line, sizeof place->line - sizeof ":2147483647", file);
         size_t length = strlen(place->line);
-        struct writer writer = writer_start(place->line + length, sizeof place->line - length);
-        writer_print(&writer, ":%d", python.PyFrame_GetLineNumber(frame));
+        struct strbuf out = strbuf_start(place->line + length, sizeof place->line - length);
+        strbuf_print(&out, ":%d", python.PyFrame_GetLineNumber(frame));
         if (!is_own)
-            report_set_text(place->library, sizeof place->library, file);
+            text_set(place->library, sizeof place->library, file);
     }
     python.PyErr_Clear();
     python.Py_DecRef(bytes);

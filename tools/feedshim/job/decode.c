@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "common/clock.h"
+#include "common/text.h"
 #include "report/format.h"
 #include "report/schema.h"
 
@@ -51,7 +52,7 @@ static int find_key(const json_t *json, const char *const *keys, int count)
 static bool decode_text(struct decoder *decoder, const json_t *json, char *text, size_t size)
 {
     if (json_is_string(json))
-        report_set_text(text, size, json_string_value(json));
+        text_set(text, size, json_string_value(json));
     return expect(decoder, json_is_string(json) || json_is_null(json), "a string");
 }
 

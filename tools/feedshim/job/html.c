@@ -55,7 +55,7 @@ static void put_between(FILE *out, const char *before, const char *text, const c
     fputs(after, out);
 }
 
-static void put_number(FILE *out, struct words words)
+static void put_number(FILE *out, struct formatted words)
 {
     put_between(out, "<td class=\"n\">", words.text, "</td>");
 }
@@ -97,11 +97,12 @@ static void put_verdict(FILE *out, const struct job *job)
     put_between(out, "", total->script, total->program[0] ? " &middot; " : "");
     fprintf(out, "%" PRIu64 " process%s &middot; mode %s &middot; start-up %s, not counted as idle",
             total->process_count, total->process_count == 1 ? "" : "es",
-            report_mode_keys[total->mode], words_time(job->mean.startup_ns).text);
+            report_mode_keys[total->mode], format_time(job->mean.startup_ns).text);
     if (job->unfinished > 0)
         fprintf(out, " &middot; %zu still running, or killed", job->unfinished);
     if (job->unreadable > 0)
-        fprintf(out, " &middot; %s could not be read", words_counted(job->unreadable, "file").text);
+        fprintf(out, " &middot; %s could not be read",
+                format_counted(job->unreadable, "file").text);
     fputs("</p>\n", out);
     if (job->evidence[0])
         put_between(out, job->straggler ? "<p><b>Evidence:</b> " : "<p><b>Slow rank:</b> ",
@@ -117,7 +118,7 @@ static void put_steps(FILE *out, const struct judgement *judgement)
     fputs("<h2>Next steps</h2>\n<ol>\n", out);
     for (size_t i = 0; i < judgement->step_count; i++) {
         const struct step *step = &judgement->steps[i];
-        fprintf(out, "<li><b>Up to %s</b> (estimate)", words_time(step->gain_ns).text);
+        fprintf(out, "<li><b>Up to %s</b> (estimate)", format_time(step->gain_ns).text);
         if (step->site)
             put_between(out, " at <code>", step->site->where, "</code>");
         put_between(out, ": ", step->text, "</li>\n");
@@ -137,12 +138,12 @@ static void put_timeline(FILE *out, const struct report *mean)
     fprintf(
         out,
         "\n<p class=\"axis note\"><span>first kernel</span><span>%s</span><span>%s</span></p>\n<p>",
-        words_time(mean->window_ns / 2).text, words_time(mean->window_ns).text);
+        format_time(mean->window_ns / 2).text, format_time(mean->window_ns).text);
     for (int cause = 0; cause < CAUSE_COUNT; cause++) {
         fputs("<span class=\"key\">", out);
         put_cause(out, cause);
         put_between(out, " ",
-                    words_percent(share_of(mean->idle_by_cause[cause], mean->window_ns)).text,
+                    format_percent(share_of(mean->idle_by_cause[cause], mean->window_ns)).text,
                     "</span>");
     }
     fputs("</p>\n", out);
@@ -172,9 +173,9 @@ static void put_processes(FILE *out, const struct job *job)
         fprintf(out, "<tr%s><td>%s%s</td>", is_straggler ? " class=\"straggler\"" : "",
                 job_name(process).text, process->complete ? "" : " (unfinished)");
         put_between(out, "<td class=\"name\">", process->host, "</td>");
-        put_number(out, words_percent(report_idle_share(process)));
-        put_number(out, words_time(process->window_ns));
-        put_number(out, words_time(process->sync.blocked_ns));
+        put_number(out, format_percent(report_idle_share(process)));
+        put_number(out, format_time(process->window_ns));
+        put_number(out, format_time(process->sync.blocked_ns));
         fputs("<td>", out);
         put_chart(out, process, ROW_SLICES);
         fputs("</td></tr>\n", out);
@@ -194,12 +195,12 @@ static void put_sites(FILE *out, const struct report *mean)
     for (size_t i = 0; i < mean->site_count; i++) {
         const struct report_site *site = &mean->sites[i];
         put_between(out, "<tr><td class=\"name\"><code>", site->where, "</code></td>");
-        put_between(out, "<td class=\"name note\">", words_tail(site->library, 32).text,
+        put_between(out, "<td class=\"name note\">", format_tail(site->library, 32).text,
                     "</td><td>");
         put_cause(out, site->cause);
         fputs("</td>", out);
-        put_number(out, words_time(site->idle_ns));
-        put_number(out, words_time(site->time_ns));
+        put_number(out, format_time(site->idle_ns));
+        put_number(out, format_time(site->time_ns));
         fputs("</tr>\n", out);
     }
     end_table(out);
@@ -215,13 +216,13 @@ static void put_copies(FILE *out, const struct report *total)
         const struct report_direction *copies = &total->directions[direction];
         struct report_copies all = report_all_copies(copies);
         fprintf(out, "<tr><td>%ss</td>", direction == DIRECTION_UPLOAD ? "upload" : "download");
-        put_number(out, words_count(all.count));
-        put_number(out, words_bytes(all.bytes));
-        put_number(out, words_percent(share_of(copies->classes[COPY_STAGED].bytes, all.bytes)));
-        put_number(out, words_rate(report_rate(&all)));
-        put_number(out, words_rate(report_stock_rate(copies)));
-        put_number(out, words_time(all.transfer_ns));
-        put_number(out, words_time(all.queue_wait_ns));
+        put_number(out, format_count(all.count));
+        put_number(out, format_bytes(all.bytes));
+        put_number(out, format_percent(share_of(copies->classes[COPY_STAGED].bytes, all.bytes)));
+        put_number(out, format_rate(report_rate(&all)));
+        put_number(out, format_rate(report_stock_rate(copies)));
+        put_number(out, format_time(all.transfer_ns));
+        put_number(out, format_time(all.queue_wait_ns));
         fputs("</tr>\n", out);
     }
     end_table(out);
@@ -235,8 +236,8 @@ static void put_gaps(FILE *out, const struct report *total)
         fputs("<tr><td>", out);
         put_cause(out, total->gaps[i].cause);
         fputs("</td>", out);
-        put_number(out, words_time(total->gaps[i].length_ns));
-        put_number(out, words_time(total->gaps[i].start_ns));
+        put_number(out, format_time(total->gaps[i].length_ns));
+        put_number(out, format_time(total->gaps[i].start_ns));
         fputs("</tr>\n", out);
     }
     end_table(out);

@@ -192,9 +192,9 @@ void job_free(struct job *job)
     free(job);
 }
 
-struct words job_name(const struct report *process)
+struct formatted job_name(const struct report *process)
 {
-    struct words name;
+    struct formatted name;
     if (process->rank != REPORT_UNSET)
         snprintf(name.text, sizeof name.text, "rank %" PRIu64, process->rank);
     else if (process->process_count > 1)

@@ -41,7 +41,7 @@ struct job_site *job_sites(const struct job *job, size_t *count);
 bool job_same_site(const struct report_site *a, const struct report_site *b);
 
 /* "rank 3", or "pid 4711" without one. */
-struct words job_name(const struct report *process);
+struct formatted job_name(const struct report *process);
 /* Chooses at most `most` processes to list: the straggler, the least idle and the most idle. */
 size_t job_choose(const struct job *job, const struct report **chosen, size_t most);
 

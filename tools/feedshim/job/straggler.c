@@ -82,7 +82,7 @@ static bool waits_least_in_collectives(struct job *job, const struct ranks *rank
     job->straggler = end.rank;
     snprintf(job->evidence, sizeof job->evidence,
              "The others wait for it: they sit idle in collectives for %s of the run, it for %s.",
-             words_percent(end.typical).text, words_percent(end.value).text);
+             format_percent(end.typical).text, format_percent(end.value).text);
     return true;
 }
 
@@ -101,7 +101,7 @@ static bool starves_most(struct job *job, const struct ranks *ranks)
     bool others_block = sync.rank == end.rank && sync.typical - sync.value >= STANDS_OUT;
     snprintf(job->evidence, sizeof job->evidence,
              "Its GPU sits idle %s longer than the others' for the same work.%s",
-             words_time(whole_number(excess * (double)end.rank->window_ns)).text,
+             format_time(whole_number(excess * (double)end.rank->window_ns)).text,
              others_block
                  ? " They block longer in synchronisation, as when a collective waits for it."
                  : "");
@@ -120,7 +120,7 @@ static bool computes_longest(struct job *job, const struct ranks *ranks)
     job->straggler = end.rank;
     snprintf(job->evidence, sizeof job->evidence,
              "Its kernels take %s longer than the others': a slower GPU, or more work.",
-             words_time(whole_number(excess * (double)end.rank->window_ns)).text);
+             format_time(whole_number(excess * (double)end.rank->window_ns)).text);
     return true;
 }
 
@@ -222,10 +222,10 @@ static bool idles_elsewhere(struct job *job, const struct ranks *ranks)
     snprintf(job->evidence, sizeof job->evidence,
              "It idles for %s of the run %s %s, no other rank for more than %s; the others "
              "probably wait for it.",
-             words_percent(best->share).text, best->site ? "at" : "with",
-             best->site ? words_site(best->site->where, SITE_BYTES).text
+             format_percent(best->share).text, best->site ? "at" : "with",
+             best->site ? format_site(best->site->where, SITE_BYTES).text
                         : report_cause_texts[best->cause],
-             words_percent(best->runner_up).text);
+             format_percent(best->runner_up).text);
     return true;
 }
 

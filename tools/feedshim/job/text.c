@@ -12,10 +12,10 @@ static void print_summary(struct screen *screen, const struct job *job)
 {
     const struct report *total = &job->total;
     screen_label(screen, "job");
-    screen_item(screen, "%s %s on %s", words_count(total->process_count).text,
+    screen_item(screen, "%s %s on %s", format_count(total->process_count).text,
                 job->processes[job->count - 1]->rank == REPORT_UNSET ? "processes" : "ranks",
                 job->count < total->process_count ? "merged hosts"
-                                                  : words_counted(job->hosts, "host").text);
+                                                  : format_counted(job->hosts, "host").text);
     if (job->unfinished > 0)
         screen_item(screen, "%zu still running, or killed", job->unfinished);
     if (job->repeats_ranks)
@@ -24,7 +24,7 @@ static void print_summary(struct screen *screen, const struct job *job)
         screen_item(screen, "%zu more did no GPU work", job->bystanders);
     if (total->program[0])
         screen_item(screen, "%s%s%s", total->program, total->script[0] ? " " : "", total->script);
-    screen_item(screen, "start-up %s", words_time(job->mean.startup_ns).text);
+    screen_item(screen, "start-up %s", format_time(job->mean.startup_ns).text);
     screen_end_line(screen);
 }
 
@@ -33,9 +33,9 @@ static void print_spread(struct screen *screen, const struct job *job)
     screen_label(screen, "spread");
     screen_print(
         screen, "GPU idle from %s (%s) to %s (%s), median %s",
-        words_percent(report_idle_share(job->least_idle)).text, job_name(job->least_idle).text,
-        words_percent(report_idle_share(job->most_idle)).text, job_name(job->most_idle).text,
-        words_percent(report_idle_share(job->median_idle)).text);
+        format_percent(report_idle_share(job->least_idle)).text, job_name(job->least_idle).text,
+        format_percent(report_idle_share(job->most_idle)).text, job_name(job->most_idle).text,
+        format_percent(report_idle_share(job->median_idle)).text);
     screen_end_line(screen);
 }
 
@@ -75,10 +75,10 @@ static void print_row(struct screen *screen, const struct job *job, const struct
     bool is_straggler = job->straggler && process == job->straggler;
     screen_style(screen, is_straggler ? STYLE_BAD : STYLE_PLAIN);
     screen_print(screen, "%c %-11s %s", is_straggler ? '>' : ' ', job_name(process).text,
-                 words_tail(process->host, 12).text);
+                 format_tail(process->host, 12).text);
     screen_pad(screen, 26);
-    screen_print(screen, " %4s of %-9s", words_percent(report_idle_share(process)).text,
-                 words_time(process->window_ns).text);
+    screen_print(screen, " %4s of %-9s", format_percent(report_idle_share(process)).text,
+                 format_time(process->window_ns).text);
     section_sparkline(screen, process, ROW_SPARKLINE_COLUMNS);
     enum cause worst = 0;
     for (int cause = 1; cause < CAUSE_COUNT; cause++)
@@ -88,7 +88,7 @@ static void print_row(struct screen *screen, const struct job *job, const struct
     if (process->idle_by_cause[worst] > 0)
         screen_print(screen, " %s", report_cause_texts[worst]);
     if (site && share_of(site->idle_ns, process->idle_by_cause[worst]) >= VERDICT_TELLING_SITE)
-        screen_print(screen, " %s", words_site(site->where, 20).text);
+        screen_print(screen, " %s", format_site(site->where, 20).text);
     screen_style(screen, STYLE_PLAIN);
     screen_end_line(screen);
 }
@@ -119,14 +119,13 @@ void job_print_text(const struct job *job, FILE *out)
         report_render_text(job->processes[0], colour, text, sizeof text);
     } else {
         /* The table of ranks gets the lines that the rest leaves. */
-        struct screen screen = {.writer = writer_start(text, sizeof text), .colour = colour};
-        struct screen tail = {.writer = writer_start(tail_text, sizeof tail_text),
-                              .colour = colour};
+        struct screen screen = {.out = strbuf_start(text, sizeof text), .colour = colour};
+        struct screen tail = {.out = strbuf_start(tail_text, sizeof tail_text), .colour = colour};
         print_head(&screen, job);
         print_tail(&tail, job);
         unsigned used = screen.lines + tail.lines;
         print_rows(&screen, job, used < SCREEN_LINES ? SCREEN_LINES - used : 0);
-        writer_put(&screen.writer, tail_text);
+        strbuf_put(&screen.out, tail_text);
     }
     fputs(text, out);
 }

@@ -43,7 +43,7 @@ char *folder_make_temporary(void)
 char *folder_make_in(const char *parent)
 {
     char *inside = cli_format("%s/.", parent);
-    int error = *parent ? path_make_parents(inside) : ENOENT;
+    int error = *parent ? path_pattern_make_parents(inside) : ENOENT;
     free(inside);
     char *folder = error ? NULL : make_unique(parent);
     if (!folder)
