@@ -2,9 +2,9 @@
 
 #include "common/hot.h"
 #include "common/options.h"
-#include "copy/engine.h"
 #include "copy/execute.h"
 #include "copy/hazards/captures.h"
+#include "copy/hazards/flags.h"
 #include "copy/hazards/ranges.h"
 #include "copy/pools/context.h"
 #include "driver/driver.h"
@@ -19,8 +19,9 @@ void bypass_start(void)
 {
     const struct options *options = options_get();
     /* One thread alone copies out of a bounce buffer no faster than the driver does. */
-    state.skips_downloads = options->threads == OPTION_AUTO && pool_worker_count() == 0 &&
-                            options->mode != MODE_OBSERVE && options->pool_size >= SHAPE_MIN_RING;
+    state.skips_downloads = options->threads == OPTION_AUTO && pinned_pool_worker_count() == 0 &&
+                            options->mode != MODE_OBSERVE &&
+                            options->pool_size >= PINNED_POOL_MIN_SIZE;
 }
 
 void bypass_note_no_gain(void)
@@ -43,8 +44,7 @@ HOT static bool may_have_other_reason(const struct transfer *transfer)
 {
     const struct layout *host = &transfer->host;
     bool may_be_behind_work = transfer->direction == DIRECTION_UPLOAD && stats_thread_is_ahead();
-    return may_be_behind_work || state.has_managed_memory || engine_is_exiting() ||
-           captures_any() ||
+    return may_be_behind_work || state.has_managed_memory || flags_is_exiting() || captures_any() ||
            ranges_overlap(&pinned_ranges, host->base, layout_extent(host, transfer->bytes));
 }
 

@@ -25,10 +25,10 @@
 #define WARY_COPIES 8
 #define STALLED_SHARE 4 /* of a copy's time: more than the cache saves */
 
-void shape_note_stalls(const struct shape *shape, struct ring *ring, uint64_t stalled_ns,
-                       uint64_t elapsed_ns)
+void chunking_note_stalls(const struct chunking *chunking, struct ring *ring, uint64_t stalled_ns,
+                          uint64_t elapsed_ns)
 {
-    if (shape->is_cached && stalled_ns > elapsed_ns / STALLED_SHARE)
+    if (chunking->is_cached && stalled_ns > elapsed_ns / STALLED_SHARE)
         ring->wary_copies = WARY_COPIES;
 }
 
@@ -48,7 +48,7 @@ static size_t choose_item_size(const struct transfer *transfer, size_t bytes, si
     size_t size = MIN_ITEM;
     while (size < MAX_ITEM && size * ITEMS_BEFORE_GROWING < min_u64(bytes, ring_size))
         size *= 2;
-    size = min_u64(size, clamp_u64(ring_size / MIN_SLOTS, SHAPE_MIN_RING, ring_size));
+    size = min_u64(size, clamp_u64(ring_size / MIN_SLOTS, PINNED_POOL_MIN_SIZE, ring_size));
     /* Whole rows make each DMA a single 2D copy. */
     size_t width = transfer->device.width;
     return transfer->is_pitched && width <= size ? size / width * width : size;
@@ -65,8 +65,8 @@ static char *place(struct ring *ring, size_t bytes)
     return start;
 }
 
-struct shape shape_choose(const struct transfer *transfer, size_t start, struct ring *ring,
-                          uint64_t chunk_size, unsigned workers)
+struct chunking chunking_choose(const struct transfer *transfer, size_t start, struct ring *ring,
+                                uint64_t chunk_size, unsigned workers)
 {
     size_t bytes = transfer->bytes - start;
     bool is_cached = stays_in_cache(transfer, ring, workers);
@@ -75,12 +75,12 @@ struct shape shape_choose(const struct transfer *transfer, size_t start, struct 
         workers = (unsigned)min_u64(workers, MAX_STREAMING_HELPERS);
     size_t item_size = chunk_size == OPTION_AUTO ? choose_item_size(transfer, bytes, ring_size)
                                                  : min_u64(chunk_size, ring_size);
-    size_t slots = min_u64(ring_size / item_size, CREW_MAX_SLOTS);
+    size_t slots = min_u64(ring_size / item_size, WORKERS_MAX_SLOTS);
     size_t items = (bytes + item_size - 1) / item_size;
     size_t dma_bytes = transfer->direction == DIRECTION_UPLOAD ? MAX_UPLOAD_DMA : MAX_DOWNLOAD_DMA;
     size_t max_dma = clamp_u64(min_u64(dma_bytes / item_size, slots / 4), 1, slots);
     size_t helpers = min_u64(min_u64(workers, items - 1), bytes / BYTES_PER_HELPER + 1);
-    return (struct shape){
+    return (struct chunking){
         .job = {.direction = transfer->direction,
                 .host = transfer->host,
                 .start = start,
@@ -88,7 +88,7 @@ struct shape shape_choose(const struct transfer *transfer, size_t start, struct 
                 .ring = is_cached ? ring->memory : place(ring, min_u64(items, slots) * item_size),
                 .item_size = item_size,
                 .slots = slots,
-                .move = is_cached ? ring->cached_move : move_streaming(),
+                .move = is_cached ? ring->cached_move : memcpy_streaming(),
                 .helpers = (unsigned)helpers},
         .items = items,
         .min_dma = clamp_u64(min_u64(MIN_DMA, bytes / 4) / item_size, 1, max_dma),

@@ -3,12 +3,10 @@
 #include <stdatomic.h>
 
 #include "common/hot.h"
-#include "copy/engine.h"
 #include "copy/hazards/captures.h"
+#include "copy/hazards/flags.h"
 #include "copy/hazards/ranges.h"
 #include "driver/driver.h"
-
-static atomic_int green_contexts;
 
 struct pointer {
     unsigned type; /* 0: unknown to the driver, so pageable */
@@ -44,7 +42,7 @@ static bool covers(const struct pointer *pointer, uint64_t start, size_t bytes)
 
 __attribute__((noinline)) static enum side infer_side(const struct endpoint *endpoint)
 {
-    if (engine_is_exiting())
+    if (flags_is_exiting())
         return SIDE_INFERRED;
     unsigned attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     unsigned type = 0;
@@ -54,7 +52,7 @@ __attribute__((noinline)) static enum side infer_side(const struct endpoint *end
     return type == 0 || type == CU_MEMORYTYPE_HOST ? SIDE_HOST : SIDE_DEVICE;
 }
 
-HOT bool policy_direction(const struct copy_call *call, enum direction *direction)
+HOT bool eligibility_direction(const struct copy_call *call, enum direction *direction)
 {
     enum side to = call->to.side == SIDE_INFERRED ? infer_side(&call->to) : call->to.side;
     enum side from = call->from.side == SIDE_INFERRED ? infer_side(&call->from) : call->from.side;
@@ -117,10 +115,10 @@ static enum pass_reason check_stream(CUstream stream, CUcontext context)
     return owner == context ? PASS_NONE : PASS_DOUBT;
 }
 
-enum pass_reason policy_check(const struct copy_call *call, const struct transfer *transfer,
-                              CUcontext *context)
+enum pass_reason eligibility_check(const struct copy_call *call, const struct transfer *transfer,
+                                   CUcontext *context)
 {
-    if (engine_is_exiting())
+    if (flags_is_exiting())
         return PASS_EXITING;
     if (captures_any())
         return PASS_CAPTURE;
@@ -132,21 +130,11 @@ enum pass_reason policy_check(const struct copy_call *call, const struct transfe
     const struct layout *host = &transfer->host;
     const struct layout *device = &transfer->device;
     enum pass_reason reason = check_host(host->base, layout_extent(host, call->bytes));
-    if (reason == PASS_NONE && green_contexts > 0)
+    if (reason == PASS_NONE && flags_has_green_contexts())
         reason = PASS_GREEN_CONTEXT;
     if (reason == PASS_NONE)
         reason = check_device(device->base, layout_extent(device, call->bytes), *context);
     if (reason == PASS_NONE)
         reason = check_stream(call->stream, *context);
     return reason;
-}
-
-void policy_count_green_contexts(int change)
-{
-    green_contexts += change;
-}
-
-bool policy_has_green_contexts(void)
-{
-    return green_contexts > 0;
 }

@@ -5,15 +5,12 @@
 #include "copy/request.h"
 
 /* False for a copy that is not between host and device, as far as can be told. */
-bool policy_direction(const struct copy_call *call, enum direction *direction);
+bool eligibility_direction(const struct copy_call *call, enum direction *direction);
 
 /* For a copy of at least one byte. PASS_NONE if the whole host side is pageable and the whole
  * device side is plain, accessible memory of the current context, which is then stored in
  * `context`. */
-enum pass_reason policy_check(const struct copy_call *call, const struct transfer *transfer,
-                              CUcontext *context);
-
-void policy_count_green_contexts(int change);
-bool policy_has_green_contexts(void);
+enum pass_reason eligibility_check(const struct copy_call *call, const struct transfer *transfer,
+                                   CUcontext *context);
 
 #endif

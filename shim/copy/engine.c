@@ -9,6 +9,7 @@
 #include "copy/eligibility.h"
 #include "copy/execute.h"
 #include "copy/hazards/captures.h"
+#include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
 #include "copy/hazards/ranges.h"
 #include "copy/pools/alloc_cache.h"
@@ -19,33 +20,16 @@
 
 #define AUTO_MIN_COPY MIB
 
-HOT_DATA static atomic_bool is_exiting;
 HOT_DATA uint64_t engine_min_copy;
-
-static void note_exit(void)
-{
-    is_exiting = true;
-}
 
 void engine_start(void)
 {
     uint64_t chosen = options_get()->min_copy;
     engine_min_copy = chosen == OPTION_AUTO ? AUTO_MIN_COPY : clamp_u64(chosen, 1, SIZE_MAX);
-    if (atexit(note_exit) != 0)
-        note_exit();
-    pool_choose_worker_count();
-    stats_workers(pool_worker_count());
+    flags_start();
+    pinned_pool_choose_worker_count();
+    stats_workers(pinned_pool_worker_count());
     bypass_start();
-}
-
-HOT bool engine_is_exiting(void)
-{
-    return is_exiting;
-}
-
-bool engine_may_stage(void)
-{
-    return options_get()->mode != MODE_OBSERVE && !is_exiting;
 }
 
 /* With PASS_NONE, and some other reasons, the transfer holds a reference to its context. */
@@ -53,18 +37,18 @@ __attribute__((noinline)) static enum pass_reason
 plan_copy(const struct copy_call *call, struct transfer *transfer, struct plan *plan)
 {
     CUcontext handle = NULL;
-    enum pass_reason reason = policy_check(call, transfer, &handle);
+    enum pass_reason reason = eligibility_check(call, transfer, &handle);
     if (reason != PASS_NONE)
         return reason;
     if (options_get()->mode == MODE_OBSERVE)
         return PASS_OBSERVE;
-    if (options_get()->pool_size < SHAPE_MIN_RING)
+    if (options_get()->pool_size < PINNED_POOL_MIN_SIZE)
         return PASS_POOL_OFF;
     if (bypass_never_pays(transfer->direction))
         return PASS_NO_GAIN;
 
-    struct guest guest;
-    if (!guest_begin(&guest, NULL))
+    struct own_calls own_calls;
+    if (!own_calls_begin(&own_calls, NULL))
         return PASS_DOUBT;
     transfer->context = context_get(handle);
     if (!transfer->context)
@@ -75,7 +59,7 @@ plan_copy(const struct copy_call *call, struct transfer *transfer, struct plan *
         reason = PASS_COHERENT;
     else
         reason = stage_plan(transfer, plan);
-    guest_end(&guest);
+    own_calls_end(&own_calls);
     return reason;
 }
 
@@ -92,12 +76,12 @@ HOT static CUresult run_stock(const struct copy_call *call, struct transfer *tra
 static CUresult stage_or_repeat(const struct copy_call *call, struct transfer *transfer,
                                 struct plan *plan, enum pass_reason *reason)
 {
-    struct guest guest;
+    struct own_calls own_calls;
     CUresult failure = CUDA_SUCCESS;
     *reason = PASS_DOUBT;
-    if (guest_begin(&guest, NULL)) {
+    if (own_calls_begin(&own_calls, NULL)) {
         *reason = stage_run(transfer, plan, &failure);
-        guest_end(&guest);
+        own_calls_end(&own_calls);
     }
     if (transfer->is_done)
         return CUDA_SUCCESS;
@@ -107,7 +91,7 @@ static CUresult stage_or_repeat(const struct copy_call *call, struct transfer *t
         *reason = PASS_DOUBT; /* the program's own error, such as a kernel fault */
     } else if (failure != CUDA_SUCCESS) {
         transfer->context->has_failed = true;
-        guest_warn_failure("stage a copy", failure);
+        own_calls_warn_failure("stage a copy", failure);
     }
     return result;
 }
@@ -171,7 +155,7 @@ HOT __attribute__((noinline)) static CUresult copy_large(const struct copy_call 
 HOT CUresult engine_copy(const struct copy_call *call)
 {
     enum direction direction;
-    if (!policy_direction(call, &direction))
+    if (!eligibility_direction(call, &direction))
         return call->call_driver(call->packed);
     if (call->bytes >= engine_min_copy)
         return copy_large(call, direction);
@@ -186,27 +170,4 @@ HOT CUresult engine_copy(const struct copy_call *call)
     CUresult result = call->call_driver(call->packed);
     stats_copy_end(&record, result);
     return result;
-}
-
-void engine_drop_context(CUcontext context, bool may_call_driver)
-{
-    room_context_ending();
-    /* Other threads may still be copying, and the kernel is about to reclaim everything. */
-    if (is_exiting)
-        return;
-    alloc_cache_drop_context(context, may_call_driver);
-    writers_context_dropped(context, may_call_driver);
-    context_drop(context, may_call_driver);
-}
-
-void engine_after_drop(CUcontext context, bool has_ended)
-{
-    if (has_ended) {
-        pool_context_ended(context);
-        ranges_drop_context(&pinned_ranges, context);
-        ranges_drop_context(&imported_ranges, context);
-    } else {
-        writers_lose_track(); /* its host functions may still run */
-    }
-    room_context_ended();
 }

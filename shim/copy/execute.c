@@ -39,8 +39,8 @@ static enum pass_reason plan_busy_upload(const struct transfer *transfer, struct
 
     /* A synchronous upload promises to read after the earlier work, so it is held to more. */
     bool kernels_matter =
-        !transfer->is_async && (context->kernels_reach_host || writers_may_await_host());
-    if (kernels_matter || writers_pending(context->handle)) {
+        !transfer->is_async && (context->kernels_reach_host || host_writers_may_await_host());
+    if (kernels_matter || host_writers_pending(context->handle)) {
         plan->head_bytes = transfer->is_async ? DRIVER_BUFFER_BYTES : 0;
         stats_engine_event(ENGINE_READ_DEFERRED, transfer->bytes);
     } else if (options_get()->device_pool_size == 0 || !context->has_memory_pools) {
@@ -117,7 +117,7 @@ static enum pass_reason pump(struct transfer *transfer, const struct plan *plan,
 {
     struct context *context = transfer->context;
     context->has_used_pool = true;
-    enum pass_reason reason = pool_acquire(context->pool, context->handle);
+    enum pass_reason reason = pinned_pool_acquire(context->pool, context->handle);
     if (reason != PASS_NONE)
         return reason;
     uint64_t start_ns = clock_now_ns();
@@ -127,7 +127,7 @@ static enum pass_reason pump(struct transfer *transfer, const struct plan *plan,
         *failure = upload(transfer, start, overlap);
     else
         *failure = pipeline_download(transfer, start);
-    pool_release(context->pool);
+    pinned_pool_release(context->pool);
     if (reason != PASS_NONE || *failure != CUDA_SUCCESS)
         return PASS_FAILED;
     if (!plan->is_busy)

@@ -22,10 +22,10 @@ CUresult overlap_stream_is_busy(CUstream stream, bool *is_busy)
 
 static CUresult return_blocks(struct overlap *overlap, CUstream stream)
 {
-    struct staging *staging = &overlap->transfer->context->staging;
+    struct device_pool *device_pool = &overlap->transfer->context->device_pool;
     CUresult first_error = CUDA_SUCCESS;
     for (size_t i = 0; i < overlap->block_count; i++) {
-        CUresult result = staging_return(staging, overlap->blocks[i], stream);
+        CUresult result = device_pool_return(device_pool, overlap->blocks[i], stream);
         if (first_error == CUDA_SUCCESS)
             first_error = result;
     }
@@ -40,31 +40,31 @@ void overlap_abandon(struct overlap *overlap)
     overlap->is_open = false;
     if (overlap->block_count == 0)
         return;
-    if (driver.cuStreamSynchronize(context->staging.side_stream) != CUDA_SUCCESS)
+    if (driver.cuStreamSynchronize(context->device_pool.side_stream) != CUDA_SUCCESS)
         context->pool->spoiled_by = context->handle;
-    return_blocks(overlap, context->staging.side_stream);
+    return_blocks(overlap, context->device_pool.side_stream);
 }
 
 CUresult overlap_close(struct overlap *overlap)
 {
     struct transfer *transfer = overlap->transfer;
-    struct staging *staging = &transfer->context->staging;
+    struct device_pool *device_pool = &transfer->context->device_pool;
     overlap->is_open = false;
     if (overlap->block_count == 0)
         return CUDA_SUCCESS;
 
-    CUresult result = driver.cuEventRecord(staging->filled, staging->side_stream);
+    CUresult result = driver.cuEventRecord(device_pool->filled, device_pool->side_stream);
     if (result == CUDA_SUCCESS)
-        result = driver.cuStreamWaitEvent(transfer->stream, staging->filled, 0);
+        result = driver.cuStreamWaitEvent(transfer->stream, device_pool->filled, 0);
     if (result != CUDA_SUCCESS) {
         overlap_abandon(overlap);
         return result;
     }
     for (size_t i = 0; i < overlap->block_count && result == CUDA_SUCCESS; i++) {
-        size_t offset = i * staging->block_size;
+        size_t offset = i * device_pool->block_size;
         result = driver.cuMemcpyDtoDAsync_v2(
             transfer->device.base + offset, overlap->blocks[i]->address,
-            min_u64(staging->block_size, overlap->bytes - offset), transfer->stream);
+            min_u64(device_pool->block_size, overlap->bytes - offset), transfer->stream);
     }
     CUresult returned = return_blocks(overlap, transfer->stream);
     if (result == CUDA_SUCCESS)
@@ -86,7 +86,8 @@ static CUresult extend(struct overlap *overlap)
     if (!is_busy)
         return overlap_close(overlap);
 
-    struct block *block = staging_claim(&transfer->context->staging, transfer->context->device);
+    struct block *block =
+        device_pool_claim(&transfer->context->device_pool, transfer->context->device);
     if (block) {
         overlap->blocks[overlap->block_count++] = block;
         return CUDA_SUCCESS;
@@ -98,20 +99,21 @@ static CUresult extend(struct overlap *overlap)
 
 CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes, size_t *sent)
 {
-    struct staging *staging = &overlap->transfer->context->staging;
+    struct device_pool *device_pool = &overlap->transfer->context->device_pool;
     CUresult result = CUDA_SUCCESS;
     *sent = 0;
     while (*sent < bytes && overlap->is_open && !overlap->is_full && result == CUDA_SUCCESS) {
-        size_t room =
-            overlap->block_count ? overlap->block_count * staging->block_size - overlap->bytes : 0;
+        size_t room = overlap->block_count
+                          ? overlap->block_count * device_pool->block_size - overlap->bytes
+                          : 0;
         if (room == 0) {
             result = extend(overlap);
             continue;
         }
         size_t piece = min_u64(room, bytes - *sent);
         CUdeviceptr block = overlap->blocks[overlap->block_count - 1]->address;
-        result = driver.cuMemcpyHtoDAsync_v2(block + staging->block_size - room, packed + *sent,
-                                             piece, staging->side_stream);
+        result = driver.cuMemcpyHtoDAsync_v2(block + device_pool->block_size - room, packed + *sent,
+                                             piece, device_pool->side_stream);
         overlap->bytes += piece;
         *sent += piece;
     }

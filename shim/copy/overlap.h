@@ -13,7 +13,7 @@ struct overlap {
     bool is_full; /* the staging ran out with the stream still busy */
     size_t bytes; /* sent into the blocks */
     size_t block_count;
-    struct block *blocks[STAGING_MAX_BLOCKS];
+    struct block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };
 
 /* Sends as much of the next `bytes` as it can and stores how much. If that is less, the detour is

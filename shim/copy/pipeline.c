@@ -22,8 +22,8 @@
 /* Each counter is a number of items from the start. */
 struct pipeline {
     struct transfer *transfer;
-    struct crew *crew;
-    struct shape shape;
+    struct workers *workers;
+    struct chunking chunking;
     size_t opened; /* to the crew */
     size_t copied; /* by the crew, without a gap */
     size_t queued; /* for DMA */
@@ -38,19 +38,19 @@ struct pipeline {
 
 static void begin(struct pipeline *pipeline, struct transfer *transfer, size_t start)
 {
-    struct pool *pool = transfer->context->pool;
+    struct pinned_pool *pool = transfer->context->pool;
     *pipeline = (struct pipeline){
         .transfer = transfer,
-        .crew = &pool->crew,
+        .workers = &pool->workers,
         .began_ns = clock_now_ns(),
-        .shape = shape_choose(transfer, start, &pool->ring, options_get()->chunk_size,
-                              pool_fair_helpers(pool)),
+        .chunking = chunking_choose(transfer, start, &pool->ring, options_get()->chunk_size,
+                                    pinned_pool_fair_helpers(pool)),
     };
-    const struct job *job = &pipeline->shape.job;
+    const struct job *job = &pipeline->chunking.job;
     log_debug("staging %zu bytes in %zu items through a %s ring, with %u workers", job->bytes,
-              pipeline->shape.items, pipeline->shape.is_cached ? "cached" : "streamed",
+              pipeline->chunking.items, pipeline->chunking.is_cached ? "cached" : "streamed",
               job->helpers);
-    crew_begin(pipeline->crew, job);
+    workers_begin(pipeline->workers, job);
 }
 
 static size_t in_flight(const struct pipeline *pipeline)
@@ -65,17 +65,17 @@ static CUevent dma_event(const struct pipeline *pipeline, size_t dma)
 
 static void open_items(struct pipeline *pipeline, size_t count)
 {
-    count = min_u64(count, pipeline->shape.items);
+    count = min_u64(count, pipeline->chunking.items);
     if (count > pipeline->opened) {
         pipeline->opened = count;
-        crew_open(pipeline->crew, count);
+        workers_open(pipeline->workers, count);
     }
 }
 
 static void count_copied(struct pipeline *pipeline)
 {
     while (pipeline->copied < pipeline->opened &&
-           crew_has_finished(pipeline->crew, pipeline->copied)) {
+           workers_has_finished(pipeline->workers, pipeline->copied)) {
         pipeline->copied++;
         pipeline->stalled_since_ns = 0;
     }
@@ -102,14 +102,14 @@ static CUresult count_landed(struct pipeline *pipeline)
 /* The items that the next DMA can cover: it cannot wrap around the ring. */
 static size_t largest_dma(const struct pipeline *pipeline)
 {
-    const struct shape *shape = &pipeline->shape;
-    size_t before_wrap = shape->job.slots - pipeline->queued % shape->job.slots;
-    return min_u64(min_u64(shape->max_dma, before_wrap), shape->items - pipeline->queued);
+    const struct chunking *chunking = &pipeline->chunking;
+    size_t before_wrap = chunking->job.slots - pipeline->queued % chunking->job.slots;
+    return min_u64(min_u64(chunking->max_dma, before_wrap), chunking->items - pipeline->queued);
 }
 
 static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overlap *overlap)
 {
-    const struct job *job = &pipeline->shape.job;
+    const struct job *job = &pipeline->chunking.job;
     struct transfer *transfer = pipeline->transfer;
     size_t offset = pipeline->queued * job->item_size;
     size_t bytes = min_u64(items * job->item_size, job->bytes - offset);
@@ -123,7 +123,7 @@ static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overla
         return result;
     /* If the detour closed midway, the program's stream waits for the side stream, so an event on
      * the former covers both parts. */
-    CUstream stream = sent == bytes ? transfer->context->staging.side_stream : transfer->stream;
+    CUstream stream = sent == bytes ? transfer->context->device_pool.side_stream : transfer->stream;
     if (result == CUDA_SUCCESS && sent < bytes)
         result = dma_queue(transfer, job->start + offset + sent, packed + sent, bytes - sent);
     if (result == CUDA_SUCCESS)
@@ -146,21 +146,21 @@ static void wait_for_worker(struct pipeline *pipeline)
 /* There is no DMA to queue: copy, spin, or wait. */
 static CUresult bide(struct pipeline *pipeline)
 {
-    bool is_short_handed = pipeline->crew->joined < HELPERS_TO_FREE_LEADER;
-    if (is_short_handed && crew_help(pipeline->crew))
+    bool is_short_handed = pipeline->workers->joined < HELPERS_TO_FREE_LEADER;
+    if (is_short_handed && workers_help(pipeline->workers))
         return CUDA_SUCCESS;
     uint64_t now = clock_now_ns();
     if (!pipeline->stalled_since_ns)
         pipeline->stalled_since_ns = now;
     uint64_t stalled = now - pipeline->stalled_since_ns;
-    if (stalled > HELP_AFTER_NS && in_flight(pipeline) == 0 && crew_help(pipeline->crew))
+    if (stalled > HELP_AFTER_NS && in_flight(pipeline) == 0 && workers_help(pipeline->workers))
         return CUDA_SUCCESS;
 
     if (stalled < SLEEP_AFTER_NS)
         cpu_relax();
     else if (pipeline->copied == pipeline->opened && in_flight(pipeline) > 0)
         return land_oldest(pipeline, driver.cuEventSynchronize);
-    else if (!crew_help(pipeline->crew))
+    else if (!workers_help(pipeline->workers))
         wait_for_worker(pipeline);
     return CUDA_SUCCESS;
 }
@@ -168,9 +168,9 @@ static CUresult bide(struct pipeline *pipeline)
 static CUresult end(struct pipeline *pipeline, CUresult result)
 {
     struct context *context = pipeline->transfer->context;
-    crew_end(pipeline->crew, pipeline->copied);
-    shape_note_stalls(&pipeline->shape, &context->pool->ring, pipeline->napped_ns,
-                      clock_now_ns() - pipeline->began_ns);
+    workers_end(pipeline->workers, pipeline->copied);
+    chunking_note_stalls(&pipeline->chunking, &context->pool->ring, pipeline->napped_ns,
+                         clock_now_ns() - pipeline->began_ns);
     if (result == CUDA_SUCCESS)
         return result;
     /* Nobody may reuse the ring under a DMA that is still queued. */
@@ -188,7 +188,8 @@ static size_t next_upload(const struct pipeline *pipeline)
         return 0;
     if (ready == largest)
         return ready;
-    return in_flight(pipeline) < ENOUGH_IN_FLIGHT && ready >= pipeline->shape.min_dma ? ready : 0;
+    return in_flight(pipeline) < ENOUGH_IN_FLIGHT && ready >= pipeline->chunking.min_dma ? ready
+                                                                                         : 0;
 }
 
 CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap *overlap,
@@ -197,8 +198,9 @@ CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap
     struct pipeline pipeline;
     begin(&pipeline, transfer, start);
     CUresult result = CUDA_SUCCESS;
-    while (result == CUDA_SUCCESS && pipeline.queued < pipeline.shape.items && !overlap->is_full) {
-        open_items(&pipeline, pipeline.landed + pipeline.shape.job.slots);
+    while (result == CUDA_SUCCESS && pipeline.queued < pipeline.chunking.items &&
+           !overlap->is_full) {
+        open_items(&pipeline, pipeline.landed + pipeline.chunking.job.slots);
         count_copied(&pipeline);
         size_t items = next_upload(&pipeline);
         result = items ? queue_dma(&pipeline, items, overlap) : bide(&pipeline);
@@ -226,10 +228,10 @@ CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap
  * leave it little to do once the link is done. */
 static size_t next_download(const struct pipeline *pipeline)
 {
-    const struct shape *shape = &pipeline->shape;
-    size_t ramp = min_u64(pipeline->queued, (shape->items - pipeline->queued) / 2);
-    size_t items = clamp_u64(ramp, shape->min_dma, largest_dma(pipeline));
-    bool has_room = pipeline->queued + items <= pipeline->copied + shape->job.slots;
+    const struct chunking *chunking = &pipeline->chunking;
+    size_t ramp = min_u64(pipeline->queued, (chunking->items - pipeline->queued) / 2);
+    size_t items = clamp_u64(ramp, chunking->min_dma, largest_dma(pipeline));
+    bool has_room = pipeline->queued + items <= pipeline->copied + chunking->job.slots;
     return has_room && in_flight(pipeline) < DOWNLOADS_IN_FLIGHT ? items : 0;
 }
 
@@ -238,8 +240,8 @@ CUresult pipeline_download(struct transfer *transfer, size_t start)
     struct pipeline pipeline;
     begin(&pipeline, transfer, start);
     CUresult result = queue_dma(&pipeline, next_download(&pipeline), NULL);
-    crew_open(pipeline.crew, 0); /* they wake while the first DMA runs */
-    while (result == CUDA_SUCCESS && pipeline.copied < pipeline.shape.items) {
+    workers_open(pipeline.workers, 0); /* they wake while the first DMA runs */
+    while (result == CUDA_SUCCESS && pipeline.copied < pipeline.chunking.items) {
         size_t items = next_download(&pipeline);
         result = items ? queue_dma(&pipeline, items, NULL) : bide(&pipeline);
         if (result == CUDA_SUCCESS)

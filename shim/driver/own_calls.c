@@ -8,40 +8,40 @@
 #include "common/thread.h"
 #include "driver/driver.h"
 
-static void restore_capture_mode(struct guest *guest)
+static void restore_capture_mode(struct own_calls *own_calls)
 {
     /* The program would be left in the wrong mode, so a failure is worth a second try. */
-    if (driver.cuThreadExchangeStreamCaptureMode(&guest->capture_mode) != CUDA_SUCCESS)
-        driver.cuThreadExchangeStreamCaptureMode(&guest->capture_mode);
+    if (driver.cuThreadExchangeStreamCaptureMode(&own_calls->capture_mode) != CUDA_SUCCESS)
+        driver.cuThreadExchangeStreamCaptureMode(&own_calls->capture_mode);
 }
 
-bool guest_begin(struct guest *guest, CUcontext context)
+bool own_calls_begin(struct own_calls *own_calls, CUcontext context)
 {
-    *guest = (struct guest){.capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    *own_calls = (struct own_calls){.capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED};
     CUcontext current = NULL;
     if (context && driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS)
         return false;
-    if (driver.cuThreadExchangeStreamCaptureMode(&guest->capture_mode) != CUDA_SUCCESS)
+    if (driver.cuThreadExchangeStreamCaptureMode(&own_calls->capture_mode) != CUDA_SUCCESS)
         return false;
-    guest->has_pushed = context != current;
-    if (guest->has_pushed && driver.cuCtxPushCurrent_v2(context) != CUDA_SUCCESS) {
-        restore_capture_mode(guest);
+    own_calls->has_pushed = context != current;
+    if (own_calls->has_pushed && driver.cuCtxPushCurrent_v2(context) != CUDA_SUCCESS) {
+        restore_capture_mode(own_calls);
         return false;
     }
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guest->cancel_state);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &own_calls->cancel_state);
     return true;
 }
 
-void guest_end(struct guest *guest)
+void own_calls_end(struct own_calls *own_calls)
 {
     CUcontext popped;
-    if (guest->has_pushed && driver.cuCtxPopCurrent_v2(&popped) != CUDA_SUCCESS)
+    if (own_calls->has_pushed && driver.cuCtxPopCurrent_v2(&popped) != CUDA_SUCCESS)
         driver.cuCtxPopCurrent_v2(&popped);
-    restore_capture_mode(guest);
-    pthread_setcancelstate(guest->cancel_state, NULL);
+    restore_capture_mode(own_calls);
+    pthread_setcancelstate(own_calls->cancel_state, NULL);
 }
 
-uint64_t guest_stream_key(CUstream stream)
+uint64_t own_calls_stream_key(CUstream stream)
 {
     static atomic_uint_fast64_t threads;
     static THREAD_LOCAL uint64_t per_thread_key;
@@ -60,7 +60,7 @@ static bool is_kernel_fault(CUresult result)
            (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
 }
 
-void guest_warn_failure(const char *what, CUresult result)
+void own_calls_warn_failure(const char *what, CUresult result)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
     if (is_kernel_fault(result) || atomic_flag_test_and_set(&warned))

@@ -6,22 +6,23 @@
 
 #include "driver/types.h"
 
-struct guest {
+struct own_calls {
     unsigned capture_mode;
     int cancel_state;
     bool has_pushed;
 };
 
-/* Until guest_end, the thread cannot be cancelled, its calls do not spoil a capture that another
- * thread opens meanwhile, and `context` (unless NULL) is current. On failure nothing has changed.
+/* Until own_calls_end, the thread cannot be cancelled, its calls do not spoil a capture that
+ * another thread opens meanwhile, and `context` (unless NULL) is current. On failure nothing has
+ * changed.
  */
-bool guest_begin(struct guest *guest, CUcontext context);
-void guest_end(struct guest *guest);
+bool own_calls_begin(struct own_calls *own_calls, CUcontext context);
+void own_calls_end(struct own_calls *own_calls);
 
 /* Names a stream within its context. Every thread has its own CU_STREAM_PER_THREAD. Never 0. */
-uint64_t guest_stream_key(CUstream stream);
+uint64_t own_calls_stream_key(CUstream stream);
 
 /* Something of feedshim's own failed. Warns the first time. */
-void guest_warn_failure(const char *what, CUresult result);
+void own_calls_warn_failure(const char *what, CUresult result);
 
 #endif

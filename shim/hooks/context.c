@@ -1,8 +1,9 @@
 /* The end of contexts. Their handles get reused, so all that feedshim knows of one goes first. */
 #include "copy/eligibility.h"
-#include "copy/engine.h"
 #include "copy/hazards/captures.h"
+#include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
+#include "copy/teardown.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"
@@ -23,10 +24,10 @@ static struct primary *primary_of(CUdevice device)
  */
 static void drop(CUcontext context, bool is_alive)
 {
-    bool may_call_driver = is_alive && !engine_is_exiting();
+    bool may_call_driver = is_alive && !flags_is_exiting();
     stats_context_dropped(context, may_call_driver && !captures_any());
     if (context)
-        engine_drop_context(context, may_call_driver);
+        teardown_begin(context, may_call_driver);
 }
 
 /* `context`: the one that was dropped, or NULL. */
@@ -34,7 +35,7 @@ static CUresult dropped(CUcontext context, bool has_ended, CUresult result)
 {
     has_ended &= result == CUDA_SUCCESS;
     if (context)
-        engine_after_drop(context, has_ended);
+        teardown_end(context, has_ended);
     if (context && has_ended)
         captures_close(captures_forget_context(context));
     stats_resume();
@@ -84,7 +85,7 @@ static CUresult release_primary(cuDevicePrimaryCtxRelease_fn *real, CUdevice dev
     if (result != CUDA_SUCCESS)
         primary->retains++;
     /* The count misses calls that bypass the hooks, so the driver has the last word. */
-    bool has_ended = engine_is_exiting() ? is_last : primary_has_ended(device);
+    bool has_ended = flags_is_exiting() ? is_last : primary_has_ended(device);
     if (has_ended && !is_last) {
         primary->retains = 0;
         drop(context, false);
@@ -143,7 +144,7 @@ CUresult hook_cuGreenCtxCreate(CUgreenCtx *green, void *resources, CUdevice devi
 {
     CUresult result = driver.cuGreenCtxCreate(green, resources, device, flags);
     if (result == CUDA_SUCCESS)
-        policy_count_green_contexts(1);
+        flags_count_green_contexts(1);
     return result;
 }
 
@@ -154,9 +155,9 @@ CUresult hook_cuGreenCtxDestroy(CUgreenCtx green)
         return driver.cuGreenCtxDestroy(green);
     stats_pause();
     drop(NULL, true);
-    writers_lose_track();
+    host_writers_lose_track();
     CUresult result = driver.cuGreenCtxDestroy(green);
     if (result == CUDA_SUCCESS)
-        policy_count_green_contexts(-1);
+        flags_count_green_contexts(-1);
     return dropped(NULL, true, result);
 }

@@ -26,10 +26,10 @@ static bool should_retry(struct allocation *allocation)
     if (!allocation->tracked)
         return false;
     if (allocation->retried) {
-        room_make_end();
+        reclaim_all_end();
         return false;
     }
-    allocation->retried = allocation->result == CUDA_ERROR_OUT_OF_MEMORY && room_make();
+    allocation->retried = allocation->result == CUDA_ERROR_OUT_OF_MEMORY && reclaim_all();
     return allocation->retried;
 }
 
@@ -45,10 +45,10 @@ static CUresult allocation_end(struct allocation *allocation, enum alloc_kind ki
         return allocation->result;
     stats_alloc_end(&allocation->span, kind, key, bytes, allocation->result);
     if (allocation->result == CUDA_ERROR_OUT_OF_MEMORY)
-        room_note_failed_allocation();
+        reclaim_note_failed_allocation();
     /* Stream-ordered allocations are too quick to pay for the question. */
     if (kind != ALLOC_STREAM_ORDERED)
-        room_keep_headroom();
+        reclaim_headroom();
     return scope_leave(allocation->result);
 }
 
@@ -84,7 +84,7 @@ CUresult hook_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t wid
 
 CUresult hook_cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags)
 {
-    writers_note_signal_memory();
+    host_writers_note_signal_memory();
     bypass_note_managed_memory();
     struct allocation allocation;
     allocation_begin(&allocation);
@@ -164,7 +164,7 @@ static bool array_needs_room(CUresult result)
 {
     if (result != CUDA_ERROR_OUT_OF_MEMORY || !scope_enter())
         return false;
-    if (room_make())
+    if (reclaim_all())
         return true;
     scope_leave(result);
     return false;
@@ -172,7 +172,7 @@ static bool array_needs_room(CUresult result)
 
 static CUresult array_retried(CUresult result)
 {
-    room_make_end();
+    reclaim_all_end();
     return scope_leave(result);
 }
 
@@ -202,8 +202,8 @@ CUresult hook_cuMemGetInfo_v2(size_t *available, size_t *total)
 {
     if (!scope_enter())
         return driver.cuMemGetInfo_v2(available, total);
-    size_t reclaimable = room_give_back_idle();
-    room_before_telling();
+    size_t reclaimable = reclaim_idle();
+    reclaim_before_memory_query();
     CUresult result = driver.cuMemGetInfo_v2(available, total);
     if (result == CUDA_SUCCESS && available)
         *available += reclaimable;

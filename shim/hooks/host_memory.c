@@ -7,7 +7,7 @@
 
 static CUresult pinned(struct stats_span *span, CUresult result, const void *address, size_t bytes)
 {
-    writers_note_signal_memory();
+    host_writers_note_signal_memory();
     if (result == CUDA_SUCCESS && bytes > 0)
         ranges_add(&pinned_ranges, (uintptr_t)address, bytes);
     stats_alloc_end(span, ALLOC_PINNED, (uintptr_t)address, bytes, result);

@@ -11,7 +11,7 @@ static bool queue_begin(void)
 {
     if (!scope_enter())
         return false;
-    writers_begin();
+    host_writers_begin();
     return true;
 }
 
@@ -19,7 +19,7 @@ static CUresult queue_end(bool tracked, CUstream stream, CUresult result)
 {
     if (!tracked)
         return result;
-    writers_end(stream, result == CUDA_SUCCESS);
+    host_writers_end(stream, result == CUDA_SUCCESS);
     return scope_leave(result);
 }
 
@@ -39,10 +39,10 @@ static CUresult wait_event(cuStreamWaitEvent_fn *real, CUstream stream, CUevent 
     struct stats_wait wait = {0};
     stats_wait_begin(&wait, explicit_stream);
     if (may_be_foreign)
-        writers_begin();
+        host_writers_begin();
     CUresult result = real(stream, event, flags);
     if (may_be_foreign)
-        writers_end(explicit_stream, result == CUDA_SUCCESS);
+        host_writers_end(explicit_stream, result == CUDA_SUCCESS);
     stats_wait_end(&wait);
     return scope_leave(result);
 }

@@ -1,6 +1,6 @@
 /* Graph captures and the end of streams: feedshim's own driver calls must keep clear of both. */
-#include "copy/engine.h"
 #include "copy/hazards/captures.h"
+#include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
 #include "copy/pools/reclaim.h"
 #include "hooks/hooks.h"
@@ -12,7 +12,7 @@ static bool capture_opening(CUstream stream)
     if (!scope_enter())
         return false;
     /* Nothing can be given back during a capture, though the program may allocate in it. */
-    room_give_back_idle();
+    reclaim_idle();
     captures_opening(stream);
     stats_await_capture(stream);
     return true;
@@ -40,8 +40,8 @@ static CUresult destroy_stream(cuStreamDestroy_fn *real, CUstream stream)
     if (is_built_in || !scope_enter())
         return real(stream);
     stats_pause();
-    stats_stream_dropped(stream, !engine_is_exiting() && !captures_any());
-    writers_stream_dropped(stream);
+    stats_stream_dropped(stream, !flags_is_exiting() && !captures_any());
+    host_writers_stream_dropped(stream);
     unsigned captures = captures_forget_stream(stream);
     CUresult result = real(stream);
     if (result == CUDA_SUCCESS)

@@ -25,12 +25,12 @@ static const struct {
     const char *prefix;
     void (*give_up)(void);
 } vital[] = {
-    {"cuLaunchHostFunc", writers_lose_track},
-    {"cuStreamAddCallback", writers_lose_track},
-    {"cuGraphLaunch", writers_lose_track},
-    {"cuStreamWaitValue", writers_lose_track},
-    {"cuStreamBatchMemOp", writers_lose_track},
-    {"cuWaitExternalSemaphoresAsync", writers_lose_track},
+    {"cuLaunchHostFunc", host_writers_lose_track},
+    {"cuStreamAddCallback", host_writers_lose_track},
+    {"cuGraphLaunch", host_writers_lose_track},
+    {"cuStreamWaitValue", host_writers_lose_track},
+    {"cuStreamBatchMemOp", host_writers_lose_track},
+    {"cuWaitExternalSemaphoresAsync", host_writers_lose_track},
     {"cuStreamBeginCapture", scope_stand_down},
     {"cuStreamDestroy", scope_stand_down},
     {"cuCtxDestroy", scope_stand_down},

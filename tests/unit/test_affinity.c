@@ -7,7 +7,7 @@
 #include "copy/workers/affinity.h"
 #include "unit.h"
 
-static struct seating seating;
+static struct placement placement;
 static int first, second; /* CPUs */
 
 static void confine(pid_t thread, int one, int other)
@@ -28,64 +28,64 @@ static void expect_affinity(bool has_first, bool has_second)
     ck_assert_int_eq(CPU_COUNT(&cpus), has_first + has_second);
 }
 
-static struct seat seat_beside_leader_on(int cpu)
+static struct affinity seat_beside_leader_on(int cpu)
 {
     confine(0, cpu, cpu);
-    seating_note_leader(&seating);
+    affinity_note_leader(&placement);
     confine(0, first, second);
-    return seat_take(&seating);
+    return affinity_init(&placement);
 }
 
 static void a_worker_keeps_off_the_leaders_cpu_wherever_that_is(void)
 {
-    struct seat seat = seat_beside_leader_on(first);
-    seat_before_sleep(&seat);
+    struct affinity affinity = seat_beside_leader_on(first);
+    affinity_before_sleep(&affinity);
     expect_affinity(false, true);
-    seating.leader_cpu = second;
-    seat_after_sleep(&seat);
+    placement.leader_cpu = second;
+    affinity_after_sleep(&affinity);
     expect_affinity(true, false);
 }
 
 static void an_affinity_set_from_outside_is_never_widened(void)
 {
-    struct seat seat = seat_beside_leader_on(first);
-    seat_before_sleep(&seat);
+    struct affinity affinity = seat_beside_leader_on(first);
+    affinity_before_sleep(&affinity);
     confine(0, first, first);
-    seating.leader_cpu = second;
-    seat_before_sleep(&seat);
-    seating.leader_cpu = first;
-    seat_before_sleep(&seat);
+    placement.leader_cpu = second;
+    affinity_before_sleep(&affinity);
+    placement.leader_cpu = first;
+    affinity_before_sleep(&affinity);
     expect_affinity(true, false);
 }
 
 static void nor_is_one_that_the_worker_had_chosen_itself(void)
 {
-    struct seat seat = seat_beside_leader_on(first);
-    seat_before_sleep(&seat);
+    struct affinity affinity = seat_beside_leader_on(first);
+    affinity_before_sleep(&affinity);
     confine(getpid(), second, second);
     confine(0, second, second);
-    seating.leader_cpu = second;
-    seat_before_sleep(&seat);
+    placement.leader_cpu = second;
+    affinity_before_sleep(&affinity);
     expect_affinity(false, true);
 }
 
 static void a_worker_leaves_a_shared_cpu_without_being_pinned(void)
 {
-    struct seat seat = seat_beside_leader_on(first);
-    seating.leader_cpu = -1;
-    seating.workers_on[first] = 1;
-    seat_before_sleep(&seat);
-    ck_assert_int_eq(seating.workers_on[first], 1);
-    ck_assert_int_eq(seating.workers_on[second], 1);
+    struct affinity affinity = seat_beside_leader_on(first);
+    placement.leader_cpu = -1;
+    placement.workers_on[first] = 1;
+    affinity_before_sleep(&affinity);
+    ck_assert_int_eq(placement.workers_on[first], 1);
+    ck_assert_int_eq(placement.workers_on[second], 1);
     expect_affinity(true, true);
 }
 
 static void with_no_vacant_cpu_a_worker_stays(void)
 {
-    struct seat seat = seat_beside_leader_on(first);
-    seating.workers_on[second] = 1;
-    seat_before_sleep(&seat);
-    ck_assert_int_eq(seating.workers_on[second], 2);
+    struct affinity affinity = seat_beside_leader_on(first);
+    placement.workers_on[second] = 1;
+    affinity_before_sleep(&affinity);
+    ck_assert_int_eq(placement.workers_on[second], 2);
     expect_affinity(false, true);
 }
 

@@ -6,32 +6,33 @@
 
 static char memory[POOL];
 
-static struct shape shape_of(struct ring *ring, enum direction direction, size_t bytes,
-                             uint64_t chunk, unsigned workers)
+static struct chunking shape_of(struct ring *ring, enum direction direction, size_t bytes,
+                                uint64_t chunk, unsigned workers)
 {
     struct transfer transfer = {.direction = direction,
                                 .bytes = bytes,
                                 .host = layout_linear(0, bytes),
                                 .device = layout_linear(0, bytes)};
-    return shape_choose(&transfer, 0, ring, chunk, workers);
+    return chunking_choose(&transfer, 0, ring, chunk, workers);
 }
 
 START_TEST(every_shape_stays_inside_the_ring)
 {
-    static const size_t rings[] = {SHAPE_MIN_RING, 1000, 64 * KIB, 3 * MIB + 1, POOL};
+    static const size_t rings[] = {PINNED_POOL_MIN_SIZE, 1000, 64 * KIB, 3 * MIB + 1, POOL};
     static const uint64_t chunks[] = {OPTION_AUTO, 256, 1000, MIB, 2 * POOL};
     for (size_t i = 0; i < COUNT_OF(rings) * COUNT_OF(chunks); i++) {
         struct ring ring = {
-            .memory = memory, .size = rings[i / COUNT_OF(chunks)], .cached_move = move_portable};
+            .memory = memory, .size = rings[i / COUNT_OF(chunks)], .cached_move = memcpy_portable};
         for (size_t bytes = 1; bytes < 64 * POOL; bytes = bytes * 3 / 2 + 1) {
-            struct shape shape =
+            struct chunking chunking =
                 shape_of(&ring, bytes % 2, bytes, chunks[i % COUNT_OF(chunks)], 15);
-            size_t used = min_u64(shape.items, shape.job.slots) * shape.job.item_size;
-            ck_assert(shape.job.ring >= memory && shape.job.ring + used <= memory + ring.size);
-            ck_assert(shape.job.slots <= CREW_MAX_SLOTS &&
-                      shape.items * shape.job.item_size >= bytes);
-            ck_assert(shape.min_dma >= 1 && shape.min_dma <= shape.max_dma &&
-                      shape.max_dma <= shape.job.slots);
+            size_t used = min_u64(chunking.items, chunking.job.slots) * chunking.job.item_size;
+            ck_assert(chunking.job.ring >= memory &&
+                      chunking.job.ring + used <= memory + ring.size);
+            ck_assert(chunking.job.slots <= WORKERS_MAX_SLOTS &&
+                      chunking.items * chunking.job.item_size >= bytes);
+            ck_assert(chunking.min_dma >= 1 && chunking.min_dma <= chunking.max_dma &&
+                      chunking.max_dma <= chunking.job.slots);
         }
     }
 }
@@ -54,14 +55,14 @@ START_TEST(only_a_large_unhindered_crew_uploads_through_the_cache)
 {
     struct ring ring = {.memory = memory, .size = POOL};
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), POOL);
-    ring.cached_move = move_portable;
+    ring.cached_move = memcpy_portable;
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), 8 * MIB);
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 7), POOL);
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_DOWNLOAD, 15), POOL);
-    struct shape cached = shape_of(&ring, DIRECTION_UPLOAD, 256 * MIB, OPTION_AUTO, 15);
-    shape_note_stalls(&cached, &ring, 10, 100);
+    struct chunking cached = shape_of(&ring, DIRECTION_UPLOAD, 256 * MIB, OPTION_AUTO, 15);
+    chunking_note_stalls(&cached, &ring, 10, 100);
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), 8 * MIB);
-    shape_note_stalls(&cached, &ring, 50, 100);
+    chunking_note_stalls(&cached, &ring, 50, 100);
     for (int copy = 0; copy < 8; copy++)
         ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), POOL);
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), 8 * MIB);

@@ -6,7 +6,7 @@
 #define ROOM 34000
 #define PADDING 0x5a
 
-static void check(move_fn *move, size_t to_offset, size_t from_offset, size_t bytes)
+static void check(memcpy_fn *move, size_t to_offset, size_t from_offset, size_t bytes)
 {
     static char from[ROOM];
     static char to[ROOM];
@@ -17,7 +17,7 @@ static void check(move_fn *move, size_t to_offset, size_t from_offset, size_t by
     memset(expected, PADDING, ROOM);
     memcpy(expected + to_offset, from + from_offset, bytes);
     move(to + to_offset, from + from_offset, bytes);
-    move_fence();
+    memcpy_fence();
     ck_assert_msg(memcmp(to, expected, ROOM) == 0, "%zu bytes from +%zu to +%zu", bytes,
                   from_offset, to_offset);
 }
@@ -25,11 +25,11 @@ static void check(move_fn *move, size_t to_offset, size_t from_offset, size_t by
 START_TEST(every_alignment_and_edge_size)
 {
     static const size_t sizes[] = {0, 1, 63, 64, 65, 127, 128, 4096, 4097, 16384, 33001};
-    move_fn *moves[] = {move_portable, move_streaming(), move_to_shared_cache()};
+    memcpy_fn *moves[] = {memcpy_portable, memcpy_streaming(), memcpy_to_shared_cache()};
 #if defined(__x86_64__)
-    moves[2] = move_demoting;
+    moves[2] = memcpy_cldemote;
 #endif
-    move_fn *move = moves[_i] ? moves[_i] : move_portable;
+    memcpy_fn *move = moves[_i] ? moves[_i] : memcpy_portable;
     for (size_t size = 0; size < COUNT_OF(sizes); size++)
         for (size_t offset = 0; offset < 64; offset++)
             check(move, offset, offset * 5 % 64, sizes[size]);

@@ -70,11 +70,11 @@ static void set_up(void)
 /* mremap does not check that the range lies in one shared mapping, so this must. */
 static bool find_batch(uint64_t source, size_t bytes, struct mapping *mapping)
 {
-    bool is_cheap = bytes >= ALWAYS_LOOK_UP_BYTES && !mapping_is_slow();
+    bool is_cheap = bytes >= ALWAYS_LOOK_UP_BYTES && !proc_maps_is_slow();
     unsigned missed = misses++;
     if (!is_cheap && missed > PATIENCE && missed % (PATIENCE + 1) != 0)
         return false;
-    return mapping_find(source, bytes >= MIN_BYTES_FOR_SLOW_LOOKUP, mapping) &&
+    return proc_maps_find(source, bytes >= MIN_BYTES_FOR_SLOW_LOOKUP, mapping) &&
            mapping->is_shared && mapping->is_readable && source + bytes <= mapping->end &&
            strncmp(mapping->path, BATCH_PREFIX, sizeof BATCH_PREFIX - 1) == 0;
 }

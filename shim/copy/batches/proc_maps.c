@@ -21,7 +21,7 @@ struct map_query {
 
 static atomic_bool lacks_query;
 
-bool mapping_is_slow(void)
+bool proc_maps_is_slow(void)
 {
     return lacks_query;
 }
@@ -85,7 +85,7 @@ static bool read_maps(FILE *maps, uint64_t address, struct mapping *mapping)
     return found;
 }
 
-bool mapping_find(uint64_t address, bool may_be_slow, struct mapping *mapping)
+bool proc_maps_find(uint64_t address, bool may_be_slow, struct mapping *mapping)
 {
     /* Opened each time: the program may close a descriptor that we kept, and reuse its number. */
     FILE *maps = lacks_query && !may_be_slow ? NULL : fopen("/proc/self/maps", "re");

@@ -17,9 +17,9 @@ struct mapping {
 
 /* Microseconds from Linux 6.11 on. Before that it has to read /proc/self/maps, which takes up to a
  * millisecond, and does so only if `may_be_slow`. False also for a path that does not fit. */
-bool mapping_find(uint64_t address, bool may_be_slow, struct mapping *mapping);
+bool proc_maps_find(uint64_t address, bool may_be_slow, struct mapping *mapping);
 
 /* Whether the kernel has turned out to lack the quick way. */
-bool mapping_is_slow(void);
+bool proc_maps_is_slow(void);
 
 #endif

@@ -85,7 +85,7 @@ void captures_opened(CUstream stream, bool succeeded)
         captures_close(1);
         return;
     }
-    struct origin origin = {.stream = guest_stream_key(stream)};
+    struct origin origin = {.stream = own_calls_stream_key(stream)};
     driver.cuCtxGetCurrent(&origin.context);
     pthread_mutex_lock(&origins_lock);
     for (size_t i = 0; i < MAX_ORIGINS; i++) {
@@ -101,7 +101,7 @@ unsigned captures_forget_stream(CUstream stream)
 {
     if (!captures_any())
         return 0;
-    uint64_t key = guest_stream_key(stream);
+    uint64_t key = own_calls_stream_key(stream);
     unsigned count = 0;
     pthread_mutex_lock(&origins_lock);
     for (size_t i = 0; i < MAX_ORIGINS && !count; i++) {

@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "copy/engine.h"
 #include "copy/hazards/captures.h"
+#include "copy/hazards/flags.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 
@@ -26,7 +26,7 @@ static atomic_uint being_queued;
 static atomic_bool has_lost_track;
 static atomic_bool has_signal_memory;
 
-void writers_lose_track(void)
+void host_writers_lose_track(void)
 {
     has_lost_track = true;
 }
@@ -62,7 +62,7 @@ static struct marker *find_marker(CUcontext context, uint64_t stream)
 
 static bool record_marker(CUcontext context, CUstream stream)
 {
-    uint64_t key = guest_stream_key(stream);
+    uint64_t key = own_calls_stream_key(stream);
     pthread_mutex_lock(&lock);
     struct marker *marker = find_marker(context, key);
     if (marker) {
@@ -91,27 +91,28 @@ static bool mark(CUstream stream)
         return true;
 
     CUcontext context = NULL;
-    struct guest guest;
-    if (driver.cuStreamGetCtx(stream, &context) != CUDA_SUCCESS || !guest_begin(&guest, context))
+    struct own_calls own_calls;
+    if (driver.cuStreamGetCtx(stream, &context) != CUDA_SUCCESS ||
+        !own_calls_begin(&own_calls, context))
         return false;
     bool marked = record_marker(context, stream);
-    guest_end(&guest);
+    own_calls_end(&own_calls);
     return marked;
 }
 
-void writers_begin(void)
+void host_writers_begin(void)
 {
     being_queued++;
 }
 
-void writers_end(CUstream stream, bool was_queued)
+void host_writers_end(CUstream stream, bool was_queued)
 {
-    if (was_queued && !has_lost_track && (!engine_may_stage() || !mark(stream)))
-        writers_lose_track();
+    if (was_queued && !has_lost_track && (!flags_may_stage() || !mark(stream)))
+        host_writers_lose_track();
     being_queued--;
 }
 
-bool writers_pending(CUcontext context)
+bool host_writers_pending(CUcontext context)
 {
     if (being_queued > 0 || has_lost_track)
         return true;
@@ -124,17 +125,17 @@ bool writers_pending(CUcontext context)
     return pending;
 }
 
-void writers_note_signal_memory(void)
+void host_writers_note_signal_memory(void)
 {
     has_signal_memory = true;
 }
 
-bool writers_may_await_host(void)
+bool host_writers_may_await_host(void)
 {
     return has_signal_memory;
 }
 
-void writers_stream_dropped(CUstream stream)
+void host_writers_stream_dropped(CUstream stream)
 {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < marker_count; i++)
@@ -143,7 +144,7 @@ void writers_stream_dropped(CUstream stream)
     pthread_mutex_unlock(&lock);
 }
 
-void writers_context_dropped(CUcontext context, bool may_call_driver)
+void host_writers_context_dropped(CUcontext context, bool may_call_driver)
 {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < marker_count; i++) {

@@ -8,22 +8,22 @@
 #include "driver/types.h"
 
 /* Around the driver call that queues such work. */
-void writers_begin(void);
-void writers_end(CUstream stream, bool was_queued);
+void host_writers_begin(void);
+void host_writers_end(CUstream stream, bool was_queued);
 
 /* In doubt, true. Call as a guest of the context. Other contexts' work counts as unfinished until
  * they look themselves: a query there could block behind a stuck copy. */
-bool writers_pending(CUcontext context);
+bool host_writers_pending(CUcontext context);
 
 /* From now on, always in doubt. */
-void writers_lose_track(void);
+void host_writers_lose_track(void);
 
 /* Once the program has pinned or managed memory, any kernel may be waiting for a flag there, which
  * another thread raises only after it has filled a source. */
-void writers_note_signal_memory(void);
-bool writers_may_await_host(void);
+void host_writers_note_signal_memory(void);
+bool host_writers_may_await_host(void);
 
-void writers_stream_dropped(CUstream stream);
-void writers_context_dropped(CUcontext context, bool may_call_driver);
+void host_writers_stream_dropped(CUstream stream);
+void host_writers_context_dropped(CUcontext context, bool may_call_driver);
 
 #endif

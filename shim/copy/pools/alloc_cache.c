@@ -7,8 +7,8 @@
 #include "common/clock.h"
 #include "common/options.h"
 #include "common/thread.h"
-#include "copy/engine.h"
 #include "copy/hazards/captures.h"
+#include "copy/hazards/flags.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 #include "stats/stats.h"
@@ -38,7 +38,7 @@ static pthread_rwlock_t freeing = PTHREAD_RWLOCK_INITIALIZER;
 
 static bool is_configured(void)
 {
-    return options_get()->alloc_cache > 0 && engine_may_stage();
+    return options_get()->alloc_cache > 0 && flags_may_stage();
 }
 
 static struct entry **bucket_of(CUdeviceptr address)
@@ -121,12 +121,12 @@ static void evict(struct eviction which, bool may_call_driver)
 
     while (evicted) {
         struct entry *entry = pop(&evicted);
-        struct guest guest;
-        bool is_guest = may_call_driver && guest_begin(&guest, entry->context);
+        struct own_calls own_calls;
+        bool is_guest = may_call_driver && own_calls_begin(&own_calls, entry->context);
         if (may_call_driver)
             driver.cuMemFree_v2(entry->address);
         if (is_guest)
-            guest_end(&guest);
+            own_calls_end(&own_calls);
         free(entry);
     }
     pthread_rwlock_unlock(&freeing);

@@ -48,7 +48,7 @@ static void set_up(struct context *context)
 {
     CUresult result = read_attributes(context);
     if (result == CUDA_SUCCESS && !context->is_coherent) {
-        context->pool = pool_of(context->device);
+        context->pool = pinned_pool_of(context->device);
         result = context->pool ? driver.cuEventCreate(&context->marker, CU_EVENT_DISABLE_TIMING)
                                : CUDA_ERROR_OUT_OF_MEMORY;
         for (size_t i = 0; i < CONTEXT_DMA_EVENTS && result == CUDA_SUCCESS; i++)
@@ -56,7 +56,7 @@ static void set_up(struct context *context)
     }
     context->has_failed = result != CUDA_SUCCESS;
     if (context->has_failed)
-        guest_warn_failure("set itself up in a CUDA context", result);
+        own_calls_warn_failure("set itself up in a CUDA context", result);
 }
 
 static void destroy_events(struct context *context)
@@ -92,7 +92,7 @@ static struct context *create(CUcontext handle, unsigned long long id)
     spare->references = 1; /* the list's */
     spare->handle = handle;
     spare->id = id;
-    pthread_mutex_init(&spare->staging.lock, NULL);
+    pthread_mutex_init(&spare->device_pool.lock, NULL);
     governor_init(&spare->governor);
     set_up(spare);
     struct context *context = find(handle, spare);
@@ -133,14 +133,14 @@ HOT void context_put(struct context *context)
         free(context);
 }
 
-bool context_visit_staging(bool (*visit)(struct staging *staging), enum reach reach)
+bool context_visit_device_pools(bool (*visit)(struct device_pool *device_pool), enum reach reach)
 {
     struct context *holding[MAX_VISITS];
     size_t count = 0;
     pthread_rwlock_rdlock(&visiting);
     pthread_mutex_lock(&lock);
     for (struct context *context = contexts; context && count < MAX_VISITS; context = context->next)
-        if (context->staging.held_blocks > 0)
+        if (context->device_pool.held_blocks > 0)
             holding[count++] = context;
     pthread_mutex_unlock(&lock);
 
@@ -149,11 +149,11 @@ bool context_visit_staging(bool (*visit)(struct staging *staging), enum reach re
         reach = ALL_DEVICES;
     bool any = false;
     for (size_t i = 0; i < count; i++) {
-        struct guest guest;
+        struct own_calls own_calls;
         if ((reach == ALL_DEVICES || holding[i]->device == device) &&
-            guest_begin(&guest, holding[i]->handle)) {
-            any |= visit(&holding[i]->staging);
-            guest_end(&guest);
+            own_calls_begin(&own_calls, holding[i]->handle)) {
+            any |= visit(&holding[i]->device_pool);
+            own_calls_end(&own_calls);
         }
     }
     pthread_rwlock_unlock(&visiting);
@@ -178,21 +178,21 @@ static struct context *unlink_context(CUcontext handle)
 
 static void clean_up(struct context *context, bool holds_pool, bool may_call_driver)
 {
-    struct guest guest;
-    bool is_guest = may_call_driver && guest_begin(&guest, context->handle);
+    struct own_calls own_calls;
+    bool is_guest = may_call_driver && own_calls_begin(&own_calls, context->handle);
     if (may_call_driver && !is_guest) /* this is the last chance to free anything */
-        is_guest = guest_begin(&guest, context->handle);
+        is_guest = own_calls_begin(&own_calls, context->handle);
     if (holds_pool && may_call_driver && !is_guest) {
         /* Still pinned, and no way to undo it: the memory has to stay mapped, and unused. */
         context->pool->is_broken = true;
-        guest_warn_failure("release its bounce pool", CUDA_SUCCESS);
+        own_calls_warn_failure("release its bounce pool", CUDA_SUCCESS);
     } else if (holds_pool) {
-        pool_drop_context(context->pool, context->handle, is_guest);
+        pinned_pool_drop_context(context->pool, context->handle, is_guest);
     }
-    staging_drop(&context->staging, is_guest);
+    device_pool_drop(&context->device_pool, is_guest);
     if (is_guest) {
         destroy_events(context);
-        guest_end(&guest);
+        own_calls_end(&own_calls);
     }
 }
 
@@ -204,9 +204,9 @@ void context_drop(CUcontext handle, bool may_call_driver)
     context->has_failed = true;
     if (!context->has_used_pool) {
         clean_up(context, false, may_call_driver);
-    } else if (pool_seize(context->pool)) {
+    } else if (pinned_pool_seize(context->pool)) {
         clean_up(context, true, may_call_driver);
-        pool_release(context->pool);
+        pinned_pool_release(context->pool);
     }
     context_put(context);
 }

@@ -19,10 +19,10 @@ struct context {
     bool has_memory_pools;
     atomic_bool has_failed;
     atomic_bool has_used_pool; /* set before has_failed is read, and read after that is set */
-    struct pool *pool;
+    struct pinned_pool *pool;
     CUevent marker;                         /* recorded by any thread, and never read */
     CUevent dma_events[CONTEXT_DMA_EVENTS]; /* the pool holder's */
-    struct staging staging;
+    struct device_pool device_pool;
     struct governor governor;
 };
 
@@ -38,7 +38,7 @@ enum reach {
 };
 
 /* Calls `visit` as a guest of each context that holds device staging. True if any call was. */
-bool context_visit_staging(bool (*visit)(struct staging *staging), enum reach reach);
+bool context_visit_device_pools(bool (*visit)(struct device_pool *device_pool), enum reach reach);
 
 void context_drop(CUcontext handle, bool may_call_driver);
 

@@ -19,33 +19,33 @@
 static atomic_uint forbidders;
 static atomic_bool allows_new_side_streams = true;
 
-void staging_forbid(void)
+void device_pool_forbid(void)
 {
     forbidders++;
 }
 
-void staging_permit(void)
+void device_pool_permit(void)
 {
     forbidders--;
 }
 
-void staging_allow_new_side_streams(bool is_allowed)
+void device_pool_allow_new_side_streams(bool is_allowed)
 {
     allows_new_side_streams = is_allowed;
 }
 
-static CUresult open_side_stream(struct staging *staging)
+static CUresult open_side_stream(struct device_pool *device_pool)
 {
-    if (staging->side_stream)
+    if (device_pool->side_stream)
         return CUDA_SUCCESS;
     CUstream stream = NULL;
     CUresult result = driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
     if (result == CUDA_SUCCESS)
-        staging->side_stream = stream;
+        device_pool->side_stream = stream;
     return result;
 }
 
-static CUresult set_up(struct staging *staging, CUdevice device)
+static CUresult set_up(struct device_pool *device_pool, CUdevice device)
 {
     size_t total = 0;
     CUresult result = driver.cuDeviceTotalMem_v2(&total, device);
@@ -54,16 +54,16 @@ static CUresult set_up(struct staging *staging, CUdevice device)
     size_t cap = options_get()->device_pool_size;
     if (cap == OPTION_AUTO)
         cap = min_u64(AUTO_CAP, total / AUTO_CAP_SHARE);
-    staging->block_size = clamp_u64(cap / STAGING_MAX_BLOCKS, BLOCK_SIZE, cap);
-    staging->max_blocks = min_u64(cap / staging->block_size, STAGING_MAX_BLOCKS);
+    device_pool->block_size = clamp_u64(cap / DEVICE_POOL_MAX_BLOCKS, BLOCK_SIZE, cap);
+    device_pool->max_blocks = min_u64(cap / device_pool->block_size, DEVICE_POOL_MAX_BLOCKS);
 
     CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
-    result = open_side_stream(staging);
+    result = open_side_stream(device_pool);
     if (result == CUDA_SUCCESS)
-        result = driver.cuEventCreate(&staging->filled, CU_EVENT_DISABLE_TIMING);
+        result = driver.cuEventCreate(&device_pool->filled, CU_EVENT_DISABLE_TIMING);
     if (result == CUDA_SUCCESS)
-        result = driver.cuMemPoolCreate(&staging->memory_pool, &properties);
+        result = driver.cuMemPoolCreate(&device_pool->memory_pool, &properties);
     return result;
 }
 
@@ -75,7 +75,7 @@ static bool has_room(size_t bytes)
            available >= total / HEADROOM_SHARE + bytes;
 }
 
-bool staging_has_headroom(void)
+bool device_pool_has_headroom(void)
 {
     return has_room(0);
 }
@@ -92,46 +92,46 @@ static void pay_for_whole_lot(void)
         driver.cuStreamDestroy_v2(spares[--count]);
 }
 
-void staging_open_side_stream(struct staging *staging)
+void device_pool_open_side_stream(struct device_pool *device_pool)
 {
-    pthread_mutex_lock(&staging->lock);
+    pthread_mutex_lock(&device_pool->lock);
     /* After a failure, a claim tries again and warns. */
-    if (!staging->side_stream && !staging->is_broken && has_room(0) &&
-        open_side_stream(staging) == CUDA_SUCCESS)
+    if (!device_pool->side_stream && !device_pool->is_broken && has_room(0) &&
+        open_side_stream(device_pool) == CUDA_SUCCESS)
         pay_for_whole_lot();
-    pthread_mutex_unlock(&staging->lock);
+    pthread_mutex_unlock(&device_pool->lock);
 }
 
 /* CUDA_ERROR_NOT_READY: the device is too full, which is no failure. */
-static CUresult try_allocate(struct staging *staging, struct block *block)
+static CUresult try_allocate(struct device_pool *device_pool, struct block *block)
 {
-    if (!has_room(staging->block_size))
+    if (!has_room(device_pool->block_size))
         return CUDA_ERROR_NOT_READY;
     CUresult result = CUDA_SUCCESS;
     if (!block->drained)
         result = driver.cuEventCreate(&block->drained, CU_EVENT_DISABLE_TIMING);
     if (result == CUDA_SUCCESS)
-        result = driver.cuMemAllocFromPoolAsync(&block->address, staging->block_size,
-                                                staging->memory_pool, staging->side_stream);
+        result = driver.cuMemAllocFromPoolAsync(&block->address, device_pool->block_size,
+                                                device_pool->memory_pool, device_pool->side_stream);
     return result;
 }
 
-static bool allocate(struct staging *staging, struct block *block)
+static bool allocate(struct device_pool *device_pool, struct block *block)
 {
-    if (clock_now_ns() < staging->retry_at_ns)
+    if (clock_now_ns() < device_pool->retry_at_ns)
         return false;
     /* The program may take the room between our look and our allocation. */
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
     for (int attempt = 0; attempt < ATTEMPTS && result == CUDA_ERROR_OUT_OF_MEMORY; attempt++)
-        result = try_allocate(staging, block);
+        result = try_allocate(device_pool, block);
     if (result != CUDA_SUCCESS) {
-        staging->retry_at_ns = clock_now_ns() + RETRY_NS;
+        device_pool->retry_at_ns = clock_now_ns() + RETRY_NS;
         if (result != CUDA_ERROR_NOT_READY)
-            guest_warn_failure("allocate device staging", result);
+            own_calls_warn_failure("allocate device staging", result);
         return false;
     }
-    staging->held_blocks++;
-    stats_own_memory(OWN_STAGING, (int64_t)staging->block_size);
+    device_pool->held_blocks++;
+    stats_own_memory(OWN_STAGING, (int64_t)device_pool->block_size);
     return true;
 }
 
@@ -142,56 +142,56 @@ static bool is_idle(struct block *block)
     return block->state == BLOCK_IDLE;
 }
 
-static struct block *find_block(struct staging *staging, CUdevice device)
+static struct block *find_block(struct device_pool *device_pool, CUdevice device)
 {
     if (forbidders > 0)
         return NULL;
-    if (!staging->memory_pool && !staging->is_broken) {
-        if (!staging->side_stream && !(allows_new_side_streams && has_room(0)))
+    if (!device_pool->memory_pool && !device_pool->is_broken) {
+        if (!device_pool->side_stream && !(allows_new_side_streams && has_room(0)))
             return NULL;
-        CUresult result = set_up(staging, device);
-        staging->is_broken = result != CUDA_SUCCESS;
-        if (staging->is_broken)
-            guest_warn_failure("set up device staging", result);
+        CUresult result = set_up(device_pool, device);
+        device_pool->is_broken = result != CUDA_SUCCESS;
+        if (device_pool->is_broken)
+            own_calls_warn_failure("set up device staging", result);
     }
-    if (staging->is_broken)
+    if (device_pool->is_broken)
         return NULL;
 
     struct block *absent = NULL;
-    for (size_t i = 0; i < staging->max_blocks; i++) {
-        struct block *block = &staging->blocks[i];
+    for (size_t i = 0; i < device_pool->max_blocks; i++) {
+        struct block *block = &device_pool->blocks[i];
         if (is_idle(block))
             return block;
         if (!absent && block->state == BLOCK_ABSENT)
             absent = block;
     }
-    return absent && allocate(staging, absent) ? absent : NULL;
+    return absent && allocate(device_pool, absent) ? absent : NULL;
 }
 
-struct block *staging_claim(struct staging *staging, CUdevice device)
+struct block *device_pool_claim(struct device_pool *device_pool, CUdevice device)
 {
-    pthread_mutex_lock(&staging->lock);
-    struct block *block = find_block(staging, device);
+    pthread_mutex_lock(&device_pool->lock);
+    struct block *block = find_block(device_pool, device);
     if (block)
         block->state = BLOCK_CLAIMED;
-    pthread_mutex_unlock(&staging->lock);
+    pthread_mutex_unlock(&device_pool->lock);
     return block;
 }
 
-CUresult staging_return(struct staging *staging, struct block *block, CUstream stream)
+CUresult device_pool_return(struct device_pool *device_pool, struct block *block, CUstream stream)
 {
     CUresult result = driver.cuEventRecord(block->drained, stream);
-    pthread_mutex_lock(&staging->lock);
+    pthread_mutex_lock(&device_pool->lock);
     block->state = result == CUDA_SUCCESS ? BLOCK_DRAINING : BLOCK_LOST;
-    pthread_mutex_unlock(&staging->lock);
+    pthread_mutex_unlock(&device_pool->lock);
     return result;
 }
 
-static void forget(struct staging *staging, struct block *block)
+static void forget(struct device_pool *device_pool, struct block *block)
 {
     block->state = BLOCK_ABSENT;
-    staging->held_blocks--;
-    stats_own_memory(OWN_STAGING, -(int64_t)staging->block_size);
+    device_pool->held_blocks--;
+    stats_own_memory(OWN_STAGING, -(int64_t)device_pool->block_size);
 }
 
 static bool is_draining(const struct block *block)
@@ -202,78 +202,79 @@ static bool is_draining(const struct block *block)
     return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY;
 }
 
-static void destroy_pool(struct staging *staging)
+static void destroy_pool(struct device_pool *device_pool)
 {
-    for (size_t i = 0; i < staging->max_blocks; i++) {
-        if (staging->blocks[i].drained)
-            driver.cuEventDestroy_v2(staging->blocks[i].drained);
-        staging->blocks[i].drained = NULL;
+    for (size_t i = 0; i < device_pool->max_blocks; i++) {
+        if (device_pool->blocks[i].drained)
+            driver.cuEventDestroy_v2(device_pool->blocks[i].drained);
+        device_pool->blocks[i].drained = NULL;
     }
-    if (staging->filled)
-        driver.cuEventDestroy_v2(staging->filled);
-    if (staging->memory_pool)
-        driver.cuMemPoolDestroy(staging->memory_pool);
-    staging->filled = NULL;
-    staging->memory_pool = NULL;
+    if (device_pool->filled)
+        driver.cuEventDestroy_v2(device_pool->filled);
+    if (device_pool->memory_pool)
+        driver.cuMemPoolDestroy(device_pool->memory_pool);
+    device_pool->filled = NULL;
+    device_pool->memory_pool = NULL;
 }
 
-bool staging_give_back(struct staging *staging)
+bool device_pool_give_back(struct device_pool *device_pool)
 {
     bool has_freed = false;
     bool has_more = false;
-    pthread_mutex_lock(&staging->lock);
-    for (size_t i = 0; i < staging->max_blocks; i++) {
-        struct block *block = &staging->blocks[i];
+    pthread_mutex_lock(&device_pool->lock);
+    for (size_t i = 0; i < device_pool->max_blocks; i++) {
+        struct block *block = &device_pool->blocks[i];
         if (!is_idle(block)) {
             has_more |= block->state == BLOCK_CLAIMED || is_draining(block);
-        } else if (driver.cuMemFreeAsync(block->address, staging->side_stream) == CUDA_SUCCESS) {
-            forget(staging, block);
+        } else if (driver.cuMemFreeAsync(block->address, device_pool->side_stream) ==
+                   CUDA_SUCCESS) {
+            forget(device_pool, block);
             has_freed = true;
         }
     }
     if (has_freed) {
-        driver.cuStreamSynchronize(staging->side_stream);
-        driver.cuMemPoolTrimTo(staging->memory_pool, 0);
-        if (staging->held_blocks == 0)
-            destroy_pool(staging);
+        driver.cuStreamSynchronize(device_pool->side_stream);
+        driver.cuMemPoolTrimTo(device_pool->memory_pool, 0);
+        if (device_pool->held_blocks == 0)
+            destroy_pool(device_pool);
     }
-    pthread_mutex_unlock(&staging->lock);
+    pthread_mutex_unlock(&device_pool->lock);
     return has_more;
 }
 
-bool staging_is_crowding(struct staging *staging)
+bool device_pool_is_crowding(struct device_pool *device_pool)
 {
-    return staging->held_blocks > 0 && !has_room(0);
+    return device_pool->held_blocks > 0 && !has_room(0);
 }
 
 /* A memory pool outlives its context, so its blocks are freed even after a kernel fault. */
-static void destroy(struct staging *staging)
+static void destroy(struct device_pool *device_pool)
 {
-    if (staging->held_blocks > 0)
+    if (device_pool->held_blocks > 0)
         driver.cuCtxSynchronize();
-    for (size_t i = 0; i < staging->max_blocks; i++) {
-        struct block *block = &staging->blocks[i];
+    for (size_t i = 0; i < device_pool->max_blocks; i++) {
+        struct block *block = &device_pool->blocks[i];
         if (block->state != BLOCK_ABSENT &&
-            driver.cuMemFreeAsync(block->address, staging->side_stream) != CUDA_SUCCESS)
+            driver.cuMemFreeAsync(block->address, device_pool->side_stream) != CUDA_SUCCESS)
             driver.cuMemFree_v2(block->address);
     }
-    if (staging->side_stream)
-        driver.cuStreamSynchronize(staging->side_stream);
-    destroy_pool(staging);
-    if (staging->side_stream)
-        driver.cuStreamDestroy_v2(staging->side_stream);
-    staging->side_stream = NULL;
+    if (device_pool->side_stream)
+        driver.cuStreamSynchronize(device_pool->side_stream);
+    destroy_pool(device_pool);
+    if (device_pool->side_stream)
+        driver.cuStreamDestroy_v2(device_pool->side_stream);
+    device_pool->side_stream = NULL;
 }
 
-void staging_drop(struct staging *staging, bool may_call_driver)
+void device_pool_drop(struct device_pool *device_pool, bool may_call_driver)
 {
-    pthread_mutex_lock(&staging->lock);
+    pthread_mutex_lock(&device_pool->lock);
     if (may_call_driver)
-        destroy(staging);
-    for (size_t i = 0; i < staging->max_blocks; i++)
-        if (staging->blocks[i].state != BLOCK_ABSENT)
-            forget(staging, &staging->blocks[i]);
-    staging->max_blocks = 0;
-    staging->is_broken = true;
-    pthread_mutex_unlock(&staging->lock);
+        destroy(device_pool);
+    for (size_t i = 0; i < device_pool->max_blocks; i++)
+        if (device_pool->blocks[i].state != BLOCK_ABSENT)
+            forget(device_pool, &device_pool->blocks[i]);
+    device_pool->max_blocks = 0;
+    device_pool->is_broken = true;
+    pthread_mutex_unlock(&device_pool->lock);
 }

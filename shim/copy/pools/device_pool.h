@@ -10,7 +10,7 @@
 #include "copy/workers/layout.h"
 #include "driver/types.h"
 
-#define STAGING_MAX_BLOCKS 64
+#define DEVICE_POOL_MAX_BLOCKS 64
 
 struct block {
     enum {
@@ -24,7 +24,7 @@ struct block {
     CUevent drained;
 };
 
-struct staging {
+struct device_pool {
     pthread_mutex_t lock; /* never held while waiting for the program's work */
     CUstream side_stream; /* stays until the context ends */
     /* These two stay while a block is claimed. */
@@ -35,29 +35,29 @@ struct staging {
     uint64_t retry_at_ns;
     bool is_broken;
     atomic_uint held_blocks;
-    struct block blocks[STAGING_MAX_BLOCKS];
+    struct block blocks[DEVICE_POOL_MAX_BLOCKS];
 };
 
 /* All as a guest, with the staging's context current. */
 
-bool staging_has_headroom(void);
+bool device_pool_has_headroom(void);
 /* Ahead of the first claim, unless the device is nearly full. */
-void staging_open_side_stream(struct staging *staging);
+void device_pool_open_side_stream(struct device_pool *device_pool);
 
 /* A block of block_size bytes, or NULL. Never waits. */
-struct block *staging_claim(struct staging *staging, CUdevice device);
+struct block *device_pool_claim(struct device_pool *device_pool, CUdevice device);
 /* The block is free again once the stream gets this far. */
-CUresult staging_return(struct staging *staging, struct block *block, CUstream stream);
+CUresult device_pool_return(struct device_pool *device_pool, struct block *block, CUstream stream);
 
 /* Frees the blocks that are not in use. Returns whether waiting would free more. */
-bool staging_give_back(struct staging *staging);
-bool staging_is_crowding(struct staging *staging);
-void staging_drop(struct staging *staging, bool may_call_driver);
+bool device_pool_give_back(struct device_pool *device_pool);
+bool device_pool_is_crowding(struct device_pool *device_pool);
+void device_pool_drop(struct device_pool *device_pool, bool may_call_driver);
 
 /* While any caller forbids it, nothing is claimed in any context. */
-void staging_forbid(void);
-void staging_permit(void);
+void device_pool_forbid(void);
+void device_pool_permit(void);
 /* Whether a claim may make the side stream of a context that has none. */
-void staging_allow_new_side_streams(bool is_allowed);
+void device_pool_allow_new_side_streams(bool is_allowed);
 
 #endif

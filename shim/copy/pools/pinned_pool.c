@@ -12,7 +12,7 @@
 #include "common/options.h"
 #include "common/thread.h"
 #include "common/topology.h"
-#include "copy/engine.h"
+#include "copy/hazards/flags.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 #include "stats/stats.h"
@@ -23,17 +23,17 @@
 #define TAIL_PATIENCE_NS (200 * NS_PER_US)
 #define MPOL_PREFERRED 1
 
-static _Atomic(struct pool *) pools[MAX_DEVICES];
+static _Atomic(struct pinned_pool *) pools[MAX_DEVICES];
 static atomic_uint held_pools;
 static unsigned worker_count;
 
-struct pool *pool_of(CUdevice device)
+struct pinned_pool *pinned_pool_of(CUdevice device)
 {
     if (device < 0 || device >= MAX_DEVICES)
         return NULL;
-    struct pool *pool = pools[device] ? NULL : aligned_alloc(CACHE_LINE, sizeof *pool);
+    struct pinned_pool *pool = pools[device] ? NULL : aligned_alloc(CACHE_LINE, sizeof *pool);
     if (pool) {
-        struct pool *none = NULL;
+        struct pinned_pool *none = NULL;
         memset(pool, 0, sizeof *pool);
         pool->device = device;
         if (!atomic_compare_exchange_strong(&pools[device], &none, pool))
@@ -42,7 +42,7 @@ struct pool *pool_of(CUdevice device)
     return pools[device];
 }
 
-void pool_choose_worker_count(void)
+void pinned_pool_choose_worker_count(void)
 {
     uint64_t threads = options_get()->threads;
     if (threads == OPTION_AUTO)
@@ -50,7 +50,7 @@ void pool_choose_worker_count(void)
     worker_count = (unsigned)threads;
 }
 
-unsigned pool_worker_count(void)
+unsigned pinned_pool_worker_count(void)
 {
     return worker_count;
 }
@@ -74,15 +74,16 @@ static bool local_cpus(int node, unsigned needed, cpu_set_t *cpus)
     return (unsigned)CPU_COUNT(cpus) >= needed;
 }
 
-static bool hire_crew(struct pool *pool, int node)
+static bool hire_crew(struct pinned_pool *pool, int node)
 {
-    unsigned wanted = pool_worker_count();
+    unsigned wanted = pinned_pool_worker_count();
     cpu_set_t cpus;
-    unsigned hired = crew_hire(&pool->crew, wanted, local_cpus(node, wanted, &cpus) ? &cpus : NULL);
-    pool->has_crew = true;
+    unsigned hired =
+        workers_start(&pool->workers, wanted, local_cpus(node, wanted, &cpus) ? &cpus : NULL);
+    pool->has_workers = true;
     stats_workers(hired);
     if (hired < wanted)
-        guest_warn_failure("start its copy threads", CUDA_SUCCESS);
+        own_calls_warn_failure("start its copy threads", CUDA_SUCCESS);
     return hired > 0 || wanted == 0;
 }
 
@@ -118,34 +119,34 @@ static char *map_memory(size_t size, int node)
     return memory;
 }
 
-static bool set_up(struct pool *pool, CUcontext context)
+static bool set_up(struct pinned_pool *pool, CUcontext context)
 {
     int node = numa_node(pool->device);
-    if (!pool->has_crew && !hire_crew(pool, node))
+    if (!pool->has_workers && !hire_crew(pool, node))
         return false;
 
     size_t size = options_get()->pool_size;
     char *memory = size < SIZE_MAX / 2 ? map_memory(size, node) : NULL;
     if (!memory) {
-        guest_warn_failure("map its bounce pool", CUDA_SUCCESS);
+        own_calls_warn_failure("map its bounce pool", CUDA_SUCCESS);
         return false;
     }
     CUresult result = driver.cuMemHostRegister_v2(memory, size, CU_MEMHOSTREGISTER_PORTABLE);
     if (result != CUDA_SUCCESS) {
         munmap(memory, mapped_size(size));
-        guest_warn_failure("pin its bounce pool", result);
+        own_calls_warn_failure("pin its bounce pool", result);
         return false;
     }
     pool->ring =
-        (struct ring){.memory = memory, .size = size, .cached_move = move_to_shared_cache()};
+        (struct ring){.memory = memory, .size = size, .cached_move = memcpy_to_shared_cache()};
     pool->pinned_by = context;
     stats_own_memory(OWN_PINNED, (int64_t)size);
     log_info("GPU %d: pinned %zu bytes on NUMA node %d, %d workers", pool->device, size, node,
-             pool->crew.size);
+             pool->workers.size);
     return true;
 }
 
-static bool tail_has_passed(struct pool *pool)
+static bool tail_has_passed(struct pinned_pool *pool)
 {
     uint64_t deadline = pool->tail ? clock_now_ns() + TAIL_PATIENCE_NS : 0;
     while (pool->tail) {
@@ -158,7 +159,7 @@ static bool tail_has_passed(struct pool *pool)
     return true;
 }
 
-static bool try_hold(struct pool *pool)
+static bool try_hold(struct pinned_pool *pool)
 {
     if (atomic_exchange(&pool->is_held, true))
         return false;
@@ -166,7 +167,7 @@ static bool try_hold(struct pool *pool)
     return true;
 }
 
-enum pass_reason pool_acquire(struct pool *pool, CUcontext context)
+enum pass_reason pinned_pool_acquire(struct pinned_pool *pool, CUcontext context)
 {
     if (!try_hold(pool))
         return PASS_POOL_BUSY;
@@ -176,32 +177,32 @@ enum pass_reason pool_acquire(struct pool *pool, CUcontext context)
     if (is_usable && tail_has_passed(pool))
         return PASS_NONE;
     enum pass_reason reason = is_usable ? PASS_POOL_BUSY : PASS_FAILED;
-    pool_release(pool);
+    pinned_pool_release(pool);
     return reason;
 }
 
-void pool_release(struct pool *pool)
+void pinned_pool_release(struct pinned_pool *pool)
 {
     held_pools--;
     pool->is_held = false;
 }
 
-unsigned pool_fair_helpers(const struct pool *pool)
+unsigned pinned_pool_fair_helpers(const struct pinned_pool *pool)
 {
-    return (unsigned)pool->crew.size / held_pools;
+    return (unsigned)pool->workers.size / held_pools;
 }
 
-bool pool_seize(struct pool *pool)
+bool pinned_pool_seize(struct pinned_pool *pool)
 {
     while (!try_hold(pool)) {
-        if (engine_is_exiting())
+        if (flags_is_exiting())
             return false;
         thread_nap();
     }
     return true;
 }
 
-void pool_drop_context(struct pool *pool, CUcontext context, bool may_call_driver)
+void pinned_pool_drop_context(struct pinned_pool *pool, CUcontext context, bool may_call_driver)
 {
     bool loses_memory = pool->ring.memory && pool->pinned_by == context;
     if (pool->tail && (loses_memory || pool->tail_context == context)) {
@@ -224,10 +225,10 @@ void pool_drop_context(struct pool *pool, CUcontext context, bool may_call_drive
     pool->ring.memory = NULL;
 }
 
-void pool_context_ended(CUcontext context)
+void pinned_pool_context_ended(CUcontext context)
 {
     for (size_t device = 0; device < MAX_DEVICES; device++) {
-        struct pool *pool = pools[device];
+        struct pinned_pool *pool = pools[device];
         CUcontext awaited = context;
         if (pool)
             atomic_compare_exchange_strong(&pool->awaits_end_of, &awaited, NULL);

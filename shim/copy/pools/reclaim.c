@@ -4,8 +4,8 @@
 #include "common/options.h"
 #include "common/thread.h"
 #include "copy/eligibility.h"
-#include "copy/engine.h"
 #include "copy/hazards/captures.h"
+#include "copy/hazards/flags.h"
 #include "copy/pools/alloc_cache.h"
 #include "copy/pools/context.h"
 #include "driver/driver.h"
@@ -20,45 +20,45 @@ static atomic_uint openers, ending_contexts;
 
 static bool may_give_back(void)
 {
-    return engine_may_stage() && !captures_any();
+    return flags_may_stage() && !captures_any();
 }
 
-size_t room_give_back_idle(void)
+size_t reclaim_idle(void)
 {
     if (!may_give_back())
         return 0;
-    context_visit_staging(staging_give_back, CURRENT_DEVICE);
+    context_visit_device_pools(device_pool_give_back, CURRENT_DEVICE);
     return alloc_cache_flush_if_idle();
 }
 
-void room_keep_headroom(void)
+void reclaim_headroom(void)
 {
-    if (may_give_back() && context_visit_staging(staging_is_crowding, CURRENT_DEVICE))
-        context_visit_staging(staging_give_back, CURRENT_DEVICE);
+    if (may_give_back() && context_visit_device_pools(device_pool_is_crowding, CURRENT_DEVICE))
+        context_visit_device_pools(device_pool_give_back, CURRENT_DEVICE);
 }
 
-bool room_make(void)
+bool reclaim_all(void)
 {
     if (!may_give_back())
         return false;
-    staging_forbid();
+    device_pool_forbid();
     alloc_cache_flush();
     uint64_t deadline = clock_now_ns() + MAKE_ROOM_PATIENCE_NS;
-    while (context_visit_staging(staging_give_back, ALL_DEVICES) && clock_now_ns() < deadline &&
-           may_give_back())
+    while (context_visit_device_pools(device_pool_give_back, ALL_DEVICES) &&
+           clock_now_ns() < deadline && may_give_back())
         thread_nap();
     return true;
 }
 
-void room_make_end(void)
+void reclaim_all_end(void)
 {
-    staging_permit();
+    device_pool_permit();
 }
 
 static bool may_overlap(void)
 {
-    return may_give_back() && options_get()->pool_size >= SHAPE_MIN_RING &&
-           options_get()->device_pool_size > 0 && !policy_has_green_contexts();
+    return may_give_back() && options_get()->pool_size >= PINNED_POOL_MIN_SIZE &&
+           options_get()->device_pool_size > 0 && !flags_has_green_contexts();
 }
 
 static void open_side_stream(void)
@@ -71,40 +71,40 @@ static void open_side_stream(void)
     if (context)
         context_put(context);
     /* Setting up would fail for good on a full device, or in a context that is not alive. */
-    context = is_known || staging_has_headroom() ? context_get(handle) : NULL;
+    context = is_known || device_pool_has_headroom() ? context_get(handle) : NULL;
     if (!context)
         return;
     if (!context->has_failed && !context->is_coherent && context->has_memory_pools)
-        staging_open_side_stream(&context->staging);
+        device_pool_open_side_stream(&context->device_pool);
     context_put(context);
 }
 
-void room_before_telling(void)
+void reclaim_before_memory_query(void)
 {
-    struct guest guest;
-    staging_allow_new_side_streams(true);
-    if (!may_overlap() || !guest_begin(&guest, NULL))
+    struct own_calls own_calls;
+    device_pool_allow_new_side_streams(true);
+    if (!may_overlap() || !own_calls_begin(&own_calls, NULL))
         return;
     openers++;
     if (ending_contexts == 0)
         open_side_stream();
     openers--;
-    guest_end(&guest);
+    own_calls_end(&own_calls);
 }
 
-void room_note_failed_allocation(void)
+void reclaim_note_failed_allocation(void)
 {
-    staging_allow_new_side_streams(false);
+    device_pool_allow_new_side_streams(false);
 }
 
-void room_context_ending(void)
+void reclaim_context_ending(void)
 {
     ending_contexts++;
-    while (openers > 0 && !engine_is_exiting())
+    while (openers > 0 && !flags_is_exiting())
         thread_nap();
 }
 
-void room_context_ended(void)
+void reclaim_context_ended(void)
 {
     ending_contexts--;
 }

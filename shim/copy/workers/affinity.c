@@ -14,88 +14,88 @@ static int current_cpu(void)
     return cpu < CPU_SETSIZE ? cpu : -1;
 }
 
-void seating_note_leader(struct seating *seating)
+void affinity_note_leader(struct placement *placement)
 {
-    seating->leader_cpu = current_cpu();
+    placement->leader_cpu = current_cpu();
 }
 
-struct seat seat_take(struct seating *seating)
+struct affinity affinity_init(struct placement *placement)
 {
-    return (struct seat){.seating = seating, .avoided_cpu = -1, .cpu = -1};
+    return (struct affinity){.placement = placement, .avoided_cpu = -1, .cpu = -1};
 }
 
 /* A mask that the whole process was given may happen to be the one that this worker chose. */
-static bool read_allowed(struct seat *seat)
+static bool read_allowed(struct affinity *affinity)
 {
     cpu_set_t cpus;
     cpu_set_t main_cpus;
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 ||
         sched_getaffinity(getpid(), sizeof main_cpus, &main_cpus) != 0)
         return false;
-    if (!CPU_EQUAL(&cpus, &seat->chosen) || CPU_EQUAL(&cpus, &main_cpus))
-        seat->allowed = seat->chosen = cpus;
+    if (!CPU_EQUAL(&cpus, &affinity->chosen) || CPU_EQUAL(&cpus, &main_cpus))
+        affinity->allowed = affinity->chosen = cpus;
     return true;
 }
 
-static void choose(struct seat *seat, const cpu_set_t *cpus)
+static void choose(struct affinity *affinity, const cpu_set_t *cpus)
 {
     if (CPU_COUNT(cpus) > 0 && sched_setaffinity(0, sizeof *cpus, cpus) == 0)
-        seat->chosen = *cpus;
+        affinity->chosen = *cpus;
 }
 
-static void avoid_leader(struct seat *seat)
+static void avoid_leader(struct affinity *affinity)
 {
-    int leader_cpu = seat->seating->leader_cpu;
-    if (leader_cpu == seat->avoided_cpu || leader_cpu < 0)
+    int leader_cpu = affinity->placement->leader_cpu;
+    if (leader_cpu == affinity->avoided_cpu || leader_cpu < 0)
         return;
-    seat->avoided_cpu = leader_cpu;
-    if (!read_allowed(seat))
+    affinity->avoided_cpu = leader_cpu;
+    if (!read_allowed(affinity))
         return;
-    cpu_set_t cpus = seat->allowed;
+    cpu_set_t cpus = affinity->allowed;
     CPU_CLR(leader_cpu, &cpus);
-    choose(seat, &cpus);
+    choose(affinity, &cpus);
 }
 
-static void note_cpu(struct seat *seat)
+static void note_cpu(struct affinity *affinity)
 {
     int cpu = current_cpu();
-    if (cpu == seat->cpu)
+    if (cpu == affinity->cpu)
         return;
-    if (seat->cpu >= 0)
-        seat->seating->workers_on[seat->cpu]--;
+    if (affinity->cpu >= 0)
+        affinity->placement->workers_on[affinity->cpu]--;
     if (cpu >= 0)
-        seat->seating->workers_on[cpu]++;
-    seat->cpu = cpu;
+        affinity->placement->workers_on[cpu]++;
+    affinity->cpu = cpu;
 }
 
-static void move_to_vacant_cpu(struct seat *seat)
+static void move_to_vacant_cpu(struct affinity *affinity)
 {
-    if (!read_allowed(seat))
+    if (!read_allowed(affinity))
         return;
-    cpu_set_t usual = seat->chosen;
+    cpu_set_t usual = affinity->chosen;
     cpu_set_t vacant = usual;
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (seat->seating->workers_on[cpu] > 0)
+        if (affinity->placement->workers_on[cpu] > 0)
             CPU_CLR(cpu, &vacant);
-    choose(seat, &vacant);
-    note_cpu(seat);
-    if (!CPU_EQUAL(&seat->chosen, &usual))
-        choose(seat, &usual);
+    choose(affinity, &vacant);
+    note_cpu(affinity);
+    if (!CPU_EQUAL(&affinity->chosen, &usual))
+        choose(affinity, &usual);
 }
 
-void seat_before_sleep(struct seat *seat)
+void affinity_before_sleep(struct affinity *affinity)
 {
-    avoid_leader(seat);
-    note_cpu(seat);
-    if (seat->cpu < 0 || seat->seating->workers_on[seat->cpu] == 1 ||
-        clock_now_ns() < seat->next_move_ns)
+    avoid_leader(affinity);
+    note_cpu(affinity);
+    if (affinity->cpu < 0 || affinity->placement->workers_on[affinity->cpu] == 1 ||
+        clock_now_ns() < affinity->next_move_ns)
         return;
-    seat->next_move_ns = clock_now_ns() + MOVE_PERIOD_NS;
-    move_to_vacant_cpu(seat);
+    affinity->next_move_ns = clock_now_ns() + MOVE_PERIOD_NS;
+    move_to_vacant_cpu(affinity);
 }
 
-void seat_after_sleep(struct seat *seat)
+void affinity_after_sleep(struct affinity *affinity)
 {
-    if (current_cpu() == seat->seating->leader_cpu)
-        avoid_leader(seat);
+    if (current_cpu() == affinity->placement->leader_cpu)
+        avoid_leader(affinity);
 }

@@ -10,14 +10,14 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-struct seating {
+struct placement {
     atomic_int leader_cpu;
     atomic_int workers_on[CPU_SETSIZE]; /* by where each last went to sleep */
 };
 
 /* A worker's own. CPUs are -1 while unknown. */
-struct seat {
-    struct seating *seating;
+struct affinity {
+    struct placement *placement;
     cpu_set_t allowed;
     cpu_set_t chosen; /* of those; any other affinity was set from outside */
     int avoided_cpu;
@@ -25,11 +25,11 @@ struct seat {
     uint64_t next_move_ns;
 };
 
-void seating_note_leader(struct seating *seating);
+void affinity_note_leader(struct placement *placement);
 
-struct seat seat_take(struct seating *seating);
+struct affinity affinity_init(struct placement *placement);
 /* Both may move the worker, so it must hold no item. */
-void seat_before_sleep(struct seat *seat);
-void seat_after_sleep(struct seat *seat);
+void affinity_before_sleep(struct affinity *affinity);
+void affinity_after_sleep(struct affinity *affinity);
 
 #endif

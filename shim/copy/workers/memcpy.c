@@ -6,21 +6,21 @@
 #include <cpuid.h>
 #endif
 
-void move_portable(char *to, const char *from, size_t bytes)
+void memcpy_portable(char *to, const char *from, size_t bytes)
 {
     memcpy(to, from, bytes);
 }
 
-move_fn *move_streaming(void)
+memcpy_fn *memcpy_streaming(void)
 {
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx2"))
-        return move_avx2;
+        return memcpy_avx2;
 #endif
-    return move_portable;
+    return memcpy_portable;
 }
 
-move_fn *move_to_shared_cache(void)
+memcpy_fn *memcpy_to_shared_cache(void)
 {
 #if defined(__x86_64__)
     enum {
@@ -29,12 +29,12 @@ move_fn *move_to_shared_cache(void)
     };
     unsigned eax, ebx, ecx, edx;
     if (__get_cpuid_count(FEATURES_LEAF, 0, &eax, &ebx, &ecx, &edx) && ecx & HAS_CLDEMOTE)
-        return move_demoting;
+        return memcpy_cldemote;
 #endif
     return NULL;
 }
 
-void move_fence(void)
+void memcpy_fence(void)
 {
 #if defined(__x86_64__)
     __builtin_ia32_sfence();

@@ -10,7 +10,7 @@
 /* The hardware prefetcher stops at the end of each page. */
 #define PREFETCH_DISTANCE 4096
 
-__attribute__((target("avx2"))) void move_avx2(char *to, const char *from, size_t bytes)
+__attribute__((target("avx2"))) void memcpy_avx2(char *to, const char *from, size_t bytes)
 {
     size_t head = -(uintptr_t)to % LINE;
     size_t done = head < bytes ? head : bytes;

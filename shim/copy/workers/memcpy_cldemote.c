@@ -8,7 +8,7 @@
 /* Source and destination of one step fit the first-level cache. */
 #define STEP 16384
 
-__attribute__((target("cldemote"))) void move_demoting(char *to, const char *from, size_t bytes)
+__attribute__((target("cldemote"))) void memcpy_cldemote(char *to, const char *from, size_t bytes)
 {
     for (size_t done = 0; done < bytes; done += STEP) {
         size_t step = bytes - done < STEP ? bytes - done : STEP;

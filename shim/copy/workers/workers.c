@@ -25,61 +25,61 @@ static void copy_item(const struct job *job, size_t item)
             job->move(host, slot + done, run);
         done += run;
     }
-    move_fence();
+    memcpy_fence();
 }
 
 /* `last_job` is a worker's note of the job that it last took part in; NULL for the leader. */
-static bool copy_next(struct crew *crew, uint64_t *last_job)
+static bool copy_next(struct workers *workers, uint64_t *last_job)
 {
-    uint_fast64_t ticket = crew->next_ticket;
+    uint_fast64_t ticket = workers->next_ticket;
     do {
-        if (ticket >= crew->open_tickets)
+        if (ticket >= workers->open_tickets)
             return false;
-    } while (!atomic_compare_exchange_weak(&crew->next_ticket, &ticket, ticket + 1));
+    } while (!atomic_compare_exchange_weak(&workers->next_ticket, &ticket, ticket + 1));
 
-    if (last_job && *last_job != crew->first_ticket) {
-        *last_job = crew->first_ticket;
-        crew->joined++;
+    if (last_job && *last_job != workers->first_ticket) {
+        *last_job = workers->first_ticket;
+        workers->joined++;
     }
-    size_t item = ticket - crew->first_ticket;
-    copy_item(&crew->job, item);
-    atomic_store_explicit(&crew->finished[item % crew->job.slots], ticket + 1,
+    size_t item = ticket - workers->first_ticket;
+    copy_item(&workers->job, item);
+    atomic_store_explicit(&workers->finished[item % workers->job.slots], ticket + 1,
                           memory_order_release);
     return true;
 }
 
-bool crew_help(struct crew *crew)
+bool workers_help(struct workers *workers)
 {
-    return copy_next(crew, NULL);
+    return copy_next(workers, NULL);
 }
 
 /* A missed wake-up costs only speed: the leader copies what nobody else does. */
-static void wake_some(struct crew *crew)
+static void wake_some(struct workers *workers)
 {
-    int sleepers = crew->sleepers;
-    int missing = (int)crew->job.helpers - (crew->size - sleepers);
+    int sleepers = workers->sleepers;
+    int missing = (int)workers->job.helpers - (workers->size - sleepers);
     if (missing <= 0 || sleepers <= 0)
         return;
-    crew->bell++;
-    long woken = syscall(SYS_futex, &crew->bell, FUTEX_WAKE_PRIVATE, missing, NULL, NULL, 0);
+    workers->bell++;
+    long woken = syscall(SYS_futex, &workers->bell, FUTEX_WAKE_PRIVATE, missing, NULL, NULL, 0);
     if (woken > 0)
-        crew->sleepers -=
+        workers->sleepers -=
             (int)woken; /* on their behalf, so as not to wake more while they get up */
 }
 
-static void sleep_until_woken(struct crew *crew)
+static void sleep_until_woken(struct workers *workers)
 {
-    unsigned bell = crew->bell;
-    crew->sleepers++;
-    if (crew->next_ticket < crew->open_tickets ||
-        syscall(SYS_futex, &crew->bell, FUTEX_WAIT_PRIVATE, bell, NULL, NULL, 0) != 0)
-        crew->sleepers--;
+    unsigned bell = workers->bell;
+    workers->sleepers++;
+    if (workers->next_ticket < workers->open_tickets ||
+        syscall(SYS_futex, &workers->bell, FUTEX_WAIT_PRIVATE, bell, NULL, NULL, 0) != 0)
+        workers->sleepers--;
 }
 
-static bool spin_for_work(struct crew *crew)
+static bool spin_for_work(struct workers *workers)
 {
     uint64_t deadline = clock_now_ns() + SPIN_NS;
-    while (crew->next_ticket >= crew->open_tickets) {
+    while (workers->next_ticket >= workers->open_tickets) {
         if (clock_now_ns() > deadline)
             return false;
         for (int i = 0; i < 8; i++)
@@ -90,56 +90,57 @@ static bool spin_for_work(struct crew *crew)
 
 static void *work(void *argument)
 {
-    struct crew *crew = argument;
-    if (crew->is_confined)
-        sched_setaffinity(0, sizeof crew->cpus, &crew->cpus);
-    struct seat seat = seat_take(&crew->seating);
+    struct workers *workers = argument;
+    if (workers->is_confined)
+        sched_setaffinity(0, sizeof workers->cpus, &workers->cpus);
+    struct affinity affinity = affinity_init(&workers->placement);
     for (uint64_t last_job = UINT64_MAX;;) {
-        if (copy_next(crew, &last_job) || spin_for_work(crew))
+        if (copy_next(workers, &last_job) || spin_for_work(workers))
             continue;
-        seat_before_sleep(&seat);
-        sleep_until_woken(crew);
-        seat_after_sleep(&seat);
+        affinity_before_sleep(&affinity);
+        sleep_until_woken(workers);
+        affinity_after_sleep(&affinity);
     }
     return NULL;
 }
 
-unsigned crew_hire(struct crew *crew, unsigned count, const cpu_set_t *cpus)
+unsigned workers_start(struct workers *workers, unsigned count, const cpu_set_t *cpus)
 {
-    seating_note_leader(&crew->seating);
-    crew->is_confined = cpus != NULL;
+    affinity_note_leader(&workers->placement);
+    workers->is_confined = cpus != NULL;
     if (cpus)
-        crew->cpus = *cpus;
+        workers->cpus = *cpus;
     unsigned hired = 0;
-    while (hired < count && thread_start("feedshim-copy", work, crew))
+    while (hired < count && thread_start("feedshim-copy", work, workers))
         hired++;
-    crew->size = (int)hired;
+    workers->size = (int)hired;
     return hired;
 }
 
-void crew_begin(struct crew *crew, const struct job *job)
+void workers_begin(struct workers *workers, const struct job *job)
 {
-    crew->job = *job;
-    crew->first_ticket = crew->next_ticket;
-    crew->joined = 0;
-    seating_note_leader(&crew->seating);
+    workers->job = *job;
+    workers->first_ticket = workers->next_ticket;
+    workers->joined = 0;
+    affinity_note_leader(&workers->placement);
 }
 
-void crew_open(struct crew *crew, size_t count)
+void workers_open(struct workers *workers, size_t count)
 {
-    crew->open_tickets = crew->first_ticket + count;
-    wake_some(crew);
+    workers->open_tickets = workers->first_ticket + count;
+    wake_some(workers);
 }
 
-bool crew_has_finished(const struct crew *crew, size_t item)
+bool workers_has_finished(const struct workers *workers, size_t item)
 {
-    return crew->finished[item % crew->job.slots] > crew->first_ticket + item;
+    return workers->finished[item % workers->job.slots] > workers->first_ticket + item;
 }
 
-void crew_end(struct crew *crew, size_t unfinished)
+void workers_end(struct workers *workers, size_t unfinished)
 {
-    size_t claimed = atomic_exchange(&crew->next_ticket, crew->open_tickets) - crew->first_ticket;
+    size_t claimed =
+        atomic_exchange(&workers->next_ticket, workers->open_tickets) - workers->first_ticket;
     for (size_t item = unfinished; item < claimed; item++)
-        while (!crew_has_finished(crew, item))
+        while (!workers_has_finished(workers, item))
             thread_nap();
 }

@@ -15,7 +15,7 @@
 #include "copy/workers/memcpy.h"
 #include "report/kinds.h"
 
-#define CREW_MAX_SLOTS 1024
+#define WORKERS_MAX_SLOTS 1024
 #define CACHE_LINE 64
 
 struct job {
@@ -26,11 +26,11 @@ struct job {
     char *ring;
     size_t item_size;
     size_t slots;
-    move_fn *move;
+    memcpy_fn *move;
     unsigned helpers; /* workers worth waking */
 };
 
-struct crew {
+struct workers {
     struct job job;
     /* Tickets run on from job to job, so a slow worker can never claim with a stale one. */
     uint64_t first_ticket;
@@ -42,21 +42,21 @@ struct crew {
     int size;
     bool is_confined;
     cpu_set_t cpus;
-    struct seating seating;
-    alignas(CACHE_LINE) atomic_uint_fast64_t finished[CREW_MAX_SLOTS]; /* ticket + 1, by slot */
+    struct placement placement;
+    alignas(CACHE_LINE) atomic_uint_fast64_t finished[WORKERS_MAX_SLOTS]; /* ticket + 1, by slot */
 };
 
 /* Starts up to `count` workers, on `cpus` unless NULL, and returns how many. They never end. */
-unsigned crew_hire(struct crew *crew, unsigned count, const cpu_set_t *cpus);
+unsigned workers_start(struct workers *workers, unsigned count, const cpu_set_t *cpus);
 
 /* The rest is for the leader. */
-void crew_begin(struct crew *crew, const struct job *job);
+void workers_begin(struct workers *workers, const struct job *job);
 /* Items below `count` may now be copied. */
-void crew_open(struct crew *crew, size_t count);
+void workers_open(struct workers *workers, size_t count);
 /* Copies one open item, if there is one. */
-bool crew_help(struct crew *crew);
-bool crew_has_finished(const struct crew *crew, size_t item);
+bool workers_help(struct workers *workers);
+bool workers_has_finished(const struct workers *workers, size_t item);
 /* Withdraws unclaimed items and waits for the claimed ones from `unfinished` on. */
-void crew_end(struct crew *crew, size_t unfinished);
+void workers_end(struct workers *workers, size_t unfinished);
 
 #endif

@@ -33,14 +33,14 @@ struct traffic {
 static void *move_pieces(void *argument)
 {
     struct traffic *traffic = argument;
-    move_fn *move = move_streaming();
+    memcpy_fn *move = memcpy_streaming();
     for (;;) {
         pthread_barrier_wait(&traffic->barrier);
         if (!traffic->from)
             return NULL;
         for (size_t at; (at = atomic_fetch_add(&traffic->next, PIECE)) < traffic->bytes;)
             move(traffic->to + at, traffic->from + at, PIECE);
-        move_fence();
+        memcpy_fence();
         pthread_barrier_wait(&traffic->barrier);
     }
 }
