@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/numbers.h"
+#include "common/top_k.h"
 #include "report/format.h"
 #include "report/verdict.h"
 
@@ -73,20 +74,13 @@ propose(const struct advice *advice, struct offer offer, const char *format, ...
     uint64_t gain_ns = least(least(offer.gain_ns, offer.idle_ns), report_idle_ns(advice->report));
     if (!is_worthwhile(advice->report, offer.idle_ns, gain_ns))
         return;
-    size_t place = judgement->step_count;
-    for (; place > 0 && judgement->steps[place - 1].gain_ns < gain_ns; place--)
-        if (place < VERDICT_STEPS)
-            judgement->steps[place] = judgement->steps[place - 1];
-    if (place == VERDICT_STEPS)
-        return;
-    judgement->step_count = least(judgement->step_count + 1, VERDICT_STEPS);
-
-    struct step *step = &judgement->steps[place];
-    *step = (struct step){offer.key, gain_ns, site_for(advice->report, &offer), ""};
+    struct step step = {offer.key, gain_ns, site_for(advice->report, &offer), ""};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(step->text, sizeof step->text, format, arguments);
+    vsnprintf(step.text, sizeof step.text, format, arguments);
     va_end(arguments);
+    judgement->step_count = top_k_insert(judgement->steps, judgement->step_count, VERDICT_STEPS,
+                                         &step, sizeof step, offsetof(struct step, gain_ns));
 }
 
 static struct offer removing(const char *key, enum cause cause, uint64_t idle_ns)

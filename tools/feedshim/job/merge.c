@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/top_k.h"
 #include "job/job.h"
 #include "report/schema.h"
 
@@ -124,13 +125,8 @@ struct job_site *job_sites(const struct job *job, size_t *count)
 
 static void keep_if_costly(struct report *total, const struct report_site *site)
 {
-    size_t place = total->site_count;
-    for (; place > 0 && total->sites[place - 1].idle_ns < site->idle_ns; place--)
-        if (place < REPORT_SITES)
-            total->sites[place] = total->sites[place - 1];
-    if (place < REPORT_SITES)
-        total->sites[place] = *site;
-    total->site_count += total->site_count < REPORT_SITES;
+    total->site_count = top_k_insert(total->sites, total->site_count, REPORT_SITES, site,
+                                     sizeof *site, offsetof(struct report_site, idle_ns));
 }
 
 static void merge_sites(struct job *job)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "common/hash.h"
 
 #define LIBRARY_NAME "libfeedshim.so"
 #define SEPARATORS " :"
@@ -50,14 +51,6 @@ static bool make_private_folder(const char *path)
            (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
-static uint64_t hash_fnv1a(const char *text)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 static bool link_points_to(const char *link, const char *library)
 {
     char target[PATH_MAX];
@@ -70,7 +63,8 @@ static char *link_under(const char *base, const char *library)
     if (!base || !loader_accepts(base))
         return NULL;
     char *folder = cli_format("%s/feedshim-%u", base, (unsigned)geteuid());
-    char *link = cli_format("%s/%016" PRIx64 "-" LIBRARY_NAME, folder, hash_fnv1a(library));
+    char *link = cli_format("%s/%016" PRIx64 "-" LIBRARY_NAME, folder,
+                            hash_bytes(HASH_START, library, strlen(library)));
     mkdir(base, 0700);
     bool linked = make_private_folder(folder) && (symlink(library, link) == 0 || errno == EEXIST) &&
                   link_points_to(link, library);
