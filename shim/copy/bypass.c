@@ -12,7 +12,7 @@
 
 HOT_DATA static struct {
     bool skips_downloads; /* constant once started */
-    atomic_bool has_stepped_aside, has_managed_memory;
+    atomic_bool has_stepped_aside;
 } state;
 
 void bypass_start(void)
@@ -31,7 +31,7 @@ void bypass_note_no_gain(void)
 
 void bypass_note_managed_memory(void)
 {
-    state.has_managed_memory = true;
+    flags_note_managed_memory();
 }
 
 HOT bool bypass_never_pays(enum direction direction)
@@ -44,7 +44,8 @@ HOT static bool may_have_other_reason(const struct transfer *transfer)
 {
     const struct layout *host = &transfer->host;
     bool may_be_behind_work = transfer->direction == DIRECTION_UPLOAD && stats_thread_is_ahead();
-    return may_be_behind_work || state.has_managed_memory || flags_is_exiting() || captures_any() ||
+    return may_be_behind_work || flags_has_managed_memory() || flags_is_exiting() ||
+           captures_any() ||
            ranges_overlap(&pinned_ranges, host->base, layout_extent(host, transfer->bytes));
 }
 

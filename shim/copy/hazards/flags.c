@@ -6,7 +6,7 @@
 #include "common/hot.h"
 #include "common/options.h"
 
-HOT_DATA static atomic_bool is_exiting;
+HOT_DATA static atomic_bool is_exiting, has_managed_memory;
 static atomic_int green_contexts;
 
 static void note_exit(void)
@@ -38,4 +38,14 @@ void flags_count_green_contexts(int change)
 bool flags_has_green_contexts(void)
 {
     return green_contexts > 0;
+}
+
+void flags_note_managed_memory(void)
+{
+    has_managed_memory = true;
+}
+
+HOT bool flags_has_managed_memory(void)
+{
+    return has_managed_memory;
 }

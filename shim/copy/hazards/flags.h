@@ -13,4 +13,8 @@ bool flags_may_stage(void);
 void flags_count_green_contexts(int change);
 bool flags_has_green_contexts(void);
 
+/* The program has allocated managed memory, which only the driver can tell from pageable. */
+void flags_note_managed_memory(void);
+bool flags_has_managed_memory(void);
+
 #endif
