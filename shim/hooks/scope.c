@@ -6,6 +6,11 @@
 #include "common/log.h"
 #include "common/options.h"
 #include "copy/engine.h"
+#include "publish/publish.h"
+#include "python/interpreter.h"
+#include "stats/records/process.h"
+#include "stats/records/trace.h"
+#include "stats/sites/table.h"
 #include "stats/stats.h"
 
 HOT_DATA atomic_bool scope_active;
@@ -33,7 +38,9 @@ static void start(void)
 {
     if (options_get()->mode == MODE_OFF || pthread_atfork(NULL, NULL, enter_child) != 0)
         return;
-    stats_start();
+    process_start();
+    publish_open();
+    feeders_start(trace_is_on());
     engine_start();
     late_start_due = true;
     scope_active = true;
@@ -41,14 +48,21 @@ static void start(void)
         deactivate();
 }
 
+/* These steps enter the dynamic loader. A library's constructor may call cuInit with the loader's
+ * lock held, so no thread may be made to wait for them. The hooks work before they have run. */
+static void start_late(void)
+{
+    sites_start(interpreter_start());
+    publish_start_thread();
+}
+
 void scope_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved_errno = errno;
     pthread_once(&once, start);
-    /* Outside the once: a library's constructor may call cuInit with the loader's lock held. */
     if (atomic_exchange(&late_start_due, false))
-        stats_start_late();
+        start_late();
     errno = saved_errno;
 }
 

@@ -9,18 +9,17 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/exit.h"
 #include "common/log.h"
 #include "common/path_pattern.h"
 #include "common/safe_write.h"
 #include "common/thread.h"
 #include "publish/atomic_file.h"
-#include "stats/records/allocations.h"
-#include "stats/records/counters.h"
+#include "publish/snapshot.h"
+#include "python/interpreter.h"
 #include "stats/records/pause_gate.h"
 #include "stats/records/process.h"
 #include "stats/records/trace.h"
-#include "stats/sampler/classify.h"
-#include "stats/sites/table.h"
 
 #define FIRST_DELAY_NS (50 * NS_PER_MS)
 #define PERIOD_NS (2 * NS_PER_S)
@@ -41,27 +40,9 @@ static struct report report;
 static char buffer[REPORT_JSON_SIZE];
 static struct target targets[OUTPUT_COUNT];
 static bool is_unusable[OUTPUT_COUNT]; /* wanted, but its pattern gave no path */
-static atomic_bool finished;
 
 static const char *const variables[] = {
     [TEXT] = "FEEDSHIM_REPORT", [JSON] = "FEEDSHIM_JSON", [TRACE] = "FEEDSHIM_TRACE"};
-
-/* False if the process has given its GPU nothing to do. */
-static bool gather(bool complete)
-{
-    report_init(&report, options_get());
-    report.complete = complete;
-    counters_fill(&report);
-    feeders_fill(&report);
-    allocations_fill(&report);
-    if (!report.launches && !report_all_allocations(&report).count &&
-        !report_all_copies(&report.directions[DIRECTION_UPLOAD]).count &&
-        !report_all_copies(&report.directions[DIRECTION_DOWNLOAD]).count)
-        return false;
-    accounts_fill(&report);
-    process_fill(&report, devices_first_launch_ns());
-    return true;
-}
 
 static int write_text(int descriptor, const struct report *source)
 {
@@ -111,11 +92,11 @@ static void *run(void *unused)
 {
     thread_leave_descriptors();
     uint64_t delay_ns = FIRST_DELAY_NS;
-    while (!atomic_load(&finished)) {
+    while (!exit_has_begun()) {
         nanosleep(&(struct timespec){(time_t)(delay_ns / NS_PER_S), (long)(delay_ns % NS_PER_S)},
                   NULL);
         pthread_mutex_lock(&lock);
-        if (!atomic_load(&finished) && gather(false)) {
+        if (!exit_has_begun() && snapshot_take(&report, false)) {
             write_interim();
             delay_ns = 4 * delay_ns < PERIOD_NS ? 4 * delay_ns : PERIOD_NS;
         }
@@ -141,9 +122,11 @@ static void write_final(void)
     }
 }
 
-void publish_final(void)
+/* Writes the exit report, once, though both Python and the C library may call it. */
+static void publish_final(void)
 {
-    if (!process_is_original() || atomic_exchange(&finished, true))
+    static atomic_flag was_called = ATOMIC_FLAG_INIT;
+    if (!process_is_original() || atomic_flag_test_and_set(&was_called))
         return;
     int saved_errno = errno;
     int cancel_state;
@@ -153,7 +136,7 @@ void publish_final(void)
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec += EXIT_PATIENCE_S;
     if (pthread_mutex_timedlock(&lock, &limit) == 0) {
-        if (gather(true))
+        if (snapshot_take(&report, true))
             write_final();
         pthread_mutex_unlock(&lock);
     } else {
@@ -190,20 +173,22 @@ static void open_outputs(const struct options *options)
     }
 }
 
-void stats_start(void)
+void publish_open(void)
 {
-    process_start();
     open_outputs(options_get());
-    feeders_start(is_wanted(TRACE));
     if (is_wanted(TRACE))
         trace_start();
-    if (atexit(publish_final) != 0)
+    /* After Ctrl-C Python ends by the signal, past the C library's exit handlers. */
+    if (process_is_python())
+        interpreter_at_exit(publish_final);
+    if (atexit(publish_final) != 0) {
         log_warn("no report: cannot register an exit handler");
+        exit_begin(); /* nothing would announce the real exit, so no added driver call is safe */
+    }
 }
 
-void stats_start_late(void)
+void publish_start_thread(void)
 {
-    sites_start();
     if ((is_wanted(JSON) || is_wanted(TRACE) || is_wanted(RUN)) &&
         !thread_start("feedshim-report", run, NULL))
         log_info("cannot start the report thread: files are written only at exit");

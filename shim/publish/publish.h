@@ -2,7 +2,11 @@
 #ifndef FEEDSHIM_PUBLISH_PUBLISH_H
 #define FEEDSHIM_PUBLISH_PUBLISH_H
 
-/* The exit report. Only the first call in the process that called stats_start does anything. */
-void publish_final(void);
+/* Once, after process_start. Fixes the files' paths, starts the trace if one is wanted, and
+ * registers the exit handler that writes the final report. */
+void publish_open(void);
+
+/* Once, after that. Starts the thread that rewrites the files while the program runs. */
+void publish_start_thread(void);
 
 #endif

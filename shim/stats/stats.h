@@ -9,12 +9,6 @@
 #include "driver/types.h"
 #include "report/kinds.h"
 
-/* Once, after the first cuInit that succeeds, unless the mode is off. Arranges the exit report. */
-void stats_start(void);
-/* Once, after that. It enters the dynamic loader, so no other thread may be made to wait for it;
- * the calls below need not. */
-void stats_start_late(void);
-
 /* After a kernel or graph was launched with success, also into a capture. The hottest path. */
 void stats_launch(CUstream stream);
 

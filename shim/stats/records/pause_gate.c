@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/exit.h"
 #include "common/thread.h"
 
 #define SPIN_NS (20 * NS_PER_US)
@@ -13,7 +14,6 @@
 _Atomic uint64_t gate_pauses;
 static atomic_uint program_inside;
 static _Atomic(const struct device *) sampler_at;
-static _Atomic uint64_t closed_at_ns;
 /* A signal handler that calls exit must not wait for the call that it interrupted. */
 static THREAD_LOCAL unsigned own_entries;
 
@@ -73,7 +73,7 @@ static bool wait_a_little(uint64_t *since_ns)
     /* Not libc's nanosleep, which would make the program's call a cancellation point. */
     if (now_ns - *since_ns > SPIN_NS)
         syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
-    return !gate_is_closed() || now_ns < relaxed_load(&closed_at_ns) + EXIT_PATIENCE_NS;
+    return !exit_has_begun() || now_ns < exit_began_ns + EXIT_PATIENCE_NS;
 }
 
 void gate_await_program(void)
@@ -93,15 +93,8 @@ void gate_await_sampler(const struct device *device)
 
 void gate_close(void)
 {
-    uint64_t open = 0;
-    if (!atomic_compare_exchange_strong(&closed_at_ns, &open, clock_now_ns()))
-        return;
+    exit_begin();
     gate_shut();
     gate_await_program();
     gate_await_sampler(NULL);
-}
-
-bool gate_is_closed(void)
-{
-    return relaxed_load(&closed_at_ns) != 0;
 }

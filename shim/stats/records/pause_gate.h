@@ -36,6 +36,5 @@ void gate_await_sampler(const struct device *device);
 
 /* For good, at exit. Gives up on a thread that stays stuck, and so does every wait from then on. */
 void gate_close(void);
-bool gate_is_closed(void);
 
 #endif

@@ -35,6 +35,11 @@ void trace_start(void)
     atomic_store(&enabled, true);
 }
 
+bool trace_is_on(void)
+{
+    return relaxed_load(&enabled);
+}
+
 static void offer(struct event_list *list, struct event event, unsigned track)
 {
     uint64_t index = relaxed_add(&list->offered, 1);
@@ -52,14 +57,14 @@ static void offer(struct event_list *list, struct event event, unsigned track)
 HOT void trace_call(enum activity call, uint64_t start_ns, uint64_t length_ns, uint64_t bytes,
                     uint64_t queue_wait_ns)
 {
-    if (relaxed_load(&enabled))
+    if (trace_is_on())
         offer(&calls, (struct event){start_ns, length_ns, bytes, queue_wait_ns, call, 0},
               (unsigned)relaxed_load(&feeder_self()->tid));
 }
 
 void trace_gap(unsigned ordinal, enum cause cause, uint64_t start_ns, uint64_t length_ns)
 {
-    if (relaxed_load(&enabled))
+    if (trace_is_on())
         offer(&gaps, (struct event){start_ns, length_ns, 0, 0, cause, 0},
               FIRST_GPU_TRACK + ordinal);
 }

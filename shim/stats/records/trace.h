@@ -6,6 +6,7 @@
 #include "stats/records/activity.h"
 
 void trace_start(void);
+bool trace_is_on(void);
 
 /* These do nothing before trace_start. */
 void trace_call(enum activity call, uint64_t start_ns, uint64_t length_ns, uint64_t bytes,

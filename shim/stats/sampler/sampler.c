@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/exit.h"
 #include "common/log.h"
 #include "driver/driver.h"
 #include "stats/records/pause_gate.h"
@@ -89,7 +90,7 @@ static void *run(void *unused)
     host_state_start();
     uint64_t last_work_ns = clock_now_ns();
     uint64_t last_asked_ns = last_work_ns;
-    while (!gate_is_closed()) {
+    while (!exit_has_begun()) {
         struct sample samples[REPORT_DEVICES];
         uint64_t now_ns = clock_now_ns();
         if (take_samples(samples, now_ns))

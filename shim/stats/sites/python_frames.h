@@ -5,8 +5,8 @@
 
 #include "stats/records/activity.h"
 
-/* False if no interpreter runs in this process. */
-bool python_start(void);
+/* Once, right after interpreter_start has found an interpreter. */
+void python_start(void);
 
 /* Books time to the line that the main thread is on. From any thread, with or without the GIL. */
 void python_charge(enum activity activity, uint64_t idle_ns, uint64_t busy_ns);

@@ -35,12 +35,14 @@ static _Atomic uint64_t epoch;
 static atomic_bool started;
 static bool in_python; /* constant once started */
 
-void sites_start(void)
+void sites_start(bool has_interpreter)
 {
-    in_python = python_start();
+    in_python = has_interpreter;
     /* The first walk loads the unwinder, which must not happen in the middle of a launch. */
     void *frame;
-    if (!in_python)
+    if (in_python)
+        python_start();
+    else
         backtrace(&frame, 1);
     atomic_store(&started, true);
 }

@@ -14,7 +14,7 @@ struct place {
     void *frames[SITE_FRAMES];
 };
 
-void sites_start(void);
+void sites_start(bool has_interpreter);
 
 /* For the sampler: time in a hooked call, or under a copy that `feeder` (may be NULL) queued. */
 void sites_charge(struct feeder *feeder, enum activity call, uint64_t idle_ns, uint64_t busy_ns);

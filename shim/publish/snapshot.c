@@ -1,0 +1,24 @@
+#include "publish/snapshot.h"
+
+#include "stats/records/allocations.h"
+#include "stats/records/counters.h"
+#include "stats/records/devices.h"
+#include "stats/records/process.h"
+#include "stats/records/threads.h"
+#include "stats/sampler/classify.h"
+
+bool snapshot_take(struct report *report, bool complete)
+{
+    report_init(report, options_get());
+    report->complete = complete;
+    counters_fill(report);
+    feeders_fill(report);
+    allocations_fill(report);
+    if (!report->launches && !report_all_allocations(report).count &&
+        !report_all_copies(&report->directions[DIRECTION_UPLOAD]).count &&
+        !report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count)
+        return false;
+    accounts_fill(report);
+    process_fill(report, devices_first_launch_ns());
+    return true;
+}
