@@ -1,7 +1,8 @@
 # The library is built here; each folder under tools/, tests/ and examples/ adds its own rules
 # through a rules.mk. Overridable: CC, CFLAGS, CPPFLAGS, LDFLAGS, BUILD, SANITIZE, WERROR, PYTHON.
+# V=1 prints whole commands.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 SANITIZE ?=
@@ -14,6 +15,12 @@ ALL_CFLAGS = -std=c11 -Wall -Wextra $(if $(WERROR),-Werror) -pthread -fPIC -fvis
 	$(SANITIZE_FLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
 
+# A command that makes a file starts with $(call show,VERB,FILE), which prints one short line in its
+# place. Other commands start with $(Q).
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+Q := $(if $(filter 1,$(V)),,@)
+show = $(Q)$(if $(SILENT),,$(if $(Q),printf '  %-6s %s\n' $(1) '$(subst ','\'',$(2))';))
+
 # $(call objects,SOURCES)
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
@@ -24,26 +31,28 @@ LIBRARY_OBJECTS := $(call objects,$(wildcard shim/*/*.c shim/*/*/*.c shim/*/*.S)
 .PHONY: all library clean
 .DELETE_ON_ERROR:
 all: library
+	$(if $(SILENT),,@echo 'Built $(LIBRARY)$(if $(HAVE_JANSSON), and $(COMMAND)) ($(VERSION))')
 library: $(LIBRARY)
 
 # No stub or jump table: each would be one more page for a hook to touch.
 $(LIBRARY_OBJECTS): ALL_CFLAGS += -fno-plt -fno-jump-tables
 
 $(LIBRARY): $(LIBRARY_OBJECTS) shim/exports.map
-	$(CC) -shared $(ALL_LDFLAGS) -Wl,--version-script=shim/exports.map -Wl,-soname,libfeedshim.so \
-		-Wl,-z,now,-z,relro,-z,nodelete,-z,noexecstack $(if $(SANITIZE),,-Wl,-z,defs) \
-		-o $@ $(LIBRARY_OBJECTS) -ldl
+	$(call show,LD,$@) $(CC) -shared $(ALL_LDFLAGS) -Wl,--version-script=shim/exports.map \
+		-Wl,-soname,libfeedshim.so -Wl,-z,now,-z,relro,-z,nodelete,-z,noexecstack \
+		$(if $(SANITIZE),,-Wl,-z,defs) -o $@ $(LIBRARY_OBJECTS) -ldl
 
-$(BUILD)/obj/%.o: %.c
+# Objects depend on this file for its flags and the version.
+$(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(call show,CC,$<) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(CFLAGS) -c -o $@ $<
+	$(call show,AS,$<) $(CC) $(ALL_CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 clean:
-	rm -rf $(BUILD)
+	$(call show,RM,$(BUILD)) rm -rf $(BUILD)
 
 include $(wildcard tests/rules.mk tests/*/rules.mk tools/*/rules.mk examples/rules.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -13,7 +13,7 @@ gpu-programs: $(DRIVER_LOOP) $(RUNTIME_LOOPS)
 
 $(DRIVER_LOOP): $(call objects,examples/driver_loop.c) $(BUILD)/libsupport.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
 
 # The toolkit's own library folder need not be on the loader's path.
 CUDA_RUNTIME_FOLDER = $(dir $(realpath $(shell command -v $(NVCC))))../lib64
@@ -23,4 +23,4 @@ $(BUILD)/examples/loop-per-thread: LOOP_FLAGS = --default-stream=per-thread
 
 $(RUNTIME_LOOPS): examples/loop.cu
 	@mkdir -p $(@D)
-	$(NVCC) -O2 $(LOOP_FLAGS) -o $@ $<
+	$(call show,NVCC,$@) $(NVCC) -O2 $(LOOP_FLAGS) -o $@ $<

@@ -19,18 +19,18 @@ UNIT_LIBS = $(CHECK_LIBS) $(JANSSON_LIBS) -ldl -lm
 test-programs gpu-programs: all
 
 test: test-unit test-programs
-	$(PYTEST) $(PYTEST_PARALLEL) $(if $(SANITIZE),-m sanitize) $(PYTEST_ARGS)
+	$(Q)$(PYTEST) $(PYTEST_PARALLEL) $(if $(SANITIZE),-m sanitize) $(PYTEST_ARGS)
 
 test-gpu: gpu-programs
-	$(PYTEST) --gpu $(PYTEST_ARGS)
+	$(Q)$(PYTEST) --gpu $(PYTEST_ARGS)
 
 test-unit: $(UNIT_PROGRAMS)
 	@status=0; for suite in $^; do CK_DEFAULT_TIMEOUT=60 $$suite || status=1; done; exit $$status
 
 $(UNIT_ARCHIVE): $(filter-out $(BUILD)/obj/shim/hooks/%,$(LIBRARY_OBJECTS))
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) qcs $@ $^
+	$(call show,AR,$@) rm -f $@ && $(AR) qcs $@ $^
 
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(UNIT_ARCHIVE)
-	$(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(UNIT_ARCHIVE) $(UNIT_LIBS)
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(UNIT_ARCHIVE) $(UNIT_LIBS)
 $(BUILD)/unit/test_ratio: $(call objects,tools/bench/native/ratio.c)

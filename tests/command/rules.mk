@@ -1,5 +1,5 @@
 $(BUILD)/command/rank: $(call objects,tests/command/rank.c) $(BUILD)/libsupport.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
 
 test-programs: $(BUILD)/command/rank

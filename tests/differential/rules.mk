@@ -11,12 +11,13 @@ $(BUILD)/differential/fault_tour: $(call objects,tests/differential/faults.c)
 $(DIFFERENTIAL_PROGRAMS): $(BUILD)/differential/%: $(BUILD)/obj/tests/differential/%.o \
 		$(DIFFERENTIAL_CORE) $(BUILD)/libsupport.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -rdynamic -o $@ $(filter %.o,$^) $(BUILD)/libsupport.a -ldl
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -rdynamic -o $@ $(filter %.o,$^) \
+		$(BUILD)/libsupport.a -ldl
 
 # 100,000 programs and a million copies; with --gpu in PYTEST_ARGS, a minute's soak.
 .PHONY: test-long
 test-long: library fakecuda $(DIFFERENTIAL_PROGRAMS)
-	DIFFERENTIAL_LONG=1 $(PYTEST) $(PYTEST_PARALLEL) tests/differential $(PYTEST_ARGS)
+	$(Q)DIFFERENTIAL_LONG=1 $(PYTEST) $(PYTEST_PARALLEL) tests/differential $(PYTEST_ARGS)
 
 # A sanitizer calls these interposers before its own state exists.
 $(call objects,tests/differential/faults.c): SANITIZE_FLAGS :=

@@ -15,14 +15,15 @@ $(FAKECUDA_OLD): $(FAKECUDA_OLD_ENTRIES)
 # -Bsymbolic: cuGetProcAddress hands out the driver's own functions, not a preloaded library's.
 $(FAKECUDA) $(FAKECUDA_OLD): $(FAKECUDA_CORE)
 	@mkdir -p $(@D)
-	$(CC) -shared $(ALL_LDFLAGS) -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic -Wl,-z,nodelete \
-		$(if $(SANITIZE),,-Wl,-z,defs) -o $@ $^ -ldl
+	$(call show,LD,$@) $(CC) -shared $(ALL_LDFLAGS) -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic \
+		-Wl,-z,nodelete $(if $(SANITIZE),,-Wl,-z,defs) -o $@ $^ -ldl
 
 $(FAKECUDA_OLD_ENTRIES): tests/fakecuda/entries.c
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) -DDRIVER_VERSION=11040 $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(call show,CC,$<) $(CC) $(ALL_CPPFLAGS) -DDRIVER_VERSION=11040 $(ALL_CFLAGS) \
+		-MMD -MP -c -o $@ $<
 
 test-programs gpu-programs: $(BUILD)/fakecuda/probe
 $(BUILD)/fakecuda/probe: $(call objects,tests/fakecuda/checks/probe.c) $(BUILD)/libsupport.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl

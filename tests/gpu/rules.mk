@@ -8,15 +8,16 @@ CUDA12_PACKAGE ?= nvidia-cuda-runtime-cu12==12.6.77
 cuda12-program: $(CUDA12)/runtime_copies
 
 $(CUDA12)/libcudart.so.12:
-	$(PYTHON) -m pip install -q --no-deps --upgrade --target $(CUDA12)/package $(CUDA12_PACKAGE)
-	cp $(CUDA12)/package/nvidia/cuda_runtime/lib/libcudart.so.12 $@
-	rm -rf $(CUDA12)/package
+	$(call show,PIP,$(CUDA12_PACKAGE)) $(PYTHON) -m pip install -q --no-deps --upgrade \
+		--target $(CUDA12)/package $(CUDA12_PACKAGE)
+	$(Q)cp $(CUDA12)/package/nvidia/cuda_runtime/lib/libcudart.so.12 $@
+	$(Q)rm -rf $(CUDA12)/package
 
 $(CUDA12)/runtime_copies: $(call objects,tests/gpu/programs/runtime_copies.c) \
 		$(BUILD)/libsupport.a $(CUDA12)/libcudart.so.12
-	$(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN' -o $@ $^ -ldl
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN' -o $@ $^ -ldl
 
 test-programs: $(BUILD)/bench/lose_copies.so
 $(BUILD)/bench/lose_copies.so: $(call objects,tests/gpu/programs/lose_copies.c)
 	@mkdir -p $(@D)
-	$(CC) -shared $(ALL_LDFLAGS) -o $@ $^ -ldl
+	$(call show,LD,$@) $(CC) -shared $(ALL_LDFLAGS) -o $@ $^ -ldl

@@ -26,10 +26,10 @@ $(LOADING)/libinterposer.so: $(call loading_object,interposer)
 
 $(LOADING_LIBRARIES) $(LOADING_DRIVERS):
 	@mkdir -p $(@D)
-	$(CC) -shared $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LOADING_FLAGS) -ldl
+	$(call show,LD,$@) $(CC) -shared $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LOADING_FLAGS) -ldl
 
 $(LOADING)/round_trip: $(BUILD)/libsupport.a
 $(LOADING)/print_options: $(BUILD)/obj/libcommon.a
 $(LOADING_EXECUTABLES) $(LOADING)/print_options: $(LOADING)/%: $(BUILD)/obj/tests/loading/%.o
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl

@@ -1,3 +1,3 @@
 .PHONY: bench-merge
 bench-merge: command
-	$(PYTHON) tests/reports/merge_benchmark.py $(BUILD)/feedshim
+	$(Q)$(PYTHON) tests/reports/merge_benchmark.py $(BUILD)/feedshim

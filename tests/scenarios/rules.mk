@@ -4,22 +4,23 @@ test-programs gpu-programs: $(SCENARIO_PROGRAMS)
 $(BUILD)/scenarios/scenario: $(call objects,$(wildcard tests/scenarios/program/*.c)) \
 		$(BUILD)/libsupport.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
 
 # Linked against the fake, which has the real driver's soname: either serves at run time.
 $(BUILD)/scenarios/linked: $(call objects,tests/scenarios/linked.c) $(BUILD)/libsupport.a \
 		$(BUILD)/fakecuda/libcuda.so.1
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) -L$(BUILD)/fakecuda -l:libcuda.so.1
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) \
+		-L$(BUILD)/fakecuda -l:libcuda.so.1
 
 test-programs: $(BUILD)/scenarios/loader_lock $(BUILD)/scenarios/plugin.so
 
 $(BUILD)/scenarios/loader_lock: $(call objects,tests/scenarios/loader_lock.c) \
 		$(BUILD)/libsupport.a $(BUILD)/fakecuda/libcuda.so.1
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -rdynamic -o $@ $(filter %.o %.a,$^) -L$(BUILD)/fakecuda \
-		-l:libcuda.so.1 -ldl
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -rdynamic -o $@ $(filter %.o %.a,$^) \
+		-L$(BUILD)/fakecuda -l:libcuda.so.1 -ldl
 
 $(BUILD)/scenarios/plugin.so: $(call objects,tests/scenarios/plugin.c)
 	@mkdir -p $(@D)
-	$(CC) -shared $(ALL_LDFLAGS) -o $@ $^
+	$(call show,LD,$@) $(CC) -shared $(ALL_LDFLAGS) -o $@ $^

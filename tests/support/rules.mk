@@ -4,7 +4,6 @@
 SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c tests/support/*.S))
 
 $(BUILD)/libsupport.a: $(SUPPORT_OBJECTS)
-	rm -f $@
-	$(AR) rcs $@ $^
+	$(call show,AR,$@) rm -f $@ && $(AR) rcs $@ $^
 
 $(call objects,tests/support/kernels_ptx.S): tests/support/kernels.ptx

@@ -6,7 +6,7 @@ BENCH_ARGS ?=
 
 .PHONY: bench bench-programs
 bench: bench-programs $(if $(filter --fake,$(BENCH_ARGS)),$(BUILD)/fakecuda/libcuda.so.1)
-	$(PYTHON) tools/bench/run.py --build=$(BUILD) $(BENCH_ARGS) $(foreach row,$(ROWS),'$(row)')
+	$(Q)$(PYTHON) tools/bench/run.py --build=$(BUILD) $(BENCH_ARGS) $(foreach row,$(ROWS),'$(row)')
 
 bench-programs: library $(COPYBENCH)
 test-programs gpu-programs: $(COPYBENCH)
@@ -14,4 +14,4 @@ test-programs gpu-programs: $(COPYBENCH)
 $(COPYBENCH): $(call objects,$(wildcard tools/bench/native/*.c shim/copy/workers/memcpy*.c)) \
 		$(BUILD)/libsupport.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl -lm
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl -lm

@@ -13,8 +13,7 @@ $(COMMAND_OBJECTS): ALL_CPPFLAGS += -Itools/feedshim $(JANSSON_CFLAGS)
 
 # An archive, so that the command takes only the shared modules that it calls.
 $(BUILD)/obj/libcommon.a: $(COMMON_OBJECTS)
-	rm -f $@
-	$(AR) qcs $@ $^
+	$(call show,AR,$@) rm -f $@ && $(AR) qcs $@ $^
 
 .PHONY: command command-skipped
 ifeq ($(HAVE_JANSSON),yes)
@@ -23,7 +22,7 @@ command: $(COMMAND)
 test-programs: command
 
 $(COMMAND): $(COMMAND_OBJECTS) $(BUILD)/obj/libcommon.a
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(JANSSON_LIBS) -ldl -lm
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $^ $(JANSSON_LIBS) -ldl -lm
 else
 all: command-skipped
 command-skipped: library

@@ -13,12 +13,12 @@ install uninstall: export INSTALL_LDCONFIG = $(LDCONFIG)
 
 .PHONY: install uninstall wheel
 install: all
-	@sh tools/packaging/install.sh install $(LIBRARY) $(if $(HAVE_JANSSON),$(COMMAND))
+	$(Q)sh tools/packaging/install.sh install $(LIBRARY) $(if $(HAVE_JANSSON),$(COMMAND))
 
 uninstall:
-	@sh tools/packaging/install.sh uninstall
+	$(Q)sh tools/packaging/install.sh uninstall
 
 wheel: release
-	WHEEL_RELEASE_DIR="$(abspath $(BUILD))/release" \
+	$(call show,WHEEL,$(DIST)) WHEEL_RELEASE_DIR="$(abspath $(BUILD))/release" \
 		$(PYTHON) -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$(DIST)" .
 	@ls "$(DIST)"/feedshim-$(VERSION)-*.whl

@@ -27,20 +27,20 @@ PORTABLE_TESTS = $(PYTEST) $(PYTEST_PARALLEL) tests/loading --release -m portabl
 
 .PHONY: release test-release release-aarch64 test-aarch64
 release: $(RELEASE_HEADERS)/jansson.h $(BUILD)/release/LICENSE.jansson | $(SYSROOT)
-	$(MAKE) $(RELEASE_FLAGS) library command
+	$(Q)$(MAKE) $(RELEASE_FLAGS) library command
 
 test-release: release
-	$(MAKE) $(RELEASE_FLAGS) $(call PORTABLE_PROGRAMS,$(BUILD)/release)
-	$(PORTABLE_TESTS) --build=$(BUILD)/release --sysroot=$(abspath $(SYSROOT))
-	$(PORTABLE_TESTS) --build=$(BUILD)/release
+	$(Q)$(MAKE) $(RELEASE_FLAGS) $(call PORTABLE_PROGRAMS,$(BUILD)/release)
+	$(Q)$(PORTABLE_TESTS) --build=$(BUILD)/release --sysroot=$(abspath $(SYSROOT))
+	$(Q)$(PORTABLE_TESTS) --build=$(BUILD)/release
 
 release-aarch64: | $(AARCH64_SYSROOT)
-	$(MAKE) $(AARCH64_FLAGS) library
+	$(Q)$(MAKE) $(AARCH64_FLAGS) library
 
 # The command is not cross-built: that would need Jansson for the other processor.
 test-aarch64: release-aarch64
-	$(MAKE) $(AARCH64_FLAGS) $(call PORTABLE_PROGRAMS,$(BUILD)/aarch64)
-	$(PORTABLE_TESTS) --build=$(BUILD)/aarch64 --sysroot=$(abspath $(AARCH64_SYSROOT)) \
+	$(Q)$(MAKE) $(AARCH64_FLAGS) $(call PORTABLE_PROGRAMS,$(BUILD)/aarch64)
+	$(Q)$(PORTABLE_TESTS) --build=$(BUILD)/aarch64 --sysroot=$(abspath $(AARCH64_SYSROOT)) \
 		-k 'not the_command'
 
 # Copied, because their own folder holds this machine's C library headers too.
@@ -48,12 +48,12 @@ $(RELEASE_HEADERS)/jansson.h:
 	@test -f '$(JANSSON_ARCHIVE)' || { echo 'make release: no libjansson.a;' \
 		'run `make deps`, or set JANSSON_ARCHIVE' >&2; exit 1; }
 	@mkdir -p $(@D)
-	cp $$($(CC) $(JANSSON_CFLAGS) -M -include jansson.h -x c /dev/null | \
+	$(call show,CP,$@) cp $$($(CC) $(JANSSON_CFLAGS) -M -include jansson.h -x c /dev/null | \
 		grep -oE '[^ ]*/jansson(_config)?\.h') $(@D)
 
 # The command contains Jansson, whose licence asks that this notice go with it.
 $(BUILD)/release/LICENSE.jansson: | $(RELEASE_HEADERS)/jansson.h
-	cp '$(JANSSON_LICENSE)' $@
+	$(call show,CP,$@) cp '$(JANSSON_LICENSE)' $@
 
 $(SYSROOTS)/%:
-	tools/release/fetch-sysroot.sh $* $@
+	$(call show,FETCH,$@) tools/release/fetch-sysroot.sh $* $@
