@@ -6,26 +6,32 @@ find_sources = $(sort $(shell find $(1) -type f \( $(2) \) 2>/dev/null))
 LINT_C = $(call find_sources,shim tools tests examples,-name '*.[ch]' -o -name '*.cu')
 LINT_SHELL = .ci/run $(call find_sources,.ci tools tests examples,-name '*.sh' -o -name '*.sbatch')
 LINT_PYTHON_SOURCE = $(call find_sources,tools examples,-name '*.py')
+LINT_PYTHON_EMBEDDED = $(call find_sources,shim,-name '*.py')
 
-.PHONY: lint lint-format lint-tidy lint-python lint-types lint-shell format
-lint: lint-format lint-python lint-types lint-shell lint-tidy
+.PHONY: lint lint-format lint-layers lint-tidy lint-python lint-types lint-shell format
+lint: lint-format lint-layers lint-python lint-types lint-shell lint-tidy
 
 lint-format:
-	@clang-format --dry-run --Werror $(LINT_C)
+	$(call show,LINT,clang-format) clang-format --dry-run --Werror $(LINT_C)
+
+lint-layers:
+	$(call show,LINT,layers) $(PYTHON) tools/lint/layers.py
 
 lint-python:
-	$(PYTHON) -m ruff check --quiet .
-	$(PYTHON) -m ruff format --quiet --check .
+	$(call show,LINT,ruff) $(PYTHON) -m ruff check --quiet .
+	$(Q)$(PYTHON) -m ruff format --quiet --check .
 
+# The library's Python is checked apart, so that its module names cannot clash with the tools'.
 lint-types:
-	@$(PYTHON) -m mypy $(LINT_PYTHON_SOURCE)
+	$(call show,LINT,mypy) $(PYTHON) -m mypy $(LINT_PYTHON_SOURCE)
+	$(if $(LINT_PYTHON_EMBEDDED),$(Q)$(PYTHON) -m mypy $(LINT_PYTHON_EMBEDDED))
 
 lint-shell:
-	shellcheck $(LINT_SHELL)
+	$(call show,LINT,shellcheck) shellcheck $(LINT_SHELL)
 
 format:
-	@clang-format -i $(LINT_C)
-	$(PYTHON) -m ruff format --quiet .
+	$(Q)clang-format -i $(LINT_C)
+	$(Q)$(PYTHON) -m ruff format --quiet .
 
 ifneq ($(filter lint%,$(MAKECMDGOALS)),)
 # Programs on the CUDA runtime can be analysed only where its headers are.
@@ -36,7 +42,7 @@ lint-tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out $(LINT_NO_HEADERS),$(f
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(LINT_C))
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -Itools/feedshim -isystem $(CUDA_HOME)/include \
-		-std=c11 -Wall -Wextra -fno-caret-diagnostics
+	$(call show,TIDY,$<) clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -Itools/feedshim \
+		-isystem $(CUDA_HOME)/include -std=c11 -Wall -Wextra -fno-caret-diagnostics
 	@touch $@
 endif

@@ -1,0 +1,137 @@
+"""Fails on an include that runs against the layers, and on any cycle of includes between modules.
+
+Usage: layers.py [ROOT]. A module is a source file with the header of the same name.
+docs/architecture.md describes the layers.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import NamedTuple
+
+# Top to bottom. A folder may include its own files, and those of the rows under its own.
+LIBRARY_LAYERS = [
+    ["shim/hooks"],
+    ["shim/dataloader"],
+    ["shim/copy"],
+    ["shim/copy/pools"],
+    ["shim/copy/workers"],
+    ["shim/copy/batches"],
+    ["shim/copy/hazards"],
+    ["shim/publish"],
+    ["shim/stats"],
+    ["shim/stats/sampler"],
+    ["shim/stats/sites"],
+    ["shim/stats/records"],
+    ["shim/driver", "shim/python", "shim/report"],
+    ["shim/common"],
+]
+COMMAND_LAYERS = [
+    ["tools/feedshim"],
+    ["tools/feedshim/launch", "tools/feedshim/probe"],
+    ["tools/feedshim/job"],
+    ["tools/feedshim/cli"],
+    ["shim/driver", "shim/report"],
+    ["shim/common"],
+]
+
+# Downward includes that are refused too: (from this folder or one inside it, of this one, why).
+REFUSED = [
+    ("shim/copy", "shim/publish", "copying and publishing do not use each other"),
+    ("shim/copy/workers", "shim/driver", "the copy threads make no CUDA call"),
+    ("shim/copy/batches", "shim/driver", "the batch alias makes no CUDA call"),
+]
+
+SOURCE_ROOTS = ["shim", "tools/feedshim"]  # also the compiler's -I folders
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+class Include(NamedTuple):
+    """Both paths are relative to the repository's root."""
+
+    source: Path
+    line: int
+    header: Path
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}: includes {self.header}"
+
+
+def find_sources(root: Path) -> list[Path]:
+    found = (path for top in SOURCE_ROOTS for path in (root / top).rglob("*.[chS]"))
+    return sorted(path.relative_to(root) for path in found)
+
+
+def read_includes(root: Path, source: Path) -> Iterator[Include]:
+    """The includes of the project's own files, looked up in the compiler's order."""
+    for number, line in enumerate((root / source).read_text("utf-8").split("\n"), 1):
+        if match := INCLUDE.match(line):
+            for folder in [source.parent, *SOURCE_ROOTS]:
+                header = Path(os.path.normpath(Path(folder, match[1])))
+                if (root / header).is_file():
+                    yield Include(source, number, header)
+                    break
+
+
+def folders_under(folder: str) -> set[str] | None:
+    """The other folders that this one may include; None if it is in no layer."""
+    for layers in (LIBRARY_LAYERS, COMMAND_LAYERS):
+        for depth, row in enumerate(layers):
+            if folder in row:
+                return {lower for lower_row in layers[depth + 1 :] for lower in lower_row}
+    return None
+
+
+def layer_faults(sources: list[Path], includes: list[Include]) -> Iterator[str]:
+    for folder in sorted({str(source.parent) for source in sources}):
+        if folders_under(folder) is None:
+            yield f"{folder}: is in no layer; add it to tools/lint/layers.py"
+    for include in includes:
+        user, used = str(include.source.parent), str(include.header.parent)
+        allowed = folders_under(user)
+        if allowed is not None and used != user and used not in allowed:
+            yield f"{include}, against the layers: {used} is not under {user}"
+        for inside, refused, reason in REFUSED:
+            if used == refused and include.source.is_relative_to(inside):
+                yield f"{include}, against the layers: {reason}"
+
+
+def cycle_faults(includes: list[Include]) -> Iterator[str]:
+    """Reports a cycle, cuts it and looks again, so that one run shows every separate cycle."""
+    uses: dict[Path, dict[Path, Include]] = {}
+    for include in includes:
+        user, used = include.source.with_suffix(""), include.header.with_suffix("")
+        if user != used:
+            uses.setdefault(user, {}).setdefault(used, include)
+    while True:
+        try:
+            TopologicalSorter(uses).prepare()
+            return
+        except CycleError as error:
+            modules = error.args[1][::-1]
+        steps = [uses[user].pop(used) for user, used in zip(modules, modules[1:])]
+        yield "\n  ".join(["a cycle between modules:", *map(str, steps)])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root", nargs="?", type=Path, default=Path())
+    root = parser.parse_args().root
+    sources = find_sources(root)
+    if not sources:
+        parser.error(f"no C sources in {' or '.join(str(root / top) for top in SOURCE_ROOTS)}")
+    includes = [include for source in sources for include in read_includes(root, source)]
+    faults = [*layer_faults(sources, includes), *cycle_faults(includes)]
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
