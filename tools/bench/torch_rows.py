@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import tables
-from crew import Crew
 from session import BenchError, Record, Session
+from worker_group import WorkerGroup
 
 LOSS_STEPS = 12
 WEIGHTS_BYTES = 2 * 2**30
@@ -90,29 +90,29 @@ def summarise(answers: list[Record]) -> Record:
     }
 
 
-def prepare(session: Session, crew: Crew, row: Row) -> dict[str, Any]:
+def prepare(session: Session, group: WorkerGroup, row: Row) -> dict[str, Any]:
     """Does what is not timed, and returns the row's full arguments."""
     if row.command == "train":
-        crew.ask_all(row.processes(), "prepare", name=row.arguments["name"])
+        group.ask_all(row.processes(), "prepare", name=row.arguments["name"])
         return row.arguments
     arguments = dict(row.arguments)
     if row.command == "load_weights":
         weights = session.scratch / "weights.safetensors"
         arguments["path"] = str(weights)
         if not weights.exists():
-            crew.workers["stock"].ask("save_weights", path=str(weights))
-    crew.ask_all(row.processes(), row.command, **arguments)
+            group.workers["stock"].ask("save_weights", path=str(weights))
+    group.ask_all(row.processes(), row.command, **arguments)
     return arguments
 
 
-def measure(session: Session, crew: Crew, row: Row) -> Record:
-    arguments = prepare(session, crew, row)
+def measure(session: Session, group: WorkerGroup, row: Row) -> Record:
+    arguments = prepare(session, group, row)
     answers: dict[str, list[Record]] = {variant: [] for variant in row.variants}
     order = list(row.variants)
     for _ in range(row.rounds):
         for variant in order:
             process, own = row.variants[variant]
-            answers[variant].append(crew.workers[process].ask(row.command, **arguments | own))
+            answers[variant].append(group.workers[process].ask(row.command, **arguments | own))
         order = order[1:] + order[:1]
     return {
         "bytes": row.bytes,
@@ -122,16 +122,16 @@ def measure(session: Session, crew: Crew, row: Row) -> Record:
     }
 
 
-def run_row(session: Session, crew: Crew, name: str) -> None:
+def run_row(session: Session, group: WorkerGroup, name: str) -> None:
     row = ROWS[name]
     if row.command == "losses":
-        losses = crew.ask_all(row.processes(), row.command, **row.arguments)
+        losses = group.ask_all(row.processes(), row.command, **row.arguments)
         session.results["losses"] = losses
         print(tables.describe_losses(losses), flush=True)
         if losses["stock"] != losses["feedshim"]:
             raise BenchError(f"the losses differ: {losses}")
     else:
-        record = session.results["rows"][name] = measure(session, crew, row)
+        record = session.results["rows"][name] = measure(session, group, row)
         print(tables.aligned(tables.VARIANT_HEADER, tables.variant_cells(name, record)), flush=True)
         if record["wrong"]:
             raise BenchError("wrong bytes")
@@ -139,19 +139,19 @@ def run_row(session: Session, crew: Crew, name: str) -> None:
 
 
 def run(session: Session, names: list[str]) -> None:
-    crew = Crew(session, {process for name in names for process in ROWS[name].processes()})
+    group = WorkerGroup(session, {process for name in names for process in ROWS[name].processes()})
     try:
-        crew.start()
+        group.start()
         for name in names:
             try:
-                run_row(session, crew, name)
+                run_row(session, group, name)
             except BenchError as error:
                 session.fail(name, error)
     except BenchError as error:
         session.fail("PyTorch", error)
     except KeyboardInterrupt:
-        for worker in crew.workers.values():
+        for worker in group.workers.values():
             worker.kill()
         raise
     finally:
-        crew.close()
+        group.close()

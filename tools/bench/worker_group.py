@@ -79,7 +79,7 @@ class Worker:
             self.process.wait()
 
 
-class Crew:
+class WorkerGroup:
     def __init__(self, session: Session, names: Iterable[str]) -> None:
         self.session = session
         self.workers = {name: Worker(session, name) for name in names}
