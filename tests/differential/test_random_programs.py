@@ -131,7 +131,7 @@ else:
 
     @pytest.mark.both
     @pytest.mark.parametrize("mode", ["on", "eager"] if LONG else ["on"])
-    def test_default_pools_and_a_full_crew_match_stock(build, launch, tmp_path, mode):
+    def test_default_pools_and_all_workers_match_stock(build, launch, tmp_path, mode):
         """The library shapes copies of 16 MiB and more differently when it has many workers."""
         programs, report = 30 if LONG else 3, tmp_path / "report.json"
         argv = [build / "differential/random_programs", 0, programs, 1000, "huge", "one-context"]

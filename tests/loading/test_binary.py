@@ -15,7 +15,7 @@ GLIBC = {
     "ld-linux-x86-64.so.2",
     "ld-linux-aarch64.so.1",
 }
-# A guest never ends its host, handles its signals, prints on its stdout or changes its state.
+# The library never ends the program, handles its signals, prints on stdout or changes its state.
 FORBIDDEN = {
     *("exit", "_exit", "abort", "__assert_fail", "signal", "sigaction", "raise", "kill"),
     *("stdout", "printf", "puts", "putchar", "setlocale", "setenv", "chdir", "strtok", "rand"),
@@ -47,7 +47,7 @@ def test_only_the_c_library_is_needed(build):
     assert {"libc.so.6"} <= needed(build / "libfeedshim.so") <= GLIBC
 
 
-def test_imports_suit_a_guest(build):
+def test_it_imports_nothing_that_disturbs_the_program(build):
     imports = symbols(build / "libfeedshim.so", defined=False)
     assert "pthread_create" in imports
     assert not imports & FORBIDDEN
@@ -65,7 +65,7 @@ def test_it_asks_little_of_the_loader(build):
 
 @pytest.mark.release
 @pytest.mark.parametrize("name", ["libfeedshim.so", "feedshim"], ids=["library", "the_command"])
-def test_l2_a_release_needs_only_glibc_2_28(build, name):
+def test_a_release_needs_only_glibc_2_28(build, name):
     versions = re.findall(r"Name: (\S+)", readelf("--version-info", build / name))
     assert versions
     for version in versions:

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.both
 
 
-def test_l1_a_shell_pipeline_sees_no_trace_of_it(launch, tmp_path):
+def test_a_shell_pipeline_sees_no_trace_of_it(launch, tmp_path):
     script = """
         seq 1000 | sort -rn | head -n 2; yes | head -n 1
         ls /proc/self/task | wc -l; ls /proc/self/fd
@@ -48,13 +48,13 @@ def assert_staged(launch, build, tmp_path):
 
 @pytest.mark.portable
 @pytest.mark.sanitize
-def test_l2_copies_are_staged_under_this_c_library(assert_staged):
+def test_copies_are_staged_under_this_c_library(assert_staged):
     assert_staged()
 
 
 @pytest.mark.parametrize("neighbour_first", [True, False])
 @pytest.mark.parametrize("name", ["jemalloc", "interposer"])
-def test_l10_beside_another_preload(assert_staged, build, name, neighbour_first):
+def test_beside_another_preload(assert_staged, build, name, neighbour_first):
     neighbour = build / "loading/libinterposer.so"
     if name == "jemalloc":
         neighbour = ctypes.util.find_library(name) or pytest.skip("jemalloc is not installed")
@@ -62,7 +62,7 @@ def test_l10_beside_another_preload(assert_staged, build, name, neighbour_first)
     assert_staged(LD_PRELOAD=":".join(order if neighbour_first else reversed(order)))
 
 
-def test_l10_in_a_program_with_static_asan(assert_staged, build, tmp_path):
+def test_in_a_program_with_static_asan(assert_staged, build, tmp_path):
     """Such a program calls dlsym before its own string functions and malloc can work."""
     program = tmp_path / "round_trip"
     compiler = shlex.split(os.environ.get("CC", "cc"))

@@ -49,7 +49,7 @@ def test_allocations_are_counted(request, case):
     Case("cache_flag_after_mem_get_info", {PEAK: MIB}, CACHE),
     Case("cache_flag_after_capture", {PEAK: MIB}, CACHE),
     Case("cache_under_peer_access", {HITS: 0}, CACHE | {"FAKECUDA_DEVICES": 2}, gpu=False),
-    Case("e9_uploads_beside_allocations", {PEAK: range(MIB, 64 * MIB)}, CACHE),
+    Case("uploads_beside_allocations", {PEAK: range(MIB, 64 * MIB)}, CACHE),
 )
 def test_cache_gives_stock_results(request, case):
     Runner(request).compare(case)

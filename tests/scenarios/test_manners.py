@@ -1,4 +1,4 @@
-"""The library as a guest: threads, memory, errno, and programs that link the driver."""
+"""The library must not disturb the program: threads, memory, errno, and a linked driver."""
 
 import json
 import os
@@ -72,7 +72,7 @@ def test_driver_is_never_called_by_workers_in_a_child_or_at_exit(request):
         {"FEEDSHIM_POOL_SIZE": "2M", "FEEDSHIM_DEVICE_POOL_SIZE": "8M"},
     ),
     on_one_core("plain_copies", {UPLOADS: 4, passed("downloads", "no_gain"): 4}),
-    on_one_core("e1_overrun", {UPLOADS: 2, passed("downloads", "no_gain"): 2}),
+    on_one_core("copy_overruns_allocation", {UPLOADS: 2, passed("downloads", "no_gain"): 2}),
     Case("plain_copies", {UPLOADS: 4, DOWNLOADS: 4}, {"FEEDSHIM_THREADS": 0}, "no_workers"),
     Case(
         "plain_copies",

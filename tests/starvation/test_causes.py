@@ -38,7 +38,7 @@ def test_planted_idle_share(loop, assert_true_share, on_gpu, idle_percent):
     )
 
 
-def test_r1_small_download_behind_a_long_kernel(loop):
+def test_small_download_behind_a_long_kernel(loop):
     run = loop(steps=3, kernel_us=200_000, download=4096, sync=0)
     downloads = run.report["downloads"]
     assert run.report["verdict"] == "gpu_bound"
@@ -47,7 +47,7 @@ def test_r1_small_download_behind_a_long_kernel(loop):
     assert "overlap_copies" not in run.steps
 
 
-def test_r2_sleeping_loader(loop):
+def test_sleeping_loader(loop):
     run = loop(steps=8, sleep_us=50_000)
     assert (run.report["verdict"], run.main_cause) == ("host_bound", "host_waiting")
     assert run.report["idle_by_cause"]["host_waiting"] == pytest.approx(
@@ -56,13 +56,13 @@ def test_r2_sleeping_loader(loop):
     assert "feedshim cannot" in " ".join(run.text.split())
 
 
-def test_r3_python_computes(script):
+def test_python_computes(script):
     run = script("python_computes")
     assert (run.report["verdict"], run.main_cause) == ("host_bound", "host_running")
 
 
 @pytest.mark.parametrize("apart_us", [0, 4, 30])
-def test_r3_tiny_kernels(loop, apart_us):
+def test_tiny_kernels(loop, apart_us):
     steps = 2_000_000 // (4 * apart_us + 2)  # long enough to judge where a launch takes 0.5 us
     run = loop(steps=steps, kernel_us=0, compute_us=apart_us, sync=0)
     launch_us = run.truth["window_s"] / steps * 1e6
@@ -76,7 +76,7 @@ def test_short_kernels_with_a_backlog_are_busy(loop):
     assert loop(steps=100_000, kernel_us=7, sync=0).report["verdict"] == "gpu_bound"
 
 
-def test_r4_pageable_uploads(loop, on_gpu):
+def test_pageable_uploads(loop, on_gpu):
     plan = {"steps": 40 if on_gpu else 10, "upload": (256 if on_gpu else 4) * MIB}
     observed = loop(OBSERVE, kernel_us=2000, **plan)
     assert (observed.report["verdict"], observed.main_cause) == ("copy_bound", "upload")
@@ -91,7 +91,7 @@ def test_r4_pageable_uploads(loop, on_gpu):
 
 
 @pytest.mark.parametrize("streams", ["legacy", "non_blocking", "per_thread"])
-def test_r5_pinned_uploads_on_the_compute_stream(loop, assert_true_share, batch, streams):
+def test_pinned_uploads_on_the_compute_stream(loop, assert_true_share, batch, streams):
     kind = {} if streams == "legacy" else {streams: 1}
     run = loop(steps=50, upload=batch, pinned=1, kernel_us=6000, sync=0, **kind)
     assert (run.report["verdict"], run.main_cause) == ("copy_bound", "upload")
@@ -101,7 +101,7 @@ def test_r5_pinned_uploads_on_the_compute_stream(loop, assert_true_share, batch,
 
 
 @pytest.mark.parametrize("streams", ["blocking", "non_blocking"])
-def test_r6_prefetcher_hides_its_copies(loop, batch, streams):
+def test_prefetcher_hides_its_copies(loop, batch, streams):
     run = loop(
         steps=15, upload=batch, pinned=1, prefetch=1, kernel_us=40_000, sync=0, **{streams: 1}
     )
@@ -128,7 +128,7 @@ def test_passed_upload_behind_kernels_is_split(loop, assert_true_share, on_gpu):
     assert_true_share(run)
 
 
-def test_r7_allocation_in_the_loop(loop, on_gpu):
+def test_allocation_in_the_loop(loop, on_gpu):
     steps = 10_000 if on_gpu else 2000
     run = loop(steps=steps, allocate=MIB * 4, kernel_us=0, sync=0)
     allocations = run.report["allocations"]["device"]
@@ -138,7 +138,7 @@ def test_r7_allocation_in_the_loop(loop, on_gpu):
     assert run.steps["reuse_allocations"]["where"].startswith("run_step+0x")
 
 
-def test_r9_rare_stall_is_among_the_worst_gaps(loop):
+def test_rare_stall_is_among_the_worst_gaps(loop):
     run = loop(steps=151, kernel_us=2000, sleep_us=100_000, sleep_every=50)
     assert len(run.truth["sleeps_at_s"]) == 3
     for start in run.truth["sleeps_at_s"]:
@@ -153,13 +153,13 @@ def test_r9_rare_stall_is_among_the_worst_gaps(loop):
     [{"graph": 1, "non_blocking": 1}, {"non_blocking": 1}, {"blocking": 1}, {"per_thread": 1}],
     ids="+".join,
 )
-def test_r10_every_kind_of_launch_is_busy(loop, plan):
+def test_every_kind_of_launch_is_busy(loop, plan):
     run = loop(steps=4, kernels=4, kernel_us=20_000, sync=0, **plan)
     assert run.report["verdict"] == "gpu_bound"
     assert run.report["window_s"] == pytest.approx(run.truth["window_s"], rel=0.2)
 
 
-def test_r11_start_up_and_tail_are_apart(loop, on_gpu):
+def test_start_up_and_tail_are_apart(loop, on_gpu):
     startup_s, steps = (20, 50) if on_gpu else (1, 3)
     run = loop(startup_us=startup_s * 1e6, steps=steps, kernel_us=100_000, sync=0, tail_us=500_000)
     assert run.report["verdict"] == "gpu_bound"

@@ -33,7 +33,7 @@ def test_pure_python_is_not_blamed_on_a_later_line(script, python):
     assert blamed or is_prompt != 0
 
 
-def test_r8_item_in_the_loop(script, python):
+def test_item_in_the_loop(script, python):
     run = script("item_in_loop", python=python)
     step = run.steps["remove_syncs"]
     assert step["where"] in lines_with(SCRIPT, "tag: item")

@@ -233,14 +233,14 @@ static void idle_context_ends_beside_stuck_pool(void)
 }
 
 static const struct scenario scenarios[] = {
-    {"e4_memory_watched_during_reset", .run = memory_watched_during_reset},
-    {"o7_idle_context_ends", .run = idle_context_ends_beside_stuck_pool},
-    {"e4_fault_after_upload", .run_with = faulted_context_ends, .variant = 0},
-    {"e4_fault_mid_upload", .run_with = faulted_context_ends, .variant = FAULT_MID_UPLOAD},
-    {"e4_fault_after_first_upload", .run_with = faulted_context_ends, .variant = DOOMED_PINS_POOL},
-    {"e4_fault_mid_first_upload", .run_with = faulted_context_ends,
+    {"memory_watched_during_reset", .run = memory_watched_during_reset},
+    {"idle_context_ends", .run = idle_context_ends_beside_stuck_pool},
+    {"fault_after_upload", .run_with = faulted_context_ends, .variant = 0},
+    {"fault_mid_upload", .run_with = faulted_context_ends, .variant = FAULT_MID_UPLOAD},
+    {"fault_after_first_upload", .run_with = faulted_context_ends, .variant = DOOMED_PINS_POOL},
+    {"fault_mid_first_upload", .run_with = faulted_context_ends,
      .variant = FAULT_MID_UPLOAD | DOOMED_PINS_POOL},
     {"calls_audited", .run = calls_audited},
-    {"e8_failure_midway", .run = failure_midway},
+    {"failure_mid_copy", .run = failure_midway},
 };
 REGISTER(scenarios)

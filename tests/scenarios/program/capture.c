@@ -99,14 +99,14 @@ static void capture_through_unknown_function(int after_staging)
 }
 
 static const struct scenario scenarios[] = {
-    {"e5_copy_inside_capture", .run = copy_inside_capture},
-    {"e6_first_copy_beside_capture", .run_with = copy_beside_capture, .variant = false},
-    {"e6_later_copy_beside_capture", .run_with = copy_beside_capture, .variant = true},
-    {"e6_capture_begins_mid_upload", .run_with = capture_begins_mid_copy, .variant = false},
-    {"e6_capture_begins_mid_download", .run_with = capture_begins_mid_copy, .variant = true},
-    {"e6_capture_begins_mid_legacy_upload", .run_with = capture_begins_mid_legacy_copy,
+    {"copy_inside_capture", .run = copy_inside_capture},
+    {"first_copy_beside_capture", .run_with = copy_beside_capture, .variant = false},
+    {"later_copy_beside_capture", .run_with = copy_beside_capture, .variant = true},
+    {"capture_begins_mid_upload", .run_with = capture_begins_mid_copy, .variant = false},
+    {"capture_begins_mid_download", .run_with = capture_begins_mid_copy, .variant = true},
+    {"capture_begins_mid_legacy_upload", .run_with = capture_begins_mid_legacy_copy,
      .variant = false},
-    {"e6_capture_begins_mid_legacy_download", .run_with = capture_begins_mid_legacy_copy,
+    {"capture_begins_mid_legacy_download", .run_with = capture_begins_mid_legacy_copy,
      .variant = true},
     {"unknown_capture_before_init", .run_with = capture_through_unknown_function, .variant = false,
      .starts_cuda = true},

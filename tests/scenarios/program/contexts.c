@@ -127,14 +127,14 @@ static void stream_destroyed_with_work(void)
 }
 
 static const struct scenario scenarios[] = {
-    {"o10_two_contexts_one_thread", .run_with = two_contexts_one_thread, .variant = 0},
-    {"o10_two_contexts_two_threads", .run_with = two_contexts_two_threads, .variant = 0},
-    {"o10_two_devices_one_thread", .run_with = two_contexts_one_thread, .variant = 1},
-    {"o10_two_devices_two_threads", .run_with = two_contexts_two_threads, .variant = 1},
-    {"e4_reset", .run_with = primary_context_ends, .variant = true},
-    {"e4_last_release", .run_with = primary_context_ends, .variant = false},
-    {"e4_release_that_is_not_last", .run = release_that_is_not_last},
-    {"e4_context_destroyed", .run = context_destroyed},
-    {"e4_stream_destroyed_with_work", .run = stream_destroyed_with_work},
+    {"two_contexts_one_thread", .run_with = two_contexts_one_thread, .variant = 0},
+    {"two_contexts_two_threads", .run_with = two_contexts_two_threads, .variant = 0},
+    {"two_devices_one_thread", .run_with = two_contexts_one_thread, .variant = 1},
+    {"two_devices_two_threads", .run_with = two_contexts_two_threads, .variant = 1},
+    {"primary_context_reset", .run_with = primary_context_ends, .variant = true},
+    {"primary_context_last_release", .run_with = primary_context_ends, .variant = false},
+    {"primary_context_earlier_release", .run = release_that_is_not_last},
+    {"context_destroyed", .run = context_destroyed},
+    {"stream_destroyed_with_work", .run = stream_destroyed_with_work},
 };
 REGISTER(scenarios)

@@ -131,18 +131,18 @@ static void uploads_beside_allocations(void)
 }
 
 static const struct scenario scenarios[] = {
-    {"e1_overrun", .run = overrun},
-    {"e2_fault_before_async_upload", .run_with = fault_before_copy, .variant = 0},
-    {"e2_fault_before_async_download", .run_with = fault_before_copy, .variant = 1},
-    {"e2_fault_before_sync_upload", .run_with = fault_before_copy, .variant = 2},
-    {"e2_fault_before_sync_download", .run_with = fault_before_copy, .variant = 3},
-    {"e3_registered_start", .run_with = partly_registered, .variant = 0},
-    {"e3_registered_middle", .run_with = partly_registered, .variant = 3},
-    {"e3_registered_end", .run_with = partly_registered, .variant = LARGE / MIB - 1},
-    {"e3_null_and_empty", .run = null_and_empty},
-    {"e3_no_context", .run = no_context},
+    {"copy_overruns_allocation", .run = overrun},
+    {"fault_before_async_upload", .run_with = fault_before_copy, .variant = 0},
+    {"fault_before_async_download", .run_with = fault_before_copy, .variant = 1},
+    {"fault_before_sync_upload", .run_with = fault_before_copy, .variant = 2},
+    {"fault_before_sync_download", .run_with = fault_before_copy, .variant = 3},
+    {"registered_at_start", .run_with = partly_registered, .variant = 0},
+    {"registered_in_middle", .run_with = partly_registered, .variant = 3},
+    {"registered_at_end", .run_with = partly_registered, .variant = LARGE / MIB - 1},
+    {"null_and_empty_copies", .run = null_and_empty},
+    {"copy_without_context", .run = no_context},
     {"plain_copies", .run_with = plain_copies, .variant = false},
-    {"e8_no_new_threads", .run_with = plain_copies, .variant = true},
-    {"e9_uploads_beside_allocations", .run = uploads_beside_allocations},
+    {"no_new_threads", .run_with = plain_copies, .variant = true},
+    {"uploads_beside_allocations", .run = uploads_beside_allocations},
 };
 REGISTER(scenarios)

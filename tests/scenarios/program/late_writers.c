@@ -177,17 +177,19 @@ static void context_survives_destruction(void)
 }
 
 static const struct scenario scenarios[] = {
-    {"o4_host_function", .run_with = source_written_late, .variant = HOST_FUNCTION},
-    {"o4_callback", .run_with = source_written_late, .variant = CALLBACK},
-    {"o4_graph", .run_with = source_written_late, .variant = GRAPH},
-    {"o4_other_stream", .run_with = source_written_late, .variant = OTHER_STREAM},
-    {"o4_awaited_thread", .run_with = source_written_late, .variant = AWAITED_THREAD},
-    {"o4_overlap_resumes", .run_with = overlap_resumes, .variant = HOST_FUNCTION},
-    {"o4_kernel_writes_source", .run = kernel_writes_source},
+    {"source_written_by_host_function", .run_with = source_written_late, .variant = HOST_FUNCTION},
+    {"source_written_by_callback", .run_with = source_written_late, .variant = CALLBACK},
+    {"source_written_by_graph", .run_with = source_written_late, .variant = GRAPH},
+    {"source_written_by_other_stream", .run_with = source_written_late, .variant = OTHER_STREAM},
+    {"source_written_by_awaited_thread", .run_with = source_written_late,
+     .variant = AWAITED_THREAD},
+    {"overlap_resumes_after_host_function", .run_with = overlap_resumes, .variant = HOST_FUNCTION},
+    {"kernel_writes_source", .run = kernel_writes_source},
     {"async_upload_reads_in_two_parts", .run = async_upload_reads_in_two_parts},
-    {"o4_unknown_host_function", .run_with = source_written_late, .variant = UNKNOWN_HOST_FUNCTION},
-    {"o4_kernel_awaits_pinned_flag", .run_with = kernel_awaits_writer, .variant = false},
-    {"o4_kernel_awaits_managed_flag", .run_with = kernel_awaits_writer, .variant = true},
-    {"o4_context_survives_destruction", .run = context_survives_destruction},
+    {"source_written_by_unknown_function", .run_with = source_written_late,
+     .variant = UNKNOWN_HOST_FUNCTION},
+    {"kernel_awaits_pinned_flag", .run_with = kernel_awaits_writer, .variant = false},
+    {"kernel_awaits_managed_flag", .run_with = kernel_awaits_writer, .variant = true},
+    {"context_survives_destruction", .run = context_survives_destruction},
 };
 REGISTER(scenarios)

@@ -139,14 +139,14 @@ static void descriptors_reopened(int first)
 }
 
 static const struct scenario scenarios[] = {
-    {"e10_child_exits", .run_with = fork_during_copies, .variant = CHILD_EXITS},
-    {"e10_child_execs", .run_with = fork_during_copies, .variant = CHILD_EXECS},
-    {"e10_child_copies", .run_with = fork_during_copies, .variant = CHILD_COPIES},
-    {"e10_fork_before_init", .run = fork_before_init, .starts_cuda = true},
-    {"e11_copies_at_exit", .run = copies_at_exit, .starts_cuda = true},
-    {"e11_exit_during_copies", .run = exit_during_copies},
-    {"e11_exit_during_stuck_copy", .run = exit_during_stuck_copy},
-    {"e12_all_descriptors", .run_with = descriptors_reopened, .variant = 0},
-    {"e12_descriptors_above_stderr", .run_with = descriptors_reopened, .variant = 3},
+    {"forked_child_exits", .run_with = fork_during_copies, .variant = CHILD_EXITS},
+    {"forked_child_execs", .run_with = fork_during_copies, .variant = CHILD_EXECS},
+    {"forked_child_copies", .run_with = fork_during_copies, .variant = CHILD_COPIES},
+    {"fork_before_init", .run = fork_before_init, .starts_cuda = true},
+    {"copies_at_exit", .run = copies_at_exit, .starts_cuda = true},
+    {"exit_during_copies", .run = exit_during_copies},
+    {"exit_during_stuck_copy", .run = exit_during_stuck_copy},
+    {"all_descriptors_reopened", .run_with = descriptors_reopened, .variant = 0},
+    {"higher_descriptors_reopened", .run_with = descriptors_reopened, .variant = 3},
 };
 REGISTER(scenarios)

@@ -1,4 +1,4 @@
-/* The library as a guest: its workers, and errno. */
+/* The library must not disturb the program: its workers, and errno. */
 #include <errno.h>
 #include <glob.h>
 #include <sched.h>

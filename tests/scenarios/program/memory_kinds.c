@@ -103,13 +103,13 @@ static void inferred_direction(int per_thread)
 }
 
 static const struct scenario scenarios[] = {
-    {"o9_stream_ordered", .run = stream_ordered},
-    {"o9_vmm_spanning_mappings", .run = vmm_spanning},
-    {"o9_vmm_hole", .run_with = vmm_unmapped, .variant = 1},
-    {"o9_vmm_past_last_mapping", .run_with = vmm_unmapped, .variant = GRANULES - 1},
-    {"o9_managed", .run = managed},
-    {"o9_module_symbol", .run = module_symbol},
-    {"o9_inferred_direction", .run_with = inferred_direction, .variant = false},
-    {"o9_inferred_direction_per_thread", .run_with = inferred_direction, .variant = true},
+    {"stream_ordered_memory", .run = stream_ordered},
+    {"vmm_spanning_mappings", .run = vmm_spanning},
+    {"vmm_hole", .run_with = vmm_unmapped, .variant = 1},
+    {"vmm_past_last_mapping", .run_with = vmm_unmapped, .variant = GRANULES - 1},
+    {"managed_memory", .run = managed},
+    {"module_symbol", .run = module_symbol},
+    {"inferred_direction", .run_with = inferred_direction, .variant = false},
+    {"inferred_direction_per_thread", .run_with = inferred_direction, .variant = true},
 };
 REGISTER(scenarios)

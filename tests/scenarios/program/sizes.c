@@ -158,8 +158,8 @@ static void huge_upload(int mib)
 }
 
 static const struct scenario scenarios[] = {
-    {"o8_every_size", .run = every_size},
-    {"o8_many_threads", .run = many_threads},
+    {"every_size", .run = every_size},
+    {"many_threads", .run = many_threads},
     {"upload_24_mib", .run_with = huge_upload, .variant = 24},
     {"upload_10_gib", .run_with = huge_upload, .variant = 10 * 1024},
 };
