@@ -24,6 +24,12 @@ static inline uint64_t clamp_u64(uint64_t value, uint64_t low, uint64_t high)
     return min_u64(max_u64(value, low), high);
 }
 
+/* fmin would make the library depend on libm. */
+static inline double min_double(double a, double b)
+{
+    return a < b ? a : b;
+}
+
 static inline void *as_pointer(uint64_t address)
 {
     return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)

@@ -1,12 +1,15 @@
-/* The option table, and reading it from an environment. */
 #include "common/options.h"
 
+#include <inttypes.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/path_pattern.h"
 #include "common/text.h"
+#include "common/units.h"
 
 #define PREFIX_LENGTH (sizeof OPTION_PREFIX - 1)
 /* Of a name or value that a warning quotes: the cause must still fit on the line. */
@@ -17,6 +20,164 @@
      offsetof(struct options, member)},
 const struct option_row option_rows[] = {OPTIONS(OPTION_ROW)};
 const size_t option_row_count = sizeof option_rows / sizeof *option_rows;
+
+#define YES "on 1 true yes enable enabled"
+#define NO "off 0 false no none disable disabled"
+
+/* Spellings, indexed by the value that they stand for. */
+static const char *const switches[] = {[false] = NO, [true] = YES, NULL};
+static const char *const modes[] = {
+    [MODE_OFF] = NO, [MODE_OBSERVE] = "observe", [MODE_ON] = YES, [MODE_EAGER] = "eager", NULL,
+};
+static const char *const levels[] = {
+    [LOG_LEVEL_NONE] = "quiet " NO,
+    [LOG_LEVEL_WARN] = "warn warning warnings error",
+    [LOG_LEVEL_INFO] = "info " YES,
+    [LOG_LEVEL_DEBUG] = "debug 2",
+    NULL,
+};
+
+const char *option_syntax(const struct option_row *row)
+{
+    static const char *const syntax[] = {
+        [OPTION_TYPE_MODE] = "on|observe|off|eager",
+        [OPTION_TYPE_LEVEL] = "none|warn|info|debug",
+        [OPTION_TYPE_SWITCH] = "on|off",
+        [OPTION_TYPE_SIZE] = "SIZE",
+        [OPTION_TYPE_COUNT] = "COUNT",
+        [OPTION_TYPE_PATH] = "none|PATH",
+        [OPTION_TYPE_DESTINATION] = "stderr|none|PATH",
+        [OPTION_TYPE_INTERNAL] = "TEXT",
+    };
+    return syntax[row->type];
+}
+
+__attribute__((format(printf, 2, 3))) static bool refuse(struct option_error *error,
+                                                         const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->text, sizeof error->text, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+/* Env files leave spaces, carriage returns and quotes around a value. False if it is too long. */
+static bool unwrap(const struct option_row *row, const char *text, char value[OPTION_PATH_MAX])
+{
+    size_t length = strlen(text);
+    while (length && row->type != OPTION_TYPE_INTERNAL) {
+        if (text_is_space(text[0])) {
+            text++;
+            length--;
+        } else if (text_is_space(text[length - 1])) {
+            length--;
+        } else if (length >= 2 && strchr("\"'", text[0]) && text[length - 1] == text[0]) {
+            text++;
+            length -= 2;
+        } else {
+            break;
+        }
+    }
+    if (length >= OPTION_PATH_MAX)
+        return false;
+    memcpy(value, text, length);
+    value[length] = '\0';
+    return true;
+}
+
+static bool parse_word(const struct option_row *row, const char *const *spellings, const char *text,
+                       void *member, struct option_error *error)
+{
+    unsigned value = 0;
+    while (spellings[value] && !text_is_one_of(text, spellings[value]))
+        value++;
+    if (!spellings[value])
+        return refuse(error, "expected %s", option_syntax(row));
+
+    if (row->type == OPTION_TYPE_MODE)
+        *(enum mode *)member = (enum mode)value;
+    else if (row->type == OPTION_TYPE_LEVEL)
+        *(enum log_level *)member = (enum log_level)value;
+    else
+        *(bool *)member = value;
+    return true;
+}
+
+static bool parse_number(const struct option_row *row, const char *text, uint64_t *member,
+                         struct option_error *error)
+{
+    if (strcmp(text, "auto") == 0) {
+        *member = OPTION_AUTO;
+        return true;
+    }
+    bool is_size = row->type == OPTION_TYPE_SIZE;
+    uint64_t value = 0;
+    enum units_status status = UNITS_OK;
+    if (!text_is_one_of(text, NO))
+        status = is_size ? units_parse_size(text, &value) : units_parse_count(text, &value);
+
+    if (status == UNITS_MALFORMED)
+        return refuse(error, "expected %s",
+                      is_size ? "a size such as 64M or 1.5G" : "a whole number");
+    if (status == UNITS_NEGATIVE)
+        return refuse(error, "it is negative");
+    if (status == UNITS_OVERFLOW || value > row->most)
+        return is_size ? refuse(error, "it is above the limit of %s", units_size(row->most).text)
+                       : refuse(error, "it is above the limit of %" PRIu64, row->most);
+    if (value < row->least)
+        return refuse(error, "it is below the minimum of %s", units_size(row->least).text);
+    *member = value;
+    return true;
+}
+
+static bool parse_path(const struct option_row *row, const char *text, char *member,
+                       struct option_error *error)
+{
+    bool takes_stderr = row->type == OPTION_TYPE_DESTINATION;
+    const char *problem = path_pattern_check(text);
+    if (text_is_one_of(text, NO))
+        text = takes_stderr ? "none" : "";
+    else if (takes_stderr && text_is_one_of(text, "stderr /dev/stderr " YES))
+        text = "stderr";
+    else if (text_is_one_of(text, "stdout /dev/stdout -"))
+        return refuse(error, "feedshim never writes to the program's stdout");
+    else if (text_is_one_of(text, "stderr /dev/stderr " YES))
+        return refuse(error, "expected a file's path, such as out/%%h-%%p.json");
+    else if (problem)
+        return refuse(error, "%s", problem);
+    memcpy(member, text, strlen(text) + 1);
+    return true;
+}
+
+bool option_parse(const struct option_row *row, const char *text, struct options *options,
+                  struct option_error *error)
+{
+    char value[OPTION_PATH_MAX];
+    if (!unwrap(row, text, value))
+        return refuse(error, "it is longer than %d bytes", OPTION_PATH_MAX - 1);
+    text = !value[0] || text_is_one_of(value, "auto default") ? row->default_text : value;
+
+    void *member = (char *)options + row->offset;
+    switch (row->type) {
+    case OPTION_TYPE_MODE:
+        return parse_word(row, modes, text, member, error);
+    case OPTION_TYPE_LEVEL:
+        return parse_word(row, levels, text, member, error);
+    case OPTION_TYPE_SWITCH:
+        return parse_word(row, switches, text, member, error);
+    case OPTION_TYPE_SIZE:
+    case OPTION_TYPE_COUNT:
+        return parse_number(row, text, member, error);
+    case OPTION_TYPE_PATH:
+    case OPTION_TYPE_DESTINATION:
+        return parse_path(row, text, member, error);
+    case OPTION_TYPE_INTERNAL:
+        break;
+    }
+    memcpy(member, text, strlen(text) + 1);
+    return true;
+}
 
 static bool has_prefix(const char *name)
 {

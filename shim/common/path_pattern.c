@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,53 +10,32 @@
 #include <unistd.h>
 
 #include "common/ranks.h"
+#include "common/strbuf.h"
 
 #define VARIABLE_NAME_SIZE 128
 
-/* Counts on past the end of its buffer, so that overflow is checked once. */
-struct builder {
-    char *text;
-    size_t size;
-    size_t length;
-};
-
-static void add_char(struct builder *path, char c)
+static void add_folder(struct strbuf *path, const char *folder)
 {
-    if (path->length < path->size)
-        path->text[path->length] = c;
-    path->length++;
-}
-
-static void add_folder(struct builder *path, const char *folder)
-{
-    for (const char *c = folder; *c; c++)
-        add_char(path, *c);
+    strbuf_put(path, folder);
     if (strcmp(folder, "/") != 0)
-        add_char(path, '/');
+        strbuf_put(path, "/");
 }
 
 /* Never empty and never led by a dot, so no pattern can turn it into "/" or "..". */
-static void add_value(struct builder *path, const char *value)
+static void add_value(struct strbuf *path, const char *value)
 {
     if (!value || !*value)
         value = "unset";
     for (const char *c = value; *c; c++) {
         if (*c == '/' || (unsigned char)*c < ' ' || *c == '\x7f' || (*c == '.' && c == value))
-            add_char(path, '_');
+            strbuf_put(path, "_");
         else
-            add_char(path, *c);
+            strbuf_append(path, c, 1);
     }
 }
 
-static void add_number(struct builder *path, int number)
-{
-    char digits[16];
-    snprintf(digits, sizeof digits, "%d", number < 0 ? 0 : number);
-    add_value(path, digits);
-}
-
 /* *cursor is at the q of %q{NAME}, and is left at the closing brace. */
-static bool add_variable(struct builder *path, const char **cursor)
+static bool add_variable(struct strbuf *path, const char **cursor)
 {
     if ((*cursor)[1] != '{')
         return false;
@@ -74,23 +52,23 @@ static bool add_variable(struct builder *path, const char **cursor)
     return true;
 }
 
-static const char *add_pattern(struct builder *path, const char *pattern)
+static const char *add_pattern(struct strbuf *path, const char *pattern)
 {
     for (const char *c = pattern; *c; c++) {
         if (*c != '%') {
-            add_char(path, *c);
+            strbuf_append(path, c, 1);
             continue;
         }
         struct utsname host;
         switch (*++c) {
         case '%':
-            add_char(path, '%');
+            strbuf_put(path, "%");
             break;
         case 'p':
-            add_number(path, getpid());
+            strbuf_print(path, "%d", getpid());
             break;
         case 'r':
-            add_number(path, ranks_own());
+            strbuf_print(path, "%d", ranks_own() < 0 ? 0 : ranks_own());
             break;
         case 'h':
             add_value(path, uname(&host) == 0 ? host.nodename : NULL);
@@ -112,11 +90,13 @@ const char *path_pattern_check(const char *pattern)
         return "the path is empty";
     if (pattern[strlen(pattern) - 1] == '/')
         return "it names a folder; add a file name, such as %h-%p";
-    return add_pattern(&(struct builder){0}, pattern);
+    char nothing[1];
+    struct strbuf discarded = strbuf_start(nothing, sizeof nothing);
+    return add_pattern(&discarded, pattern);
 }
 
 /* Adds what the pattern is relative to, and moves *pattern past any "~/". */
-static const char *add_base(struct builder *path, const char **pattern)
+static const char *add_base(struct strbuf *path, const char **pattern)
 {
     if (strncmp(*pattern, "~/", 2) == 0) {
         const char *home = getenv("HOME");
@@ -136,16 +116,15 @@ static const char *add_base(struct builder *path, const char **pattern)
 const char *path_pattern_expand(const char *pattern, char *path, size_t size)
 {
     int saved_errno = errno;
-    struct builder builder = {.text = path, .size = size};
+    struct strbuf out = strbuf_start(path, size);
     const char *problem = path_pattern_check(pattern);
     if (!problem)
-        problem = add_base(&builder, &pattern);
+        problem = add_base(&out, &pattern);
     if (!problem)
-        problem = add_pattern(&builder, pattern);
-    add_char(&builder, '\0');
-    if (!problem && builder.length > size)
+        problem = add_pattern(&out, pattern);
+    if (!problem && out.overflowed)
         problem = "the path is too long";
-    if (problem && size)
+    if (problem)
         path[0] = '\0';
     errno = saved_errno;
     return problem;

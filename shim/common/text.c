@@ -1,32 +1,26 @@
 #include "common/text.h"
 
 #include <stdint.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "common/numbers.h"
 #include "common/strbuf.h"
 
 #define NAME_MAX_LENGTH 63
 
-size_t text_escape(char *out, size_t size, const char *text)
+size_t text_escape(char *buffer, size_t size, const char *text)
 {
-    size_t used = 0;
-    while (*text) {
-        const char *next = text;
-        size_t length = utf8_is_plain(utf8_next(&next)) ? (size_t)(next - text) : 0;
-        size_t needed = length ? length : strlen("\\xNN");
-        if (used + needed >= size)
-            break;
-        if (length)
-            memcpy(out + used, text, length);
-        else
-            snprintf(out + used, size - used, "\\x%02x", (unsigned char)*text);
-        used += needed;
-        text += length ? length : 1;
+    struct strbuf out = strbuf_start(buffer, size);
+    while (*text && !out.overflowed) {
+        const char *start = text;
+        if (utf8_is_plain(utf8_next(&text))) {
+            strbuf_append(&out, start, (size_t)(text - start));
+        } else {
+            strbuf_print(&out, "\\x%02x", (unsigned char)*start);
+            text = start + 1;
+        }
     }
-    if (size)
-        out[used] = '\0';
-    return used;
+    return out.length;
 }
 
 bool text_is_one_of(const char *word, const char *words)
@@ -41,11 +35,6 @@ bool text_is_one_of(const char *word, const char *words)
         words += length + (words[length] == ' ');
     }
     return false;
-}
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
 }
 
 static bool same_letter(char a, char b)
@@ -69,11 +58,11 @@ size_t text_distance(const char *a, const char *b)
         const size_t *two_above = rows[(i + 1) % 3];
         row[0] = i;
         for (size_t j = 1; j <= width; j++) {
-            row[j] = smaller(smaller(row[j - 1], above[j]) + 1,
+            row[j] = min_u64(min_u64(row[j - 1], above[j]) + 1,
                              above[j - 1] + !same_letter(a[i - 1], b[j - 1]));
             if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
                 same_letter(a[i - 2], b[j - 1]))
-                row[j] = smaller(row[j], two_above[j - 2] + 1);
+                row[j] = min_u64(row[j], two_above[j - 2] + 1);
         }
     }
     return rows[height % 3][width];

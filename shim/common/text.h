@@ -6,8 +6,9 @@
 #include <stddef.h>
 
 /* Copies `text` so that a terminal only displays it: control characters, direction overrides and
- * bytes that are not UTF-8 become \xNN. Cuts between characters; returns the length written. */
-size_t text_escape(char *out, size_t size, const char *text);
+ * bytes that are not UTF-8 become \xNN. Cuts between characters; returns the length written.
+ * `size` is at least 1. */
+size_t text_escape(char *buffer, size_t size, const char *text);
 
 /* Copies text into a NAME or WHERE field. What is too long loses its start, as a path's end says
  * the most. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/numbers.h"
 #include "common/ranks.h"
 #include "common/sysfs.h"
 #include "common/text.h"
@@ -23,7 +24,7 @@ static unsigned tighter(unsigned a, unsigned b)
 
 static unsigned at_least_one(uint64_t cpus)
 {
-    return cpus < 1 ? 1 : (unsigned)(cpus > UINT_MAX ? UINT_MAX : cpus);
+    return (unsigned)clamp_u64(cpus, 1, UINT_MAX);
 }
 
 /* Rounds down: spinning past a quota gets the whole group throttled. "max" and "-1" are no limit.

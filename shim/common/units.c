@@ -1,17 +1,15 @@
 #include "common/units.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
+#include "common/numbers.h"
 #include "common/text.h"
 
-static const struct {
-    const char *name;
-    const char *spellings;
-} units[] = {
-    {"B", "b byte bytes"},  {"KiB", "k kb ki kib"}, {"MiB", "m mb mi mib"}, {"GiB", "g gb gi gib"},
-    {"TiB", "t tb ti tib"}, {"PiB", "p pb pi pib"}, {"EiB", "e eb ei eib"},
-};
-#define UNIT_COUNT (sizeof units / sizeof *units)
+const char *const units_size_names[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL};
+/* What a user may type for each of those. */
+static const char *const spellings[] = {"b byte bytes", "k kb ki kib", "m mb mi mib", "g gb gi gib",
+                                        "t tb ti tib",  "p pb pi pib", "e eb ei eib"};
 
 bool units_read_digits(const char **cursor, uint64_t *value)
 {
@@ -56,8 +54,8 @@ static uint64_t unit_bytes(const char *suffix)
 {
     while (text_is_space(*suffix))
         suffix++;
-    for (size_t i = 0; i < UNIT_COUNT; i++)
-        if (!*suffix || text_is_one_of(suffix, units[i].spellings))
+    for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++)
+        if (!*suffix || text_is_one_of(suffix, spellings[i]))
             return UINT64_C(1) << (10 * i);
     return 0;
 }
@@ -87,19 +85,29 @@ enum units_status units_parse_size(const char *text, uint64_t *bytes)
     return UNITS_OK;
 }
 
-struct size_text units_size(uint64_t bytes)
+struct formatted units_format(double value, double factor, const char *const *names,
+                              enum units_style style)
 {
-    size_t index = 0;
-    double scaled = (double)bytes;
-    for (; scaled >= 1023.95 && index + 1 < UNIT_COUNT; index++)
-        scaled /= 1024;
+    bool is_short = style == UNITS_SHORT;
+    /* Move up a unit as soon as the value would be rounded to a whole factor, or to 4 digits. */
+    for (; value >= (is_short ? factor - 0.05 : 999.5) && names[1]; names++)
+        value /= factor;
 
-    struct size_text size;
-    unsigned tenths = (unsigned)(uint64_t)(scaled * 20 + 1) / 2;
-    if (tenths % 10)
-        snprintf(size.text, sizeof size.text, "%u.%u %s", tenths / 10, tenths % 10,
-                 units[index].name);
+    struct formatted out;
+    uint64_t hundredths = whole_number(value * 100);
+    uint64_t tenths = whole_number(value * 10);
+    if (!is_short && hundredths < 1000)
+        snprintf(out.text, sizeof out.text, "%" PRIu64 ".%02" PRIu64 " %s", hundredths / 100,
+                 hundredths % 100, *names);
+    else if (is_short ? tenths % 10 != 0 : tenths < 1000)
+        snprintf(out.text, sizeof out.text, "%" PRIu64 ".%" PRIu64 " %s", tenths / 10, tenths % 10,
+                 *names);
     else
-        snprintf(size.text, sizeof size.text, "%u %s", tenths / 10, units[index].name);
-    return size;
+        snprintf(out.text, sizeof out.text, "%" PRIu64 " %s", whole_number(value), *names);
+    return out;
+}
+
+struct formatted units_size(uint64_t bytes)
+{
+    return units_format((double)bytes, 1024, units_size_names, UNITS_SHORT);
 }

@@ -20,10 +20,23 @@ enum units_status units_parse_count(const char *text, uint64_t *count);
 /* "4096", "64M", "64 MiB", "64mb", "1.5G". Every unit is a power of 1024. */
 enum units_status units_parse_size(const char *text, uint64_t *bytes);
 
-/* "512 B", "64 MiB", "1.5 GiB". By value, so units_size(n).text can be a printf argument. */
-struct size_text {
-    char text[32];
+/* Returned by value, so units_size(n).text can be a printf argument. */
+struct formatted {
+    char text[48];
 };
-struct size_text units_size(uint64_t bytes);
+
+enum units_style {
+    UNITS_SHORT,        /* for messages: "64 MiB", "1.5 GiB" */
+    UNITS_THREE_DIGITS, /* for the report's columns: "64.0 MiB", "1.50 GiB" */
+};
+
+/* Writes `value`, given in the first unit, in the unit that suits it. `names` ends with NULL, and
+ * each unit is `factor` times the one before. */
+struct formatted units_format(double value, double factor, const char *const *names,
+                              enum units_style style);
+
+extern const char *const units_size_names[]; /* "B", "KiB", ..., NULL */
+/* A size in UNITS_SHORT. */
+struct formatted units_size(uint64_t bytes);
 
 #endif

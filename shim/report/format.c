@@ -8,29 +8,9 @@
 #include "common/text.h"
 #include "report/model.h"
 
-/* Three significant digits. */
-static struct formatted scaled(double value, const char *unit)
+static struct formatted in_best_unit(double value, const char *const *names)
 {
-    struct formatted words;
-    uint64_t hundredths = whole_number(value * 100);
-    uint64_t tenths = whole_number(value * 10);
-    if (hundredths < 1000)
-        snprintf(words.text, sizeof words.text, "%" PRIu64 ".%02" PRIu64 " %s", hundredths / 100,
-                 hundredths % 100, unit);
-    else if (tenths < 1000)
-        snprintf(words.text, sizeof words.text, "%" PRIu64 ".%" PRIu64 " %s", tenths / 10,
-                 tenths % 10, unit);
-    else
-        snprintf(words.text, sizeof words.text, "%" PRIu64 " %s", whole_number(value), unit);
-    return words;
-}
-
-/* `units` ends with NULL; each is `step` times the one before. */
-static struct formatted in_best_unit(double value, double step, const char *const *units)
-{
-    for (; value >= 999.5 && units[1]; units++)
-        value /= step;
-    return scaled(value, *units);
+    return units_format(value, 1000, names, UNITS_THREE_DIGITS);
 }
 
 struct formatted format_time(uint64_t ns)
@@ -38,34 +18,29 @@ struct formatted format_time(uint64_t ns)
     if (ns == 0)
         return (struct formatted){"0 s"};
     if (ns >= 6000 * NS_PER_S)
-        return scaled(share_of(ns, 3600 * NS_PER_S), "h");
+        return in_best_unit(share_of(ns, 3600 * NS_PER_S), (const char *[]){"h", NULL});
     if (ns >= 600 * NS_PER_S)
-        return scaled(share_of(ns, 60 * NS_PER_S), "min");
-    return in_best_unit(share_of(ns, NS_PER_US), 1000, (const char *[]){"us", "ms", "s", NULL});
+        return in_best_unit(share_of(ns, 60 * NS_PER_S), (const char *[]){"min", NULL});
+    return in_best_unit(share_of(ns, NS_PER_US), (const char *[]){"us", "ms", "s", NULL});
 }
 
 struct formatted format_bytes(uint64_t bytes)
 {
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL};
-    if (bytes >= 1000)
-        return in_best_unit((double)bytes, 1024, units);
-    struct formatted words;
-    snprintf(words.text, sizeof words.text, "%" PRIu64 " B", bytes);
-    return words;
+    return units_format((double)bytes, 1024, units_size_names,
+                        bytes < 1000 ? UNITS_SHORT : UNITS_THREE_DIGITS);
 }
 
 struct formatted format_rate(double bytes_per_s)
 {
     if (bytes_per_s <= 0)
         return (struct formatted){"-"};
-    return in_best_unit(bytes_per_s / 1e6, 1000, (const char *[]){"MB/s", "GB/s", "TB/s", NULL});
+    return in_best_unit(bytes_per_s / 1e6, (const char *[]){"MB/s", "GB/s", "TB/s", NULL});
 }
 
 struct formatted format_count(uint64_t count)
 {
     if (count >= 100000000)
-        return in_best_unit((double)count / 1e6, 1000,
-                            (const char *[]){"M", "G", "T", "P", "E", NULL});
+        return in_best_unit((double)count / 1e6, (const char *[]){"M", "G", "T", "P", "E", NULL});
     struct formatted words;
     unsigned value = (unsigned)count;
     if (value >= 1000000)

@@ -5,10 +5,7 @@
 #include <stdint.h>
 
 #include "common/numbers.h"
-
-struct formatted {
-    char text[48];
-};
+#include "common/units.h"
 
 struct formatted format_time(uint64_t ns);        /* "340 ms", "1.25 s", "2.50 h" */
 struct formatted format_bytes(uint64_t bytes);    /* "1.50 GiB" */

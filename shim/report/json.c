@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "report/judge.h"
 #include "report/schema.h"
 
 static void put_seconds(struct strbuf *out, uint64_t ns)
@@ -102,17 +103,17 @@ static void put_effect(struct strbuf *out, const struct effect *effect)
     strbuf_put(out, "}");
 }
 
-static void put_step(struct strbuf *out, const struct step *step)
+static void put_advice(struct strbuf *out, const struct advice *advice)
 {
-    strbuf_print(out, "{\"action\": \"%s\", \"gain_s\": ", step->key);
-    put_seconds(out, step->gain_ns);
+    strbuf_print(out, "{\"action\": \"%s\", \"gain_s\": ", advice->key);
+    put_seconds(out, advice->gain_ns);
     strbuf_put(out, ", \"where\": ");
-    if (step->site)
-        strbuf_json_string(out, step->site->where);
+    if (advice->site)
+        strbuf_json_string(out, advice->site->where);
     else
         strbuf_put(out, "null");
     strbuf_put(out, ", \"text\": ");
-    strbuf_json_string(out, step->text);
+    strbuf_json_string(out, advice->text);
     strbuf_put(out, "}");
 }
 
@@ -124,9 +125,9 @@ void report_json_members(struct strbuf *out, const struct report *report,
     strbuf_put(out, "\"effect\": ");
     put_effect(out, &judgement->effect);
     strbuf_put(out, ",\n\"next_steps\": [");
-    for (size_t i = 0; i < judgement->step_count; i++) {
+    for (size_t i = 0; i < judgement->advice_count; i++) {
         strbuf_put(out, i ? ", " : "");
-        put_step(out, &judgement->steps[i]);
+        put_advice(out, &judgement->advice[i]);
     }
     strbuf_put(out, "],\n");
     put_members(out, report, report_fields, (const char *)report, ",\n");
@@ -135,7 +136,7 @@ void report_json_members(struct strbuf *out, const struct report *report,
 size_t report_render_json(const struct report *report, char *buffer, size_t size)
 {
     struct judgement judgement;
-    verdict_judge(report, &judgement);
+    judge_report(report, &judgement);
     struct strbuf out = strbuf_start(buffer, size);
     strbuf_put(&out, "{\n");
     report_json_members(&out, report, &judgement);

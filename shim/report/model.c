@@ -1,12 +1,10 @@
 #include "report/model.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/clock.h"
 #include "common/hot.h"
-#include "report/format.h"
+#include "common/numbers.h"
 
 void report_init(struct report *report, const struct options *options)
 {
@@ -44,8 +42,7 @@ uint64_t report_idle_ns(const struct report *report)
 
 double report_idle_share(const struct report *report)
 {
-    double share = share_of(report_idle_ns(report), report->window_ns);
-    return share < 1 ? share : 1;
+    return min_double(share_of(report_idle_ns(report), report->window_ns), 1);
 }
 
 bool report_is_python(const struct report *report)
@@ -57,8 +54,7 @@ size_t report_bins_used(const struct report *report)
 {
     if (report->window_ns == 0 || report->timeline.bin_ns == 0)
         return 0;
-    uint64_t last = (report->window_ns - 1) / report->timeline.bin_ns;
-    return last < REPORT_BINS ? last + 1 : REPORT_BINS;
+    return min_u64((report->window_ns - 1) / report->timeline.bin_ns + 1, REPORT_BINS);
 }
 
 double report_slice_share(const struct report *report, enum cause cause, size_t slice,
@@ -72,8 +68,8 @@ double report_slice_share(const struct report *report, enum cause cause, size_t 
     for (size_t bin = from < REPORT_BINS ? (size_t)from : used; bin < used && (double)bin < to;
          bin++) {
         double start = (double)bin;
-        double end = start + 1 < window ? start + 1 : window;
-        double overlap = (to < end ? to : end) - (from > start ? from : start);
+        double end = min_double(start + 1, window);
+        double overlap = min_double(to, end) - (from > start ? from : start);
         if (overlap > 0)
             idle_ns += (double)report->timeline.idle_ns[cause][bin] * overlap / (end - start);
     }
@@ -157,12 +153,4 @@ struct report_allocations report_all_allocations(const struct report *report)
         REPORT_ALLOCATIONS_FIELDS(ADD_MEMBER)
     }
     return sum;
-}
-
-bool report_wants_colour(int descriptor)
-{
-    const char *no_colour = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0) &&
-           isatty(descriptor);
 }

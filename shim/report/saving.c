@@ -1,9 +1,9 @@
-/* Estimates what staging saved, or would save, against the driver's own pageable path. */
+#include "report/saving.h"
+
 #include "common/clock.h"
 #include "common/strbuf.h"
 #include "report/format.h"
 #include "report/schema.h"
-#include "report/verdict.h"
 
 /* A model of the copy engine, for copies that it did not make. */
 #define THREAD_BYTES_PER_S 4.5e9
@@ -22,11 +22,6 @@ struct saving {
     double stock_rate, staged_rate;
 };
 
-static double smaller(double a, double b)
-{
-    return a < b ? a : b;
-}
-
 static double ns_to_move(uint64_t bytes, double rate)
 {
     return (double)bytes / rate * NS_PER_S;
@@ -37,39 +32,39 @@ static double modelled_rate(const struct report *report, enum direction directio
 {
     double thread_rate = THREAD_BYTES_PER_S;
     if (direction == DIRECTION_DOWNLOAD) /* often into fresh memory */
-        thread_rate = smaller(thread_rate, PAGE_FAULT_SCALING * report_rate(copies));
+        thread_rate = min_double(thread_rate, PAGE_FAULT_SCALING * report_rate(copies));
     double link =
         report->link_bytes_per_s ? (double)report->link_bytes_per_s : UNKNOWN_LINK_BYTES_PER_S;
-    double host = smaller(thread_rate * ((double)workers + 1), HOST_BYTES_PER_S);
-    double peak = smaller(host, LINK_EFFICIENCY * link);
+    double host = min_double(thread_rate * ((double)workers + 1), HOST_BYTES_PER_S);
+    double peak = min_double(host, LINK_EFFICIENCY * link);
     double ns = ns_to_move(copies->bytes, peak) + NS_PER_STAGED_COPY * (double)copies->count;
     return (double)copies->bytes / ns * NS_PER_S;
 }
 
-double verdict_staging_gain(const struct report *report, enum direction direction,
-                            const struct report_copies *copies, uint64_t workers)
+double saving_staging_gain(const struct report *report, enum direction direction,
+                           const struct report_copies *copies, uint64_t workers)
 {
     double rate = report_rate(copies);
     if (rate <= 0 || copies->bytes == 0)
         return 0;
-    return 1 - smaller(1, rate / modelled_rate(report, direction, copies, workers));
+    return 1 - min_double(1, rate / modelled_rate(report, direction, copies, workers));
 }
 
 static struct saving would_save(const struct report *report, enum direction direction)
 {
     const struct report_direction *all = &report->directions[direction];
     const struct report_copies *pageable = &all->classes[COPY_PAGEABLE];
-    double eligible = smaller(1, share_of(all->passed[PASS_OBSERVE].bytes, pageable->bytes));
+    double eligible = min_double(1, share_of(all->passed[PASS_OBSERVE].bytes, pageable->bytes));
     struct saving saving = {.stock_rate = report_rate(pageable)};
     if (saving.stock_rate <= 0 || eligible <= 0)
         return (struct saving){0};
-    double remaining = 1 - verdict_staging_gain(report, direction, pageable, report->workers);
+    double remaining = 1 - saving_staging_gain(report, direction, pageable, report->workers);
     double stock_ns = ns_to_move(pageable->bytes, saving.stock_rate);
     saving.staged_rate = saving.stock_rate / remaining;
     saving.copy_ns = eligible * stock_ns * (1 - remaining);
     /* Device staging would move an upload into the time it now spends queued behind kernels. */
     if (direction == DIRECTION_UPLOAD && report->options.device_pool_size != 0)
-        remaining -= smaller(remaining, (double)pageable->queue_wait_ns / stock_ns);
+        remaining -= min_double(remaining, (double)pageable->queue_wait_ns / stock_ns);
     saving.idle_ns = eligible * (double)pageable->idle_ns * (1 - remaining);
     return saving;
 }
@@ -90,7 +85,7 @@ static struct saving did_save(const struct report *report, enum direction direct
     if (direction == DIRECTION_UPLOAD)
         exposed += share_of(report->engine[ENGINE_OVERLAPPED].bytes, staged->bytes);
     saving.copy_ns = stock_ns - staged_ns;
-    saving.idle_ns = smaller(1, exposed) * stock_ns - (double)staged->idle_ns;
+    saving.idle_ns = min_double(1, exposed) * stock_ns - (double)staged->idle_ns;
     return saving;
 }
 
@@ -181,7 +176,7 @@ static const char *host_caveat(const struct report *report, const struct effect 
     return "Most of the rest is host time: feedshim cannot speed this up.";
 }
 
-void verdict_estimate_effect(const struct report *report, struct judgement *judgement)
+void saving_estimate(const struct report *report, struct judgement *judgement)
 {
     struct effect *effect = &judgement->effect;
     struct strbuf out = strbuf_start(effect->text, sizeof effect->text);

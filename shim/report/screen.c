@@ -2,7 +2,9 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LINE_SIZE 512
 
@@ -93,4 +95,12 @@ void screen_end_line(struct screen *screen)
     screen->column = 0;
     screen->lines++;
     screen->in_list = false;
+}
+
+bool report_wants_colour(int descriptor)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+           isatty(descriptor);
 }

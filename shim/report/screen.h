@@ -21,6 +21,9 @@ struct screen {
     bool in_list; /* this line has an item */
 };
 
+/* Whether text for `descriptor` gets colour: a terminal, no NO_COLOR, and TERM is not dumb. */
+bool report_wants_colour(int descriptor);
+
 void screen_print(struct screen *screen, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* Adds an item to the line's list, whole or not at all. */

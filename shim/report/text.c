@@ -1,13 +1,14 @@
-/* The text report: the verdict, what to do, and where the idle time went. */
 #include "report/text.h"
 
 #include <inttypes.h>
 
 #include "report/format.h"
+#include "report/judge.h"
 #include "report/schema.h"
 
 #define SPARKLINE_COLUMNS 60
 #define SITE_BYTES 40
+#define COPIES_ROW "%10s %10s %8s %11s %11s %10s %11s"
 
 void section_headline(struct screen *screen, const struct judgement *judgement)
 {
@@ -29,26 +30,26 @@ void section_effect(struct screen *screen, const struct judgement *judgement)
     }
 }
 
-void section_steps(struct screen *screen, const struct judgement *judgement)
+void section_advice(struct screen *screen, const struct judgement *judgement)
 {
-    if (judgement->step_count == 0 && judgement->verdict != VERDICT_TOO_SHORT) {
+    if (judgement->advice_count == 0 && judgement->verdict != VERDICT_TOO_SHORT) {
         screen_label(screen, "next");
-        screen_print(screen, "%s", verdict_without_steps(judgement->verdict));
+        screen_print(screen, "%s", verdict_without_advice(judgement->verdict));
         screen_end_line(screen);
     }
-    for (size_t i = 0; i < judgement->step_count; i++) {
-        const struct step *step = &judgement->steps[i];
+    for (size_t i = 0; i < judgement->advice_count; i++) {
+        const struct advice *advice = &judgement->advice[i];
         screen_label(screen, i ? "" : "next");
         screen_print(screen, "%zu. ", i + 1);
         screen_style(screen, STYLE_BOLD);
-        screen_print(screen, "%s", step->text);
+        screen_print(screen, "%s", advice->text);
         screen_style(screen, STYLE_PLAIN);
         screen_end_line(screen);
         screen_pad(screen, SCREEN_INDENT + 3);
-        screen_item(screen, "estimated gain: up to %s (%s)", format_time(step->gain_ns).text,
-                    format_percent(share_of(step->gain_ns, judgement->window_ns)).text);
-        if (step->site)
-            screen_item(screen, "at %s", format_site(step->site->where, SITE_BYTES).text);
+        screen_item(screen, "estimated gain: up to %s (%s)", format_time(advice->gain_ns).text,
+                    format_percent(share_of(advice->gain_ns, judgement->window_ns)).text);
+        if (advice->site)
+            screen_item(screen, "at %s", format_site(advice->site->where, SITE_BYTES).text);
         screen_end_line(screen);
     }
 }
@@ -64,7 +65,7 @@ void section_sparkline(struct screen *screen, const struct report *report, unsig
         for (int cause = 0; cause < CAUSE_COUNT; cause++)
             share += report_slice_share(report, cause, column, columns);
         uint64_t level = whole_number(share * (double)top);
-        screen_print(screen, "%c", ramp[level < top ? level : top]);
+        screen_print(screen, "%c", ramp[min_u64(level, top)]);
     }
     screen_print(screen, "|");
 }
@@ -137,6 +138,150 @@ static void print_devices(struct screen *screen, const struct report *report)
     screen_end_line(screen);
 }
 
+static const char *const direction_labels[] = {"uploads", "downloads"};
+
+static void print_direction(struct screen *screen, const struct report *report,
+                            enum direction direction)
+{
+    const struct report_direction *copies = &report->directions[direction];
+    struct report_copies all = report_all_copies(copies);
+    if (all.count == 0)
+        return;
+    screen_label(screen, direction_labels[direction]);
+    screen_print(screen, COPIES_ROW, format_count(all.count).text, format_bytes(all.bytes).text,
+                 format_percent(share_of(copies->classes[COPY_STAGED].bytes, all.bytes)).text,
+                 format_rate(report_rate(&all)).text, format_rate(report_stock_rate(copies)).text,
+                 format_time(all.transfer_ns).text, format_time(all.queue_wait_ns).text);
+    screen_end_line(screen);
+}
+
+/* Most bytes first, as the line may not hold every reason. */
+static void print_passed(struct screen *screen, const struct report *report)
+{
+    uint64_t counts[PASS_REASON_COUNT];
+    for (int reason = 0; reason < PASS_REASON_COUNT; reason++)
+        counts[reason] = report->directions[DIRECTION_UPLOAD].passed[reason].count +
+                         report->directions[DIRECTION_DOWNLOAD].passed[reason].count;
+    for (;;) {
+        int most = -1;
+        for (int reason = 0; reason < PASS_REASON_COUNT; reason++)
+            if (counts[reason] > 0 && (most < 0 || report_passed_bytes(report, reason) >
+                                                       report_passed_bytes(report, most)))
+                most = reason;
+        if (most < 0)
+            break;
+        if (screen->column == 0)
+            screen_label(screen, "passed");
+        screen_item(screen, "%s: %s (%s)", report_pass_texts[most], format_count(counts[most]).text,
+                    format_bytes(report_passed_bytes(report, most)).text);
+        counts[most] = 0;
+    }
+    if (screen->column > 0)
+        screen_end_line(screen);
+}
+
+static void print_engine(struct screen *screen, const struct report *report)
+{
+    static const char *const texts[ENGINE_EVENT_COUNT] = {
+        [ENGINE_OVERLAPPED] = "uploaded behind kernels",
+        [ENGINE_STAGING_FULL] = "beyond device staging",
+        [ENGINE_READ_DEFERRED] = "held for queued work",
+        [ENGINE_RETURNED_EARLY] = "returned early",
+        [ENGINE_PITCHED] = "pitched",
+        [ENGINE_ALIASED] = "of loader batches",
+        [ENGINE_ALLOC_CACHE_HIT] = "from the allocation cache",
+    };
+    for (int event = 0; event < ENGINE_EVENT_COUNT; event++) {
+        if (report->engine[event].count == 0 || !texts[event])
+            continue;
+        if (screen->column == 0)
+            screen_label(screen, "engine");
+        screen_item(screen, "%s %s", format_bytes(report->engine[event].bytes).text, texts[event]);
+    }
+    if (screen->column > 0)
+        screen_end_line(screen);
+}
+
+void section_copies(struct screen *screen, const struct report *report)
+{
+    if (report_all_copies(&report->directions[DIRECTION_UPLOAD]).count > 0 ||
+        report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count > 0) {
+        screen_pad(screen, SCREEN_INDENT);
+        screen_style(screen, STYLE_LABEL);
+        screen_print(screen, COPIES_ROW, "count", "bytes", "sped up", "rate", "stock rate",
+                     "transfer", "queue wait");
+        screen_style(screen, STYLE_PLAIN);
+        screen_end_line(screen);
+    }
+    print_direction(screen, report, DIRECTION_UPLOAD);
+    print_direction(screen, report, DIRECTION_DOWNLOAD);
+    print_passed(screen, report);
+    print_engine(screen, report);
+}
+
+static void print_sync(struct screen *screen, const struct report *report)
+{
+    /* .item() does its waiting in the download, not in the synchronisation after it. */
+    const struct report_copies *reads = &report->directions[DIRECTION_DOWNLOAD].classes[COPY_SMALL];
+    uint64_t count = report->sync.count + reads->count;
+    if (count == 0)
+        return;
+    screen_label(screen, "sync");
+    screen_item(screen, "%s blocked in %s",
+                format_time(report->sync.blocked_ns + reads->queue_wait_ns).text,
+                format_counted(count, "call").text);
+    const struct report_site *site = report_top_site(report, CAUSE_SYNC);
+    if (report->sync.idle_after_ns > 0)
+        screen_item(screen, "caused %s idle", format_time(report->sync.idle_after_ns).text);
+    if (site)
+        screen_item(screen, "most at %s", format_site(site->where, 24).text);
+    screen_end_line(screen);
+}
+
+static void print_allocations(struct screen *screen, const struct report *report)
+{
+    struct report_allocations all = report_all_allocations(report);
+    const struct report_allocations *pinned = &report->allocations[ALLOC_PINNED];
+    if (all.count == 0)
+        return;
+    screen_label(screen, "memory");
+    screen_item(screen, "%s and %s took %s", format_counted(all.count, "allocation").text,
+                format_counted(all.frees, "free").text, format_time(all.time_ns).text);
+    screen_item(screen, "peak %s", format_bytes(all.peak_bytes - pinned->peak_bytes).text);
+    screen_item(screen, "live %s", format_bytes(all.live_bytes - pinned->live_bytes).text);
+    if (pinned->count > 0)
+        screen_item(screen, "pinned %s", format_bytes(pinned->peak_bytes).text);
+    screen_end_line(screen);
+}
+
+static void print_own_memory(struct screen *screen, const struct report *report)
+{
+    static const char *const texts[OWN_MEMORY_COUNT] = {
+        [OWN_PINNED] = "pinned",
+        [OWN_STAGING] = "device staging",
+        [OWN_ALLOC_CACHE] = "cached",
+    };
+    for (int kind = 0; kind < OWN_MEMORY_COUNT; kind++) {
+        if (report->own_memory[kind].peak_bytes == 0 || !texts[kind])
+            continue;
+        if (screen->column == 0) {
+            screen_label(screen, "own use");
+            screen_item(screen, "%s", format_counted(report->workers, "worker").text);
+        }
+        screen_item(screen, "%s %s", format_bytes(report->own_memory[kind].peak_bytes).text,
+                    texts[kind]);
+    }
+    if (screen->column > 0)
+        screen_end_line(screen);
+}
+
+void section_calls(struct screen *screen, const struct report *report)
+{
+    print_sync(screen, report);
+    print_allocations(screen, report);
+    print_own_memory(screen, report);
+}
+
 static void print_run(struct screen *screen, const struct report *report)
 {
     screen_label(screen, "process");
@@ -164,14 +309,14 @@ static void print_run(struct screen *screen, const struct report *report)
 size_t report_render_text(const struct report *report, bool colour, char *buffer, size_t size)
 {
     struct judgement judgement;
-    verdict_judge(report, &judgement);
+    judge_report(report, &judgement);
     struct screen screen = {.out = strbuf_start(buffer, size), .colour = colour};
     section_headline(&screen, &judgement);
     if (!report->complete)
         screen_print(&screen, " (still running, or killed)");
     screen_end_line(&screen);
     section_effect(&screen, &judgement);
-    section_steps(&screen, &judgement);
+    section_advice(&screen, &judgement);
     if (judgement.verdict != VERDICT_TOO_SHORT) {
         print_timeline(&screen, report);
         section_causes(&screen, report);

@@ -4,7 +4,7 @@
 
 #include "report/model.h"
 
-#define VERDICT_STEPS 3
+#define VERDICT_ADVICE 3
 #define VERDICT_GAPS 3 /* those that the text shows and advice can point to */
 #define VERDICT_TELLING_SITE                                                                       \
     0.15 /* the share of some idle time from which a line is blamed for it */
@@ -29,7 +29,7 @@ struct effect {
     const char *caveat; /* a sentence on what is beyond feedshim, or empty */
 };
 
-struct step {
+struct advice {
     const char *key;
     uint64_t gain_ns;               /* at most the idle time that the step could remove */
     const struct report_site *site; /* in the judged report, or NULL */
@@ -41,21 +41,12 @@ struct judgement {
     uint64_t window_ns; /* what the gains are part of */
     char headline[VERDICT_TEXT_SIZE];
     struct effect effect;
-    size_t step_count;
-    struct step steps[VERDICT_STEPS]; /* largest gain first */
+    size_t advice_count;
+    struct advice advice[VERDICT_ADVICE]; /* largest gain first */
 };
 
 enum verdict verdict_of(const struct report *report);
-void verdict_judge(const struct report *report, struct judgement *judgement);
 /* What to say in place of an empty list of steps. */
-const char *verdict_without_steps(enum verdict verdict);
-
-/* The parts of verdict_judge, in its order. */
-void verdict_estimate_effect(const struct report *report, struct judgement *judgement);
-void verdict_choose_steps(const struct report *report, struct judgement *judgement);
-
-/* The share of large pageable copies' time that staging them with `workers` should remove. */
-double verdict_staging_gain(const struct report *report, enum direction direction,
-                            const struct report_copies *copies, uint64_t workers);
+const char *verdict_without_advice(enum verdict verdict);
 
 #endif

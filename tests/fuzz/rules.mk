@@ -3,8 +3,7 @@
 FUZZ_CC ?= clang
 FUZZ_RUNS ?= 100000
 FUZZ_SOURCES := tests/fuzz/options.c \
-	$(patsubst %,shim/common/%.c,options option_value units path_pattern ranks sysfs text strbuf log \
-		safe_write)
+	$(patsubst %,shim/common/%.c,options units path_pattern ranks sysfs text strbuf log safe_write)
 
 .PHONY: fuzz
 fuzz: $(BUILD)/fuzz/options

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "report/format.h"
+#include "report/json.h"
 #include "report/screen.h"
+#include "report/text.h"
 #include "report_models.h"
 #include "unit.h"
 

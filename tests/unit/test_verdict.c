@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "report/verdict.h"
+#include "report/judge.h"
 #include "report_models.h"
 #include "unit.h"
 
@@ -11,33 +11,33 @@ static struct judgement judged;
 /* Also checks what holds for all advice: ranked, and capped at the idle time. */
 static void judge(const struct report *report, enum verdict expected)
 {
-    verdict_judge(report, &judged);
+    judge_report(report, &judged);
     ck_assert_str_eq(verdict_keys[judged.verdict], verdict_keys[expected]);
     uint64_t cap = report_idle_ns(report);
-    for (size_t i = 0; i < judged.step_count; i++) {
-        ck_assert_uint_le(judged.steps[i].gain_ns, cap);
-        cap = judged.steps[i].gain_ns;
+    for (size_t i = 0; i < judged.advice_count; i++) {
+        ck_assert_uint_le(judged.advice[i].gain_ns, cap);
+        cap = judged.advice[i].gain_ns;
     }
 }
 
-static const struct step *find_step(const char *key)
+static const struct advice *find_advice(const char *key)
 {
-    for (size_t i = 0; i < judged.step_count; i++)
-        if (strcmp(judged.steps[i].key, key) == 0)
-            return &judged.steps[i];
+    for (size_t i = 0; i < judged.advice_count; i++)
+        if (strcmp(judged.advice[i].key, key) == 0)
+            return &judged.advice[i];
     return NULL;
 }
 
-static const struct step *step(const char *key)
+static const struct advice *advice(const char *key)
 {
-    const struct step *found = find_step(key);
-    ck_assert_msg(found, "no step %s", key);
+    const struct advice *found = find_advice(key);
+    ck_assert_msg(found, "no advice %s", key);
     return found;
 }
 
 static const char *site_of(const char *key)
 {
-    return step(key)->site ? step(key)->site->where : "";
+    return advice(key)->site ? advice(key)->site->where : "";
 }
 
 /* 100 uploads of 64 MiB with `kernel_ms` of kernels in all, none hidden. */
@@ -66,7 +66,7 @@ START_TEST(waiting_for_a_kernel_is_not_starvation)
     struct report *report = model_run(MODE_ON, 200);
     model_copies(report, DIRECTION_DOWNLOAD, PASS_SMALL, 1, 4096, 0)->queue_wait_ns = MS(200);
     judge(report, VERDICT_GPU_BOUND);
-    ck_assert_uint_eq(judged.step_count, 0);
+    ck_assert_uint_eq(judged.advice_count, 0);
 }
 END_TEST
 
@@ -76,7 +76,7 @@ START_TEST(sleeping_loader_is_beyond_feedshim)
     model_idle(report, CAUSE_HOST_WAITING, 5000, "train.py:10");
     judge(report, VERDICT_HOST_BOUND);
     ck_assert_str_eq(site_of("speed_up_input"), "train.py:10");
-    ck_assert_uint_eq(step("speed_up_input")->gain_ns, MS(5000));
+    ck_assert_uint_eq(advice("speed_up_input")->gain_ns, MS(5000));
     ck_assert_ptr_nonnull(strstr(judged.effect.caveat, "feedshim cannot speed this up"));
 }
 END_TEST
@@ -86,14 +86,14 @@ START_TEST(python_work_and_tiny_kernels_get_different_advice)
     struct report *report = model_run(MODE_ON, 6000);
     model_idle(report, CAUSE_HOST_RUNNING, 5000, NULL);
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_str_eq(judged.steps[0].key, "move_host_work");
+    ck_assert_str_eq(judged.advice[0].key, "move_host_work");
     report->launches = 900000;
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_str_eq(judged.steps[0].key, "launch_less");
+    ck_assert_str_eq(judged.advice[0].key, "launch_less");
     report->gaps[report->gap_count++] = (struct report_gap){0, MS(3000), CAUSE_HOST_RUNNING};
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_uint_eq(step("shorten_pauses")->gain_ns, MS(3000));
-    ck_assert_ptr_null(find_step("launch_less"));
+    ck_assert_uint_eq(advice("shorten_pauses")->gain_ns, MS(3000));
+    ck_assert_ptr_null(find_advice("launch_less"));
 }
 END_TEST
 
@@ -111,7 +111,7 @@ START_TEST(observe_mode_estimates_the_gain)
     ck_assert_str_eq(judged.effect.key, "would_save");
     ck_assert_double_eq_tol((double)judged.effect.idle_saved_ns, truth, 0.25 * truth);
     ck_assert_ptr_nonnull(strstr(judged.effect.text, "estimate"));
-    ck_assert_uint_eq(step("set_mode_on")->gain_ns, judged.effect.idle_saved_ns);
+    ck_assert_uint_eq(advice("set_mode_on")->gain_ns, judged.effect.idle_saved_ns);
 }
 END_TEST
 
@@ -133,7 +133,7 @@ START_TEST(observe_mode_promises_nothing_on_one_core)
     report->workers = 0;
     judge(report, VERDICT_COPY_BOUND);
     ck_assert_str_eq(judged.effect.key, "none");
-    ck_assert_ptr_null(find_step("set_mode_on"));
+    ck_assert_ptr_null(find_advice("set_mode_on"));
 }
 END_TEST
 
@@ -146,7 +146,7 @@ START_TEST(saving_needs_a_measured_stock_rate)
     judge(report, VERDICT_COPY_BOUND);
     ck_assert_str_eq(judged.effect.key, "saved");
     ck_assert_uint_eq(judged.effect.idle_saved_ns, MS(900 - 180));
-    ck_assert_ptr_null(strstr(step("overlap_copies")->text, "pin"));
+    ck_assert_ptr_null(strstr(advice("overlap_copies")->text, "pin"));
 }
 END_TEST
 
@@ -187,9 +187,9 @@ END_TEST
 START_TEST(pinned_copies_are_told_to_overlap_not_to_pin)
 {
     judge(upload_loop(MODE_ON, PASS_PINNED, 130, 4), VERDICT_COPY_BOUND);
-    ck_assert_uint_eq(step("overlap_copies")->gain_ns, MS(4));
-    for (size_t i = 0; i < judged.step_count; i++)
-        ck_assert_ptr_null(strstr(judged.steps[i].text, "pin"));
+    ck_assert_uint_eq(advice("overlap_copies")->gain_ns, MS(4));
+    for (size_t i = 0; i < judged.advice_count; i++)
+        ck_assert_ptr_null(strstr(judged.advice[i].text, "pin"));
 }
 END_TEST
 
@@ -199,7 +199,7 @@ START_TEST(prefetcher_leaves_nothing_to_fix)
     model_copies(report, DIRECTION_UPLOAD, PASS_PINNED, 100, 64 * MIB, 1500);
     model_idle(report, CAUSE_HOST_RUNNING, 30, NULL);
     judge(report, VERDICT_GPU_BOUND);
-    ck_assert_uint_eq(judged.step_count, 0);
+    ck_assert_uint_eq(judged.advice_count, 0);
 }
 END_TEST
 
@@ -211,8 +211,8 @@ START_TEST(allocating_in_the_loop_gets_count_cost_site_and_cache)
     model_idle(report, CAUSE_ALLOCATION, 1200, "step+0x2c (model)");
     judge(report, VERDICT_ALLOC_BOUND);
     ck_assert_str_eq(site_of("reuse_allocations"), "step+0x2c (model)");
-    ck_assert_ptr_nonnull(strstr(judged.steps[0].text, "10,000 times, 1.30 s"));
-    ck_assert_ptr_nonnull(strstr(judged.steps[0].text, "FEEDSHIM_ALLOC_CACHE=128M"));
+    ck_assert_ptr_nonnull(strstr(judged.advice[0].text, "10,000 times, 1.30 s"));
+    ck_assert_ptr_nonnull(strstr(judged.advice[0].text, "FEEDSHIM_ALLOC_CACHE=128M"));
 }
 END_TEST
 
@@ -226,7 +226,7 @@ START_TEST(item_gains_the_idle_time_caused_not_the_time_blocked)
     model_expose(report, model_copies(report, DIRECTION_UPLOAD, PASS_SMALL, 50000, 8, 600),
                  CAUSE_UPLOAD, "train.py:15");
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_uint_eq(step("remove_syncs")->gain_ns, MS(1500));
+    ck_assert_uint_eq(advice("remove_syncs")->gain_ns, MS(1500));
     ck_assert_str_eq(site_of("remove_syncs"), "train.py:20");
     ck_assert_str_eq(site_of("merge_small_copies"), "train.py:15");
 }
@@ -274,7 +274,7 @@ START_TEST(too_little_evidence_gives_no_verdict)
     report->samples = _i == 1 ? 0 : 100;
     report->unmeasured_ns = _i == 2 ? MS(4950) : 0;
     judge(report, VERDICT_TOO_SHORT);
-    ck_assert_uint_eq(judged.step_count, 0);
+    ck_assert_uint_eq(judged.advice_count, 0);
 }
 END_TEST
 
@@ -283,32 +283,32 @@ START_TEST(options_that_hold_feedshim_back_are_named)
     struct report *report = upload_loop(MODE_ON, PASS_POOL_OFF, 880, 50);
     report->workers = 0;
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_str_eq(judged.steps[0].key, "raise_pool_size");
+    ck_assert_str_eq(judged.advice[0].key, "raise_pool_size");
 
     report = upload_loop(MODE_ON, PASS_SMALL, 880, 50);
     report->options.min_copy = 1024 * MIB;
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_str_eq(judged.steps[0].key, "lower_min_copy");
+    ck_assert_str_eq(judged.advice[0].key, "lower_min_copy");
 
     report = upload_loop(MODE_ON, PASS_NONE, 750, 50);
     report->workers = report->options.threads = 0;
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_ptr_nonnull(strstr(step("add_threads")->text, "FEEDSHIM_THREADS"));
+    ck_assert_ptr_nonnull(strstr(advice("add_threads")->text, "FEEDSHIM_THREADS"));
 
     report = upload_loop(MODE_ON, PASS_NONE, 180, 600);
     report->options.device_pool_size = 0;
     uploads(report, COPY_STAGED)->queue_wait_ns = MS(550);
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_str_eq(judged.steps[0].key, "raise_device_pool_size");
-    ck_assert_uint_eq(judged.steps[0].gain_ns, MS(180));
+    ck_assert_str_eq(judged.advice[0].key, "raise_device_pool_size");
+    ck_assert_uint_eq(judged.advice[0].gain_ns, MS(180));
 
     report->options.device_pool_size = REPORT_UNSET;
     report->engine[ENGINE_STAGING_FULL].bytes = uploads(report, COPY_STAGED)->bytes;
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_ptr_null(find_step("raise_device_pool_size"));
+    ck_assert_ptr_null(find_advice("raise_device_pool_size"));
     report->own_memory[OWN_STAGING].peak_bytes = 32 * MIB;
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_ptr_nonnull(find_step("raise_device_pool_size"));
+    ck_assert_ptr_nonnull(find_advice("raise_device_pool_size"));
 }
 END_TEST
 
@@ -321,10 +321,10 @@ START_TEST(the_three_largest_gains_are_kept)
     model_expose(report, model_copies(report, DIRECTION_UPLOAD, PASS_SMALL, 50000, 8, 3000),
                  CAUSE_UPLOAD, NULL);
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_uint_eq(judged.step_count, 3);
-    ck_assert_str_eq(judged.steps[0].key, "merge_small_copies");
-    ck_assert_str_eq(judged.steps[1].key, "speed_up_input");
-    ck_assert_str_eq(judged.steps[2].key, "move_host_work");
+    ck_assert_uint_eq(judged.advice_count, 3);
+    ck_assert_str_eq(judged.advice[0].key, "merge_small_copies");
+    ck_assert_str_eq(judged.advice[1].key, "speed_up_input");
+    ck_assert_str_eq(judged.advice[2].key, "move_host_work");
 }
 END_TEST
 

@@ -4,8 +4,9 @@
 
 #include "cli/cli.h"
 #include "common/clock.h"
+#include "common/numbers.h"
+#include "common/strbuf.h"
 #include "common/text.h"
-#include "report/format.h"
 #include "report/schema.h"
 
 #define LONGEST_SECONDS 1e9 /* so that the few sums within one report cannot overflow */
@@ -148,10 +149,10 @@ static const char *missing_key(const json_t *root)
 
 static void print_failure(const char *path, const struct decoder *decoder)
 {
-    char keys[DEEPEST_KEY * 32] = "";
-    char *end = keys;
+    char keys[DEEPEST_KEY * 32];
+    struct strbuf out = strbuf_start(keys, sizeof keys);
     for (size_t i = 0; i < decoder->depth; i++)
-        end = stpcpy(stpcpy(end, i ? "." : ""), decoder->keys[i]);
+        strbuf_print(&out, "%s%s", i ? "." : "", decoder->keys[i]);
     cli_message("%s: damaged report: \"%s\" must be %s", path, keys, decoder->expected);
 }
 

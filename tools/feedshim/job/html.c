@@ -111,21 +111,21 @@ static void put_verdict(FILE *out, const struct job *job)
     put_between(out, "", job->judgement.effect.caveat, "</p>\n");
 }
 
-static void put_steps(FILE *out, const struct judgement *judgement)
+static void put_advice(FILE *out, const struct judgement *judgement)
 {
     if (judgement->verdict == VERDICT_TOO_SHORT)
         return;
     fputs("<h2>Next steps</h2>\n<ol>\n", out);
-    for (size_t i = 0; i < judgement->step_count; i++) {
-        const struct step *step = &judgement->steps[i];
-        fprintf(out, "<li><b>Up to %s</b> (estimate)", format_time(step->gain_ns).text);
-        if (step->site)
-            put_between(out, " at <code>", step->site->where, "</code>");
-        put_between(out, ": ", step->text, "</li>\n");
+    for (size_t i = 0; i < judgement->advice_count; i++) {
+        const struct advice *advice = &judgement->advice[i];
+        fprintf(out, "<li><b>Up to %s</b> (estimate)", format_time(advice->gain_ns).text);
+        if (advice->site)
+            put_between(out, " at <code>", advice->site->where, "</code>");
+        put_between(out, ": ", advice->text, "</li>\n");
     }
     fputs("</ol>\n", out);
-    if (judgement->step_count == 0)
-        put_between(out, "<p>", verdict_without_steps(judgement->verdict), "</p>\n");
+    if (judgement->advice_count == 0)
+        put_between(out, "<p>", verdict_without_advice(judgement->verdict), "</p>\n");
 }
 
 static void put_timeline(FILE *out, const struct report *mean)
@@ -247,7 +247,7 @@ void job_print_html(const struct job *job, FILE *out)
 {
     fputs(page_start, out);
     put_verdict(out, job);
-    put_steps(out, &job->judgement);
+    put_advice(out, &job->judgement);
     if (job->mean.window_ns > 0)
         put_timeline(out, &job->mean);
     put_processes(out, job);

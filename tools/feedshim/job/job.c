@@ -10,6 +10,8 @@
 
 #include "cli/cli.h"
 #include "job/read.h"
+#include "report/judge.h"
+#include "report/saving.h"
 
 static void *or_exit(void *memory)
 {
@@ -179,8 +181,8 @@ struct job *job_load(const char *const *paths, size_t count)
     survey(job);
     job_merge(job);
     job_find_straggler(job);
-    verdict_judge(job->straggler ? job->straggler : &job->mean, &job->judgement);
-    verdict_estimate_effect(&job->mean, &job->judgement);
+    judge_report(job->straggler ? job->straggler : &job->mean, &job->judgement);
+    saving_estimate(&job->mean, &job->judgement);
     return job;
 }
 

@@ -59,7 +59,7 @@ static void print_head(struct screen *screen, const struct job *job)
     if (job->count > 1)
         print_spread(screen, job);
     section_effect(screen, &job->judgement);
-    section_steps(screen, &job->judgement);
+    section_advice(screen, &job->judgement);
 }
 
 static void print_tail(struct screen *screen, const struct job *job)

@@ -1,0 +1,11 @@
+/* Turns a report into a judgement: the verdict, its headline, the saving and the advice.
+ * Pure functions: any thread, no lock. */
+#ifndef FEEDSHIM_REPORT_JUDGE_H
+#define FEEDSHIM_REPORT_JUDGE_H
+
+#include "report/verdict.h"
+
+/* The judgement points into `report`, which must outlive it. */
+void judge_report(const struct report *report, struct judgement *judgement);
+
+#endif
