@@ -7,7 +7,8 @@
 #include "driver/functions.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators
-#define DRIVER_HOOKED_TYPE(symbol, parameters, arguments) typedef CUresult symbol##_fn parameters;
+#define DRIVER_HOOKED_TYPE(symbol, class, parameters, arguments)                                   \
+    typedef CUresult symbol##_fn parameters;
 #define DRIVER_CALLED_TYPE(symbol, parameters) typedef CUresult symbol##_fn parameters;
 #define DRIVER_MEMBER(symbol, ...) symbol##_fn *symbol;
 // NOLINTEND(bugprone-macro-parentheses)

@@ -7,201 +7,216 @@
 
 // clang-format off
 
-/* X(symbol, parameters, arguments): intercepted by hook_<symbol> in shim/hooks. */
+/* X(symbol, class, parameters, arguments): the functions that feedshim intercepts.
+ *
+ * The class says what the function does that matters to feedshim. hooks/wrappers.c lists the
+ * classes and makes each row's wrapper from its class, so a new function of a known class needs
+ * only a row here. A class finds the parameters that it needs by name (`stream`, `address`,
+ * `bytes`), and a _ptds or _ptsz suffix tells it that stream 0 is the per-thread stream. */
 #define DRIVER_HOOKED_FUNCTIONS(X)                                                                 \
-    X(cuInit, (unsigned flags), (flags))                                                           \
-    X(cuGetProcAddress, (const char *name, void **function, int version, uint64_t flags), (name,   \
-      function, version, flags))                                                                   \
-    X(cuGetProcAddress_v2, (const char *name, void **function, int version, uint64_t flags,        \
-      unsigned *status), (name, function, version, flags, status))                                 \
-    X(cuDevicePrimaryCtxRetain, (CUcontext *context, CUdevice device), (context, device))          \
-    X(cuDevicePrimaryCtxRelease, (CUdevice device), (device))                                      \
-    X(cuDevicePrimaryCtxRelease_v2, (CUdevice device), (device))                                   \
-    X(cuDevicePrimaryCtxReset, (CUdevice device), (device))                                        \
-    X(cuDevicePrimaryCtxReset_v2, (CUdevice device), (device))                                     \
-    X(cuCtxDestroy, (CUcontext context), (context))                                                \
-    X(cuCtxDestroy_v2, (CUcontext context), (context))                                             \
-    X(cuCtxDetach, (CUcontext context), (context))                                                 \
-    X(cuGreenCtxCreate, (CUgreenCtx *green, void *resources, CUdevice device, unsigned flags),     \
-      (green, resources, device, flags))                                                           \
-    X(cuGreenCtxDestroy, (CUgreenCtx green), (green))                                              \
-    X(cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags), (peer, flags))                      \
-    X(cuMemcpyHtoD_v2, (CUdeviceptr to, const void *from, size_t bytes), (to, from, bytes))        \
-    X(cuMemcpyHtoD_v2_ptds, (CUdeviceptr to, const void *from, size_t bytes), (to, from, bytes))   \
-    X(cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t bytes, CUstream stream),     \
-      (to, from, bytes, stream))                                                                   \
-    X(cuMemcpyHtoDAsync_v2_ptsz, (CUdeviceptr to, const void *from, size_t bytes,                  \
+    X(cuInit, CUSTOM, (unsigned flags), (flags))                                                   \
+    X(cuGetProcAddress, LOOK_UP, (const char *name, void **function, int version, uint64_t flags), \
+      (name, function, version, flags))                                                            \
+    X(cuGetProcAddress_v2, LOOK_UP, (const char *name, void **function, int version,               \
+      uint64_t flags, unsigned *status), (name, function, version, flags, status))                 \
+    X(cuDevicePrimaryCtxRetain, CUSTOM, (CUcontext *context, CUdevice device), (context, device))  \
+    X(cuDevicePrimaryCtxRelease, RELEASE_PRIMARY, (CUdevice device), (device))                     \
+    X(cuDevicePrimaryCtxRelease_v2, RELEASE_PRIMARY, (CUdevice device), (device))                  \
+    X(cuDevicePrimaryCtxReset, RESET_PRIMARY, (CUdevice device), (device))                         \
+    X(cuDevicePrimaryCtxReset_v2, RESET_PRIMARY, (CUdevice device), (device))                      \
+    X(cuCtxDestroy, DESTROY_CONTEXT, (CUcontext context), (context))                               \
+    X(cuCtxDestroy_v2, DESTROY_CONTEXT, (CUcontext context), (context))                            \
+    X(cuCtxDetach, DESTROY_CONTEXT, (CUcontext context), (context))                                \
+    X(cuGreenCtxCreate, CUSTOM, (CUgreenCtx *green, void *resources, CUdevice device,              \
+      unsigned flags), (green, resources, device, flags))                                          \
+    X(cuGreenCtxDestroy, CUSTOM, (CUgreenCtx green), (green))                                      \
+    X(cuCtxEnablePeerAccess, CUSTOM, (CUcontext peer, unsigned flags), (peer, flags))              \
+    X(cuMemcpyHtoD_v2, COPY, (CUdeviceptr to, const void *from, size_t bytes), (to, from, bytes))  \
+    X(cuMemcpyHtoD_v2_ptds, COPY, (CUdeviceptr to, const void *from, size_t bytes),                \
+      (to, from, bytes))                                                                           \
+    X(cuMemcpyHtoDAsync_v2, COPY, (CUdeviceptr to, const void *from, size_t bytes,                 \
       CUstream stream), (to, from, bytes, stream))                                                 \
-    X(cuMemcpyDtoH_v2, (void *to, CUdeviceptr from, size_t bytes), (to, from, bytes))              \
-    X(cuMemcpyDtoH_v2_ptds, (void *to, CUdeviceptr from, size_t bytes), (to, from, bytes))         \
-    X(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t bytes, CUstream stream), (to,      \
-      from, bytes, stream))                                                                        \
-    X(cuMemcpyDtoHAsync_v2_ptsz, (void *to, CUdeviceptr from, size_t bytes, CUstream stream),      \
+    X(cuMemcpyHtoDAsync_v2_ptsz, COPY, (CUdeviceptr to, const void *from, size_t bytes,            \
+      CUstream stream), (to, from, bytes, stream))                                                 \
+    X(cuMemcpyDtoH_v2, COPY, (void *to, CUdeviceptr from, size_t bytes), (to, from, bytes))        \
+    X(cuMemcpyDtoH_v2_ptds, COPY, (void *to, CUdeviceptr from, size_t bytes), (to, from, bytes))   \
+    X(cuMemcpyDtoHAsync_v2, COPY, (void *to, CUdeviceptr from, size_t bytes, CUstream stream),     \
       (to, from, bytes, stream))                                                                   \
-    X(cuMemcpy, (CUdeviceptr to, CUdeviceptr from, size_t bytes), (to, from, bytes))               \
-    X(cuMemcpy_ptds, (CUdeviceptr to, CUdeviceptr from, size_t bytes), (to, from, bytes))          \
-    X(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), (to,       \
-      from, bytes, stream))                                                                        \
-    X(cuMemcpyAsync_ptsz, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), (to,  \
-      from, bytes, stream))                                                                        \
-    X(cuMemcpy2D_v2, (const CUDA_MEMCPY2D *copy), (copy))                                          \
-    X(cuMemcpy2D_v2_ptds, (const CUDA_MEMCPY2D *copy), (copy))                                     \
-    X(cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy, CUstream stream), (copy, stream))            \
-    X(cuMemcpy2DAsync_v2_ptsz, (const CUDA_MEMCPY2D *copy, CUstream stream), (copy, stream))       \
-    X(cuMemcpy3D_v2, (const CUDA_MEMCPY3D *copy), (copy))                                          \
-    X(cuMemcpy3D_v2_ptds, (const CUDA_MEMCPY3D *copy), (copy))                                     \
-    X(cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy, CUstream stream), (copy, stream))            \
-    X(cuMemcpy3DAsync_v2_ptsz, (const CUDA_MEMCPY3D *copy, CUstream stream), (copy, stream))       \
-    X(cuMemcpy2DUnaligned_v2, (const CUDA_MEMCPY2D *copy), (copy))                                 \
-    X(cuMemcpy2DUnaligned_v2_ptds, (const CUDA_MEMCPY2D *copy), (copy))                            \
-    X(cuMemcpyBatchAsync, (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,        \
-      void *attributes, size_t *indices, size_t attribute_count, size_t *failed,                   \
-      CUstream stream), (to, from, sizes, count, attributes, indices, attribute_count, failed,     \
-      stream))                                                                                     \
-    X(cuMemcpyBatchAsync_ptsz, (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,   \
-      void *attributes, size_t *indices, size_t attribute_count, size_t *failed,                   \
-      CUstream stream), (to, from, sizes, count, attributes, indices, attribute_count, failed,     \
-      stream))                                                                                     \
-    X(cuMemcpyBatchAsync_v2, (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,     \
-      void *attributes, size_t *indices, size_t attribute_count, CUstream stream), (to, from,      \
-      sizes, count, attributes, indices, attribute_count, stream))                                 \
-    X(cuMemcpyBatchAsync_v2_ptsz, (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes,              \
+    X(cuMemcpyDtoHAsync_v2_ptsz, COPY, (void *to, CUdeviceptr from, size_t bytes,                  \
+      CUstream stream), (to, from, bytes, stream))                                                 \
+    X(cuMemcpy, COPY, (CUdeviceptr to, CUdeviceptr from, size_t bytes), (to, from, bytes))         \
+    X(cuMemcpy_ptds, COPY, (CUdeviceptr to, CUdeviceptr from, size_t bytes), (to, from, bytes))    \
+    X(cuMemcpyAsync, COPY, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream),      \
+      (to, from, bytes, stream))                                                                   \
+    X(cuMemcpyAsync_ptsz, COPY, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), \
+      (to, from, bytes, stream))                                                                   \
+    X(cuMemcpy2D_v2, COPY, (const CUDA_MEMCPY2D *copy), (copy))                                    \
+    X(cuMemcpy2D_v2_ptds, COPY, (const CUDA_MEMCPY2D *copy), (copy))                               \
+    X(cuMemcpy2DAsync_v2, COPY, (const CUDA_MEMCPY2D *copy, CUstream stream), (copy, stream))      \
+    X(cuMemcpy2DAsync_v2_ptsz, COPY, (const CUDA_MEMCPY2D *copy, CUstream stream), (copy, stream)) \
+    X(cuMemcpy3D_v2, COPY, (const CUDA_MEMCPY3D *copy), (copy))                                    \
+    X(cuMemcpy3D_v2_ptds, COPY, (const CUDA_MEMCPY3D *copy), (copy))                               \
+    X(cuMemcpy3DAsync_v2, COPY, (const CUDA_MEMCPY3D *copy, CUstream stream), (copy, stream))      \
+    X(cuMemcpy3DAsync_v2_ptsz, COPY, (const CUDA_MEMCPY3D *copy, CUstream stream), (copy, stream)) \
+    X(cuMemcpy2DUnaligned_v2, COPY, (const CUDA_MEMCPY2D *copy), (copy))                           \
+    X(cuMemcpy2DUnaligned_v2_ptds, COPY, (const CUDA_MEMCPY2D *copy), (copy))                      \
+    X(cuMemcpyBatchAsync, HOST_WRITER, (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes,         \
+      size_t count, void *attributes, size_t *indices, size_t attribute_count, size_t *failed,     \
+      CUstream stream),                                                                            \
+      (to, from, sizes, count, attributes, indices, attribute_count, failed, stream))              \
+    X(cuMemcpyBatchAsync_ptsz, HOST_WRITER, (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes,    \
+      size_t count, void *attributes, size_t *indices, size_t attribute_count, size_t *failed,     \
+      CUstream stream),                                                                            \
+      (to, from, sizes, count, attributes, indices, attribute_count, failed, stream))              \
+    X(cuMemcpyBatchAsync_v2, HOST_WRITER, (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes,      \
       size_t count, void *attributes, size_t *indices, size_t attribute_count, CUstream stream),   \
       (to, from, sizes, count, attributes, indices, attribute_count, stream))                      \
-    X(cuMemcpy3DBatchAsync, (size_t count, void *copies, size_t *failed,                           \
+    X(cuMemcpyBatchAsync_v2_ptsz, HOST_WRITER, (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, \
+      size_t count, void *attributes, size_t *indices, size_t attribute_count, CUstream stream),   \
+      (to, from, sizes, count, attributes, indices, attribute_count, stream))                      \
+    X(cuMemcpy3DBatchAsync, HOST_WRITER, (size_t count, void *copies, size_t *failed,              \
       unsigned long long flags, CUstream stream), (count, copies, failed, flags, stream))          \
-    X(cuMemcpy3DBatchAsync_ptsz, (size_t count, void *copies, size_t *failed,                      \
+    X(cuMemcpy3DBatchAsync_ptsz, HOST_WRITER, (size_t count, void *copies, size_t *failed,         \
       unsigned long long flags, CUstream stream), (count, copies, failed, flags, stream))          \
-    X(cuMemcpy3DBatchAsync_v2, (size_t count, void *copies, unsigned long long flags,              \
+    X(cuMemcpy3DBatchAsync_v2, HOST_WRITER, (size_t count, void *copies, unsigned long long flags, \
       CUstream stream), (count, copies, flags, stream))                                            \
-    X(cuMemcpy3DBatchAsync_v2_ptsz, (size_t count, void *copies, unsigned long long flags,         \
-      CUstream stream), (count, copies, flags, stream))                                            \
-    X(cuMemGetInfo_v2, (size_t *available, size_t *total), (available, total))                     \
-    X(cuMemAlloc_v2, (CUdeviceptr *address, size_t bytes), (address, bytes))                       \
-    X(cuMemAllocPitch_v2, (CUdeviceptr *address, size_t *pitch, size_t width, size_t height,       \
-      unsigned element), (address, pitch, width, height, element))                                 \
-    X(cuMemAllocManaged, (CUdeviceptr *address, size_t bytes, unsigned flags), (address, bytes,    \
-      flags))                                                                                      \
-    X(cuMemFree_v2, (CUdeviceptr address), (address))                                              \
-    X(cuMemAllocAsync, (CUdeviceptr *address, size_t bytes, CUstream stream), (address, bytes,     \
-      stream))                                                                                     \
-    X(cuMemAllocAsync_ptsz, (CUdeviceptr *address, size_t bytes, CUstream stream), (address,       \
-      bytes, stream))                                                                              \
-    X(cuMemAllocFromPoolAsync, (CUdeviceptr *address, size_t bytes, CUmemoryPool pool,             \
-      CUstream stream), (address, bytes, pool, stream))                                            \
-    X(cuMemAllocFromPoolAsync_ptsz, (CUdeviceptr *address, size_t bytes, CUmemoryPool pool,        \
-      CUstream stream), (address, bytes, pool, stream))                                            \
-    X(cuMemFreeAsync, (CUdeviceptr address, CUstream stream), (address, stream))                   \
-    X(cuMemFreeAsync_ptsz, (CUdeviceptr address, CUstream stream), (address, stream))              \
-    X(cuMemCreate, (CUmemGenericAllocationHandle *handle, size_t bytes,                            \
-      const CUmemAllocationProp *properties, unsigned long long flags), (handle, bytes,            \
-      properties, flags))                                                                          \
-    X(cuMemRelease, (CUmemGenericAllocationHandle handle), (handle))                               \
-    X(cuArrayCreate_v2, (CUarray *array, const void *descriptor), (array, descriptor))             \
-    X(cuArray3DCreate_v2, (CUarray *array, const void *descriptor), (array, descriptor))           \
-    X(cuMipmappedArrayCreate, (void *array, const void *descriptor, unsigned levels), (array,      \
-      descriptor, levels))                                                                         \
-    X(cuMemAllocHost_v2, (void **address, size_t bytes), (address, bytes))                         \
-    X(cuMemHostAlloc, (void **address, size_t bytes, unsigned flags), (address, bytes, flags))     \
-    X(cuMemFreeHost, (void *address), (address))                                                   \
-    X(cuMemHostRegister_v2, (void *address, size_t bytes, unsigned flags), (address, bytes,        \
-      flags))                                                                                      \
-    X(cuMemHostUnregister, (void *address), (address))                                             \
-    X(cuIpcGetMemHandle, (CUipcMemHandle *handle, CUdeviceptr address), (handle, address))         \
-    X(cuIpcOpenMemHandle, (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags),           \
-      (address, handle, flags))                                                                    \
-    X(cuIpcOpenMemHandle_v2, (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags),        \
-      (address, handle, flags))                                                                    \
-    X(cuIpcCloseMemHandle, (CUdeviceptr address), (address))                                       \
-    X(cuMemGetHandleForAddressRange, (void *handle, CUdeviceptr address, size_t bytes,             \
-      unsigned type, unsigned long long flags), (handle, address, bytes, type, flags))             \
-    X(cuPointerSetAttribute, (const void *value, unsigned attribute, CUdeviceptr address),         \
-      (value, attribute, address))                                                                 \
-    X(cuLaunchKernel, (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,     \
-      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared, CUstream stream,      \
-      void **arguments, void **extra), (function, grid_x, grid_y, grid_z, block_x, block_y,        \
-      block_z, shared, stream, arguments, extra))                                                  \
-    X(cuLaunchKernel_ptsz, (CUfunction function, unsigned grid_x, unsigned grid_y,                 \
+    X(cuMemcpy3DBatchAsync_v2_ptsz, HOST_WRITER, (size_t count, void *copies,                      \
+      unsigned long long flags, CUstream stream), (count, copies, flags, stream))                  \
+    X(cuMemGetInfo_v2, CUSTOM, (size_t *available, size_t *total), (available, total))             \
+    X(cuMemAlloc_v2, CUSTOM, (CUdeviceptr *address, size_t bytes), (address, bytes))               \
+    X(cuMemAllocPitch_v2, CUSTOM, (CUdeviceptr *address, size_t *pitch, size_t width,              \
+      size_t height, unsigned element), (address, pitch, width, height, element))                  \
+    X(cuMemAllocManaged, ALLOC_MANAGED, (CUdeviceptr *address, size_t bytes, unsigned flags),      \
+      (address, bytes, flags))                                                                     \
+    X(cuMemFree_v2, CUSTOM, (CUdeviceptr address), (address))                                      \
+    X(cuMemAllocAsync, ALLOC_ASYNC, (CUdeviceptr *address, size_t bytes, CUstream stream),         \
+      (address, bytes, stream))                                                                    \
+    X(cuMemAllocAsync_ptsz, ALLOC_ASYNC, (CUdeviceptr *address, size_t bytes, CUstream stream),    \
+      (address, bytes, stream))                                                                    \
+    X(cuMemAllocFromPoolAsync, ALLOC_ASYNC, (CUdeviceptr *address, size_t bytes,                   \
+      CUmemoryPool pool, CUstream stream), (address, bytes, pool, stream))                         \
+    X(cuMemAllocFromPoolAsync_ptsz, ALLOC_ASYNC, (CUdeviceptr *address, size_t bytes,              \
+      CUmemoryPool pool, CUstream stream), (address, bytes, pool, stream))                         \
+    X(cuMemFreeAsync, FREE_ASYNC, (CUdeviceptr address, CUstream stream), (address, stream))       \
+    X(cuMemFreeAsync_ptsz, FREE_ASYNC, (CUdeviceptr address, CUstream stream), (address, stream))  \
+    X(cuMemCreate, ALLOC_VMM, (CUmemGenericAllocationHandle *handle, size_t bytes,                 \
+      const CUmemAllocationProp *properties, unsigned long long flags),                            \
+      (handle, bytes, properties, flags))                                                          \
+    X(cuMemRelease, CUSTOM, (CUmemGenericAllocationHandle handle), (handle))                       \
+    X(cuArrayCreate_v2, ALLOC_ARRAY, (CUarray *array, const void *descriptor),                     \
+      (array, descriptor))                                                                         \
+    X(cuArray3DCreate_v2, ALLOC_ARRAY, (CUarray *array, const void *descriptor),                   \
+      (array, descriptor))                                                                         \
+    X(cuMipmappedArrayCreate, ALLOC_ARRAY, (void *array, const void *descriptor, unsigned levels), \
+      (array, descriptor, levels))                                                                 \
+    X(cuMemAllocHost_v2, ALLOC_PINNED, (void **address, size_t bytes), (address, bytes))           \
+    X(cuMemHostAlloc, ALLOC_PINNED, (void **address, size_t bytes, unsigned flags),                \
+      (address, bytes, flags))                                                                     \
+    X(cuMemFreeHost, UNPIN, (void *address), (address))                                            \
+    X(cuMemHostRegister_v2, CUSTOM, (void *address, size_t bytes, unsigned flags),                 \
+      (address, bytes, flags))                                                                     \
+    X(cuMemHostUnregister, UNPIN, (void *address), (address))                                      \
+    X(cuIpcGetMemHandle, SHARE_MEMORY, (CUipcMemHandle *handle, CUdeviceptr address),              \
+      (handle, address))                                                                           \
+    X(cuIpcOpenMemHandle, IMPORT_MEMORY, (CUdeviceptr *address, CUipcMemHandle handle,             \
+      unsigned flags), (address, handle, flags))                                                   \
+    X(cuIpcOpenMemHandle_v2, IMPORT_MEMORY, (CUdeviceptr *address, CUipcMemHandle handle,          \
+      unsigned flags), (address, handle, flags))                                                   \
+    X(cuIpcCloseMemHandle, CUSTOM, (CUdeviceptr address), (address))                               \
+    X(cuMemGetHandleForAddressRange, SHARE_MEMORY, (void *handle, CUdeviceptr address,             \
+      size_t bytes, unsigned type, unsigned long long flags),                                      \
+      (handle, address, bytes, type, flags))                                                       \
+    X(cuPointerSetAttribute, SHARE_MEMORY, (const void *value, unsigned attribute,                 \
+      CUdeviceptr address), (value, attribute, address))                                           \
+    X(cuLaunchKernel, LAUNCH, (CUfunction function, unsigned grid_x, unsigned grid_y,              \
       unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,      \
       CUstream stream, void **arguments, void **extra), (function, grid_x, grid_y, grid_z,         \
       block_x, block_y, block_z, shared, stream, arguments, extra))                                \
-    X(cuLaunchCooperativeKernel, (CUfunction function, unsigned grid_x, unsigned grid_y,           \
+    X(cuLaunchKernel_ptsz, LAUNCH, (CUfunction function, unsigned grid_x, unsigned grid_y,         \
       unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,      \
-      CUstream stream, void **arguments), (function, grid_x, grid_y, grid_z, block_x, block_y,     \
-      block_z, shared, stream, arguments))                                                         \
-    X(cuLaunchCooperativeKernel_ptsz, (CUfunction function, unsigned grid_x, unsigned grid_y,      \
+      CUstream stream, void **arguments, void **extra), (function, grid_x, grid_y, grid_z,         \
+      block_x, block_y, block_z, shared, stream, arguments, extra))                                \
+    X(cuLaunchCooperativeKernel, LAUNCH, (CUfunction function, unsigned grid_x, unsigned grid_y,   \
       unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,      \
-      CUstream stream, void **arguments), (function, grid_x, grid_y, grid_z, block_x, block_y,     \
-      block_z, shared, stream, arguments))                                                         \
-    X(cuLaunchKernelEx, (const CUlaunchConfig *config, CUfunction function, void **arguments,      \
-      void **extra), (config, function, arguments, extra))                                         \
-    X(cuLaunchKernelEx_ptsz, (const CUlaunchConfig *config, CUfunction function,                   \
+      CUstream stream, void **arguments),                                                          \
+      (function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, arguments))    \
+    X(cuLaunchCooperativeKernel_ptsz, LAUNCH, (CUfunction function, unsigned grid_x,               \
+      unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,      \
+      unsigned shared, CUstream stream, void **arguments),                                         \
+      (function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, arguments))    \
+    X(cuLaunchKernelEx, LAUNCH_EX, (const CUlaunchConfig *config, CUfunction function,             \
       void **arguments, void **extra), (config, function, arguments, extra))                       \
-    X(cuGraphLaunch, (CUgraphExec graph, CUstream stream), (graph, stream))                        \
-    X(cuGraphLaunch_ptsz, (CUgraphExec graph, CUstream stream), (graph, stream))                   \
-    X(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data), (stream, function,       \
-      data))                                                                                       \
-    X(cuLaunchHostFunc_ptsz, (CUstream stream, CUhostFn function, void *data), (stream, function,  \
-      data))                                                                                       \
-    X(cuStreamAddCallback, (CUstream stream, CUstreamCallback callback, void *data,                \
+    X(cuLaunchKernelEx_ptsz, LAUNCH_EX, (const CUlaunchConfig *config, CUfunction function,        \
+      void **arguments, void **extra), (config, function, arguments, extra))                       \
+    X(cuGraphLaunch, LAUNCH_GRAPH, (CUgraphExec graph, CUstream stream), (graph, stream))          \
+    X(cuGraphLaunch_ptsz, LAUNCH_GRAPH, (CUgraphExec graph, CUstream stream), (graph, stream))     \
+    X(cuLaunchHostFunc, HOST_WRITER, (CUstream stream, CUhostFn function, void *data),             \
+      (stream, function, data))                                                                    \
+    X(cuLaunchHostFunc_ptsz, HOST_WRITER, (CUstream stream, CUhostFn function, void *data),        \
+      (stream, function, data))                                                                    \
+    X(cuStreamAddCallback, HOST_WRITER, (CUstream stream, CUstreamCallback callback, void *data,   \
       unsigned flags), (stream, callback, data, flags))                                            \
-    X(cuStreamAddCallback_ptsz, (CUstream stream, CUstreamCallback callback, void *data,           \
-      unsigned flags), (stream, callback, data, flags))                                            \
-    X(cuStreamWaitValue32, (CUstream stream, CUdeviceptr address, uint32_t value,                  \
+    X(cuStreamAddCallback_ptsz, HOST_WRITER, (CUstream stream, CUstreamCallback callback,          \
+      void *data, unsigned flags), (stream, callback, data, flags))                                \
+    X(cuStreamWaitValue32, HOST_WRITER, (CUstream stream, CUdeviceptr address, uint32_t value,     \
       unsigned flags), (stream, address, value, flags))                                            \
-    X(cuStreamWaitValue32_ptsz, (CUstream stream, CUdeviceptr address, uint32_t value,             \
+    X(cuStreamWaitValue32_ptsz, HOST_WRITER, (CUstream stream, CUdeviceptr address,                \
+      uint32_t value, unsigned flags), (stream, address, value, flags))                            \
+    X(cuStreamWaitValue64, HOST_WRITER, (CUstream stream, CUdeviceptr address, uint64_t value,     \
       unsigned flags), (stream, address, value, flags))                                            \
-    X(cuStreamWaitValue64, (CUstream stream, CUdeviceptr address, uint64_t value,                  \
-      unsigned flags), (stream, address, value, flags))                                            \
-    X(cuStreamWaitValue64_ptsz, (CUstream stream, CUdeviceptr address, uint64_t value,             \
-      unsigned flags), (stream, address, value, flags))                                            \
-    X(cuStreamBatchMemOp, (CUstream stream, unsigned count, void *operations, unsigned flags),     \
-      (stream, count, operations, flags))                                                          \
-    X(cuStreamBatchMemOp_ptsz, (CUstream stream, unsigned count, void *operations,                 \
+    X(cuStreamWaitValue64_ptsz, HOST_WRITER, (CUstream stream, CUdeviceptr address,                \
+      uint64_t value, unsigned flags), (stream, address, value, flags))                            \
+    X(cuStreamBatchMemOp, HOST_WRITER, (CUstream stream, unsigned count, void *operations,         \
       unsigned flags), (stream, count, operations, flags))                                         \
-    X(cuStreamWaitValue32_v2, (CUstream stream, CUdeviceptr address, uint32_t value,               \
-      unsigned flags), (stream, address, value, flags))                                            \
-    X(cuStreamWaitValue32_v2_ptsz, (CUstream stream, CUdeviceptr address, uint32_t value,          \
-      unsigned flags), (stream, address, value, flags))                                            \
-    X(cuStreamWaitValue64_v2, (CUstream stream, CUdeviceptr address, uint64_t value,               \
-      unsigned flags), (stream, address, value, flags))                                            \
-    X(cuStreamWaitValue64_v2_ptsz, (CUstream stream, CUdeviceptr address, uint64_t value,          \
-      unsigned flags), (stream, address, value, flags))                                            \
-    X(cuStreamBatchMemOp_v2, (CUstream stream, unsigned count, void *operations, unsigned flags),  \
-      (stream, count, operations, flags))                                                          \
-    X(cuStreamBatchMemOp_v2_ptsz, (CUstream stream, unsigned count, void *operations,              \
+    X(cuStreamBatchMemOp_ptsz, HOST_WRITER, (CUstream stream, unsigned count, void *operations,    \
       unsigned flags), (stream, count, operations, flags))                                         \
-    X(cuWaitExternalSemaphoresAsync, (const void *semaphores, const void *parameters,              \
+    X(cuStreamWaitValue32_v2, HOST_WRITER, (CUstream stream, CUdeviceptr address, uint32_t value,  \
+      unsigned flags), (stream, address, value, flags))                                            \
+    X(cuStreamWaitValue32_v2_ptsz, HOST_WRITER, (CUstream stream, CUdeviceptr address,             \
+      uint32_t value, unsigned flags), (stream, address, value, flags))                            \
+    X(cuStreamWaitValue64_v2, HOST_WRITER, (CUstream stream, CUdeviceptr address, uint64_t value,  \
+      unsigned flags), (stream, address, value, flags))                                            \
+    X(cuStreamWaitValue64_v2_ptsz, HOST_WRITER, (CUstream stream, CUdeviceptr address,             \
+      uint64_t value, unsigned flags), (stream, address, value, flags))                            \
+    X(cuStreamBatchMemOp_v2, HOST_WRITER, (CUstream stream, unsigned count, void *operations,      \
+      unsigned flags), (stream, count, operations, flags))                                         \
+    X(cuStreamBatchMemOp_v2_ptsz, HOST_WRITER, (CUstream stream, unsigned count, void *operations, \
+      unsigned flags), (stream, count, operations, flags))                                         \
+    X(cuWaitExternalSemaphoresAsync, HOST_WRITER, (const void *semaphores, const void *parameters, \
       unsigned count, CUstream stream), (semaphores, parameters, count, stream))                   \
-    X(cuWaitExternalSemaphoresAsync_ptsz, (const void *semaphores, const void *parameters,         \
-      unsigned count, CUstream stream), (semaphores, parameters, count, stream))                   \
-    X(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags), (stream, event,         \
-      flags))                                                                                      \
-    X(cuStreamWaitEvent_ptsz, (CUstream stream, CUevent event, unsigned flags), (stream, event,    \
-      flags))                                                                                      \
-    X(cuIpcOpenEventHandle, (CUevent *event, CUipcEventHandle handle), (event, handle))            \
-    X(cuIpcGetEventHandle, (CUipcEventHandle *handle, CUevent event), (handle, event))             \
-    X(cuStreamSynchronize, (CUstream stream), (stream))                                            \
-    X(cuStreamSynchronize_ptsz, (CUstream stream), (stream))                                       \
-    X(cuEventSynchronize, (CUevent event), (event))                                                \
-    X(cuCtxSynchronize, (void), ())                                                                \
-    X(cuCtxSynchronize_v2, (CUcontext context), (context))                                         \
-    X(cuStreamDestroy, (CUstream stream), (stream))                                                \
-    X(cuStreamDestroy_v2, (CUstream stream), (stream))                                             \
-    X(cuStreamBeginCapture, (CUstream stream), (stream))                                           \
-    X(cuStreamBeginCapture_ptsz, (CUstream stream), (stream))                                      \
-    X(cuStreamBeginCapture_v2, (CUstream stream, unsigned mode), (stream, mode))                   \
-    X(cuStreamBeginCapture_v2_ptsz, (CUstream stream, unsigned mode), (stream, mode))              \
-    X(cuStreamBeginCaptureToGraph, (CUstream stream, CUgraph graph,                                \
-      const CUgraphNode *dependencies, const void *edges, size_t count, unsigned mode), (stream,   \
-      graph, dependencies, edges, count, mode))                                                    \
-    X(cuStreamBeginCaptureToGraph_ptsz, (CUstream stream, CUgraph graph,                           \
-      const CUgraphNode *dependencies, const void *edges, size_t count, unsigned mode), (stream,   \
-      graph, dependencies, edges, count, mode))                                                    \
-    X(cuStreamEndCapture, (CUstream stream, CUgraph *graph), (stream, graph))                      \
-    X(cuStreamEndCapture_ptsz, (CUstream stream, CUgraph *graph), (stream, graph))
+    X(cuWaitExternalSemaphoresAsync_ptsz, HOST_WRITER, (const void *semaphores,                    \
+      const void *parameters, unsigned count, CUstream stream),                                    \
+      (semaphores, parameters, count, stream))                                                     \
+    X(cuStreamWaitEvent, WAIT_EVENT, (CUstream stream, CUevent event, unsigned flags),             \
+      (stream, event, flags))                                                                      \
+    X(cuStreamWaitEvent_ptsz, WAIT_EVENT, (CUstream stream, CUevent event, unsigned flags),        \
+      (stream, event, flags))                                                                      \
+    X(cuIpcOpenEventHandle, SHARE_EVENT, (CUevent *event, CUipcEventHandle handle),                \
+      (event, handle))                                                                             \
+    X(cuIpcGetEventHandle, SHARE_EVENT, (CUipcEventHandle *handle, CUevent event),                 \
+      (handle, event))                                                                             \
+    X(cuStreamSynchronize, SYNC, (CUstream stream), (stream))                                      \
+    X(cuStreamSynchronize_ptsz, SYNC, (CUstream stream), (stream))                                 \
+    X(cuEventSynchronize, SYNC, (CUevent event), (event))                                          \
+    X(cuCtxSynchronize, SYNC, (void), ())                                                          \
+    X(cuCtxSynchronize_v2, SYNC, (CUcontext context), (context))                                   \
+    X(cuStreamDestroy, DESTROY_STREAM, (CUstream stream), (stream))                                \
+    X(cuStreamDestroy_v2, DESTROY_STREAM, (CUstream stream), (stream))                             \
+    X(cuStreamBeginCapture, BEGIN_CAPTURE, (CUstream stream), (stream))                            \
+    X(cuStreamBeginCapture_ptsz, BEGIN_CAPTURE, (CUstream stream), (stream))                       \
+    X(cuStreamBeginCapture_v2, BEGIN_CAPTURE, (CUstream stream, unsigned mode), (stream, mode))    \
+    X(cuStreamBeginCapture_v2_ptsz, BEGIN_CAPTURE, (CUstream stream, unsigned mode),               \
+      (stream, mode))                                                                              \
+    X(cuStreamBeginCaptureToGraph, BEGIN_CAPTURE, (CUstream stream, CUgraph graph,                 \
+      const CUgraphNode *dependencies, const void *edges, size_t count, unsigned mode),            \
+      (stream, graph, dependencies, edges, count, mode))                                           \
+    X(cuStreamBeginCaptureToGraph_ptsz, BEGIN_CAPTURE, (CUstream stream, CUgraph graph,            \
+      const CUgraphNode *dependencies, const void *edges, size_t count, unsigned mode),            \
+      (stream, graph, dependencies, edges, count, mode))                                           \
+    X(cuStreamEndCapture, END_CAPTURE, (CUstream stream, CUgraph *graph), (stream, graph))         \
+    X(cuStreamEndCapture_ptsz, END_CAPTURE, (CUstream stream, CUgraph *graph), (stream, graph))
 
-/* X(symbol, parameters): only called. */
+/* X(symbol, parameters): the functions that feedshim calls but does not intercept. */
 #define DRIVER_CALLED_FUNCTIONS(X)                                                                 \
     X(cuDriverGetVersion, (int *version))                                                          \
     X(cuDeviceGetCount, (int *count))                                                              \

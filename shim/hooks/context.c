@@ -1,9 +1,11 @@
-/* The end of contexts. Their handles get reused, so all that feedshim knows of one goes first. */
+/* Calls that may end a context. The driver reuses context handles, so feedshim drops all that it
+ * holds for a context before the driver destroys it. Runs on the program's threads; no lock. */
 #include "copy/eligibility.h"
 #include "copy/hazards/captures.h"
 #include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
 #include "copy/teardown.h"
+#include "hooks/classes.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"
@@ -20,8 +22,8 @@ static struct primary *primary_of(CUdevice device)
     return device >= 0 && device < MAX_PRIMARY_CONTEXTS ? &primaries[device] : NULL;
 }
 
-/* With the statistics paused. `is_alive`: the driver has yet to destroy it. NULL: not known which.
- */
+/* Call with the statistics paused. `is_alive`: the driver has yet to destroy the context. A NULL
+ * context stands for one whose handle is unknown. */
 static void drop(CUcontext context, bool is_alive)
 {
     bool may_call_driver = is_alive && !flags_is_exiting();
@@ -30,7 +32,7 @@ static void drop(CUcontext context, bool is_alive)
         teardown_begin(context, may_call_driver);
 }
 
-/* `context`: the one that was dropped, or NULL. */
+/* After the driver's call: resumes the statistics. `context` is the one given to drop, or NULL. */
 static CUresult dropped(CUcontext context, bool has_ended, CUresult result)
 {
     has_ended &= result == CUDA_SUCCESS;
@@ -42,7 +44,7 @@ static CUresult dropped(CUcontext context, bool has_ended, CUresult result)
     return scope_leave(result);
 }
 
-static CUresult destroy(cuCtxDestroy_fn *real, CUcontext context)
+CUresult hooks_destroy_context(cuCtxDestroy_fn *real, CUcontext context)
 {
     if (!context || !scope_enter())
         return real(context);
@@ -52,7 +54,7 @@ static CUresult destroy(cuCtxDestroy_fn *real, CUcontext context)
     return dropped(context, real != driver.cuCtxDetach, real(context));
 }
 
-static CUresult reset_primary(cuDevicePrimaryCtxReset_fn *real, CUdevice device)
+CUresult hooks_reset_primary(cuDevicePrimaryCtxReset_fn *real, CUdevice device)
 {
     struct primary *primary = primary_of(device);
     if (!primary || !scope_enter())
@@ -70,7 +72,7 @@ static bool primary_has_ended(CUdevice device)
     return driver.cuDevicePrimaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS && !active;
 }
 
-static CUresult release_primary(cuDevicePrimaryCtxRelease_fn *real, CUdevice device)
+CUresult hooks_release_primary(cuDevicePrimaryCtxRelease_fn *real, CUdevice device)
 {
     struct primary *primary = primary_of(device);
     if (!primary || !scope_enter())
@@ -84,7 +86,7 @@ static CUresult release_primary(cuDevicePrimaryCtxRelease_fn *real, CUdevice dev
     CUresult result = real(device);
     if (result != CUDA_SUCCESS)
         primary->retains++;
-    /* The count misses calls that bypass the hooks, so the driver has the last word. */
+    /* `retains` misses calls that bypass the hooks, so ask the driver whether the context ended. */
     bool has_ended = flags_is_exiting() ? is_last : primary_has_ended(device);
     if (has_ended && !is_last) {
         primary->retains = 0;
@@ -105,41 +107,6 @@ CUresult hook_cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
     return result;
 }
 
-CUresult hook_cuDevicePrimaryCtxRelease(CUdevice device)
-{
-    return release_primary(driver.cuDevicePrimaryCtxRelease, device);
-}
-
-CUresult hook_cuDevicePrimaryCtxRelease_v2(CUdevice device)
-{
-    return release_primary(driver.cuDevicePrimaryCtxRelease_v2, device);
-}
-
-CUresult hook_cuDevicePrimaryCtxReset(CUdevice device)
-{
-    return reset_primary(driver.cuDevicePrimaryCtxReset, device);
-}
-
-CUresult hook_cuDevicePrimaryCtxReset_v2(CUdevice device)
-{
-    return reset_primary(driver.cuDevicePrimaryCtxReset_v2, device);
-}
-
-CUresult hook_cuCtxDestroy(CUcontext context)
-{
-    return destroy(driver.cuCtxDestroy, context);
-}
-
-CUresult hook_cuCtxDestroy_v2(CUcontext context)
-{
-    return destroy(driver.cuCtxDestroy_v2, context);
-}
-
-CUresult hook_cuCtxDetach(CUcontext context)
-{
-    return destroy(driver.cuCtxDetach, context);
-}
-
 CUresult hook_cuGreenCtxCreate(CUgreenCtx *green, void *resources, CUdevice device, unsigned flags)
 {
     CUresult result = driver.cuGreenCtxCreate(green, resources, device, flags);
@@ -148,7 +115,7 @@ CUresult hook_cuGreenCtxCreate(CUgreenCtx *green, void *resources, CUdevice devi
     return result;
 }
 
-/* Its streams end with it, under a context handle that the hooks never saw. */
+/* A green context's streams end with it, and belong to a CUcontext that the hooks never saw. */
 CUresult hook_cuGreenCtxDestroy(CUgreenCtx green)
 {
     if (!scope_enter())

@@ -1,4 +1,6 @@
-/* The way in for CUDA runtimes, which open the driver privately and look its functions up. */
+/* The way in for CUDA runtimes, which dlopen the driver and look its functions up with dlsym: a
+ * hooked name is answered with its wrapper. Runs on any thread that calls dlsym, and takes no lock
+ * but the dynamic loader's. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -45,7 +47,7 @@ static void *dlsym_hooked(void *handle, const char *name)
     const void *caller = __builtin_return_address(0);
     int saved_errno = errno;
 
-    /* The program's look-up comes after ours, so that dlerror speaks of it. */
+    /* The program's look-up comes last, so that dlerror reports its failure and not ours. */
     void *real = driver_load() ? driver_symbol(name) : NULL;
     void *found = find_past_our_exports(handle, name, caller);
     if (found && found == real && !loader_same_object(caller, real))
@@ -62,8 +64,8 @@ static struct link_map *object_of(const void *address)
     return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
 }
 
-/* Whether the caller's RTLD_NEXT would stop at our export: it comes before us, and nothing before
- * us defines the name. */
+/* Whether dlsym(RTLD_NEXT, name) would give this caller feedshim's export: the caller was loaded
+ * before feedshim, and no object before feedshim defines the name. */
 static bool next_is_ours(const char *name, const void *caller)
 {
     int saved_errno = errno;
@@ -77,7 +79,8 @@ static bool next_is_ours(const char *name, const void *caller)
 }
 
 /* Called by dlsym_entry.S for every look-up in the process, perhaps before any constructor and from
- * inside malloc: for other names than ours, no lock, allocation or string function. */
+ * inside malloc: for a name that is not hooked, it must not lock, allocate or call a string
+ * function. */
 UNINSTRUMENTED dlsym_fn *dlsym_route(void *handle, const char *name, const void *caller)
 {
     if (name && hooks_include(name) && (handle != RTLD_NEXT || next_is_ours(name, caller)))

@@ -1,4 +1,6 @@
-/* The way in for programs linked with -lcuda: each hooked name is exported, and forwards. */
+/* The way in for programs linked with -lcuda: each hooked name is exported, and forwards to its
+ * wrapper. Runs on the program's threads; only the first call takes a lock, the dynamic loader's.
+ */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
@@ -19,15 +21,15 @@ static CUresult no_driver(void)
     return CUDA_ERROR_NOT_INITIALIZED;
 }
 
-/* All at once: a later call may come from a thread that the holder of the loader's lock waits for.
- */
+/* Resolves every name on the first call. Doing so name by name could deadlock: a library's
+ * constructor, which holds the dynamic loader's lock, may wait for a thread that calls CUDA. */
 static void resolve_all(void)
 {
     int saved_errno = errno;
     bool loaded = driver_load();
     for (size_t i = 0; i < EXPORT_COUNT; i++) {
-        /* An interposer behind us keeps its calls. A plugin's own driver is not in the global
-         * scope. */
+        /* RTLD_NEXT first, so that an interposer loaded after feedshim still gets the call. It
+         * misses a driver that only a dlopened plugin links with. */
         void *function = loader_next_dlsym()(RTLD_NEXT, symbols[i]);
         if (loaded && !function)
             function = driver_symbol(symbols[i]);
@@ -46,7 +48,7 @@ static void *target(size_t index)
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators
-#define EXPORT(symbol, parameters, arguments)                                                      \
+#define EXPORT(symbol, class, parameters, arguments)                                               \
     __attribute__((visibility("default"))) CUresult symbol parameters                              \
     {                                                                                              \
         return ((symbol##_fn *)target(EXPORT_##symbol))arguments;                                  \

@@ -1,5 +1,7 @@
-/* The release of device memory. */
+/* Frees of device memory: counted, and offered to the allocation cache. Runs on the program's
+ * threads; no lock. */
 #include "copy/pools/alloc_cache.h"
+#include "hooks/classes.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"
@@ -20,7 +22,7 @@ CUresult hook_cuMemFree_v2(CUdeviceptr address)
     return freed(&span, alloc_cache_keep(address) ? CUDA_SUCCESS : driver.cuMemFree_v2(address));
 }
 
-static CUresult free_async(cuMemFreeAsync_fn *real, CUdeviceptr address, CUstream stream)
+CUresult hooks_free_async(cuMemFreeAsync_fn *real, CUdeviceptr address, CUstream stream)
 {
     if (!scope_enter())
         return real(address, stream);
@@ -28,16 +30,6 @@ static CUresult free_async(cuMemFreeAsync_fn *real, CUdeviceptr address, CUstrea
     stats_free_begin(&span, ALLOC_DEVICE, address);
     alloc_cache_exclude(address);
     return freed(&span, real(address, stream));
-}
-
-CUresult hook_cuMemFreeAsync(CUdeviceptr address, CUstream stream)
-{
-    return free_async(driver.cuMemFreeAsync, address, stream);
-}
-
-CUresult hook_cuMemFreeAsync_ptsz(CUdeviceptr address, CUstream stream)
-{
-    return free_async(driver.cuMemFreeAsync_ptsz, address, stream);
 }
 
 CUresult hook_cuMemRelease(CUmemGenericAllocationHandle handle)

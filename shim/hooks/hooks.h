@@ -1,4 +1,5 @@
-/* The wrappers, and the table that leads to them. */
+/* The wrappers (hook_<symbol>), and the table in table.c that leads from a driver function to its
+ * wrapper. Any thread; no lock, since the table is constant. */
 #ifndef FEEDSHIM_HOOKS_HOOKS_H
 #define FEEDSHIM_HOOKS_HOOKS_H
 
@@ -8,7 +9,8 @@
 DRIVER_HOOKED_FUNCTIONS(HOOK_DECLARATION)
 #undef HOOK_DECLARATION
 
-/* Whether this exact symbol is hooked. Calls nothing, not even strcmp. */
+/* Whether this exact symbol is hooked. Calls nothing, not even strcmp: a sanitizer that
+ * intercepts strcmp calls dlsym before it is ready. */
 bool hooks_include(const char *symbol);
 
 /* The wrapper of a driver function that was found under `name`, or the function itself if there is
@@ -16,14 +18,19 @@ bool hooks_include(const char *symbol);
 void *hooks_wrap(const char *name, void *function);
 
 /* Stream 0 is the legacy stream, except in the _ptds and _ptsz entries. */
+static inline CUstream stream_or(CUstream stream, CUstream stream_0)
+{
+    return stream ? stream : stream_0;
+}
+
 static inline CUstream or_legacy(CUstream stream)
 {
-    return stream ? stream : CU_STREAM_LEGACY;
+    return stream_or(stream, CU_STREAM_LEGACY);
 }
 
 static inline CUstream or_per_thread(CUstream stream)
 {
-    return stream ? stream : CU_STREAM_PER_THREAD;
+    return stream_or(stream, CU_STREAM_PER_THREAD);
 }
 
 #endif

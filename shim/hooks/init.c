@@ -1,24 +1,14 @@
-/* The calls with which a runtime starts: finding the driver's functions, and cuInit. */
+/* The calls with which a CUDA runtime starts: cuGetProcAddress, whose answers are swapped for the
+ * wrappers, and cuInit, which starts feedshim. Runs on the program's threads; no lock. */
+#include "hooks/classes.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 
-static CUresult wrap_result(CUresult result, const char *name, void **function)
+CUresult hooks_looked_up(CUresult result, const char *name, void **function)
 {
     if (result == CUDA_SUCCESS && name && function && *function)
         *function = hooks_wrap(name, *function);
     return result;
-}
-
-CUresult hook_cuGetProcAddress(const char *name, void **function, int version, uint64_t flags)
-{
-    return wrap_result(driver.cuGetProcAddress(name, function, version, flags), name, function);
-}
-
-CUresult hook_cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags,
-                                  unsigned *status)
-{
-    CUresult result = driver.cuGetProcAddress_v2(name, function, version, flags, status);
-    return wrap_result(result, name, function);
 }
 
 CUresult hook_cuInit(unsigned flags)

@@ -1,10 +1,12 @@
-/* Device memory that others can reach: it is neither cached nor, when imported, staged. */
+/* Device memory that another process or device can reach. The allocation cache never keeps it, and
+ * copies to or from imported memory are not staged. Runs on the program's threads; no lock. */
 #include "copy/hazards/ranges.h"
 #include "copy/pools/alloc_cache.h"
+#include "hooks/classes.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 
-static void never_cache(CUdeviceptr address)
+void hooks_share_memory(CUdeviceptr address)
 {
     if (!scope_enter())
         return;
@@ -12,7 +14,7 @@ static void never_cache(CUdeviceptr address)
     scope_leave(CUDA_SUCCESS);
 }
 
-static CUresult imported(CUresult result, const CUdeviceptr *address)
+CUresult hooks_imported(CUresult result, const CUdeviceptr *address)
 {
     if (result != CUDA_SUCCESS || !scope_enter())
         return result;
@@ -22,35 +24,6 @@ static CUresult imported(CUresult result, const CUdeviceptr *address)
         bytes = SIZE_MAX - *address;
     ranges_add(&imported_ranges, *address, bytes);
     return scope_leave(result);
-}
-
-CUresult hook_cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
-{
-    never_cache(address);
-    return driver.cuIpcGetMemHandle(handle, address);
-}
-
-CUresult hook_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t bytes,
-                                            unsigned type, unsigned long long flags)
-{
-    never_cache(address);
-    return driver.cuMemGetHandleForAddressRange(handle, address, bytes, type, flags);
-}
-
-CUresult hook_cuPointerSetAttribute(const void *value, unsigned attribute, CUdeviceptr address)
-{
-    never_cache(address);
-    return driver.cuPointerSetAttribute(value, attribute, address);
-}
-
-CUresult hook_cuIpcOpenMemHandle(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags)
-{
-    return imported(driver.cuIpcOpenMemHandle(address, handle, flags), address);
-}
-
-CUresult hook_cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags)
-{
-    return imported(driver.cuIpcOpenMemHandle_v2(address, handle, flags), address);
 }
 
 CUresult hook_cuIpcCloseMemHandle(CUdeviceptr address)

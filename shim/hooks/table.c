@@ -55,7 +55,8 @@ UNINSTRUMENTED bool hooks_include(const char *symbol)
 
 void *hooks_wrap(const char *name, void *function)
 {
-    /* By address, not by name: one name has several ABIs in one process. */
+    /* By address, not by name: cuGetProcAddress answers one name with different functions,
+     * depending on the version and flags that the caller asks for. */
     for (size_t row = 0; row < HOOK_COUNT; row++) {
         void *real;
         memcpy(&real, (const char *)&driver + hooks[row].real, sizeof real);

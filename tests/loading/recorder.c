@@ -31,14 +31,15 @@ static const char none;
 
 static CUresult record(const char *symbol, const struct argument *arguments);
 
-#define DEFINE(symbol, parameters, arguments)                                                      \
+#define DEFINE(symbol, class, parameters, arguments)                                               \
     CUresult symbol parameters                                                                     \
     {                                                                                              \
         return record(#symbol, (struct argument[]){ARGUMENTS arguments});                          \
     }
 #define RECORDER_FUNCTIONS(X)                                                                      \
     DRIVER_HOOKED_FUNCTIONS(X)                                                                     \
-    X(cuMemcpyHtoD_v3, (size_t bytes, void *newer_than_feedshim), (bytes, newer_than_feedshim))
+    X(cuMemcpyHtoD_v3, COPY, (size_t bytes, void *newer_than_feedshim),                            \
+      (bytes, newer_than_feedshim))
 RECORDER_FUNCTIONS(DEFINE)
 // NOLINTEND(bugprone-sizeof-expression,bugprone-macro-parentheses)
 

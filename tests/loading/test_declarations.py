@@ -82,7 +82,8 @@ def test_every_signature(cuda_h):
     ours = prototypes(
         '#include "driver/functions.h"\n'
         "#define DECLARE(symbol, parameters, ...) CUresult symbol parameters;\n"
-        "DRIVER_HOOKED_FUNCTIONS(DECLARE) DRIVER_CALLED_FUNCTIONS(DECLARE)\n"
+        "#define DECLARE_HOOKED(symbol, class, ...) DECLARE(symbol, __VA_ARGS__)\n"
+        "DRIVER_HOOKED_FUNCTIONS(DECLARE_HOOKED) DRIVER_CALLED_FUNCTIONS(DECLARE)\n"
     )
     assert len(ours) == (SHIM / "driver/functions.h").read_text().count("X(cu")
     theirs = prototypes(cuda_h)
