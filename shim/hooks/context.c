@@ -1,6 +1,6 @@
 /* Calls that may end a context. The driver reuses context handles, so feedshim drops all that it
  * holds for a context before the driver destroys it. Runs on the program's threads; no lock. */
-#include "copy/eligibility.h"
+#include "common/exit.h"
 #include "copy/hazards/captures.h"
 #include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
@@ -26,7 +26,7 @@ static struct primary *primary_of(CUdevice device)
  * context stands for one whose handle is unknown. */
 static void drop(CUcontext context, bool is_alive)
 {
-    bool may_call_driver = is_alive && !flags_is_exiting();
+    bool may_call_driver = is_alive && !exit_has_begun();
     stats_context_dropped(context, may_call_driver && !captures_any());
     if (context)
         teardown_begin(context, may_call_driver);
@@ -87,7 +87,7 @@ CUresult hooks_release_primary(cuDevicePrimaryCtxRelease_fn *real, CUdevice devi
     if (result != CUDA_SUCCESS)
         primary->retains++;
     /* `retains` misses calls that bypass the hooks, so ask the driver whether the context ended. */
-    bool has_ended = flags_is_exiting() ? is_last : primary_has_ended(device);
+    bool has_ended = exit_has_begun() ? is_last : primary_has_ended(device);
     if (has_ended && !is_last) {
         primary->retains = 0;
         drop(context, false);

@@ -1,6 +1,6 @@
 /* Device allocations. They are counted, and one that runs out of memory is tried again after
  * feedshim has given back its own. Runs on the program's threads; no lock. */
-#include "copy/bypass.h"
+#include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
 #include "copy/pools/alloc_cache.h"
 #include "copy/pools/reclaim.h"
@@ -13,7 +13,7 @@ struct hooked_alloc hooks_alloc_begin(enum alloc_kind kind)
 {
     if (kind == ALLOC_MANAGED) {
         host_writers_note_signal_memory();
-        bypass_note_managed_memory();
+        flags_note_managed_memory();
     }
     struct hooked_alloc alloc = {.kind = kind, .tracked = scope_enter()};
     if (alloc.tracked)

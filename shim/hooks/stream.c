@@ -1,7 +1,7 @@
 /* Graph captures and the destruction of streams. feedshim's own driver calls must neither
  * invalidate a capture nor use a destroyed stream. Runs on the program's threads; no lock. */
+#include "common/exit.h"
 #include "copy/hazards/captures.h"
-#include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
 #include "copy/pools/reclaim.h"
 #include "hooks/classes.h"
@@ -41,7 +41,7 @@ CUresult hooks_destroy_stream(cuStreamDestroy_fn *real, CUstream stream)
     if (is_built_in || !scope_enter())
         return real(stream);
     stats_pause();
-    stats_stream_dropped(stream, !flags_is_exiting() && !captures_any());
+    stats_stream_dropped(stream, !exit_has_begun() && !captures_any());
     host_writers_stream_dropped(stream);
     unsigned captures = captures_forget_stream(stream);
     CUresult result = real(stream);

@@ -50,7 +50,7 @@ def unexpected(calls, symbols, expected):
 
 @pytest.mark.portable
 @pytest.mark.parametrize("route", ["dlsym", "linked", *ENTRIES])
-def test_l8_arguments_and_results_pass_whole(forward, route):
+def test_arguments_and_results_pass_whole(forward, route):
     assert not unexpected(forward(route, shim=False), HOOKED, ("libcuda.so.1", "whole"))
     calls = forward(route)
     assert not unexpected(calls, HOOKED, ("libfeedshim.so", "whole"))
@@ -58,14 +58,14 @@ def test_l8_arguments_and_results_pass_whole(forward, route):
 
 @pytest.mark.portable
 @pytest.mark.parametrize("mode", ["observe", "off", "eager"])
-def test_l8_in_every_mode(forward, mode):
+def test_arguments_pass_whole_in_every_mode(forward, mode):
     calls = forward("cuGetProcAddress_v2", FEEDSHIM_MODE=mode, FEEDSHIM_ALLOC_CACHE="1M")
     assert [symbol for symbol in HOOKED if calls[symbol][1] != "whole"] == []
 
 
 @pytest.mark.portable
 @pytest.mark.parametrize("route", ["dlsym", "linked", "cuGetProcAddress_v2"])
-def test_l7_the_driver_looks_up_its_own_names(forward, route):
+def test_the_driver_looks_up_its_own_names(forward, route):
     stock = forward(route, shim=False, RECORDER_LOOKS_UP="1")
     calls = forward(route, RECORDER_LOOKS_UP="1")
     assert not unexpected(calls, HOOKED, ("libfeedshim.so", "whole"))
@@ -73,7 +73,7 @@ def test_l7_the_driver_looks_up_its_own_names(forward, route):
 
 
 @pytest.mark.portable
-def test_l9_an_older_driver_is_hooked_as_far_as_it_goes(forward):
+def test_an_older_driver_is_hooked_as_far_as_it_goes(forward):
     stock = forward("dlsym", "old", shim=False)
     absent = {symbol for symbol in HOOKED if stock[symbol][1] == "absent"}
     assert "cuGetProcAddress_v2" in absent
@@ -84,12 +84,12 @@ def test_l9_an_older_driver_is_hooked_as_far_as_it_goes(forward):
 
 @pytest.mark.portable
 @pytest.mark.parametrize("route", ["dlsym", *ENTRIES])
-def test_l9_a_newer_abi_is_handed_out_as_it_is(forward, route):
+def test_a_newer_abi_is_handed_out_as_it_is(forward, route):
     assert forward(route)["cuMemcpyHtoD_v3"] == ("libcuda.so.1", "whole")
 
 
 @pytest.mark.parametrize("entry", ENTRIES)
-def test_l8_a_runtimes_lookups_get_the_drivers_answers(launch, build, entry):
+def test_a_runtimes_lookups_get_the_drivers_answers(launch, build, entry):
     names = {symbol.partition("_")[0] for symbol in HOOKED}
     others = ["-", "cuDeviceGet", "cuModuleLoadData", "cuNoSuchEntry", "cuMemcpyHtoD_v2"]
     requests = list(itertools.product(sorted(names) + others, VERSIONS, [0, 1, 2]))
