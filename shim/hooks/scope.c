@@ -40,7 +40,7 @@ static void start(void)
         return;
     process_start();
     publish_open();
-    feeders_start(trace_is_on());
+    threads_start(trace_is_on());
     engine_start();
     late_start_due = true;
     scope_active = true;
@@ -52,7 +52,7 @@ static void start(void)
  * lock held, so no thread may be made to wait for them. The hooks work before they have run. */
 static void start_late(void)
 {
-    sites_start(interpreter_start());
+    charge_start(interpreter_start());
     publish_start_thread();
 }
 

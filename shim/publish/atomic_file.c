@@ -15,32 +15,32 @@
 
 #define NAMES_TO_TRY 1000
 
-void target_open(struct target *target, const char *path, bool makes_folders)
+void atomic_file_open(struct atomic_file *file, const char *path, bool makes_folders)
 {
-    if ((size_t)snprintf(target->path, sizeof target->path, "%s", path) >= sizeof target->path)
-        target->path[0] = '\0';
-    target->makes_folders = makes_folders;
-    clock_gettime(CLOCK_REALTIME, &target->opened_at);
+    if ((size_t)snprintf(file->path, sizeof file->path, "%s", path) >= sizeof file->path)
+        file->path[0] = '\0';
+    file->makes_folders = makes_folders;
+    clock_gettime(CLOCK_REALTIME, &file->opened_at);
 }
 
-bool target_is_stream(const struct target *target)
+bool atomic_file_is_stream(const struct atomic_file *file)
 {
     /* These may lead to a regular file, the job's log, which must not be replaced. */
     static const char *const descriptors[] = {"/dev/std", "/dev/fd/", "/proc/self/fd/"};
     for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++)
-        if (strncmp(target->path, descriptors[i], strlen(descriptors[i])) == 0)
+        if (strncmp(file->path, descriptors[i], strlen(descriptors[i])) == 0)
             return true;
     struct stat status;
-    return stat(target->path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+    return stat(file->path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
-static int append(const char *path, target_content_fn *content, const struct report *report)
+static int append(const char *path, atomic_file_content_fn *content, const struct report *report)
 {
-    int file = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (file < 0)
+    int descriptor = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (descriptor < 0)
         return errno;
-    int error = content(file, report);
-    close(file);
+    int error = content(descriptor, report);
+    close(descriptor);
     return error;
 }
 
@@ -54,19 +54,19 @@ static int create_beside(const char *path, uint64_t pid, char *draft)
             errno = ENAMETOOLONG;
             return -1;
         }
-        int file = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (file >= 0 || errno != EEXIST)
-            return file;
+        int descriptor = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor >= 0 || errno != EEXIST)
+            return descriptor;
     }
     return -1;
 }
 
 /* The lock lasts as long as the open file, which a mapping keeps open until the process ends. */
-static void *hold(int file)
+static void *hold(int descriptor)
 {
-    if (flock(file, LOCK_EX | LOCK_NB) != 0)
+    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0)
         return NULL;
-    void *holder = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+    void *holder = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, descriptor, 0);
     if (holder == MAP_FAILED)
         return NULL;
     madvise(holder, 1, MADV_DONTFORK);
@@ -80,7 +80,7 @@ static bool is_later(struct timespec one, struct timespec other)
 
 /* Puts the draft at `path` unless that would replace the file of a process that is alive, or was
  * while this one ran: EEXIST then. */
-static int take(const struct target *target, const char *draft, const char *path)
+static int take(const struct atomic_file *file, const char *draft, const char *path)
 {
     if (link(draft, path) == 0) {
         unlink(draft);
@@ -94,7 +94,7 @@ static int take(const struct target *target, const char *draft, const char *path
     bool is_taken = old >= 0 && ((flock(old, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
                                  fstat(old, &opened) != 0 || stat(path, &named) != 0 ||
                                  opened.st_ino != named.st_ino ||
-                                 (opened.st_size && is_later(opened.st_mtim, target->opened_at)));
+                                 (opened.st_size && is_later(opened.st_mtim, file->opened_at)));
     int error = EEXIST;
     if (!is_taken)
         error = rename(draft, path) == 0 ? 0 : errno;
@@ -103,63 +103,65 @@ static int take(const struct target *target, const char *draft, const char *path
     return error;
 }
 
-static int claim(struct target *target, const char *draft, uint64_t pid)
+static int claim(struct atomic_file *file, const char *draft, uint64_t pid)
 {
-    const char *name = strrchr(target->path, '/') + 1;
+    const char *name = strrchr(file->path, '/') + 1;
     const char *dot = strrchr(name, '.');
     const char *extension = dot && dot != name ? dot : name + strlen(name);
-    int stem_length = (int)(extension - target->path);
+    int stem_length = (int)(extension - file->path);
     static char path[PATH_MAX];
-    memcpy(path, target->path, sizeof path);
+    memcpy(path, file->path, sizeof path);
 
     int error;
     /* Processes on other nodes or in other containers may have the same id. */
     for (unsigned attempt = 0;
-         (error = take(target, draft, path)) == EEXIST && attempt < NAMES_TO_TRY; attempt++) {
-        if (snprintf(path, sizeof path, "%.*s.%" PRIu64 "%s%.0u%s", stem_length, target->path, pid,
+         (error = take(file, draft, path)) == EEXIST && attempt < NAMES_TO_TRY; attempt++) {
+        if (snprintf(path, sizeof path, "%.*s.%" PRIu64 "%s%.0u%s", stem_length, file->path, pid,
                      attempt ? "-" : "", attempt, extension) >= PATH_MAX)
             return ENAMETOOLONG;
     }
     if (!error) {
-        memcpy(target->path, path, sizeof path);
-        target->is_claimed = true;
+        memcpy(file->path, path, sizeof path);
+        file->is_claimed = true;
     }
     return error;
 }
 
-static int replace(struct target *target, target_content_fn *content, const struct report *report)
+static int replace(struct atomic_file *file, atomic_file_content_fn *content,
+                   const struct report *report)
 {
     static char draft[PATH_MAX];
-    int file = create_beside(target->path, report->pid, draft);
-    if (file < 0)
+    int descriptor = create_beside(file->path, report->pid, draft);
+    if (descriptor < 0)
         return errno;
-    int error = content(file, report);
-    void *holder = hold(file);
-    if (close(file) != 0 && !error)
+    int error = content(descriptor, report);
+    void *holder = hold(descriptor);
+    if (close(descriptor) != 0 && !error)
         error = errno;
-    if (!error && !target->is_claimed)
-        error = claim(target, draft, report->pid);
-    else if (!error && rename(draft, target->path) != 0)
+    if (!error && !file->is_claimed)
+        error = claim(file, draft, report->pid);
+    else if (!error && rename(draft, file->path) != 0)
         error = errno;
 
-    void *unneeded = error ? holder : target->holder;
+    void *unneeded = error ? holder : file->holder;
     if (unneeded)
         munmap(unneeded, 1);
     if (error)
         unlink(draft);
     else
-        target->holder = holder;
+        file->holder = holder;
     return error;
 }
 
-int target_write(struct target *target, target_content_fn *content, const struct report *report)
+int atomic_file_write(struct atomic_file *file, atomic_file_content_fn *content,
+                      const struct report *report)
 {
-    if (target_is_stream(target))
-        return append(target->path, content, report);
+    if (atomic_file_is_stream(file))
+        return append(file->path, content, report);
     /* A rename would replace a symbolic link, not its file. */
     static char resolved[PATH_MAX];
-    if (!target->is_claimed && realpath(target->path, resolved))
-        memcpy(target->path, resolved, sizeof resolved);
-    int error = target->makes_folders ? path_pattern_make_parents(target->path) : 0;
-    return error ? error : replace(target, content, report);
+    if (!file->is_claimed && realpath(file->path, resolved))
+        memcpy(file->path, resolved, sizeof resolved);
+    int error = file->makes_folders ? path_pattern_make_parents(file->path) : 0;
+    return error ? error : replace(file, content, report);
 }

@@ -8,7 +8,7 @@
 
 #include "report/model.h"
 
-struct target {
+struct atomic_file {
     char path[PATH_MAX]; /* absolute; empty: not wanted */
     bool makes_folders;
     bool is_claimed;
@@ -17,16 +17,17 @@ struct target {
 };
 
 /* Writes the content and returns 0 or an error number. */
-typedef int target_content_fn(int descriptor, const struct report *report);
+typedef int atomic_file_content_fn(int descriptor, const struct report *report);
 
 /* Fixes the path, and touches no file. */
-void target_open(struct target *target, const char *path, bool makes_folders);
+void atomic_file_open(struct atomic_file *file, const char *path, bool makes_folders);
 
 /* Whether it is a terminal, pipe or the like, which can only be appended to: once, at exit. */
-bool target_is_stream(const struct target *target);
+bool atomic_file_is_stream(const struct atomic_file *file);
 
 /* Returns 0 or an error number. If the path turns out to be another process's, it gets this one's
  * id before its extension, from then on. */
-int target_write(struct target *target, target_content_fn *content, const struct report *report);
+int atomic_file_write(struct atomic_file *file, atomic_file_content_fn *content,
+                      const struct report *report);
 
 #endif

@@ -38,7 +38,7 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct report report;
 static char buffer[REPORT_JSON_SIZE];
-static struct target targets[OUTPUT_COUNT];
+static struct atomic_file files[OUTPUT_COUNT];
 static bool is_unusable[OUTPUT_COUNT]; /* wanted, but its pattern gave no path */
 
 static const char *const variables[] = {
@@ -58,19 +58,19 @@ static int write_json(int descriptor, const struct report *source)
 
 static bool is_wanted(size_t output)
 {
-    return targets[output].path[0] != '\0';
+    return files[output].path[0] != '\0';
 }
 
 static int write_output(size_t output)
 {
-    static target_content_fn *const contents[] = {
+    static atomic_file_content_fn *const contents[] = {
         [TEXT] = write_text, [JSON] = write_json, [TRACE] = trace_write, [RUN] = write_json};
-    return target_write(&targets[output], contents[output], &report);
+    return atomic_file_write(&files[output], contents[output], &report);
 }
 
 static bool is_rewritten(size_t output)
 {
-    return is_wanted(output) && !target_is_stream(&targets[output]);
+    return is_wanted(output) && !atomic_file_is_stream(&files[output]);
 }
 
 /* A failure is left for the next write to mend, and for the last to report. */
@@ -112,7 +112,7 @@ static void write_final(void)
     for (size_t output = TEXT; output <= TRACE; output++) {
         int error = is_wanted(output) ? write_output(output) : 0;
         if (error && !any_failed)
-            log_warn("cannot write %s to %s: %s", variables[output], targets[output].path,
+            log_warn("cannot write %s to %s: %s", variables[output], files[output].path,
                      strerror_r(error, buffer, sizeof buffer));
         any_failed |= error || is_unusable[output];
     }
@@ -131,7 +131,7 @@ static void publish_final(void)
     int saved_errno = errno;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    gate_close();
+    pause_gate_close();
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec += EXIT_PATIENCE_S;
@@ -154,7 +154,7 @@ static void open_output(size_t output, const char *pattern)
     if (problem)
         log_warn("cannot use %s=%s: %s", variables[output], pattern, problem);
     else
-        target_open(&targets[output], buffer, true);
+        atomic_file_open(&files[output], buffer, true);
     is_unusable[output] = problem != NULL;
 }
 
@@ -169,7 +169,7 @@ static void open_outputs(const struct options *options)
     if (options->run_dir[0] == '/' && !path_pattern_expand("/%h-%p", name, sizeof name)) {
         (void)snprintf(buffer, sizeof buffer, "%s%s-%" PRIu64 ".json", options->run_dir, name,
                        clock_now_ns());
-        target_open(&targets[RUN], buffer, false);
+        atomic_file_open(&files[RUN], buffer, false);
     }
 }
 

@@ -12,13 +12,13 @@ bool snapshot_take(struct report *report, bool complete)
     report_init(report, options_get());
     report->complete = complete;
     counters_fill(report);
-    feeders_fill(report);
+    threads_fill(report);
     allocations_fill(report);
     if (!report->launches && !report_all_allocations(report).count &&
         !report_all_copies(&report->directions[DIRECTION_UPLOAD]).count &&
         !report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count)
         return false;
-    accounts_fill(report);
+    classify_fill(report);
     process_fill(report, devices_first_launch_ns());
     return true;
 }

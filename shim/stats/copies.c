@@ -9,9 +9,9 @@
 #include "stats/sites/table.h"
 
 /* Below this size two events would cost a noticeable part of the copy. */
-#define BRACKET_MIN_BYTES (UINT64_C(1) << 20)
+#define PAIR_MIN_BYTES (UINT64_C(1) << 20)
 /* Copies this long after the last kernel have none to be told apart from. */
-#define BRACKET_QUIET_NS NS_PER_S
+#define PAIR_QUIET_NS NS_PER_S
 
 static enum activity activity_of(const struct stats_copy *copy)
 {
@@ -23,32 +23,32 @@ static bool outlasts_call(const struct stats_copy *copy)
     return copy->is_async && copy->reason == PASS_PINNED;
 }
 
-HOT static void mark_loose_copy(struct stats_copy *copy, uint64_t now_ns)
+HOT static void mark_unpaired_copy(struct stats_copy *copy, uint64_t now_ns)
 {
     enum activity activity = activity_of(copy);
-    uint64_t until_ns = relaxed_load(&copy->queue->loose_copy_until_ns);
+    uint64_t until_ns = relaxed_load(&copy->watched->unpaired_copy_until_ns);
     if (until_ns < now_ns || !outlasts_call(copy))
         until_ns = now_ns;
-    relaxed_store(&copy->queue->loose_copy, activity);
-    relaxed_store(&copy->queue->loose_copy_until_ns,
+    relaxed_store(&copy->watched->unpaired_copy, activity);
+    relaxed_store(&copy->watched->unpaired_copy_until_ns,
                   until_ns + 2 * counters_likely_transfer_ns(activity, copy->bytes));
 }
 
 static void watch(struct stats_copy *copy, uint64_t now_ns)
 {
-    struct device *device = copy->queue->device;
-    copy->launches_before = relaxed_load(&copy->queue->launched);
+    struct device *device = copy->watched->device;
+    copy->launches_before = relaxed_load(&copy->watched->launched);
     copy->behind_work = device_may_be_computing(device);
     bool computed_lately =
-        copy->behind_work || now_ns < relaxed_load(&device->last_computing_ns) + BRACKET_QUIET_NS;
+        copy->behind_work || now_ns < relaxed_load(&device->last_computing_ns) + PAIR_QUIET_NS;
     /* Where staging gains nothing, there is no time to spare for asking an idle stream. */
     bool is_worth_asking = copy->reason == PASS_NO_GAIN ? copy->behind_work : computed_lately;
-    if (copy->bytes >= BRACKET_MIN_BYTES && is_worth_asking)
-        copy->bracket = bracket_open(copy->queue, activity_of(copy), outlasts_call(copy));
-    if (copy->bracket)
-        copy->behind_work = bracket_is_behind_work(copy->bracket);
+    if (copy->bytes >= PAIR_MIN_BYTES && is_worth_asking)
+        copy->pair = event_pairs_open(copy->watched, activity_of(copy), outlasts_call(copy));
+    if (copy->pair)
+        copy->behind_work = event_pairs_is_behind_work(copy->pair);
     else
-        mark_loose_copy(copy, now_ns);
+        mark_unpaired_copy(copy, now_ns);
 }
 
 HOT void stats_copy_begin(struct stats_copy *copy)
@@ -57,14 +57,14 @@ HOT void stats_copy_begin(struct stats_copy *copy)
     /* The stream is only looked up here: the driver has yet to say that it is one. */
     if (devices_first_launch_ns()) {
         copy->behind_work = true;
-        copy->queue = queue_find(copy->stream);
-        if (copy->queue)
+        copy->watched = streams_find(copy->stream);
+        if (copy->watched)
             watch(copy, now_ns);
     }
     enum activity activity = activity_of(copy);
-    feeder_enter(feeder_self(), activity, now_ns,
-                 copy->behind_work ? counters_likely_transfer_ns(activity, copy->bytes)
-                                   : UINT64_MAX);
+    threads_enter_call(threads_self(), activity, now_ns,
+                       copy->behind_work ? counters_likely_transfer_ns(activity, copy->bytes)
+                                         : UINT64_MAX);
 }
 
 static struct copy_timing split_call(const struct stats_copy *copy, uint64_t call_ns)
@@ -95,16 +95,16 @@ static void count(const struct stats_copy *copy, struct copy_timing timing)
     trace_call(activity, copy->start_ns, timing.call_ns, copy->bytes, queue_wait_ns);
 }
 
-static void note_on_queue(struct stats_copy *copy, uint64_t now_ns)
+static void note_on_stream(struct stats_copy *copy, uint64_t now_ns)
 {
-    if (copy->queue) {
+    if (copy->watched) {
         if (!copy->is_async)
-            relaxed_store(&copy->queue->finished, copy->launches_before);
-    } else if (devices_first_launch_ns() && (copy->queue = queue_add(copy->stream))) {
-        mark_loose_copy(copy, now_ns);
+            relaxed_store(&copy->watched->finished, copy->launches_before);
+    } else if (devices_first_launch_ns() && (copy->watched = streams_add(copy->stream))) {
+        mark_unpaired_copy(copy, now_ns);
     }
-    if (copy->queue)
-        relaxed_add(&copy->queue->device->copies, 1);
+    if (copy->watched)
+        relaxed_add(&copy->watched->device->copies, 1);
 }
 
 HOT void stats_copy_end(struct stats_copy *copy, CUresult result)
@@ -115,15 +115,15 @@ HOT void stats_copy_end(struct stats_copy *copy, CUresult result)
     if (succeeded) {
         timing = split_call(copy, now_ns - copy->start_ns);
         count(copy, timing);
-        note_on_queue(copy, now_ns);
+        note_on_stream(copy, now_ns);
     }
-    if (copy->bracket) {
+    if (copy->pair) {
         bool still_queued = succeeded && copy->is_async &&
                             (copy->direction == DIRECTION_UPLOAD || outlasts_call(copy));
-        bracket_close(copy->bracket, activity_of(copy), still_queued, timing);
+        event_pairs_close(copy->pair, activity_of(copy), still_queued, timing);
     }
-    struct feeder *self = feeder_self();
+    struct program_thread *self = threads_self();
     enum activity planned = relaxed_load(&self->call);
     relaxed_store(&self->call, ACTIVITY_NONE);
-    sites_settle(self, planned);
+    charge_at_call_end(self, planned);
 }

@@ -11,33 +11,33 @@
 /* The latest allocation's length: a guess at what a free costs once it has waited for the GPU. */
 static _Atomic uint64_t last_alloc_ns;
 
-void stats_wait_begin(struct stats_wait *wait, CUstream stream)
+void stats_wait_begin(struct stats_wait *wait, CUstream handle)
 {
-    struct queue *queue = brackets_copy_outstanding() ? queue_find(stream) : NULL;
-    if (queue && relaxed_load(&queue->launched))
-        wait->bracket = bracket_open(queue, ACTIVITY_NONE, false);
+    struct watched_stream *stream = event_pairs_copy_outstanding() ? streams_find(handle) : NULL;
+    if (stream && relaxed_load(&stream->launched))
+        wait->pair = event_pairs_open(stream, ACTIVITY_NONE, false);
 }
 
 void stats_wait_end(struct stats_wait *wait)
 {
-    if (wait->bracket)
-        bracket_close(wait->bracket, ACTIVITY_NONE, true, (struct copy_timing){0});
+    if (wait->pair)
+        event_pairs_close(wait->pair, ACTIVITY_NONE, true, (struct copy_timing){0});
 }
 
 static void begin(struct stats_span *span, enum activity call, uint64_t own_ns)
 {
     span->start_ns = clock_now_ns();
-    feeder_enter(feeder_self(), call, span->start_ns, own_ns);
+    threads_enter_call(threads_self(), call, span->start_ns, own_ns);
 }
 
 /* Returns the call's length. */
 static uint64_t end(const struct stats_span *span, enum activity call, uint64_t bytes)
 {
     uint64_t elapsed_ns = clock_now_ns() - span->start_ns;
-    struct feeder *self = feeder_self();
+    struct program_thread *self = threads_self();
     relaxed_store(&self->call, ACTIVITY_NONE);
     trace_call(call, span->start_ns, elapsed_ns, bytes, 0);
-    sites_settle(self, call);
+    charge_at_call_end(self, call);
     return elapsed_ns;
 }
 

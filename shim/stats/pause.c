@@ -9,57 +9,57 @@
 
 void stats_pause(void)
 {
-    gate_shut();
+    pause_gate_shut();
 }
 
 void stats_resume(void)
 {
-    gate_reopen();
+    pause_gate_reopen();
 }
 
 void stats_await_all(void)
 {
-    gate_await_program();
-    gate_await_sampler(NULL);
+    pause_gate_await_program();
+    pause_gate_await_sampler(NULL);
 }
 
 /* A question from one of the program's threads would spoil a global capture on any device; the
  * sampler, in relaxed mode, can harm only one in the context that it asks about. */
-void stats_await_capture(CUstream stream)
+void stats_await_capture(CUstream handle)
 {
-    gate_await_program();
-    if (!gate_sampler_is_inside())
+    pause_gate_await_program();
+    if (!pause_gate_sampler_is_inside())
         return;
     CUcontext context;
-    bool is_known = driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS;
-    gate_await_sampler(is_known ? device_of_context(context) : NULL);
+    bool is_known = driver.cuStreamGetCtx(handle, &context) == CUDA_SUCCESS;
+    pause_gate_await_sampler(is_known ? device_of_context(context) : NULL);
 }
 
 void stats_await_device(CUdevice device)
 {
     if (device >= 0 && device < REPORT_DEVICES)
-        gate_await_sampler(&devices[device]);
+        pause_gate_await_sampler(&devices[device]);
 }
 
-void stats_stream_dropped(CUstream stream, bool may_call_driver)
+void stats_stream_dropped(CUstream handle, bool may_call_driver)
 {
     (void)may_call_driver; /* events belong to the context, and are used again */
-    const struct queue *queue = queue_find(stream);
-    if (!queue)
+    const struct watched_stream *stream = streams_find(handle);
+    if (!stream)
         return;
-    gate_await_sampler(queue->device);
-    queues_drop_stream(stream);
+    pause_gate_await_sampler(stream->device);
+    streams_drop(handle);
 }
 
 /* Green contexts go with their parent under handles of their own, so all that is watched on the
  * context's device is dropped; on every device, if the context is unknown. */
 void stats_context_dropped(CUcontext context, bool may_call_driver)
 {
-    gate_await_program();
-    const struct device *device = queues_device_of(context);
-    gate_await_sampler(device);
-    queues_drop_device(device);
-    brackets_drop_device(device, may_call_driver);
+    pause_gate_await_program();
+    const struct device *device = streams_device_of(context);
+    pause_gate_await_sampler(device);
+    streams_drop_device(device);
+    event_pairs_drop_device(device, may_call_driver);
     backlog_drop_device(device, may_call_driver);
     if (context)
         allocations_drop_context(context);

@@ -22,68 +22,68 @@
 #define LAUNCHES_PER_LOOK_UP 17
 
 static THREAD_LOCAL struct {
-    CUstream stream;
-    struct queue *queue;
+    CUstream handle;
+    struct watched_stream *stream;
     struct device *device;
     uint64_t pauses;
     unsigned same_in_a_row, on_trust;
 } habit;
 
-HOT static bool look_up_queue(CUstream stream, uint64_t pauses)
+HOT static bool look_up_stream(CUstream handle, uint64_t pauses)
 {
     /* A launch into a capture runs nothing. */
-    struct queue *queue = gate_is_shut() ? NULL : queue_find(stream);
-    if (!queue)
-        queue = queue_add(stream);
-    if (queue != habit.queue)
+    struct watched_stream *stream = pause_gate_is_shut() ? NULL : streams_find(handle);
+    if (!stream)
+        stream = streams_add(handle);
+    if (stream != habit.stream)
         habit.same_in_a_row = 0;
-    habit.same_in_a_row += queue && habit.same_in_a_row < SETTLED_LAUNCHES;
+    habit.same_in_a_row += stream && habit.same_in_a_row < SETTLED_LAUNCHES;
     habit.on_trust = habit.same_in_a_row == SETTLED_LAUNCHES ? LAUNCHES_PER_LOOK_UP - 1 : 0;
+    habit.handle = handle;
     habit.stream = stream;
-    habit.queue = queue;
-    habit.device = queue ? queue->device : NULL;
+    habit.device = stream ? stream->device : NULL;
     habit.pauses = pauses;
-    return queue != NULL;
+    return stream != NULL;
 }
 
 /* No locked instruction: threads that launch on one device at once may lose a count there, where
  * only the change and its pace matter. */
-HOT void stats_launch(CUstream stream)
+HOT void stats_launch(CUstream handle)
 {
-    struct feeder *self = feeder_self();
+    struct program_thread *self = threads_self();
     relaxed_bump(&self->launches, 1);
     if (self->expects_no_wait) /* never so in the shared slot */
         self->expects_no_wait = false;
-    uint64_t pauses = relaxed_load(&gate_pauses);
-    if (habit.on_trust && stream == habit.stream && pauses == habit.pauses)
+    uint64_t pauses = relaxed_load(&pause_gate_pauses);
+    if (habit.on_trust && handle == habit.handle && pauses == habit.pauses)
         habit.on_trust--;
-    else if (!look_up_queue(stream, pauses))
+    else if (!look_up_stream(handle, pauses))
         return;
 
-    struct queue *queue = habit.queue;
+    struct watched_stream *stream = habit.stream;
     struct device *device = habit.device;
     uint64_t number = relaxed_bump(&device->launches, 1);
-    relaxed_store(&queue->launched, number);
+    relaxed_store(&stream->launched, number);
     relaxed_store(&self->devices, relaxed_load(&self->devices) | device_bit(device));
     if (number == 1) {
         device_open_window(device);
         sampler_start();
     }
     if (relaxed_load(&device->backlog_check_due))
-        backlog_check(queue, number);
-    sites_settle(self, ACTIVITY_NONE);
+        backlog_check(stream, number);
+    charge_at_call_end(self, ACTIVITY_NONE);
 }
 
 HOT bool stats_tiny_copy_begin(enum direction direction, uint64_t bytes)
 {
-    struct feeder *self = feeder_self();
+    struct program_thread *self = threads_self();
     if (bytes > TINY_COPY_BYTES || !self->counts_alone)
         return false;
-    feeder_enter(self, activity_of_copy(direction, COPY_SMALL), clock_now_ns(), TINY_COPY_NS);
+    threads_enter_call(self, activity_of_copy(direction, COPY_SMALL), clock_now_ns(), TINY_COPY_NS);
     return true;
 }
 
-static bool waited_for_kernels(struct feeder *self, uint64_t start_ns, uint64_t call_ns)
+static bool waited_for_kernels(struct program_thread *self, uint64_t start_ns, uint64_t call_ns)
 {
     return call_ns > 2 * TINY_COPY_NS &&
            (relaxed_load(&self->launches) != self->launches_waited_for ||
@@ -93,7 +93,7 @@ static bool waited_for_kernels(struct feeder *self, uint64_t start_ns, uint64_t 
 HOT void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_async,
                              CUresult result)
 {
-    struct feeder *self = feeder_of_thread;
+    struct program_thread *self = threads_own_slot;
     uint64_t start_ns = relaxed_load(&self->call_start_ns);
     uint64_t call_ns = clock_now_ns() - start_ns;
     relaxed_store(&self->call, ACTIVITY_NONE);
@@ -109,26 +109,26 @@ HOT void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_a
         self->expects_no_wait = direction == DIRECTION_DOWNLOAD ||
                                 self->launches_waited_for == relaxed_load(&self->launches);
     }
-    sites_settle(self, activity_of_copy(direction, COPY_SMALL));
+    charge_at_call_end(self, activity_of_copy(direction, COPY_SMALL));
 }
 
 /* Beside a tiny copy's 8 us, even the clock shows. The coarse one is right on average. */
-static uint64_t sync_clock_ns(const struct feeder *self)
+static uint64_t sync_clock_ns(const struct program_thread *self)
 {
     return self->expects_no_wait ? clock_coarse_ns() : clock_now_ns();
 }
 
 HOT uint64_t stats_sync_begin(void)
 {
-    struct feeder *self = feeder_self();
+    struct program_thread *self = threads_self();
     uint64_t start_ns = sync_clock_ns(self);
-    feeder_enter(self, ACTIVITY_SYNC, start_ns, 0);
+    threads_enter_call(self, ACTIVITY_SYNC, start_ns, 0);
     return start_ns;
 }
 
 HOT void stats_sync_end(uint64_t start_ns)
 {
-    struct feeder *self = feeder_self();
+    struct program_thread *self = threads_self();
     uint64_t blocked_ns = sync_clock_ns(self) - start_ns;
     relaxed_store(&self->call, ACTIVITY_NONE);
     if (self->counts_alone) {
@@ -141,11 +141,11 @@ HOT void stats_sync_end(uint64_t start_ns)
         relaxed_add(&self->sync_ns, blocked_ns);
         trace_call(ACTIVITY_SYNC, start_ns, blocked_ns, 0, 0);
     }
-    sites_settle(self, ACTIVITY_SYNC);
+    charge_at_call_end(self, ACTIVITY_SYNC);
 }
 
 HOT bool stats_thread_is_ahead(void)
 {
-    struct feeder *self = feeder_self();
+    struct program_thread *self = threads_self();
     return relaxed_load(&self->launches) != self->launches_waited_for;
 }

@@ -12,8 +12,8 @@
 /* After a kernel or graph was launched with success, also into a capture. The hottest path. */
 void stats_launch(CUstream stream);
 
-struct bracket;
-struct queue;
+struct event_pair;
+struct watched_stream;
 
 struct stats_block {
     uint64_t key;
@@ -41,8 +41,8 @@ struct stats_copy {
     uint64_t queue_wait_ns;
     /* The statistics' own. */
     uint64_t start_ns;
-    struct queue *queue;
-    struct bracket *bracket;
+    struct watched_stream *watched;
+    struct event_pair *pair;
     uint64_t launches_before;
     bool behind_work;
 };
@@ -55,7 +55,7 @@ void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_async
 
 /* Around cuStreamWaitEvent: a stream that waits for another's copy is not computing. */
 struct stats_wait {
-    struct bracket *bracket;
+    struct event_pair *pair;
 };
 void stats_wait_begin(struct stats_wait *wait, CUstream stream);
 void stats_wait_end(struct stats_wait *wait);

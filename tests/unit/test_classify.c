@@ -57,9 +57,9 @@ static void enter(uint64_t asked_ms, uint64_t answered_ms, struct sample sample)
     samples[0].asked_ns = origin_ns + asked_ms * NS_PER_MS;
     samples[0].answered_ns = origin_ns + answered_ms * NS_PER_MS;
     samples[0].launches = samples[0].work = devices[0].launches;
-    accounts_enter(samples);
+    classify_samples(samples);
     report = (struct report){0};
-    accounts_fill(&report);
+    classify_fill(&report);
 }
 
 static struct host_state in_upload(uint64_t since_ms, uint64_t own_ms)
@@ -112,13 +112,13 @@ static const struct {
 
 START_TEST(rapid_launches_with_no_backlog_leave_the_gpu_idle)
 {
-    struct queue *queue = queue_add(CU_STREAM_LEGACY);
+    struct watched_stream *stream = streams_add(CU_STREAM_LEGACY);
     event_answer = paces[_i].event_answer;
     for (uint64_t ms = 1; ms <= 11; ms++) {
         for (uint64_t i = 0; i < paces[_i].launches_per_ms; i++) {
             uint64_t number = ++devices[0].launches;
             if (devices[0].backlog_check_due)
-                backlog_check(queue, number);
+                backlog_check(stream, number);
         }
         enter(ms, ms,
               (struct sample){
@@ -130,12 +130,12 @@ END_TEST
 
 int main(void)
 {
-    TCase *tests = tcase_create("accounts");
+    TCase *tests = tcase_create("classify");
     tcase_add_checked_fixture(tests, set_up, NULL);
     tcase_add_loop_test(tests, held_back_answer_is_split_into_wait_and_transfer, 0, 2);
     tcase_add_test(tests, held_back_answer_on_an_idle_gpu_starts_with_the_call);
     tcase_add_test(tests, held_back_answer_with_old_kernels_still_running_is_busy);
     tcase_add_loop_test(tests, rapid_launches_with_no_backlog_leave_the_gpu_idle, 0,
                         COUNT_OF(paces));
-    return unit_run("accounts", tests);
+    return unit_run("classify", tests);
 }

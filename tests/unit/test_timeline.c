@@ -2,14 +2,14 @@
 #include "stats/sampler/timeline.h"
 #include "unit.h"
 
-static struct ledger ledgers[REPORT_DEVICES];
+static struct timeline timelines[REPORT_DEVICES];
 static struct report report;
 
 static void add(size_t device, uint64_t length_ms, struct stretch stretch)
 {
-    stretch.start_ns = ledgers[device].all.end_ns;
+    stretch.start_ns = timelines[device].all.end_ns;
     stretch.end_ns = stretch.start_ns + length_ms * NS_PER_MS;
-    ledger_add(&ledgers[device], &stretch);
+    timeline_add(&timelines[device], &stretch);
 }
 
 static void busy(size_t device, uint64_t length_ms)
@@ -24,11 +24,11 @@ static void idle(size_t device, uint64_t length_ms, enum activity cause)
 
 static void fill(void)
 {
-    const struct ledger_totals *windows[REPORT_DEVICES];
+    const struct timeline_totals *windows[REPORT_DEVICES];
     for (size_t i = 0; i < REPORT_DEVICES; i++)
-        windows[i] = ledger_window(&ledgers[i], false);
+        windows[i] = timeline_window(&timelines[i], false);
     report = (struct report){0};
-    ledger_fill(&report, windows);
+    timeline_fill(&report, windows);
 }
 
 START_TEST(idle_time_counts_only_once_work_follows)
@@ -73,7 +73,7 @@ START_TEST(worst_gaps_come_first_with_their_main_cause)
         idle(0, length_ms, ACTIVITY_HOST_RUNNING);
         busy(0, 1);
     }
-    uint64_t start_ns = ledgers[0].all.end_ns;
+    uint64_t start_ns = timelines[0].all.end_ns;
     idle(0, 20, ACTIVITY_HOST_WAITING);
     idle(0, 30, activity_of_copy(DIRECTION_UPLOAD, COPY_PINNED));
     busy(0, 1);
@@ -114,11 +114,11 @@ END_TEST
 
 int main(void)
 {
-    TCase *tests = tcase_create("ledger");
+    TCase *tests = tcase_create("timeline");
     tcase_add_test(tests, idle_time_counts_only_once_work_follows);
     tcase_add_test(tests, timeline_keeps_every_nanosecond_over_a_month);
     tcase_add_test(tests, worst_gaps_come_first_with_their_main_cause);
     tcase_add_test(tests, idle_samples_between_launches_are_no_gap);
     tcase_add_test(tests, a_device_that_was_only_touched_does_not_halve_the_share);
-    return unit_run("ledger", tests);
+    return unit_run("timeline", tests);
 }

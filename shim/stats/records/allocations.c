@@ -38,7 +38,7 @@ static size_t slot_of(enum alloc_kind kind, uint64_t key)
     return slot;
 }
 
-static bool make_room(void)
+static bool grow_if_full(void)
 {
     if (2 * (used + 1) <= capacity)
         return true;
@@ -81,7 +81,7 @@ void allocations_put_back(struct stats_block block)
     if (!block.bytes)
         return;
     pthread_mutex_lock(&lock);
-    if (make_room()) {
+    if (grow_if_full()) {
         struct stats_block *slot = &table[slot_of(block.kind, block.key)];
         if (slot->bytes)
             subtract(*slot); /* freed where no hook saw it */

@@ -30,7 +30,8 @@ bool backlog_is_absent(struct device *device, bool is_rapid, uint64_t now_ns)
 }
 
 /* Returns whether the check goes on. */
-static bool advance(struct check *check, const struct queue *queue, uint64_t launch_number)
+static bool advance(struct check *check, const struct watched_stream *stream,
+                    uint64_t launch_number)
 {
     CUevent event = check->event;
     if (atomic_exchange(&check->look_at, 0)) {
@@ -38,7 +39,7 @@ static bool advance(struct check *check, const struct queue *queue, uint64_t lau
         return false;
     }
     CUcontext current;
-    if (driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != queue->context)
+    if (driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != stream->context)
         return false;
     if (!event) {
         if (driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
@@ -46,24 +47,24 @@ static bool advance(struct check *check, const struct queue *queue, uint64_t lau
         check->event = event;
         check->context = current;
     }
-    if (check->context != current || driver.cuEventRecord(event, queue->stream) != CUDA_SUCCESS)
+    if (check->context != current || driver.cuEventRecord(event, stream->handle) != CUDA_SUCCESS)
         return false;
     check->look_at = launch_number + LAUNCHES_OF_GRACE;
     return true;
 }
 
-void backlog_check(struct queue *queue, uint64_t launch_number)
+void backlog_check(struct watched_stream *stream, uint64_t launch_number)
 {
-    struct device *device = queue->device;
+    struct device *device = stream->device;
     struct check *check = &checks[device - devices];
-    if (launch_number < relaxed_load(&check->look_at) || !gate_enter())
+    if (launch_number < relaxed_load(&check->look_at) || !pause_gate_enter())
         return;
-    if (queue_is_watched(queue) && !atomic_flag_test_and_set(&check->in_use)) {
-        if (!advance(check, queue, launch_number))
+    if (streams_is_watched(stream) && !atomic_flag_test_and_set(&check->in_use)) {
+        if (!advance(check, stream, launch_number))
             relaxed_store(&device->backlog_check_due, false);
         atomic_flag_clear(&check->in_use);
     }
-    gate_leave();
+    pause_gate_leave();
 }
 
 void backlog_drop_device(const struct device *device, bool may_call_driver)

@@ -11,7 +11,7 @@
 bool backlog_is_absent(struct device *device, bool is_rapid, uint64_t now_ns);
 
 /* After a launch, if the device's `backlog_check_due` is set. */
-void backlog_check(struct queue *queue, uint64_t launch_number);
+void backlog_check(struct watched_stream *stream, uint64_t launch_number);
 
 /* While the gate is shut. A NULL device means all. */
 void backlog_drop_device(const struct device *device, bool may_call_driver);

@@ -8,7 +8,7 @@
 #include "stats/records/pause_gate.h"
 
 /* More than the driver lets a program queue on one stream. Events are made on first use. */
-#define BRACKETS_MAX 2048
+#define PAIRS_MAX 2048
 
 enum state {
     FREE,
@@ -16,11 +16,11 @@ enum state {
     CLOSED, /* the sampler retires it */
 };
 
-struct bracket {
+struct event_pair {
     enum state state;
-    struct bracket *next;
-    struct queue *queue; /* NULL once dropped */
-    struct feeder *feeder;
+    struct event_pair *next;
+    struct watched_stream *stream; /* NULL once dropped */
+    struct program_thread *thread;
     CUcontext context; /* of the events */
     const struct device *device;
     CUevent start, end;
@@ -31,191 +31,194 @@ struct bracket {
 
 /* Never held across a driver call. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct bracket brackets[BRACKETS_MAX];
+static struct event_pair pairs[PAIRS_MAX];
 static atomic_uint copies_outstanding;
 
-static struct bracket *claim(const struct queue *queue, enum activity activity)
+static struct event_pair *claim(const struct watched_stream *stream, enum activity activity)
 {
-    struct bracket *found = NULL;
+    struct event_pair *found = NULL;
     pthread_mutex_lock(&lock);
-    for (struct bracket *it = brackets; !found && it < brackets + BRACKETS_MAX; it++)
-        if (it->state == FREE && (!it->context || it->context == queue->context))
+    for (struct event_pair *it = pairs; !found && it < pairs + PAIRS_MAX; it++)
+        if (it->state == FREE && (!it->context || it->context == stream->context))
             found = it;
     if (found) {
-        *found = (struct bracket){.state = OPEN,
-                                  .feeder = feeder_self(),
-                                  .context = queue->context,
-                                  .device = queue->device,
-                                  .start = found->start,
-                                  .end = found->end,
-                                  .is_copy = activity_is_copy(activity),
-                                  .activity = activity};
+        *found = (struct event_pair){.state = OPEN,
+                                     .thread = threads_self(),
+                                     .context = stream->context,
+                                     .device = stream->device,
+                                     .start = found->start,
+                                     .end = found->end,
+                                     .is_copy = activity_is_copy(activity),
+                                     .activity = activity};
         relaxed_add(&copies_outstanding, found->is_copy);
     }
     pthread_mutex_unlock(&lock);
     return found;
 }
 
-static void release_locked(struct bracket *bracket)
+static void release_locked(struct event_pair *pair)
 {
-    bracket->state = FREE;
-    atomic_fetch_sub(&copies_outstanding, bracket->is_copy);
+    pair->state = FREE;
+    atomic_fetch_sub(&copies_outstanding, pair->is_copy);
 }
 
-static bool record(CUevent *event, CUstream stream)
+static bool record(CUevent *event, CUstream handle)
 {
     if (!*event && driver.cuEventCreate(event, CU_EVENT_DEFAULT) != CUDA_SUCCESS) {
         *event = NULL;
         return false;
     }
-    return driver.cuEventRecord(*event, stream) == CUDA_SUCCESS;
+    return driver.cuEventRecord(*event, handle) == CUDA_SUCCESS;
 }
 
-static struct bracket *open_inside_gate(struct queue *queue, enum activity activity,
-                                        bool always_time)
+static struct event_pair *open_inside_gate(struct watched_stream *stream, enum activity activity,
+                                           bool always_time)
 {
     CUcontext current;
-    if (driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != queue->context)
+    if (driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != stream->context)
         return NULL;
     bool behind_work = always_time;
     if (!always_time) {
         /* A blocking stream also waits for the legacy one, whose answer covers both. */
         CUresult answer =
-            driver.cuStreamQuery(queue->non_blocking ? queue->stream : CU_STREAM_LEGACY);
+            driver.cuStreamQuery(stream->non_blocking ? stream->handle : CU_STREAM_LEGACY);
         if (answer != CUDA_SUCCESS && answer != CUDA_ERROR_NOT_READY)
             return NULL;
         behind_work = answer == CUDA_ERROR_NOT_READY;
     }
-    struct bracket *bracket = claim(queue, activity);
-    if (!bracket)
+    struct event_pair *pair = claim(stream, activity);
+    if (!pair)
         return NULL;
-    bracket->behind_work = behind_work;
-    bracket->has_start = behind_work && record(&bracket->start, queue->stream);
+    pair->behind_work = behind_work;
+    pair->has_start = behind_work && record(&pair->start, stream->handle);
 
     pthread_mutex_lock(&lock);
-    if (behind_work && !bracket->has_start) {
-        release_locked(bracket);
-        bracket = NULL;
+    if (behind_work && !pair->has_start) {
+        release_locked(pair);
+        pair = NULL;
     } else {
-        bracket->queue = queue;
-        *(queue->first_bracket ? &queue->last_bracket->next : &queue->first_bracket) = bracket;
-        queue->last_bracket = bracket;
+        pair->stream = stream;
+        *(stream->first_pair ? &stream->last_pair->next : &stream->first_pair) = pair;
+        stream->last_pair = pair;
     }
     pthread_mutex_unlock(&lock);
-    return bracket;
+    return pair;
 }
 
-struct bracket *bracket_open(struct queue *queue, enum activity activity, bool always_time)
+struct event_pair *event_pairs_open(struct watched_stream *stream, enum activity activity,
+                                    bool always_time)
 {
-    if (!gate_enter())
+    if (!pause_gate_enter())
         return NULL;
-    struct bracket *bracket =
-        queue_is_watched(queue) ? open_inside_gate(queue, activity, always_time) : NULL;
-    gate_leave();
-    return bracket;
+    struct event_pair *pair =
+        streams_is_watched(stream) ? open_inside_gate(stream, activity, always_time) : NULL;
+    pause_gate_leave();
+    return pair;
 }
 
-bool bracket_is_behind_work(const struct bracket *bracket)
+bool event_pairs_is_behind_work(const struct event_pair *pair)
 {
-    return bracket->behind_work;
+    return pair->behind_work;
 }
 
-void bracket_close(struct bracket *bracket, enum activity activity, bool still_queued,
-                   struct copy_timing timing)
+void event_pairs_close(struct event_pair *pair, enum activity activity, bool still_queued,
+                       struct copy_timing timing)
 {
     bool has_end = false;
-    if ((still_queued || timing.kind != TIMING_FINAL) && gate_enter()) {
-        has_end = bracket->queue && record(&bracket->end, bracket->queue->stream);
-        gate_leave();
+    if ((still_queued || timing.kind != TIMING_FINAL) && pause_gate_enter()) {
+        has_end = pair->stream && record(&pair->end, pair->stream->handle);
+        pause_gate_leave();
     }
     pthread_mutex_lock(&lock);
-    bracket->has_end = has_end;
-    bracket->activity = activity;
-    bracket->timing = timing;
-    bracket->state = CLOSED;
-    if (!bracket->queue)
-        release_locked(bracket);
+    pair->has_end = has_end;
+    pair->activity = activity;
+    pair->timing = timing;
+    pair->state = CLOSED;
+    if (!pair->stream)
+        release_locked(pair);
     pthread_mutex_unlock(&lock);
 }
 
-bool brackets_copy_outstanding(void)
+bool event_pairs_copy_outstanding(void)
 {
     return relaxed_load(&copies_outstanding) != 0;
 }
 
-static void count_transfer(const struct bracket *bracket)
+static void count_transfer(const struct event_pair *pair)
 {
-    const struct copy_timing *timing = &bracket->timing;
+    const struct copy_timing *timing = &pair->timing;
     float milliseconds;
-    if (timing->kind == TIMING_FINAL || !bracket->has_start || !bracket->has_end ||
-        driver.cuEventElapsedTime(&milliseconds, bracket->start, bracket->end) != CUDA_SUCCESS ||
+    if (timing->kind == TIMING_FINAL || !pair->has_start || !pair->has_end ||
+        driver.cuEventElapsedTime(&milliseconds, pair->start, pair->end) != CUDA_SUCCESS ||
         !(milliseconds > 0))
         return;
     uint64_t transfer_ns = (uint64_t)((double)milliseconds * (double)NS_PER_MS);
     if (timing->kind == TIMING_MISSING) {
-        counters_copy_time(bracket->activity, timing->bytes, transfer_ns, 0);
+        counters_copy_time(pair->activity, timing->bytes, transfer_ns, 0);
         return;
     }
     if (transfer_ns > timing->call_ns)
         transfer_ns = timing->call_ns;
-    counters_correct_transfer(bracket->activity, timing->transfer_ns, transfer_ns);
-    counters_learn_rate(bracket->activity, timing->bytes, transfer_ns);
+    counters_correct_transfer(pair->activity, timing->transfer_ns, transfer_ns);
+    counters_learn_rate(pair->activity, timing->bytes, transfer_ns);
 }
 
 /* Reads only what the thread of an open bracket no longer writes. */
-static struct bracket *peek(struct queue *queue, bool *is_closed, enum activity *activity)
+static struct event_pair *peek(struct watched_stream *stream, bool *is_closed,
+                               enum activity *activity)
 {
     pthread_mutex_lock(&lock);
-    struct bracket *bracket = queue->first_bracket;
-    if (bracket) {
-        *is_closed = bracket->state == CLOSED;
-        *activity = bracket->activity;
+    struct event_pair *pair = stream->first_pair;
+    if (pair) {
+        *is_closed = pair->state == CLOSED;
+        *activity = pair->activity;
     }
     pthread_mutex_unlock(&lock);
-    return bracket;
+    return pair;
 }
 
-bool brackets_poll(struct queue *queue, enum activity *activity, struct feeder **feeder)
+bool event_pairs_poll(struct watched_stream *stream, enum activity *activity,
+                      struct program_thread **thread)
 {
     bool is_closed;
-    struct bracket *bracket;
-    while ((bracket = peek(queue, &is_closed, activity))) {
+    struct event_pair *pair;
+    while ((pair = peek(stream, &is_closed, activity))) {
         if (!is_closed ||
-            (bracket->has_end && driver.cuEventQuery(bracket->end) == CUDA_ERROR_NOT_READY)) {
-            *feeder = bracket->feeder;
-            return !bracket->has_start || driver.cuEventQuery(bracket->start) == CUDA_SUCCESS;
+            (pair->has_end && driver.cuEventQuery(pair->end) == CUDA_ERROR_NOT_READY)) {
+            *thread = pair->thread;
+            return !pair->has_start || driver.cuEventQuery(pair->start) == CUDA_SUCCESS;
         }
-        count_transfer(bracket);
+        count_transfer(pair);
         pthread_mutex_lock(&lock);
-        queue->first_bracket = bracket->next;
-        release_locked(bracket);
+        stream->first_pair = pair->next;
+        release_locked(pair);
         pthread_mutex_unlock(&lock);
     }
     return false;
 }
 
-void brackets_drop_queue(struct queue *queue)
+void event_pairs_drop_stream(struct watched_stream *stream)
 {
     pthread_mutex_lock(&lock);
-    for (struct bracket *bracket = queue->first_bracket; bracket; bracket = bracket->next) {
-        bracket->queue = NULL;
-        if (bracket->state == CLOSED)
-            release_locked(bracket);
+    for (struct event_pair *pair = stream->first_pair; pair; pair = pair->next) {
+        pair->stream = NULL;
+        if (pair->state == CLOSED)
+            release_locked(pair);
     }
-    queue->first_bracket = NULL;
+    stream->first_pair = NULL;
     pthread_mutex_unlock(&lock);
 }
 
-void brackets_drop_device(const struct device *device, bool may_call_driver)
+void event_pairs_drop_device(const struct device *device, bool may_call_driver)
 {
-    for (struct bracket *bracket = brackets; bracket < brackets + BRACKETS_MAX; bracket++) {
+    for (struct event_pair *pair = pairs; pair < pairs + PAIRS_MAX; pair++) {
         CUevent events[2] = {NULL, NULL};
         pthread_mutex_lock(&lock);
-        if (bracket->context && (!device || bracket->device == device)) {
-            events[0] = bracket->start;
-            events[1] = bracket->end;
-            bracket->start = bracket->end = NULL;
-            bracket->context = NULL;
+        if (pair->context && (!device || pair->device == device)) {
+            events[0] = pair->start;
+            events[1] = pair->end;
+            pair->start = pair->end = NULL;
+            pair->context = NULL;
         }
         pthread_mutex_unlock(&lock);
         for (size_t i = 0; i < 2; i++)

@@ -18,20 +18,22 @@ struct copy_timing {
 
 /* Before the operation, on its own thread. `activity` is the copy, or ACTIVITY_NONE for a wait.
  * The first event is left out on an empty stream, unless `always_time`. May return NULL. */
-struct bracket *bracket_open(struct queue *queue, enum activity activity, bool always_time);
-bool bracket_is_behind_work(const struct bracket *bracket);
+struct event_pair *event_pairs_open(struct watched_stream *stream, enum activity activity,
+                                    bool always_time);
+bool event_pairs_is_behind_work(const struct event_pair *pair);
 /* After it. `still_queued`: the operation may outlast the call. */
-void bracket_close(struct bracket *bracket, enum activity activity, bool still_queued,
-                   struct copy_timing timing);
+void event_pairs_close(struct event_pair *pair, enum activity activity, bool still_queued,
+                       struct copy_timing timing);
 
-bool brackets_copy_outstanding(void);
+bool event_pairs_copy_outstanding(void);
 
 /* For the sampler, inside the gate: retires the queue's finished brackets, and says whether the
  * stream is now within one; if so, whose it is and what for. */
-bool brackets_poll(struct queue *queue, enum activity *activity, struct feeder **feeder);
+bool event_pairs_poll(struct watched_stream *stream, enum activity *activity,
+                      struct program_thread **thread);
 
 /* While the gate is shut; a device's queues go before it. A NULL device means all. */
-void brackets_drop_queue(struct queue *queue);
-void brackets_drop_device(const struct device *device, bool may_call_driver);
+void event_pairs_drop_stream(struct watched_stream *stream);
+void event_pairs_drop_device(const struct device *device, bool may_call_driver);
 
 #endif

@@ -11,57 +11,57 @@
 #define NAP_NS (50 * NS_PER_US)
 #define EXIT_PATIENCE_NS NS_PER_S
 
-_Atomic uint64_t gate_pauses;
+_Atomic uint64_t pause_gate_pauses;
 static atomic_uint program_inside;
 static _Atomic(const struct device *) sampler_at;
 /* A signal handler that calls exit must not wait for the call that it interrupted. */
 static THREAD_LOCAL unsigned own_entries;
 
-bool gate_enter(void)
+bool pause_gate_enter(void)
 {
-    if (gate_is_shut())
+    if (pause_gate_is_shut())
         return false;
     own_entries++;
     atomic_fetch_add(&program_inside, 1);
-    if ((uint32_t)atomic_load(&gate_pauses) == 0)
+    if ((uint32_t)atomic_load(&pause_gate_pauses) == 0)
         return true;
-    gate_leave();
+    pause_gate_leave();
     return false;
 }
 
-void gate_leave(void)
+void pause_gate_leave(void)
 {
     atomic_fetch_sub(&program_inside, 1);
     own_entries--;
 }
 
-bool gate_sampler_enter(const struct device *device)
+bool pause_gate_sampler_enter(const struct device *device)
 {
     atomic_store(&sampler_at, device);
-    if ((uint32_t)atomic_load(&gate_pauses) == 0)
+    if ((uint32_t)atomic_load(&pause_gate_pauses) == 0)
         return true;
-    gate_sampler_leave();
+    pause_gate_sampler_leave();
     return false;
 }
 
-void gate_sampler_leave(void)
+void pause_gate_sampler_leave(void)
 {
     atomic_store(&sampler_at, NULL);
 }
 
-bool gate_sampler_is_inside(void)
+bool pause_gate_sampler_is_inside(void)
 {
     return atomic_load(&sampler_at) != NULL;
 }
 
-void gate_shut(void)
+void pause_gate_shut(void)
 {
-    atomic_fetch_add(&gate_pauses, (UINT64_C(1) << 32) + 1);
+    atomic_fetch_add(&pause_gate_pauses, (UINT64_C(1) << 32) + 1);
 }
 
-void gate_reopen(void)
+void pause_gate_reopen(void)
 {
-    atomic_fetch_sub(&gate_pauses, 1);
+    atomic_fetch_sub(&pause_gate_pauses, 1);
 }
 
 /* `since_ns` starts at 0. Returns false when it is time to give up. */
@@ -76,25 +76,25 @@ static bool wait_a_little(uint64_t *since_ns)
     return !exit_has_begun() || now_ns < exit_began_ns + EXIT_PATIENCE_NS;
 }
 
-void gate_await_program(void)
+void pause_gate_await_program(void)
 {
     uint64_t since_ns = 0;
     while (atomic_load(&program_inside) > own_entries && wait_a_little(&since_ns))
         continue;
 }
 
-void gate_await_sampler(const struct device *device)
+void pause_gate_await_sampler(const struct device *device)
 {
     uint64_t since_ns = 0;
-    while ((device ? atomic_load(&sampler_at) == device : gate_sampler_is_inside()) &&
+    while ((device ? atomic_load(&sampler_at) == device : pause_gate_sampler_is_inside()) &&
            wait_a_little(&since_ns))
         continue;
 }
 
-void gate_close(void)
+void pause_gate_close(void)
 {
     exit_begin();
-    gate_shut();
-    gate_await_program();
-    gate_await_sampler(NULL);
+    pause_gate_shut();
+    pause_gate_await_program();
+    pause_gate_await_sampler(NULL);
 }

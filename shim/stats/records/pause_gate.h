@@ -12,29 +12,29 @@
 struct device;
 
 /* The pauses in force in the low half; in the high half, how many there have been. */
-extern _Atomic uint64_t gate_pauses;
+extern _Atomic uint64_t pause_gate_pauses;
 
-static inline bool gate_is_shut(void)
+static inline bool pause_gate_is_shut(void)
 {
-    return (uint32_t)relaxed_load(&gate_pauses) != 0;
+    return (uint32_t)relaxed_load(&pause_gate_pauses) != 0;
 }
 
 /* For the program's threads, which use only the stream of the call that they are in. */
-bool gate_enter(void);
-void gate_leave(void);
+bool pause_gate_enter(void);
+void pause_gate_leave(void);
 
 /* For the sampler, which may use every stream of the device. */
-bool gate_sampler_enter(const struct device *device);
-void gate_sampler_leave(void);
-bool gate_sampler_is_inside(void);
+bool pause_gate_sampler_enter(const struct device *device);
+void pause_gate_sampler_leave(void);
+bool pause_gate_sampler_is_inside(void);
 
-void gate_shut(void);
-void gate_reopen(void);
+void pause_gate_shut(void);
+void pause_gate_reopen(void);
 /* While it is shut. A NULL device means any. */
-void gate_await_program(void);
-void gate_await_sampler(const struct device *device);
+void pause_gate_await_program(void);
+void pause_gate_await_sampler(const struct device *device);
 
 /* For good, at exit. Gives up on a thread that stays stuck, and so does every wait from then on. */
-void gate_close(void);
+void pause_gate_close(void);
 
 #endif

@@ -11,136 +11,136 @@
 /* A key lies within this many slots of its hash, so removal needs no tombstone. */
 #define REACH 16
 
-static _Atomic uint64_t keys[QUEUES_MAX]; /* 0: free */
-static struct queue queues[QUEUES_MAX];
+static _Atomic uint64_t keys[STREAMS_MAX]; /* 0: free */
+static struct watched_stream streams[STREAMS_MAX];
 /* Lets the sampler pass over other devices' queues, which may come and go under its eyes. */
-static _Atomic(const struct device *) owners[QUEUES_MAX];
+static _Atomic(const struct device *) owners[STREAMS_MAX];
 /* For adding and removing. Taken before the brackets' lock; never held across a driver call. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static bool is_implicit(CUstream stream)
+static bool is_implicit(CUstream handle)
 {
-    return stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    return handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
 }
 
 /* Implicit streams are named by their context, with a tag in bits that no handle uses. */
-static inline uint64_t key_of(CUstream stream, CUcontext context)
+static inline uint64_t key_of(CUstream handle, CUcontext context)
 {
-    if (!is_implicit(stream))
-        return (uintptr_t)stream;
-    uint64_t tag = stream == CU_STREAM_LEGACY ? 1 : 2 + feeder_index(feeder_self());
+    if (!is_implicit(handle))
+        return (uintptr_t)handle;
+    uint64_t tag = handle == CU_STREAM_LEGACY ? 1 : 2 + threads_index(threads_self());
     return (uintptr_t)context ^ tag << 52;
 }
 
 static size_t slot_of(uint64_t key, size_t step)
 {
-    return ((key * UINT64_C(0x9e3779b97f4a7c15) >> 54) + step) % QUEUES_MAX;
+    return ((key * UINT64_C(0x9e3779b97f4a7c15) >> 54) + step) % STREAMS_MAX;
 }
 
-static inline struct queue *look_up(uint64_t key)
+static inline struct watched_stream *look_up(uint64_t key)
 {
     for (size_t step = 0; step < REACH; step++) {
         size_t slot = slot_of(key, step);
         if (atomic_load_explicit(&keys[slot], memory_order_acquire) == key)
-            return &queues[slot];
+            return &streams[slot];
     }
     return NULL;
 }
 
-HOT struct queue *queue_find(CUstream stream)
+HOT struct watched_stream *streams_find(CUstream handle)
 {
     CUcontext context = NULL;
-    if (is_implicit(stream) && driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS)
+    if (is_implicit(handle) && driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS)
         return NULL;
-    return look_up(key_of(stream, context));
+    return look_up(key_of(handle, context));
 }
 
-static struct queue *insert(const struct queue *model)
+static struct watched_stream *insert(const struct watched_stream *model)
 {
-    uint64_t key = key_of(model->stream, model->context);
+    uint64_t key = key_of(model->handle, model->context);
     pthread_mutex_lock(&lock);
-    struct queue *queue = look_up(key);
-    for (size_t step = 0; !queue && step < REACH; step++) {
+    struct watched_stream *stream = look_up(key);
+    for (size_t step = 0; !stream && step < REACH; step++) {
         size_t slot = slot_of(key, step);
         if (relaxed_load(&keys[slot]) != 0)
             continue;
-        queue = &queues[slot];
-        *queue = *model;
-        if (!queue->legacy)
-            queue->legacy = queue;
-        atomic_store(&owners[slot], queue->device);
+        stream = &streams[slot];
+        *stream = *model;
+        if (!stream->legacy)
+            stream->legacy = stream;
+        atomic_store(&owners[slot], stream->device);
         atomic_store(&keys[slot], key);
     }
     pthread_mutex_unlock(&lock);
-    return queue;
+    return stream;
 }
 
-static struct queue *describe_and_insert(CUstream stream)
+static struct watched_stream *describe_and_insert(CUstream handle)
 {
-    struct queue model = {.stream = CU_STREAM_LEGACY};
+    struct watched_stream model = {.handle = CU_STREAM_LEGACY};
     unsigned flags = 0;
-    bool known = is_implicit(stream)
+    bool known = is_implicit(handle)
                      ? driver.cuCtxGetCurrent(&model.context) == CUDA_SUCCESS
-                     : driver.cuStreamGetCtx(stream, &model.context) == CUDA_SUCCESS &&
-                           driver.cuStreamGetFlags(stream, &flags) == CUDA_SUCCESS;
+                     : driver.cuStreamGetCtx(handle, &model.context) == CUDA_SUCCESS &&
+                           driver.cuStreamGetFlags(handle, &flags) == CUDA_SUCCESS;
     if (!known || !model.context)
         return NULL;
     model.device = device_of_context(model.context);
     model.legacy = model.device ? insert(&model) : NULL;
     if (!model.legacy)
         return NULL;
-    model.stream = stream;
+    model.handle = handle;
     model.non_blocking = flags & CU_STREAM_NON_BLOCKING;
     return insert(&model);
 }
 
-struct queue *queue_add(CUstream stream)
+struct watched_stream *streams_add(CUstream handle)
 {
-    if (!gate_enter())
+    if (!pause_gate_enter())
         return NULL;
-    struct queue *queue = describe_and_insert(stream);
-    gate_leave();
-    return queue;
+    struct watched_stream *stream = describe_and_insert(handle);
+    pause_gate_leave();
+    return stream;
 }
 
-size_t queues_list(const struct device *device, struct queue **list)
+size_t streams_list(const struct device *device, struct watched_stream **list)
 {
     size_t count = 0;
-    for (size_t slot = 0; slot < QUEUES_MAX; slot++)
+    for (size_t slot = 0; slot < STREAMS_MAX; slot++)
         if (atomic_load_explicit(&owners[slot], memory_order_acquire) == device)
-            list[count++] = &queues[slot];
+            list[count++] = &streams[slot];
     return count;
 }
 
-static void remove_queue(struct queue *queue)
+static void remove_stream(struct watched_stream *stream)
 {
-    brackets_drop_queue(queue);
-    atomic_store(&owners[queue - queues], NULL);
-    atomic_store(&keys[queue - queues], 0);
+    event_pairs_drop_stream(stream);
+    atomic_store(&owners[stream - streams], NULL);
+    atomic_store(&keys[stream - streams], 0);
 }
 
-void queues_drop_stream(CUstream stream)
+void streams_drop(CUstream handle)
 {
-    if (!stream || is_implicit(stream))
+    if (!handle || is_implicit(handle))
         return;
     pthread_mutex_lock(&lock);
-    struct queue *queue = look_up(key_of(stream, NULL));
-    if (queue)
-        remove_queue(queue);
+    struct watched_stream *stream = look_up(key_of(handle, NULL));
+    if (stream)
+        remove_stream(stream);
     pthread_mutex_unlock(&lock);
 }
 
-const struct device *queues_device_of(CUcontext context)
+const struct device *streams_device_of(CUcontext context)
 {
-    const struct queue *legacy = look_up(key_of(CU_STREAM_LEGACY, context));
-    return legacy ? atomic_load(&owners[legacy - queues]) : NULL;
+    const struct watched_stream *legacy = look_up(key_of(CU_STREAM_LEGACY, context));
+    return legacy ? atomic_load(&owners[legacy - streams]) : NULL;
 }
 
-void queues_drop_device(const struct device *device)
+void streams_drop_device(const struct device *device)
 {
     pthread_mutex_lock(&lock);
-    for (size_t slot = 0; slot < QUEUES_MAX; slot++)
-        if (relaxed_load(&keys[slot]) != 0 && (!device || queues[slot].device == device))
-            remove_queue(&queues[slot]);
+    for (size_t slot = 0; slot < STREAMS_MAX; slot++)
+        if (relaxed_load(&keys[slot]) != 0 && (!device || streams[slot].device == device))
+            remove_stream(&streams[slot]);
     pthread_mutex_unlock(&lock);
 }

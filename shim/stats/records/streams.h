@@ -7,48 +7,48 @@
 #include "stats/records/activity.h"
 #include "stats/records/devices.h"
 
-#define QUEUES_MAX 1024
+#define STREAMS_MAX 1024
 
-struct queue {
-    CUstream stream; /* CU_STREAM_PER_THREAD is for its own thread only */
+struct watched_stream {
+    CUstream handle; /* CU_STREAM_PER_THREAD is for its own thread only */
     CUcontext context;
     struct device *device;
-    struct queue *legacy; /* of the same context; may be this one */
+    struct watched_stream *legacy; /* of the same context; may be this one */
     bool non_blocking;
 
     _Atomic uint64_t launched; /* the device's number for the latest launch here */
     _Atomic uint64_t finished; /* `launched` when the stream was last known to be empty */
     /* The latest copy that has no bracket, and when it is sure to be over if nothing delays it. */
-    _Atomic enum activity loose_copy;
-    _Atomic uint64_t loose_copy_until_ns;
+    _Atomic enum activity unpaired_copy;
+    _Atomic uint64_t unpaired_copy_until_ns;
 
-    struct bracket *first_bracket, *last_bracket; /* under the brackets' lock */
+    struct event_pair *first_pair, *last_pair; /* under the brackets' lock */
 
     /* The sampler's own. */
     uint64_t seen_launched;
     uint64_t last_launch_ns;
-    bool stalled;
+    bool is_within_pair;
 };
 
 /* The calling thread's meaning of `stream`, or NULL if that is not watched. */
-struct queue *queue_find(CUstream stream);
+struct watched_stream *streams_find(CUstream handle);
 /* Starts to watch a stream that the driver has just accepted. NULL if that cannot be done now. */
-struct queue *queue_add(CUstream stream);
+struct watched_stream *streams_add(CUstream handle);
 
 /* Inside the gate: whether a queue that was found outside has not been dropped since. */
-static inline bool queue_is_watched(const struct queue *queue)
+static inline bool streams_is_watched(const struct watched_stream *stream)
 {
-    return queue_find(queue->stream) == queue;
+    return streams_find(stream->handle) == stream;
 }
 
 /* Fills `list`, which has room for QUEUES_MAX, and returns the count. For the sampler. */
-size_t queues_list(const struct device *device, struct queue **list);
+size_t streams_list(const struct device *device, struct watched_stream **list);
 
 /* NULL if nothing is watched in the context. */
-const struct device *queues_device_of(CUcontext context);
+const struct device *streams_device_of(CUcontext context);
 
 /* A NULL device means all. */
-void queues_drop_stream(CUstream stream);
-void queues_drop_device(const struct device *device);
+void streams_drop(CUstream handle);
+void streams_drop_device(const struct device *device);
 
 #endif

@@ -4,10 +4,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-THREAD_LOCAL struct feeder *feeder_of_thread;
+THREAD_LOCAL struct program_thread *threads_own_slot;
 
-static struct feeder slots[FEEDERS_MAX + 1];
-static struct feeder *const shared_slot = &slots[FEEDERS_MAX];
+static struct program_thread slots[THREADS_MAX + 1];
+static struct program_thread *const shared_slot = &slots[THREADS_MAX];
 static atomic_uint used;
 static pthread_key_t exit_key;
 static bool have_exit_key, slots_count_alone;
@@ -15,26 +15,26 @@ static pid_t main_tid;
 
 static void leave(void *slot)
 {
-    struct feeder *feeder = slot;
+    struct program_thread *thread = slot;
     /* Another key's destructor may still call CUDA. */
-    feeder_of_thread = shared_slot;
-    relaxed_store(&feeder->call, ACTIVITY_NONE);
-    relaxed_store(&feeder->devices, 0);
-    atomic_store(&feeder->tid, 0);
+    threads_own_slot = shared_slot;
+    relaxed_store(&thread->call, ACTIVITY_NONE);
+    relaxed_store(&thread->devices, 0);
+    atomic_store(&thread->tid, 0);
 }
 
-void feeders_start(bool is_traced)
+void threads_start(bool is_traced)
 {
     slots_count_alone = !is_traced;
     main_tid = getpid();
     have_exit_key = pthread_key_create(&exit_key, leave) == 0;
 }
 
-struct feeder *feeder_join(void)
+struct program_thread *threads_claim_slot(void)
 {
     pid_t tid = (pid_t)syscall(SYS_gettid);
-    feeder_of_thread = shared_slot;
-    for (unsigned i = 0; i < FEEDERS_MAX; i++) {
+    threads_own_slot = shared_slot;
+    for (unsigned i = 0; i < THREADS_MAX; i++) {
         pid_t vacant = 0;
         if (!atomic_compare_exchange_strong(&slots[i].tid, &vacant, tid))
             continue;
@@ -47,39 +47,39 @@ struct feeder *feeder_join(void)
         unsigned count = atomic_load(&used);
         while (count <= i && !atomic_compare_exchange_weak(&used, &count, i + 1))
             continue;
-        feeder_of_thread = &slots[i];
+        threads_own_slot = &slots[i];
         break;
     }
-    return feeder_of_thread;
+    return threads_own_slot;
 }
 
-unsigned feeders_count(void)
+unsigned threads_count(void)
 {
     return atomic_load(&used);
 }
 
-struct feeder *feeder_at(unsigned index)
+struct program_thread *threads_at(unsigned index)
 {
     return &slots[index];
 }
 
-unsigned feeder_index(const struct feeder *feeder)
+unsigned threads_index(const struct program_thread *thread)
 {
-    return (unsigned)(feeder - slots);
+    return (unsigned)(thread - slots);
 }
 
-bool feeder_is_main(const struct feeder *feeder)
+bool threads_is_main(const struct program_thread *thread)
 {
-    return relaxed_load(&feeder->tid) == main_tid;
+    return relaxed_load(&thread->tid) == main_tid;
 }
 
-static void add_counts(struct report *report, struct feeder *feeder)
+static void add_counts(struct report *report, struct program_thread *thread)
 {
-    report->launches += relaxed_load(&feeder->launches);
-    report->sync.count += relaxed_load(&feeder->syncs);
-    report->sync.blocked_ns += relaxed_load(&feeder->sync_ns);
+    report->launches += relaxed_load(&thread->launches);
+    report->sync.count += relaxed_load(&thread->syncs);
+    report->sync.blocked_ns += relaxed_load(&thread->sync_ns);
     for (size_t i = 0; i < DIRECTION_COUNT; i++) {
-        struct tiny_copies *tiny = &feeder->tiny[i];
+        struct tiny_copies *tiny = &thread->tiny[i];
         struct report_copies *small = &report->directions[i].classes[COPY_SMALL];
         struct report_tally *passed = &report->directions[i].passed[PASS_SMALL];
         uint64_t count = relaxed_load(&tiny->count);
@@ -94,9 +94,9 @@ static void add_counts(struct report *report, struct feeder *feeder)
     }
 }
 
-void feeders_fill(struct report *report)
+void threads_fill(struct report *report)
 {
     add_counts(report, shared_slot);
-    for (unsigned i = 0; i < feeders_count(); i++)
+    for (unsigned i = 0; i < threads_count(); i++)
         add_counts(report, &slots[i]);
 }

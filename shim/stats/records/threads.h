@@ -8,10 +8,10 @@
 #include "common/thread.h"
 #include "stats/records/activity.h"
 
-#define FEEDERS_MAX 256
+#define THREADS_MAX 256
 
 /* Sampled time that waits for its thread to say where in the program it was spent. */
-struct debt {
+struct unplaced_time {
     _Atomic uint64_t idle_ns;
     _Atomic uint64_t busy_ns;
 };
@@ -20,12 +20,13 @@ struct tiny_copies {
     _Atomic uint64_t count, bytes, transfer_ns, queue_wait_ns;
 };
 
-struct feeder {
+struct program_thread {
     /* Written by the thread itself, and laid out so that a frequent call touches two cache lines.
      * The counts are those of every thread that has held the slot. */
     _Alignas(128) _Atomic enum activity call;
-    atomic_uint devices;  /* a bit for each that it has launched on */
-    atomic_uint owing;    /* a bit for each activity with a debt that is due; the sampler sets it */
+    atomic_uint devices; /* a bit for each that it has launched on */
+    atomic_uint
+        due_activities;   /* a bit for each activity with a debt that is due; the sampler sets it */
     bool counts_alone;    /* the slot is not shared, and no trace is kept */
     bool expects_no_wait; /* a tiny copy has left its next synchronisation little to wait for */
     _Atomic uint64_t call_start_ns;
@@ -37,7 +38,7 @@ struct feeder {
     _Atomic pid_t tid; /* 0: the slot is free */
     _Atomic clockid_t cpu_clock;
 
-    struct debt debts[ACTIVITY_COUNT];
+    struct unplaced_time unplaced[ACTIVITY_COUNT];
 
     /* The sampler's own. */
     uint64_t seen_launches;
@@ -45,19 +46,19 @@ struct feeder {
     uint64_t cpu_ns, cpu_read_at_ns;
 };
 
-extern THREAD_LOCAL struct feeder *feeder_of_thread;
+extern THREAD_LOCAL struct program_thread *threads_own_slot;
 
-void feeders_start(bool is_traced);
-struct feeder *feeder_join(void);
+void threads_start(bool is_traced);
+struct program_thread *threads_claim_slot(void);
 
 /* Never NULL: threads beyond FEEDERS_MAX share a slot that is not sampled. */
-static inline struct feeder *feeder_self(void)
+static inline struct program_thread *threads_self(void)
 {
-    return feeder_of_thread ? feeder_of_thread : feeder_join();
+    return threads_own_slot ? threads_own_slot : threads_claim_slot();
 }
 
-static inline void feeder_enter(struct feeder *self, enum activity call, uint64_t start_ns,
-                                uint64_t own_ns)
+static inline void threads_enter_call(struct program_thread *self, enum activity call,
+                                      uint64_t start_ns, uint64_t own_ns)
 {
     relaxed_store(&self->call_start_ns, start_ns);
     relaxed_store(&self->call_own_ns, own_ns);
@@ -65,12 +66,12 @@ static inline void feeder_enter(struct feeder *self, enum activity call, uint64_
 }
 
 /* Slots up to feeders_count() have been used; some may be free again. */
-unsigned feeders_count(void);
-struct feeder *feeder_at(unsigned index);
-unsigned feeder_index(const struct feeder *feeder);
-bool feeder_is_main(const struct feeder *feeder);
+unsigned threads_count(void);
+struct program_thread *threads_at(unsigned index);
+unsigned threads_index(const struct program_thread *thread);
+bool threads_is_main(const struct program_thread *thread);
 
 /* Adds what the threads have counted for themselves. */
-void feeders_fill(struct report *report);
+void threads_fill(struct report *report);
 
 #endif

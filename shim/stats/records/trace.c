@@ -59,7 +59,7 @@ HOT void trace_call(enum activity call, uint64_t start_ns, uint64_t length_ns, u
 {
     if (trace_is_on())
         offer(&calls, (struct event){start_ns, length_ns, bytes, queue_wait_ns, call, 0},
-              (unsigned)relaxed_load(&feeder_self()->tid));
+              (unsigned)relaxed_load(&threads_self()->tid));
 }
 
 void trace_gap(unsigned ordinal, enum cause cause, uint64_t start_ns, uint64_t length_ns)

@@ -16,12 +16,12 @@ struct sample {
 
 /* For the sampler, outside the gate, with one sample for each of REPORT_DEVICES. Returns whether
  * any device has had work since the last call. */
-bool accounts_enter(const struct sample *samples);
+bool classify_samples(const struct sample *samples);
 
 /* For the sampler: whether launches have been microseconds apart for some time. */
-bool accounts_launches_are_rapid(void);
+bool classify_launches_are_rapid(void);
 
 /* Fills in the window, the devices and the sites. One caller at a time. */
-void accounts_fill(struct report *report);
+void classify_fill(struct report *report);
 
 #endif

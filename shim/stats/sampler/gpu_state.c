@@ -7,9 +7,9 @@
 #define RECENT_LAUNCH_NS NS_PER_S
 
 /* One context's queues, its legacy one among them. */
-struct family {
-    struct queue *legacy;
-    struct queue **members;
+struct stream_group {
+    struct watched_stream *legacy;
+    struct watched_stream **members;
     size_t count;
     struct gpu_state *state;
     uint64_t now_ns;
@@ -21,115 +21,116 @@ static void raise_to(struct gpu_state *state, struct gpu_state found)
         *state = found;
 }
 
-static bool has_kernels(struct queue *queue)
+static bool has_kernels(struct watched_stream *stream)
 {
-    return relaxed_load(&queue->launched) != relaxed_load(&queue->finished);
+    return relaxed_load(&stream->launched) != relaxed_load(&stream->finished);
 }
 
 /* Whether the answer for `asked` speaks for `member`. */
-static bool covers(const struct queue *asked, const struct queue *member)
+static bool covers(const struct watched_stream *asked, const struct watched_stream *member)
 {
     return member == asked || (asked == asked->legacy && !member->non_blocking);
 }
 
 /* A busy stream is computing, unless no kernel can be left on it and a copy can. One that has only
  * ever copied is waiting for an event. */
-static struct gpu_state explain_busy(const struct family *family, const struct queue *asked)
+static struct gpu_state explain_busy(const struct stream_group *group,
+                                     const struct watched_stream *asked)
 {
     struct gpu_state found = {.kind = GPU_IDLE};
     bool ever_launched = false;
-    for (size_t i = 0; i < family->count; i++) {
-        struct queue *member = family->members[i];
+    for (size_t i = 0; i < group->count; i++) {
+        struct watched_stream *member = group->members[i];
         if (!covers(asked, member))
             continue;
         if (has_kernels(member))
             return (struct gpu_state){.kind = GPU_COMPUTING};
         ever_launched |= member->seen_launched != 0;
-        if (family->now_ns < relaxed_load(&member->loose_copy_until_ns))
-            found =
-                (struct gpu_state){.kind = GPU_COPYING, .copy = relaxed_load(&member->loose_copy)};
+        if (group->now_ns < relaxed_load(&member->unpaired_copy_until_ns))
+            found = (struct gpu_state){.kind = GPU_COPYING,
+                                       .copy = relaxed_load(&member->unpaired_copy)};
     }
     if (found.kind == GPU_IDLE && ever_launched)
         found.kind = GPU_COMPUTING; /* a memset, or a copy within the device */
     return found;
 }
 
-static void ask(const struct family *family, const struct queue *queue)
+static void ask(const struct stream_group *group, const struct watched_stream *stream)
 {
-    if (family->state->kind == GPU_COMPUTING)
+    if (group->state->kind == GPU_COMPUTING)
         return;
-    CUresult answer = driver.cuStreamQuery(queue->stream);
+    CUresult answer = driver.cuStreamQuery(stream->handle);
     if (answer == CUDA_ERROR_NOT_READY) {
-        raise_to(family->state, explain_busy(family, queue));
+        raise_to(group->state, explain_busy(group, stream));
     } else if (answer == CUDA_SUCCESS) {
-        for (size_t i = 0; i < family->count; i++)
-            if (covers(queue, family->members[i]))
-                relaxed_store(&family->members[i]->finished, family->members[i]->seen_launched);
+        for (size_t i = 0; i < group->count; i++)
+            if (covers(stream, group->members[i]))
+                relaxed_store(&group->members[i]->finished, group->members[i]->seen_launched);
     } else {
-        raise_to(family->state, (struct gpu_state){.kind = GPU_UNKNOWN});
+        raise_to(group->state, (struct gpu_state){.kind = GPU_UNKNOWN});
     }
 }
 
 /* Returns whether a stream that the legacy one waits for is within a bracket. */
-static bool poll_brackets(const struct family *family)
+static bool poll_pairs(const struct stream_group *group)
 {
     bool any_blocking = false;
-    for (size_t i = 0; i < family->count; i++) {
-        struct queue *queue = family->members[i];
-        uint64_t launched = relaxed_load(&queue->launched);
-        if (launched != queue->seen_launched)
-            queue->last_launch_ns = family->now_ns;
-        queue->seen_launched = launched;
+    for (size_t i = 0; i < group->count; i++) {
+        struct watched_stream *stream = group->members[i];
+        uint64_t launched = relaxed_load(&stream->launched);
+        if (launched != stream->seen_launched)
+            stream->last_launch_ns = group->now_ns;
+        stream->seen_launched = launched;
 
         struct gpu_state found = {.kind = GPU_COPYING};
-        queue->stalled = brackets_poll(queue, &found.copy, &found.copier);
-        if (queue->stalled && activity_is_copy(found.copy))
-            raise_to(family->state, found);
-        any_blocking |= queue->stalled && !queue->non_blocking;
+        stream->is_within_pair = event_pairs_poll(stream, &found.copy, &found.copier);
+        if (stream->is_within_pair && activity_is_copy(found.copy))
+            raise_to(group->state, found);
+        any_blocking |= stream->is_within_pair && !stream->non_blocking;
     }
     return any_blocking;
 }
 
-static void read_family(const struct family *family)
+static void read_group(const struct stream_group *group)
 {
-    if (driver.cuCtxSetCurrent(family->legacy->context) != CUDA_SUCCESS) {
-        raise_to(family->state, (struct gpu_state){.kind = GPU_UNKNOWN});
+    if (driver.cuCtxSetCurrent(group->legacy->context) != CUDA_SUCCESS) {
+        raise_to(group->state, (struct gpu_state){.kind = GPU_UNKNOWN});
         return;
     }
     /* The legacy stream answers for all blocking ones, unless one of them is busy with a copy:
      * then they are asked one by one. While the legacy stream itself copies, none of them runs. */
-    bool one_by_one = poll_brackets(family);
+    bool one_by_one = poll_pairs(group);
     if (!one_by_one)
-        ask(family, family->legacy);
-    for (size_t i = 0; i < family->count; i++) {
-        struct queue *queue = family->members[i];
-        if (queue->stalled || queue == family->legacy ||
-            (!queue->non_blocking && (!one_by_one || family->legacy->stalled)))
+        ask(group, group->legacy);
+    for (size_t i = 0; i < group->count; i++) {
+        struct watched_stream *stream = group->members[i];
+        if (stream->is_within_pair || stream == group->legacy ||
+            (!stream->non_blocking && (!one_by_one || group->legacy->is_within_pair)))
             continue;
-        if (queue->stream != CU_STREAM_PER_THREAD)
-            ask(family, queue);
-        else if (has_kernels(queue) && family->now_ns - queue->last_launch_ns < RECENT_LAUNCH_NS)
-            family->state->kind = GPU_COMPUTING; /* only its own thread could ask */
+        if (stream->handle != CU_STREAM_PER_THREAD)
+            ask(group, stream);
+        else if (has_kernels(stream) && group->now_ns - stream->last_launch_ns < RECENT_LAUNCH_NS)
+            group->state->kind = GPU_COMPUTING; /* only its own thread could ask */
     }
 }
 
 struct gpu_state gpu_state_read(const struct device *device, uint64_t now_ns)
 {
-    static struct queue *queues[QUEUES_MAX];
-    static struct queue *members[QUEUES_MAX];
+    static struct watched_stream *streams[STREAMS_MAX];
+    static struct watched_stream *members[STREAMS_MAX];
     struct gpu_state state = {.kind = GPU_IDLE};
-    size_t count = queues_list(device, queues);
+    size_t count = streams_list(device, streams);
     for (size_t i = 0; i < count; i++) {
-        if (queues[i]->legacy != queues[i])
+        if (streams[i]->legacy != streams[i])
             continue;
-        struct family family = {queues[i], members, 0, &state, now_ns};
+        struct stream_group group = {streams[i], members, 0, &state, now_ns};
         for (size_t j = 0; j < count; j++)
-            if (queues[j]->legacy == family.legacy)
-                members[family.count++] = queues[j];
-        read_family(&family);
+            if (streams[j]->legacy == group.legacy)
+                members[group.count++] = streams[j];
+        read_group(&group);
     }
     for (size_t i = 0; i < count; i++)
-        state.streams_with_kernels += has_kernels(queues[i]);
+        state.streams_with_kernels += has_kernels(streams[i]);
     if (count)
         driver.cuCtxSetCurrent(NULL);
     return state;

@@ -14,7 +14,7 @@ struct gpu_state {
         GPU_COMPUTING,
     } kind;
     enum activity copy;            /* when copying */
-    struct feeder *copier;         /* its thread, if known */
+    struct program_thread *copier; /* its thread, if known */
     unsigned streams_with_kernels; /* as far as they have not been seen to finish */
 };
 

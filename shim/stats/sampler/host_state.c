@@ -20,7 +20,7 @@ static struct {
     sem_t asked, answered;
     pid_t tid;
     char state; /* as ps shows it; 0: unknown */
-} clerk;
+} proc_reader;
 
 static char read_scheduler_state(pid_t tid)
 {
@@ -32,63 +32,64 @@ static char read_scheduler_state(pid_t tid)
     return name_end[2];
 }
 
-static void *run_clerk(void *unused)
+static void *run_proc_reader(void *unused)
 {
     bool may_open = thread_leave_descriptors();
     for (;;) {
-        if (sem_wait(&clerk.asked) != 0)
+        if (sem_wait(&proc_reader.asked) != 0)
             continue;
         if (may_open)
-            clerk.state = read_scheduler_state(clerk.tid);
-        sem_post(&clerk.answered);
+            proc_reader.state = read_scheduler_state(proc_reader.tid);
+        sem_post(&proc_reader.answered);
     }
     return unused;
 }
 
-static char ask_clerk(pid_t tid)
+static char ask_proc_reader(pid_t tid)
 {
-    if (!clerk.is_running)
+    if (!proc_reader.is_running)
         return '\0';
-    clerk.tid = tid;
-    sem_post(&clerk.asked);
-    while (sem_wait(&clerk.answered) != 0)
+    proc_reader.tid = tid;
+    sem_post(&proc_reader.asked);
+    while (sem_wait(&proc_reader.answered) != 0)
         continue;
-    return clerk.state;
+    return proc_reader.state;
 }
 
 void host_state_start(void)
 {
-    clerk.is_running = sem_init(&clerk.asked, 0, 0) == 0 && sem_init(&clerk.answered, 0, 0) == 0 &&
-                       thread_start("feedshim-clerk", run_clerk, NULL);
+    proc_reader.is_running = sem_init(&proc_reader.asked, 0, 0) == 0 &&
+                             sem_init(&proc_reader.answered, 0, 0) == 0 &&
+                             thread_start("feedshim-clerk", run_proc_reader, NULL);
 }
 
 void host_state_refresh(uint64_t now_ns)
 {
-    for (unsigned i = 0; i < feeders_count(); i++) {
-        struct feeder *feeder = feeder_at(i);
-        uint64_t launches = relaxed_load(&feeder->launches);
-        if (launches == feeder->seen_launches)
+    for (unsigned i = 0; i < threads_count(); i++) {
+        struct program_thread *thread = threads_at(i);
+        uint64_t launches = relaxed_load(&thread->launches);
+        if (launches == thread->seen_launches)
             continue;
-        feeder->seen_launches = launches;
-        feeder->last_launch_ns = now_ns;
+        thread->seen_launches = launches;
+        thread->last_launch_ns = now_ns;
         for (size_t ordinal = 0; ordinal < REPORT_DEVICES; ordinal++)
-            if (relaxed_load(&feeder->devices) & device_bit(&devices[ordinal]))
+            if (relaxed_load(&thread->devices) & device_bit(&devices[ordinal]))
                 last_launch_ns[ordinal] = now_ns;
     }
 }
 
-static bool feeds(struct feeder *feeder, const struct device *device)
+static bool feeds(struct program_thread *thread, const struct device *device)
 {
-    return (relaxed_load(&feeder->devices) & device_bit(device)) &&
-           last_launch_ns[device - devices] < feeder->last_launch_ns + FEEDING_NS;
+    return (relaxed_load(&thread->devices) & device_bit(device)) &&
+           last_launch_ns[device - devices] < thread->last_launch_ns + FEEDING_NS;
 }
 
 /* A thread that launches nothing may still copy or allocate for those that do; its
  * synchronisations hold nobody up. */
-static int blame(struct feeder *feeder, enum activity call, const struct device *device)
+static int blame(struct program_thread *thread, enum activity call, const struct device *device)
 {
-    if (!feeds(feeder, device)) {
-        bool is_helper = !(relaxed_load(&feeder->devices) & ~device_bit(device));
+    if (!feeds(thread, device)) {
+        bool is_helper = !(relaxed_load(&thread->devices) & ~device_bit(device));
         return is_helper && call != ACTIVITY_NONE && call != ACTIVITY_SYNC ? 2 : 0;
     }
     if (call == ACTIVITY_NONE)
@@ -100,53 +101,53 @@ struct host_state host_state_call(const struct device *device)
 {
     struct host_state state = {ACTIVITY_NONE, NULL, 0, 0};
     int most = 0;
-    for (unsigned i = 0; i < feeders_count(); i++) {
-        struct feeder *feeder = feeder_at(i);
-        enum activity call = atomic_load_explicit(&feeder->call, memory_order_acquire);
-        int score = blame(feeder, call, device);
+    for (unsigned i = 0; i < threads_count(); i++) {
+        struct program_thread *thread = threads_at(i);
+        enum activity call = atomic_load_explicit(&thread->call, memory_order_acquire);
+        int score = blame(thread, call, device);
         if (score > most ||
-            (score && score == most && feeder->last_launch_ns > state.feeder->last_launch_ns)) {
+            (score && score == most && thread->last_launch_ns > state.thread->last_launch_ns)) {
             most = score;
-            state = (struct host_state){call, feeder, relaxed_load(&feeder->call_start_ns),
-                                        relaxed_load(&feeder->call_own_ns)};
+            state = (struct host_state){call, thread, relaxed_load(&thread->call_start_ns),
+                                        relaxed_load(&thread->call_own_ns)};
         }
     }
     return state;
 }
 
-static uint64_t cpu_time_ns(struct feeder *feeder)
+static uint64_t cpu_time_ns(struct program_thread *thread)
 {
     struct timespec time;
-    if (clock_gettime(relaxed_load(&feeder->cpu_clock), &time) != 0)
+    if (clock_gettime(relaxed_load(&thread->cpu_clock), &time) != 0)
         return 0;
     return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
-static bool is_running(struct feeder *feeder)
+static bool is_running(struct program_thread *thread)
 {
     uint64_t now_ns = clock_now_ns();
-    uint64_t cpu_ns = cpu_time_ns(feeder);
-    bool ran_lately = cpu_ns > feeder->cpu_ns + (now_ns - feeder->cpu_read_at_ns) / 2;
-    feeder->cpu_ns = cpu_ns;
-    feeder->cpu_read_at_ns = now_ns;
-    if (cpu_time_ns(feeder) > cpu_ns)
+    uint64_t cpu_ns = cpu_time_ns(thread);
+    bool ran_lately = cpu_ns > thread->cpu_ns + (now_ns - thread->cpu_read_at_ns) / 2;
+    thread->cpu_ns = cpu_ns;
+    thread->cpu_read_at_ns = now_ns;
+    if (cpu_time_ns(thread) > cpu_ns)
         return true;
-    char state = ask_clerk(relaxed_load(&feeder->tid));
+    char state = ask_proc_reader(relaxed_load(&thread->tid));
     return state ? state == 'R' : ran_lately;
 }
 
 enum activity host_state_outside_calls(const struct device *device)
 {
-    for (unsigned i = 0; i < feeders_count(); i++)
-        if (feeds(feeder_at(i), device) && is_running(feeder_at(i)))
+    for (unsigned i = 0; i < threads_count(); i++)
+        if (feeds(threads_at(i), device) && is_running(threads_at(i)))
             return ACTIVITY_HOST_RUNNING;
     return ACTIVITY_HOST_WAITING;
 }
 
-struct feeder *host_state_main_feeder(const struct device *device)
+struct program_thread *host_state_main_thread(const struct device *device)
 {
-    for (unsigned i = 0; i < feeders_count(); i++)
-        if (feeds(feeder_at(i), device) && feeder_is_main(feeder_at(i)))
-            return feeder_at(i);
+    for (unsigned i = 0; i < threads_count(); i++)
+        if (feeds(threads_at(i), device) && threads_is_main(threads_at(i)))
+            return threads_at(i);
     return NULL;
 }

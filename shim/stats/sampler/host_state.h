@@ -6,8 +6,8 @@
 #include "stats/records/threads.h"
 
 struct host_state {
-    enum activity activity; /* ACTIVITY_NONE: outside the hooked calls */
-    struct feeder *feeder;  /* NULL if none is left */
+    enum activity activity;        /* ACTIVITY_NONE: outside the hooked calls */
+    struct program_thread *thread; /* NULL if none is left */
     uint64_t call_start_ns, call_own_ns;
 };
 
@@ -24,6 +24,6 @@ struct host_state host_state_call(const struct device *device);
 enum activity host_state_outside_calls(const struct device *device);
 
 /* The main thread, if it is one of those. */
-struct feeder *host_state_main_feeder(const struct device *device);
+struct program_thread *host_state_main_thread(const struct device *device);
 
 #endif

@@ -30,7 +30,7 @@ static void nap(uint64_t usual_ns, uint64_t quiet_ns)
     random = random * UINT64_C(6364136223846793005) + 1;
     uint64_t mean_ns = quiet_ns / GAP_PER_INTERVAL;
     if (mean_ns < usual_ns)
-        mean_ns = accounts_launches_are_rapid() ? RAPID_LAUNCH_INTERVAL_NS : usual_ns;
+        mean_ns = classify_launches_are_rapid() ? RAPID_LAUNCH_INTERVAL_NS : usual_ns;
     if (mean_ns > LONGEST_INTERVAL_NS)
         mean_ns = LONGEST_INTERVAL_NS;
     uint64_t nap_ns = mean_ns / 2 + (random >> 33) % mean_ns;
@@ -58,11 +58,11 @@ static bool take_sample(struct sample *sample, struct device *device)
         return true;
     sample->asked_ns = clock_now_ns();
     sample->host = host_state_call(device);
-    bool entered = gate_sampler_enter(device);
+    bool entered = pause_gate_sampler_enter(device);
     if (entered) {
         if (relax_capture_mode())
             sample->gpu = gpu_state_read(device, sample->asked_ns);
-        gate_sampler_leave();
+        pause_gate_sampler_leave();
     }
     sample->answered_ns = clock_now_ns();
     sample->launched_meanwhile = relaxed_load(&device->launches) != sample->launches;
@@ -96,7 +96,7 @@ static void *run(void *unused)
         if (take_samples(samples, now_ns))
             last_asked_ns = now_ns;
         if (last_asked_ns == now_ns || now_ns - last_asked_ns > LONGEST_BRIDGED_PAUSE_NS) {
-            if (accounts_enter(samples))
+            if (classify_samples(samples))
                 last_work_ns = now_ns;
         }
         nap(usual_ns, now_ns - last_work_ns);
@@ -111,7 +111,7 @@ static void stop_at_exit(void)
 {
     /* In a forked child, the threads that were inside the gate are gone. */
     if (process_is_original())
-        gate_close();
+        pause_gate_close();
 }
 
 void sampler_start(void)

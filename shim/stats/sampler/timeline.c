@@ -8,7 +8,7 @@
 /* Anything shorter is a sample or two, and its length is noise. */
 #define SHORTEST_GAP_NS (5 * NS_PER_MS)
 
-static void timeline_cover(struct report_timeline *timeline, uint64_t end_ns)
+static void widen_bins(struct report_timeline *timeline, uint64_t end_ns)
 {
     if (!timeline->bin_ns)
         timeline->bin_ns = FIRST_BIN_NS;
@@ -21,8 +21,8 @@ static void timeline_cover(struct report_timeline *timeline, uint64_t end_ns)
     }
 }
 
-static void timeline_add(struct report_timeline *timeline, enum cause cause, uint64_t from_ns,
-                         uint64_t to_ns)
+static void add_to_bins(struct report_timeline *timeline, enum cause cause, uint64_t from_ns,
+                        uint64_t to_ns)
 {
     while (from_ns < to_ns) {
         uint64_t bin = from_ns / timeline->bin_ns;
@@ -43,7 +43,7 @@ static void keep_if_worst(struct report_gap *gaps, struct report_gap gap)
     }
 }
 
-static struct report_gap open_gap(const struct ledger_totals *totals)
+static struct report_gap open_gap(const struct timeline_totals *totals)
 {
     struct report_gap gap = {.start_ns = totals->open_gap_start_ns};
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
@@ -54,18 +54,18 @@ static struct report_gap open_gap(const struct ledger_totals *totals)
     return gap.length_ns >= SHORTEST_GAP_NS ? gap : (struct report_gap){0};
 }
 
-struct report_gap ledger_add(struct ledger *ledger, const struct stretch *stretch)
+struct report_gap timeline_add(struct timeline *timeline, const struct stretch *stretch)
 {
-    struct ledger_totals *totals = &ledger->all;
-    if (!stretch->had_work && !ledger->is_trailing)
-        ledger->at_last_work = *totals;
-    ledger->is_trailing = !stretch->had_work;
+    struct timeline_totals *totals = &timeline->all;
+    if (!stretch->had_work && !timeline->is_trailing)
+        timeline->at_last_work = *totals;
+    timeline->is_trailing = !stretch->had_work;
 
     if (!totals->end_ns)
         totals->start_ns = totals->open_gap_start_ns = stretch->start_ns;
     totals->end_ns = stretch->end_ns;
     totals->samples += stretch->is_sample;
-    timeline_cover(&totals->timeline, stretch->end_ns);
+    widen_bins(&totals->timeline, stretch->end_ns);
 
     struct report_gap ended = {0};
     bool is_idle = stretch->kind == STRETCH_IDLE;
@@ -81,16 +81,16 @@ struct report_gap ledger_add(struct ledger *ledger, const struct stretch *stretc
         totals->idle_ns[stretch->cause] += length_ns;
         totals->after_sync_ns += stretch->after_sync_ns;
         totals->open_gap_ns[cause] += length_ns;
-        timeline_add(&totals->timeline, cause, stretch->start_ns, stretch->end_ns);
+        add_to_bins(&totals->timeline, cause, stretch->start_ns, stretch->end_ns);
     } else if (stretch->kind == STRETCH_UNMEASURED) {
         totals->unmeasured_ns += length_ns;
     }
     return ended;
 }
 
-const struct ledger_totals *ledger_window(const struct ledger *ledger, bool work_followed)
+const struct timeline_totals *timeline_window(const struct timeline *timeline, bool work_followed)
 {
-    return ledger->is_trailing && !work_followed ? &ledger->at_last_work : &ledger->all;
+    return timeline->is_trailing && !work_followed ? &timeline->at_last_work : &timeline->all;
 }
 
 static uint64_t scaled(uint64_t value, double factor)
@@ -98,7 +98,7 @@ static uint64_t scaled(uint64_t value, double factor)
     return (uint64_t)((double)value * factor);
 }
 
-static void add_device(struct report *report, size_t ordinal, const struct ledger_totals *totals,
+static void add_device(struct report *report, size_t ordinal, const struct timeline_totals *totals,
                        double factor)
 {
     struct report_device *device = &report->devices[report->device_count++];
@@ -127,7 +127,7 @@ static void add_device(struct report *report, size_t ordinal, const struct ledge
     keep_if_worst(report->gaps, open_gap(totals));
 }
 
-double ledger_fill(struct report *report, const struct ledger_totals *const *windows)
+double timeline_fill(struct report *report, const struct timeline_totals *const *windows)
 {
     uint64_t device_ns = 0;
     for (size_t i = 0; i < REPORT_DEVICES; i++) {
@@ -139,7 +139,7 @@ double ledger_fill(struct report *report, const struct ledger_totals *const *win
      * of the mean. */
     double factor =
         device_ns > report->window_ns ? (double)report->window_ns / (double)device_ns : 1;
-    timeline_cover(&report->timeline, report->window_ns);
+    widen_bins(&report->timeline, report->window_ns);
     for (size_t i = 0; i < REPORT_DEVICES; i++)
         if (windows[i]->end_ns)
             add_device(report, i, windows[i], factor);

@@ -19,7 +19,7 @@ struct stretch {
     bool is_sample;         /* false for the further parts of a sample that was split */
 };
 
-struct ledger_totals {
+struct timeline_totals {
     uint64_t start_ns, end_ns; /* the window; empty while end_ns is 0 */
     uint64_t samples, unmeasured_ns, after_sync_ns;
     uint64_t idle_ns[ACTIVITY_COUNT];
@@ -30,20 +30,20 @@ struct ledger_totals {
 };
 
 /* Zeroed at first. Time after the last work counts only if more work follows. */
-struct ledger {
-    struct ledger_totals all, at_last_work;
+struct timeline {
+    struct timeline_totals all, at_last_work;
     bool is_trailing;
 };
 
 /* Returns the gap that this stretch ended; it has no length if none did. */
-struct report_gap ledger_add(struct ledger *ledger, const struct stretch *stretch);
+struct report_gap timeline_add(struct timeline *timeline, const struct stretch *stretch);
 
 /* `work_followed`: the device has had work that no stretch tells of yet. */
-const struct ledger_totals *ledger_window(const struct ledger *ledger, bool work_followed);
+const struct timeline_totals *timeline_window(const struct timeline *timeline, bool work_followed);
 
 /* Fills in the window and all that is measured within it, but for the sites and the devices'
  * names. `windows` has REPORT_DEVICES entries. Returns the factor that turns a sum over the devices
  * into their mean. */
-double ledger_fill(struct report *report, const struct ledger_totals *const *windows);
+double timeline_fill(struct report *report, const struct timeline_totals *const *windows);
 
 #endif

@@ -118,7 +118,7 @@ static void name_frame(struct frame_name *entry)
                      address - symbol.start, file);
 }
 
-bool symbols_name_caller(void *const *frames, size_t count, report_WHERE where)
+bool native_frames_name_caller(void *const *frames, size_t count, report_WHERE where)
 {
     static struct frame_name cache[CACHE_SIZE];
     /* The first is where the stack was walked, which a sanitizer's wrapper may have done. */

@@ -6,6 +6,6 @@
 
 /* Writes "symbol+0x1c (file)", or "0x4f2c (file)" for a stripped one, for the innermost frame that
  * belongs neither to feedshim nor to CUDA. Opens files; one caller at a time. */
-bool symbols_name_caller(void *const *frames, size_t count, report_WHERE where);
+bool native_frames_name_caller(void *const *frames, size_t count, report_WHERE where);
 
 #endif

@@ -13,7 +13,7 @@
 /* Before 3.13, pure Python runs past a pending call until a later line gives up the GIL. */
 #define LATE_NS (10 * NS_PER_MS)
 
-static struct debt debts[ACTIVITY_COUNT];
+static struct unplaced_time unplaced[ACTIVITY_COUNT];
 static void *filename_attribute;
 
 /* torch.compile names its generated files by a hash, in a folder that the user may choose. */
@@ -71,30 +71,30 @@ static bool find_line(struct place *place)
     return place->line[0] != '\0';
 }
 
-static void settle(void)
+static void place_time(void)
 {
     if (!filename_attribute)
         filename_attribute = python.PyUnicode_InternFromString("co_filename");
     struct place place = {0};
     bool found = filename_attribute && find_line(&place);
     bool ran_past = !interpreter_calls_are_prompt() &&
-                    relaxed_load(&debts[ACTIVITY_HOST_RUNNING].idle_ns) > LATE_NS;
+                    relaxed_load(&unplaced[ACTIVITY_HOST_RUNNING].idle_ns) > LATE_NS;
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
         bool is_known = found && !(ran_past && activity == ACTIVITY_HOST_RUNNING);
-        sites_record(is_known ? &place : NULL, activity, &debts[activity]);
+        site_table_record(is_known ? &place : NULL, activity, &unplaced[activity]);
     }
 }
 
-static struct interpreter_call settle_call = {.run = settle};
+static struct interpreter_call place_call = {.run = place_time};
 
-void python_charge(enum activity activity, uint64_t idle_ns, uint64_t busy_ns)
+void python_frames_charge(enum activity activity, uint64_t idle_ns, uint64_t busy_ns)
 {
-    relaxed_add(&debts[activity].idle_ns, idle_ns);
-    relaxed_add(&debts[activity].busy_ns, busy_ns);
-    interpreter_request(&settle_call);
+    relaxed_add(&unplaced[activity].idle_ns, idle_ns);
+    relaxed_add(&unplaced[activity].busy_ns, busy_ns);
+    interpreter_request(&place_call);
 }
 
-void python_start(void)
+void python_frames_start(void)
 {
-    interpreter_request(&settle_call);
+    interpreter_request(&place_call);
 }

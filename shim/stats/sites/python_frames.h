@@ -6,9 +6,9 @@
 #include "stats/records/activity.h"
 
 /* Once, right after interpreter_start has found an interpreter. */
-void python_start(void);
+void python_frames_start(void);
 
 /* Books time to the line that the main thread is on. From any thread, with or without the GIL. */
-void python_charge(enum activity activity, uint64_t idle_ns, uint64_t busy_ns);
+void python_frames_charge(enum activity activity, uint64_t idle_ns, uint64_t busy_ns);
 
 #endif

@@ -12,9 +12,9 @@
 #define SITES_MAX 128
 /* A look at the stack costs the program microseconds, so a debt falls due only once it is a
  * visible part of all the time charged. */
-#define SMALLEST_DEBT_PART 64
-#define SMALLEST_HOST_DEBT_NS (20 * NS_PER_MS)
-#define LARGEST_DEBT_NS (200 * NS_PER_MS)
+#define SMALLEST_DUE_PART 64
+#define SMALLEST_HOST_DUE_NS (20 * NS_PER_MS)
+#define ALWAYS_DUE_NS (200 * NS_PER_MS)
 
 struct amounts {
     uint64_t idle_ns, busy_ns;
@@ -35,59 +35,60 @@ static _Atomic uint64_t epoch;
 static atomic_bool started;
 static bool in_python; /* constant once started */
 
-void sites_start(bool has_interpreter)
+void charge_start(bool has_interpreter)
 {
     in_python = has_interpreter;
     /* The first walk loads the unwinder, which must not happen in the middle of a launch. */
     void *frame;
     if (in_python)
-        python_start();
+        python_frames_start();
     else
         backtrace(&frame, 1);
     atomic_store(&started, true);
 }
 
-void sites_charge(struct feeder *feeder, enum activity call, uint64_t idle_ns, uint64_t busy_ns)
+void charge_thread(struct program_thread *thread, enum activity call, uint64_t idle_ns,
+                   uint64_t busy_ns)
 {
     static uint64_t charged_ns;
-    if (!atomic_load(&started) || !feeder || !(idle_ns + busy_ns) ||
-        (in_python && !feeder_is_main(feeder)))
+    if (!atomic_load(&started) || !thread || !(idle_ns + busy_ns) ||
+        (in_python && !threads_is_main(thread)))
         return;
     charged_ns += idle_ns + busy_ns;
-    uint64_t debt_ns = relaxed_add(&feeder->debts[call].idle_ns, idle_ns) + idle_ns +
-                       relaxed_add(&feeder->debts[call].busy_ns, busy_ns) + busy_ns;
+    uint64_t unplaced_ns = relaxed_add(&thread->unplaced[call].idle_ns, idle_ns) + idle_ns +
+                           relaxed_add(&thread->unplaced[call].busy_ns, busy_ns) + busy_ns;
     /* Host time falls due at a launch, which has the least to spare. */
     if ((call == ACTIVITY_HOST_WAITING || call == ACTIVITY_HOST_RUNNING) &&
-        debt_ns < SMALLEST_HOST_DEBT_NS)
+        unplaced_ns < SMALLEST_HOST_DUE_NS)
         return;
-    if (debt_ns >= charged_ns / SMALLEST_DEBT_PART || debt_ns >= LARGEST_DEBT_NS)
-        atomic_fetch_or(&feeder->owing, 1U << call);
+    if (unplaced_ns >= charged_ns / SMALLEST_DUE_PART || unplaced_ns >= ALWAYS_DUE_NS)
+        atomic_fetch_or(&thread->due_activities, 1U << call);
 }
 
-void sites_charge_host(struct feeder *feeder, struct feeder *main_feeder, enum activity activity,
-                       uint64_t idle_ns)
+void charge_host(struct program_thread *thread, struct program_thread *main_thread,
+                 enum activity activity, uint64_t idle_ns)
 {
     if (!atomic_load(&started) || !in_python)
-        sites_charge(feeder, activity, idle_ns, 0);
-    else if (main_feeder)
-        python_charge(activity, idle_ns, 0);
+        charge_thread(thread, activity, idle_ns, 0);
+    else if (main_thread)
+        python_frames_charge(activity, idle_ns, 0);
 }
 
-void sites_settle_debts(struct feeder *self, enum activity call)
+void charge_place_due(struct program_thread *self, enum activity call)
 {
     const enum activity due[] = {call, ACTIVITY_HOST_WAITING, ACTIVITY_HOST_RUNNING};
     struct place place = {0};
     if (atomic_load(&started) && !in_python)
         backtrace(place.frames, SITE_FRAMES);
     for (size_t i = 0; i < sizeof due / sizeof *due; i++) {
-        struct debt *debt = &self->debts[due[i]];
-        if (!(atomic_fetch_and(&self->owing, ~(1U << due[i])) & 1U << due[i]))
+        struct unplaced_time *unplaced = &self->unplaced[due[i]];
+        if (!(atomic_fetch_and(&self->due_activities, ~(1U << due[i])) & 1U << due[i]))
             continue;
         if (in_python)
-            python_charge(due[i], atomic_exchange(&debt->idle_ns, 0),
-                          atomic_exchange(&debt->busy_ns, 0));
+            python_frames_charge(due[i], atomic_exchange(&unplaced->idle_ns, 0),
+                                 atomic_exchange(&unplaced->busy_ns, 0));
         else
-            sites_record(&place, due[i], debt);
+            site_table_record(&place, due[i], unplaced);
     }
 }
 
@@ -137,10 +138,11 @@ static void add(const struct place *place, enum cause cause, struct amounts amou
     pthread_mutex_unlock(&lock);
 }
 
-void sites_record(const struct place *place, enum activity activity, struct debt *debt)
+void site_table_record(const struct place *place, enum activity activity,
+                       struct unplaced_time *unplaced)
 {
-    struct amounts amounts = {atomic_exchange(&debt->idle_ns, 0),
-                              atomic_exchange(&debt->busy_ns, 0)};
+    struct amounts amounts = {atomic_exchange(&unplaced->idle_ns, 0),
+                              atomic_exchange(&unplaced->busy_ns, 0)};
     if (!place)
         return;
     if (activity_is_small_copy(activity)) {
@@ -151,7 +153,7 @@ void sites_record(const struct place *place, enum activity activity, struct debt
     add(place, activity == ACTIVITY_SYNC ? CAUSE_SYNC : activity_cause(activity), amounts);
 }
 
-void sites_confirm(void)
+void site_table_confirm(void)
 {
     relaxed_add(&epoch, 1);
 }
@@ -187,7 +189,7 @@ static void add_to_report(struct report *report, const struct site *site)
     struct report_site named = {.cause = site->cause};
     memcpy(named.where, site->place.line, sizeof named.where);
     memcpy(named.library, site->place.library, sizeof named.library);
-    if (!named.where[0] && !symbols_name_caller(site->place.frames, SITE_FRAMES, named.where))
+    if (!named.where[0] && !native_frames_name_caller(site->place.frames, SITE_FRAMES, named.where))
         return;
     struct report_site *entry = report->sites;
     struct report_site *end = entry + report->site_count;
@@ -201,7 +203,7 @@ static void add_to_report(struct report *report, const struct site *site)
     entry->time_ns += total_ns(site);
 }
 
-void sites_fill(struct report *report, double factor)
+void site_table_fill(struct report *report, double factor)
 {
     static struct site list[SITES_MAX];
     size_t count = 0;
