@@ -10,7 +10,7 @@
 #include "python/interpreter.h"
 #include "stats/records/process.h"
 #include "stats/records/trace.h"
-#include "stats/sites/table.h"
+#include "stats/sites/charge.h"
 #include "stats/stats.h"
 
 HOT_DATA atomic_bool scope_active;

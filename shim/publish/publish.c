@@ -10,7 +10,9 @@
 
 #include "common/clock.h"
 #include "common/exit.h"
+#include "common/lock.h"
 #include "common/log.h"
+#include "common/numbers.h"
 #include "common/path_pattern.h"
 #include "common/safe_write.h"
 #include "common/thread.h"
@@ -35,7 +37,7 @@ enum {
 };
 
 /* Guards all that follows. Held while files are written, so no hooked call takes it. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_PUBLISH);
 static struct report report;
 static char buffer[REPORT_JSON_SIZE];
 static struct atomic_file files[OUTPUT_COUNT];
@@ -95,12 +97,12 @@ static void *run(void *unused)
     while (!exit_has_begun()) {
         nanosleep(&(struct timespec){(time_t)(delay_ns / NS_PER_S), (long)(delay_ns % NS_PER_S)},
                   NULL);
-        pthread_mutex_lock(&lock);
+        lock_take(&lock);
         if (!exit_has_begun() && snapshot_take(&report, false)) {
             write_interim();
-            delay_ns = 4 * delay_ns < PERIOD_NS ? 4 * delay_ns : PERIOD_NS;
+            delay_ns = min_u64(4 * delay_ns, PERIOD_NS);
         }
-        pthread_mutex_unlock(&lock);
+        lock_release(&lock);
     }
     return unused;
 }
@@ -132,13 +134,10 @@ static void publish_final(void)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pause_gate_close();
-    struct timespec limit;
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += EXIT_PATIENCE_S;
-    if (pthread_mutex_timedlock(&lock, &limit) == 0) {
+    if (lock_take_within(&lock, EXIT_PATIENCE_S * NS_PER_S)) {
         if (snapshot_take(&report, true))
             write_final();
-        pthread_mutex_unlock(&lock);
+        lock_release(&lock);
     } else {
         log_warn("no report: its file has not answered for %d s", EXIT_PATIENCE_S);
     }

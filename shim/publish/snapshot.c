@@ -1,5 +1,6 @@
 #include "publish/snapshot.h"
 
+#include "common/lock.h"
 #include "stats/records/allocations.h"
 #include "stats/records/counters.h"
 #include "stats/records/devices.h"
@@ -9,6 +10,7 @@
 
 bool snapshot_take(struct report *report, bool complete)
 {
+    INVARIANT(lock_is_held(LOCK_PUBLISH));
     report_init(report, options_get());
     report->complete = complete;
     counters_fill(report);

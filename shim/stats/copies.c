@@ -3,13 +3,13 @@
 
 #include "common/clock.h"
 #include "common/hot.h"
-#include "stats/records/counters.h"
+#include "common/numbers.h"
 #include "stats/records/event_pairs.h"
 #include "stats/records/trace.h"
-#include "stats/sites/table.h"
+#include "stats/sites/charge.h"
 
 /* Below this size two events would cost a noticeable part of the copy. */
-#define PAIR_MIN_BYTES (UINT64_C(1) << 20)
+#define PAIR_MIN_BYTES MIB
 /* Copies this long after the last kernel have none to be told apart from. */
 #define PAIR_QUIET_NS NS_PER_S
 
@@ -73,7 +73,7 @@ static struct copy_timing split_call(const struct stats_copy *copy, uint64_t cal
     if (outlasts_call(copy)) {
         timing.kind = TIMING_MISSING;
     } else if (copy->reason == PASS_NONE) {
-        timing.transfer_ns -= copy->queue_wait_ns < call_ns ? copy->queue_wait_ns : call_ns;
+        timing.transfer_ns -= min_u64(copy->queue_wait_ns, call_ns);
     } else if (copy->behind_work) {
         uint64_t likely_ns = counters_likely_transfer_ns(activity_of(copy), copy->bytes);
         timing.kind = TIMING_ESTIMATED;

@@ -3,10 +3,9 @@
 
 #include "common/clock.h"
 #include "driver/driver.h"
-#include "stats/records/allocations.h"
 #include "stats/records/event_pairs.h"
 #include "stats/records/trace.h"
-#include "stats/sites/table.h"
+#include "stats/sites/charge.h"
 
 /* The latest allocation's length: a guess at what a free costs once it has waited for the GPU. */
 static _Atomic uint64_t last_alloc_ns;

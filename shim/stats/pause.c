@@ -2,7 +2,6 @@
 #include "stats/stats.h"
 
 #include "driver/driver.h"
-#include "stats/records/allocations.h"
 #include "stats/records/backlog.h"
 #include "stats/records/event_pairs.h"
 #include "stats/records/pause_gate.h"
@@ -48,7 +47,7 @@ void stats_stream_dropped(CUstream handle, bool may_call_driver)
     if (!stream)
         return;
     pause_gate_await_sampler(stream->device);
-    streams_drop(handle);
+    streams_drop(handle, event_pairs_drop_stream);
 }
 
 /* Green contexts go with their parent under handles of their own, so all that is watched on the
@@ -58,7 +57,7 @@ void stats_context_dropped(CUcontext context, bool may_call_driver)
     pause_gate_await_program();
     const struct device *device = streams_device_of(context);
     pause_gate_await_sampler(device);
-    streams_drop_device(device);
+    streams_drop_device(device, event_pairs_drop_stream);
     event_pairs_drop_device(device, may_call_driver);
     backlog_drop_device(device, may_call_driver);
     if (context)

@@ -8,19 +8,14 @@
 
 #include "driver/types.h"
 #include "report/kinds.h"
+#include "stats/records/allocations.h"
+#include "stats/records/counters.h"
 
 /* After a kernel or graph was launched with success, also into a capture. The hottest path. */
 void stats_launch(CUstream stream);
 
 struct event_pair;
 struct watched_stream;
-
-struct stats_block {
-    uint64_t key;
-    uint64_t bytes; /* 0: no block */
-    CUcontext owner;
-    enum alloc_kind kind;
-};
 
 /* One hooked call in progress, on its caller's stack; zeroed by the caller. */
 struct stats_span {
@@ -90,13 +85,5 @@ void stats_await_device(CUdevice device);
  * whose handle is unknown. */
 void stats_stream_dropped(CUstream stream, bool may_call_driver);
 void stats_context_dropped(CUcontext context, bool may_call_driver);
-
-/* These may also be called from feedshim's own threads. */
-void stats_engine_event(enum engine_event event, uint64_t bytes);
-void stats_own_memory(enum own_memory kind, int64_t change);
-/* The workers that run (in observe mode: that would run) beside the calling thread. */
-void stats_workers(unsigned count);
-/* The engine timed part of a pageable copy on the driver's own path, with the stream idle. */
-void stats_stock_sample(enum direction direction, uint64_t bytes, uint64_t elapsed_ns);
 
 #endif

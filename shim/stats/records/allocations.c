@@ -1,8 +1,8 @@
 #include "stats/records/allocations.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
+#include "common/lock.h"
 #include "common/relaxed.h"
 #include "stats/records/counters.h"
 
@@ -14,7 +14,7 @@ static struct {
 } totals[ALLOC_KIND_COUNT];
 
 /* Open addressing, at most half full; its size follows the peak number of live blocks. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_ALLOCATIONS);
 static struct stats_block *table;
 static size_t capacity, used;
 
@@ -31,6 +31,7 @@ static size_t after(size_t slot)
 /* Addresses are unique across host and device; a VMM handle may equal one by chance. */
 static size_t slot_of(enum alloc_kind kind, uint64_t key)
 {
+    INVARIANT(lock_is_held(LOCK_ALLOCATIONS) && 2 * used <= capacity);
     size_t slot = home_of(key);
     while (table[slot].bytes &&
            (table[slot].key != key || (table[slot].kind == ALLOC_VMM) != (kind == ALLOC_VMM)))
@@ -80,7 +81,7 @@ void allocations_put_back(struct stats_block block)
 {
     if (!block.bytes)
         return;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     if (grow_if_full()) {
         struct stats_block *slot = &table[slot_of(block.kind, block.key)];
         if (slot->bytes)
@@ -90,7 +91,7 @@ void allocations_put_back(struct stats_block block)
         *slot = block;
         level_change(&totals[block.kind].bytes, (int64_t)block.bytes);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void allocations_add(struct stats_block block, uint64_t elapsed_ns)
@@ -103,14 +104,14 @@ void allocations_add(struct stats_block block, uint64_t elapsed_ns)
 struct stats_block allocations_take(enum alloc_kind kind, uint64_t key)
 {
     struct stats_block block = {.kind = kind};
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     size_t slot = used ? slot_of(kind, key) : 0;
     if (used && table[slot].bytes) {
         block = table[slot];
         subtract(block);
         remove_at(slot);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return block;
 }
 
@@ -122,14 +123,14 @@ void allocations_freed(struct stats_block block, uint64_t elapsed_ns)
 
 void allocations_drop_context(CUcontext context)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (size_t slot = 0; slot < capacity; slot++) {
         while (table[slot].bytes && table[slot].owner == context) {
             subtract(table[slot]);
             remove_at(slot);
         }
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void allocations_fill(struct report *report)

@@ -2,8 +2,15 @@
 #ifndef FEEDSHIM_STATS_RECORDS_ALLOCATIONS_H
 #define FEEDSHIM_STATS_RECORDS_ALLOCATIONS_H
 
+#include "driver/types.h"
 #include "report/model.h"
-#include "stats/stats.h"
+
+struct stats_block {
+    uint64_t key;
+    uint64_t bytes; /* 0: no block */
+    CUcontext owner;
+    enum alloc_kind kind;
+};
 
 void allocations_add(struct stats_block block, uint64_t elapsed_ns);
 

@@ -4,7 +4,6 @@
 #include "common/hot.h"
 #include "common/numbers.h"
 #include "common/relaxed.h"
-#include "stats/stats.h"
 
 /* Until a copy has been timed: 5 GB/s, and the latency of a round trip. */
 #define ASSUMED_NS_PER_MIB (200 * NS_PER_US)

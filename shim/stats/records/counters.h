@@ -20,6 +20,14 @@ void counters_correct_transfer(enum activity copy, uint64_t estimated_ns, uint64
 uint64_t counters_likely_transfer_ns(enum activity copy, uint64_t bytes);
 void counters_learn_rate(enum activity copy, uint64_t bytes, uint64_t transfer_ns);
 
+/* These may also be called from feedshim's own threads. */
+void stats_engine_event(enum engine_event event, uint64_t bytes);
+void stats_own_memory(enum own_memory kind, int64_t change);
+/* The workers that run (in observe mode: that would run) beside the calling thread. */
+void stats_workers(unsigned count);
+/* The engine timed part of a pageable copy on the driver's own path, with the stream idle. */
+void stats_stock_sample(enum direction direction, uint64_t bytes, uint64_t elapsed_ns);
+
 void counters_fill(struct report *report);
 
 #endif

@@ -1,8 +1,8 @@
 #include "stats/records/event_pairs.h"
 
-#include <pthread.h>
-
 #include "common/clock.h"
+#include "common/lock.h"
+#include "common/numbers.h"
 #include "driver/driver.h"
 #include "stats/records/counters.h"
 #include "stats/records/pause_gate.h"
@@ -30,14 +30,14 @@ struct event_pair {
 };
 
 /* Never held across a driver call. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_EVENT_PAIRS);
 static struct event_pair pairs[PAIRS_MAX];
 static atomic_uint copies_outstanding;
 
 static struct event_pair *claim(const struct watched_stream *stream, enum activity activity)
 {
     struct event_pair *found = NULL;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (struct event_pair *it = pairs; !found && it < pairs + PAIRS_MAX; it++)
         if (it->state == FREE && (!it->context || it->context == stream->context))
             found = it;
@@ -52,18 +52,20 @@ static struct event_pair *claim(const struct watched_stream *stream, enum activi
                                      .activity = activity};
         relaxed_add(&copies_outstanding, found->is_copy);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return found;
 }
 
 static void release_locked(struct event_pair *pair)
 {
+    INVARIANT(lock_is_held(LOCK_EVENT_PAIRS) && pair->state != FREE);
     pair->state = FREE;
     atomic_fetch_sub(&copies_outstanding, pair->is_copy);
 }
 
 static bool record(CUevent *event, CUstream handle)
 {
+    INVARIANT(lock_is_held(LOCK_PAUSE_GATE) && !lock_is_held(LOCK_EVENT_PAIRS));
     if (!*event && driver.cuEventCreate(event, CU_EVENT_DEFAULT) != CUDA_SUCCESS) {
         *event = NULL;
         return false;
@@ -92,7 +94,7 @@ static struct event_pair *open_inside_gate(struct watched_stream *stream, enum a
     pair->behind_work = behind_work;
     pair->has_start = behind_work && record(&pair->start, stream->handle);
 
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     if (behind_work && !pair->has_start) {
         release_locked(pair);
         pair = NULL;
@@ -101,7 +103,7 @@ static struct event_pair *open_inside_gate(struct watched_stream *stream, enum a
         *(stream->first_pair ? &stream->last_pair->next : &stream->first_pair) = pair;
         stream->last_pair = pair;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return pair;
 }
 
@@ -129,14 +131,14 @@ void event_pairs_close(struct event_pair *pair, enum activity activity, bool sti
         has_end = pair->stream && record(&pair->end, pair->stream->handle);
         pause_gate_leave();
     }
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     pair->has_end = has_end;
     pair->activity = activity;
     pair->timing = timing;
     pair->state = CLOSED;
     if (!pair->stream)
         release_locked(pair);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 bool event_pairs_copy_outstanding(void)
@@ -157,8 +159,7 @@ static void count_transfer(const struct event_pair *pair)
         counters_copy_time(pair->activity, timing->bytes, transfer_ns, 0);
         return;
     }
-    if (transfer_ns > timing->call_ns)
-        transfer_ns = timing->call_ns;
+    transfer_ns = min_u64(transfer_ns, timing->call_ns);
     counters_correct_transfer(pair->activity, timing->transfer_ns, transfer_ns);
     counters_learn_rate(pair->activity, timing->bytes, transfer_ns);
 }
@@ -167,13 +168,13 @@ static void count_transfer(const struct event_pair *pair)
 static struct event_pair *peek(struct watched_stream *stream, bool *is_closed,
                                enum activity *activity)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct event_pair *pair = stream->first_pair;
     if (pair) {
         *is_closed = pair->state == CLOSED;
         *activity = pair->activity;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return pair;
 }
 
@@ -189,38 +190,39 @@ bool event_pairs_poll(struct watched_stream *stream, enum activity *activity,
             return !pair->has_start || driver.cuEventQuery(pair->start) == CUDA_SUCCESS;
         }
         count_transfer(pair);
-        pthread_mutex_lock(&lock);
+        lock_take(&lock);
         stream->first_pair = pair->next;
         release_locked(pair);
-        pthread_mutex_unlock(&lock);
+        lock_release(&lock);
     }
     return false;
 }
 
 void event_pairs_drop_stream(struct watched_stream *stream)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (struct event_pair *pair = stream->first_pair; pair; pair = pair->next) {
         pair->stream = NULL;
         if (pair->state == CLOSED)
             release_locked(pair);
     }
     stream->first_pair = NULL;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void event_pairs_drop_device(const struct device *device, bool may_call_driver)
 {
+    INVARIANT(pause_gate_is_shut());
     for (struct event_pair *pair = pairs; pair < pairs + PAIRS_MAX; pair++) {
         CUevent events[2] = {NULL, NULL};
-        pthread_mutex_lock(&lock);
+        lock_take(&lock);
         if (pair->context && (!device || pair->device == device)) {
             events[0] = pair->start;
             events[1] = pair->end;
             pair->start = pair->end = NULL;
             pair->context = NULL;
         }
-        pthread_mutex_unlock(&lock);
+        lock_release(&lock);
         for (size_t i = 0; i < 2; i++)
             if (events[i] && may_call_driver)
                 driver.cuEventDestroy_v2(events[i]);

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/exit.h"
+#include "common/lock.h"
 #include "common/thread.h"
 
 #define SPIN_NS (20 * NS_PER_US)
@@ -21,6 +22,7 @@ bool pause_gate_enter(void)
 {
     if (pause_gate_is_shut())
         return false;
+    lock_note_taken(LOCK_PAUSE_GATE);
     own_entries++;
     atomic_fetch_add(&program_inside, 1);
     if ((uint32_t)atomic_load(&pause_gate_pauses) == 0)
@@ -33,10 +35,12 @@ void pause_gate_leave(void)
 {
     atomic_fetch_sub(&program_inside, 1);
     own_entries--;
+    lock_note_released(LOCK_PAUSE_GATE);
 }
 
 bool pause_gate_sampler_enter(const struct device *device)
 {
+    lock_note_taken(LOCK_PAUSE_GATE);
     atomic_store(&sampler_at, device);
     if ((uint32_t)atomic_load(&pause_gate_pauses) == 0)
         return true;
@@ -47,6 +51,7 @@ bool pause_gate_sampler_enter(const struct device *device)
 void pause_gate_sampler_leave(void)
 {
     atomic_store(&sampler_at, NULL);
+    lock_note_released(LOCK_PAUSE_GATE);
 }
 
 bool pause_gate_sampler_is_inside(void)
@@ -61,7 +66,16 @@ void pause_gate_shut(void)
 
 void pause_gate_reopen(void)
 {
+    INVARIANT(pause_gate_is_shut());
     atomic_fetch_sub(&pause_gate_pauses, 1);
+}
+
+/* An exit from a signal handler may find any lock held; its wait has a limit instead. */
+static void check_may_wait(void)
+{
+    INVARIANT(pause_gate_is_shut());
+    if (!exit_has_begun())
+        lock_check_order(LOCK_PAUSE_GATE);
 }
 
 /* `since_ns` starts at 0. Returns false when it is time to give up. */
@@ -78,6 +92,7 @@ static bool wait_a_little(uint64_t *since_ns)
 
 void pause_gate_await_program(void)
 {
+    check_may_wait();
     uint64_t since_ns = 0;
     while (atomic_load(&program_inside) > own_entries && wait_a_little(&since_ns))
         continue;
@@ -85,6 +100,7 @@ void pause_gate_await_program(void)
 
 void pause_gate_await_sampler(const struct device *device)
 {
+    check_may_wait();
     uint64_t since_ns = 0;
     while ((device ? atomic_load(&sampler_at) == device : pause_gate_sampler_is_inside()) &&
            wait_a_little(&since_ns))

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -20,19 +19,6 @@ static bool is_python;
 static uint64_t started_ns, started_unix_ms;
 static report_NAME host, program, script;
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-static uint64_t read_clock_ns(clockid_t clock)
-{
-    struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
-}
-
 static uint64_t age_ns(void)
 {
     char stat[1024];
@@ -44,7 +30,7 @@ static uint64_t age_ns(void)
     if (!field || ticks_per_s <= 0)
         return 0;
     uint64_t born_ns = strtoull(field, NULL, 10) * (NS_PER_S / (uint64_t)ticks_per_s);
-    uint64_t now_ns = read_clock_ns(CLOCK_BOOTTIME);
+    uint64_t now_ns = clock_read_ns(CLOCK_BOOTTIME);
     return now_ns > born_ns ? now_ns - born_ns : 0;
 }
 
@@ -62,7 +48,7 @@ static const char *find_script(const char *word)
             return "";
         if (strcmp(word, "--check-hash-based-pycs") == 0 && *next_word(word))
             word = next_word(word);
-        const char *option = word[0] != '-' || word[1] == '-' ? NULL : strpbrk(word, "cmWX");
+        const char *option = word[1] == '-' ? NULL : strpbrk(word, "cmWX");
         if (!option)
             continue;
         if (*option == 'c')
@@ -72,16 +58,16 @@ static const char *find_script(const char *word)
         if (!option[1] && *next_word(word))
             word = next_word(word);
     }
-    return base_name(word);
+    return basename(word);
 }
 
 static void note_names(void)
 {
     static char text[PATH_MAX];
     ssize_t length = readlink("/proc/self/exe", text, sizeof text - 1);
-    is_python = length > 0 && strncmp(base_name(text), "python", strlen("python")) == 0;
+    is_python = length > 0 && strncmp(basename(text), "python", strlen("python")) == 0;
     /* Not argv[0] if it can be helped: programs write their state and arguments there. */
-    text_set(program, sizeof program, length > 0 ? base_name(text) : program_invocation_short_name);
+    text_set(program, sizeof program, length > 0 ? basename(text) : program_invocation_short_name);
     memset(text, 0, sizeof text);
     if (is_python && sysfs_read(text, sizeof text - 2, "/proc/self/cmdline"))
         text_set(script, sizeof script, find_script(next_word(text)));
@@ -95,7 +81,7 @@ void process_start(void)
     rank = ranks_own();
     uint64_t age = age_ns();
     started_ns = clock_now_ns() - age;
-    started_unix_ms = (read_clock_ns(CLOCK_REALTIME) - age) / NS_PER_MS;
+    started_unix_ms = (clock_read_ns(CLOCK_REALTIME) - age) / NS_PER_MS;
     note_names();
 }
 

@@ -1,10 +1,8 @@
 #include "stats/records/streams.h"
 
-#include <pthread.h>
-
 #include "common/hot.h"
+#include "common/lock.h"
 #include "driver/driver.h"
-#include "stats/records/event_pairs.h"
 #include "stats/records/pause_gate.h"
 #include "stats/records/threads.h"
 
@@ -16,7 +14,7 @@ static struct watched_stream streams[STREAMS_MAX];
 /* Lets the sampler pass over other devices' queues, which may come and go under its eyes. */
 static _Atomic(const struct device *) owners[STREAMS_MAX];
 /* For adding and removing. Taken before the brackets' lock; never held across a driver call. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_STREAMS);
 
 static bool is_implicit(CUstream handle)
 {
@@ -57,8 +55,9 @@ HOT struct watched_stream *streams_find(CUstream handle)
 
 static struct watched_stream *insert(const struct watched_stream *model)
 {
+    INVARIANT(lock_is_held(LOCK_PAUSE_GATE));
     uint64_t key = key_of(model->handle, model->context);
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct watched_stream *stream = look_up(key);
     for (size_t step = 0; !stream && step < REACH; step++) {
         size_t slot = slot_of(key, step);
@@ -71,7 +70,7 @@ static struct watched_stream *insert(const struct watched_stream *model)
         atomic_store(&owners[slot], stream->device);
         atomic_store(&keys[slot], key);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return stream;
 }
 
@@ -112,22 +111,23 @@ size_t streams_list(const struct device *device, struct watched_stream **list)
     return count;
 }
 
-static void remove_stream(struct watched_stream *stream)
+static void remove_stream(struct watched_stream *stream, streams_drop_fn *on_drop)
 {
-    event_pairs_drop_stream(stream);
+    INVARIANT(pause_gate_is_shut() && lock_is_held(LOCK_STREAMS));
+    on_drop(stream);
     atomic_store(&owners[stream - streams], NULL);
     atomic_store(&keys[stream - streams], 0);
 }
 
-void streams_drop(CUstream handle)
+void streams_drop(CUstream handle, streams_drop_fn *on_drop)
 {
     if (!handle || is_implicit(handle))
         return;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct watched_stream *stream = look_up(key_of(handle, NULL));
     if (stream)
-        remove_stream(stream);
-    pthread_mutex_unlock(&lock);
+        remove_stream(stream, on_drop);
+    lock_release(&lock);
 }
 
 const struct device *streams_device_of(CUcontext context)
@@ -136,11 +136,11 @@ const struct device *streams_device_of(CUcontext context)
     return legacy ? atomic_load(&owners[legacy - streams]) : NULL;
 }
 
-void streams_drop_device(const struct device *device)
+void streams_drop_device(const struct device *device, streams_drop_fn *on_drop)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (size_t slot = 0; slot < STREAMS_MAX; slot++)
         if (relaxed_load(&keys[slot]) != 0 && (!device || streams[slot].device == device))
-            remove_stream(&streams[slot]);
-    pthread_mutex_unlock(&lock);
+            remove_stream(&streams[slot], on_drop);
+    lock_release(&lock);
 }

@@ -47,8 +47,10 @@ size_t streams_list(const struct device *device, struct watched_stream **list);
 /* NULL if nothing is watched in the context. */
 const struct device *streams_device_of(CUcontext context);
 
-/* A NULL device means all. */
-void streams_drop(CUstream handle);
-void streams_drop_device(const struct device *device);
+/* While the pause gate is shut. `on_drop` is called for each stream, under LOCK_STREAMS, before its
+ * slot is freed. A NULL device means all. */
+typedef void streams_drop_fn(struct watched_stream *stream);
+void streams_drop(CUstream handle, streams_drop_fn *on_drop);
+void streams_drop_device(const struct device *device, streams_drop_fn *on_drop);
 
 #endif

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/hot.h"
+#include "common/numbers.h"
 #include "common/safe_write.h"
 #include "common/strbuf.h"
 #include "stats/records/threads.h"
@@ -71,8 +72,7 @@ void trace_gap(unsigned ordinal, enum cause cause, uint64_t start_ns, uint64_t l
 
 static size_t kept(struct event_list *list)
 {
-    uint64_t offered = relaxed_load(&list->offered);
-    return offered < list->capacity ? offered : list->capacity;
+    return min_u64(relaxed_load(&list->offered), list->capacity);
 }
 
 uint64_t trace_version(void)

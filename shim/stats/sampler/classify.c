@@ -1,12 +1,13 @@
 #include "stats/sampler/classify.h"
 
-#include <pthread.h>
-
 #include "common/clock.h"
+#include "common/lock.h"
+#include "common/numbers.h"
 #include "common/text.h"
 #include "stats/records/backlog.h"
 #include "stats/records/trace.h"
 #include "stats/sampler/timeline.h"
+#include "stats/sites/charge.h"
 #include "stats/sites/table.h"
 
 /* An answer this late was held back by a call of the program's that had the driver's lock. */
@@ -31,13 +32,8 @@ struct device_history {
     struct stretch latest;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_CLASSIFY);
 static struct device_history histories[REPORT_DEVICES];
-
-static uint64_t least(uint64_t one, uint64_t other)
-{
-    return one < other ? one : other;
-}
 
 /* Gives the time from the account's end up to `end_ns` to `stretch`, and returns its length. */
 static uint64_t assign(struct device_history *history, struct stretch stretch, uint64_t end_ns)
@@ -50,16 +46,16 @@ static uint64_t assign(struct device_history *history, struct stretch stretch, u
     stretch.end_ns = end_ns - origin_ns;
     stretch.after_sync_ns = 0;
     if (stretch.kind == STRETCH_IDLE && activity_cause(stretch.cause) >= CAUSE_HOST_WAITING) {
-        uint64_t hidden_ns = least(history->lead_ns, length_ns);
+        uint64_t hidden_ns = min_u64(history->lead_ns, length_ns);
         history->lead_ns -= hidden_ns;
         stretch.after_sync_ns = stretch.cause == ACTIVITY_SYNC ? length_ns : hidden_ns;
     }
     history->until_ns = end_ns;
     history->latest = stretch;
 
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct report_gap gap = timeline_add(&history->timeline, &stretch);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     if (gap.length_ns)
         trace_gap((unsigned)(history - histories), gap.cause, origin_ns + gap.start_ns,
                   gap.length_ns);
@@ -73,7 +69,7 @@ static void assign_busy(struct device_history *history, struct stretch stretch,
     stretch.had_work = true;
     uint64_t length_ns = assign(history, stretch, end_ns);
     if (host.activity == ACTIVITY_SYNC || activity_is_small_copy(host.activity))
-        history->lead_ns = least(history->lead_ns + length_ns, LONGEST_LEAD_NS);
+        history->lead_ns = min_u64(history->lead_ns + length_ns, LONGEST_LEAD_NS);
     if (host.activity != ACTIVITY_NONE)
         charge_thread(host.thread, host.activity, 0, length_ns);
 }
@@ -117,7 +113,7 @@ static void assign_held_back(struct device_history *history, struct stretch stre
     uint64_t own_ns = was_computing ? host.call_own_ns : UINT64_MAX;
     if (sample->gpu.kind == GPU_COMPUTING && !sample->launched_meanwhile)
         own_ns = 0;
-    uint64_t own_start_ns = sample->answered_ns - least(own_ns, sample->answered_ns);
+    uint64_t own_start_ns = sample->answered_ns - min_u64(own_ns, sample->answered_ns);
     stretch.had_launch = false;
     stretch.is_sample = own_ns == 0;
     assign_busy(history, stretch, host, own_start_ns);
@@ -131,7 +127,7 @@ static void assign_launch_bound(struct device_history *history, struct stretch s
 {
     uint64_t kernels_end_ns = history->until_ns + launches * TINY_KERNEL_NS;
     stretch.is_sample = kernels_end_ns >= sample->answered_ns;
-    assign_busy(history, stretch, sample->host, least(kernels_end_ns, sample->answered_ns));
+    assign_busy(history, stretch, sample->host, min_u64(kernels_end_ns, sample->answered_ns));
     stretch.is_sample = true;
     assign_idle(history, stretch, sample->host, sample->answered_ns);
 }
@@ -144,7 +140,7 @@ static bool classify_sample(struct device_history *history, struct device *devic
     struct stretch stretch = {.had_launch = sample->launches != history->launches,
                               .had_work = sample->work != history->work || gpu.kind >= GPU_COPYING,
                               .is_sample = gpu.kind != GPU_UNKNOWN};
-    uint64_t launches = sample->launches - least(history->launches, sample->launches);
+    uint64_t launches = sample->launches - min_u64(history->launches, sample->launches);
     bool is_rapid = history->until_ns + launches * RAPID_LAUNCH_NS > sample->answered_ns;
     bool is_launch_bound = backlog_is_absent(device, is_rapid, sample->answered_ns) &&
                            gpu.streams_with_kernels == 1 && host.activity == ACTIVITY_NONE;
@@ -173,9 +169,9 @@ static bool classify_sample(struct device_history *history, struct device *devic
             host = (struct host_state){gpu.copy, gpu.copier ? gpu.copier : host.thread, 0, 0};
         assign_idle(history, stretch, host, sample->answered_ns);
     }
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     history->work = sample->work;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return stretch.had_work;
 }
 
@@ -205,22 +201,21 @@ void classify_fill(struct report *report)
 {
     const struct timeline_totals *windows[REPORT_DEVICES];
     bool in_window = false;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (size_t i = 0; i < REPORT_DEVICES; i++) {
         bool work_followed = device_work(&devices[i]) != histories[i].work;
         windows[i] = timeline_window(&histories[i].timeline, work_followed);
         in_window |= windows[i]->end_ns && windows[i] == &histories[i].timeline.all;
     }
     double factor = timeline_fill(report, windows);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 
     for (size_t i = 0; i < report->device_count; i++) {
         struct device *device = &devices[report->devices[i].ordinal];
         if (!atomic_load(&device->described))
             continue;
         text_set(report->devices[i].name, sizeof report->devices[i].name, device->name);
-        if (device->link_bytes_per_s > report->link_bytes_per_s)
-            report->link_bytes_per_s = device->link_bytes_per_s;
+        report->link_bytes_per_s = max_u64(report->link_bytes_per_s, device->link_bytes_per_s);
     }
     if (in_window)
         site_table_confirm();

@@ -1,6 +1,7 @@
 #include "stats/sampler/gpu_state.h"
 
 #include "common/clock.h"
+#include "common/lock.h"
 #include "driver/driver.h"
 #include "stats/records/event_pairs.h"
 
@@ -116,6 +117,7 @@ static void read_group(const struct stream_group *group)
 
 struct gpu_state gpu_state_read(const struct device *device, uint64_t now_ns)
 {
+    INVARIANT(lock_is_held(LOCK_PAUSE_GATE));
     static struct watched_stream *streams[STREAMS_MAX];
     static struct watched_stream *members[STREAMS_MAX];
     struct gpu_state state = {.kind = GPU_IDLE};

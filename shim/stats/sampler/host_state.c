@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/lock.h"
 #include "common/sysfs.h"
 #include "common/thread.h"
-#include "stats/records/process.h"
 
 /* A thread feeds a device until others have gone on launching for this long without it. */
 #define FEEDING_NS (10 * NS_PER_S)
@@ -138,6 +138,7 @@ static bool is_running(struct program_thread *thread)
 
 enum activity host_state_outside_calls(const struct device *device)
 {
+    INVARIANT(!lock_is_held(LOCK_PAUSE_GATE));
     for (unsigned i = 0; i < threads_count(); i++)
         if (feeds(threads_at(i), device) && is_running(threads_at(i)))
             return ACTIVITY_HOST_RUNNING;

@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/exit.h"
 #include "common/log.h"
+#include "common/numbers.h"
 #include "driver/driver.h"
 #include "stats/records/pause_gate.h"
 #include "stats/records/process.h"
@@ -31,8 +32,7 @@ static void nap(uint64_t usual_ns, uint64_t quiet_ns)
     uint64_t mean_ns = quiet_ns / GAP_PER_INTERVAL;
     if (mean_ns < usual_ns)
         mean_ns = classify_launches_are_rapid() ? RAPID_LAUNCH_INTERVAL_NS : usual_ns;
-    if (mean_ns > LONGEST_INTERVAL_NS)
-        mean_ns = LONGEST_INTERVAL_NS;
+    mean_ns = min_u64(mean_ns, LONGEST_INTERVAL_NS);
     uint64_t nap_ns = mean_ns / 2 + (random >> 33) % mean_ns;
     nanosleep(&(struct timespec){.tv_nsec = (long)nap_ns}, NULL);
 }

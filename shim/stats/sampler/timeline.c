@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/invariant.h"
+#include "common/numbers.h"
+#include "common/top_k.h"
 
 #define FIRST_BIN_NS (5 * NS_PER_MS)
 /* Anything shorter is a sample or two, and its length is noise. */
@@ -27,20 +30,15 @@ static void add_to_bins(struct report_timeline *timeline, enum cause cause, uint
     while (from_ns < to_ns) {
         uint64_t bin = from_ns / timeline->bin_ns;
         uint64_t bin_end_ns = (bin + 1) * timeline->bin_ns;
-        timeline->idle_ns[cause][bin] += (to_ns < bin_end_ns ? to_ns : bin_end_ns) - from_ns;
+        timeline->idle_ns[cause][bin] += min_u64(to_ns, bin_end_ns) - from_ns;
         from_ns = bin_end_ns;
     }
 }
 
 static void keep_if_worst(struct report_gap *gaps, struct report_gap gap)
 {
-    for (size_t i = 0; i < REPORT_GAPS; i++) {
-        if (gap.length_ns > gaps[i].length_ns) {
-            memmove(&gaps[i + 1], &gaps[i], (REPORT_GAPS - 1 - i) * sizeof *gaps);
-            gaps[i] = gap;
-            return;
-        }
-    }
+    top_k_insert(gaps, REPORT_GAPS, REPORT_GAPS, &gap, sizeof gap,
+                 offsetof(struct report_gap, length_ns));
 }
 
 static struct report_gap open_gap(const struct timeline_totals *totals)
@@ -56,6 +54,8 @@ static struct report_gap open_gap(const struct timeline_totals *totals)
 
 struct report_gap timeline_add(struct timeline *timeline, const struct stretch *stretch)
 {
+    INVARIANT(stretch->start_ns <= stretch->end_ns);
+    INVARIANT(!timeline->all.end_ns || stretch->start_ns == timeline->all.end_ns);
     struct timeline_totals *totals = &timeline->all;
     if (!stretch->had_work && !timeline->is_trailing)
         timeline->at_last_work = *totals;
@@ -112,8 +112,7 @@ static void add_device(struct report *report, size_t ordinal, const struct timel
             report->directions[activity_direction(cause)].classes[activity_class(cause)].idle_ns +=
                 idle_ns;
     }
-    if (totals->samples > report->samples)
-        report->samples = totals->samples;
+    report->samples = max_u64(report->samples, totals->samples);
     report->unmeasured_ns += scaled(totals->unmeasured_ns, factor);
     report->sync.idle_after_ns += scaled(totals->after_sync_ns, factor);
 
@@ -132,8 +131,7 @@ double timeline_fill(struct report *report, const struct timeline_totals *const 
     uint64_t device_ns = 0;
     for (size_t i = 0; i < REPORT_DEVICES; i++) {
         device_ns += windows[i]->end_ns - windows[i]->start_ns;
-        if (windows[i]->end_ns > report->window_ns)
-            report->window_ns = windows[i]->end_ns;
+        report->window_ns = max_u64(report->window_ns, windows[i]->end_ns);
     }
     /* Each device weighs as much as its window is long, so one that was only touched is no half
      * of the mean. */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/numbers.h"
 #include "common/strbuf.h"
 
 #define CACHE_SIZE 256
@@ -33,8 +34,7 @@ static bool search_table(int file, const Elf64_Shdr *table, const Elf64_Shdr *na
 {
     static Elf64_Sym entries[SYMBOLS_PER_READ];
     for (uint64_t done = 0; done < table->sh_size; done += sizeof entries) {
-        size_t size =
-            table->sh_size - done < sizeof entries ? table->sh_size - done : sizeof entries;
+        size_t size = min_u64(table->sh_size - done, sizeof entries);
         if (!read_at(file, entries, size, table->sh_offset + done))
             return false;
         for (const Elf64_Sym *entry = entries; entry < entries + size / sizeof *entry; entry++) {
@@ -100,8 +100,7 @@ static void name_frame(struct frame_name *entry)
     struct link_map *map;
     if (!dladdr1(call, &module, (void **)&map, RTLD_DL_LINKMAP) || is_own_module(&module))
         return;
-    const char *slash = strrchr(module.dli_fname, '/');
-    const char *file = slash ? slash + 1 : module.dli_fname;
+    const char *file = basename(module.dli_fname);
     if (starts_with(file, "libcu") || starts_with(file, "libnccl"))
         return;
 
