@@ -18,7 +18,7 @@ THREAD_LOCAL struct scope scope_current;
 
 static atomic_bool stood_down, late_start_due;
 
-/* The child has none of our threads, and perhaps locks that they held. */
+/* A forked child has none of feedshim's threads, and may have inherited locks that they held. */
 static void enter_child(void)
 {
     scope_active = false;

@@ -1,4 +1,6 @@
-/* Whether feedshim acts in this process at all, and the bracket around each hook's work. */
+/* Whether feedshim acts in this process at all, the order of start-up, and the entry and exit of
+ * each hook's work. Runs on the program's threads. Start-up is under a pthread_once; no other
+ * lock. */
 #ifndef FEEDSHIM_HOOKS_SCOPE_H
 #define FEEDSHIM_HOOKS_SCOPE_H
 
@@ -11,7 +13,7 @@
 struct scope {
     bool entered;
     int saved_errno;
-    int *errno_at; /* asking libc each time would touch one more page of code */
+    int *errno_at; /* cached: __errno_location would touch one more page of code */
 };
 
 extern atomic_bool scope_active;

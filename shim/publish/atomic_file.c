@@ -44,7 +44,8 @@ static int append(const char *path, atomic_file_content_fn *content, const struc
     return error;
 }
 
-/* The name is short whatever the target's, hidden, and does not end in .json. */
+/* Creates the draft in the folder of `path`. Its name is short, hidden, and does not end in .json,
+ * so that nothing takes it for a report. */
 static int create_beside(const char *path, uint64_t pid, char *draft)
 {
     int folder_length = (int)(strrchr(path, '/') - path);
@@ -61,7 +62,8 @@ static int create_beside(const char *path, uint64_t pid, char *draft)
     return -1;
 }
 
-/* The lock lasts as long as the open file, which a mapping keeps open until the process ends. */
+/* Marks the file as a live process's with flock. That lasts as long as the open file, which the
+ * returned mapping keeps open without a descriptor. */
 static void *hold(int descriptor)
 {
     if (flock(descriptor, LOCK_EX | LOCK_NB) != 0)

@@ -1,4 +1,6 @@
-/* A file that one process rewrites atomically, and that no other takes from it while it lives. */
+/* A file that one process rewrites atomically, by renaming a draft over it, and that no other
+ * feedshim process replaces while this one lives. Written only under LOCK_PUBLISH, which guards the
+ * static buffers. */
 #ifndef FEEDSHIM_PUBLISH_ATOMIC_FILE_H
 #define FEEDSHIM_PUBLISH_ATOMIC_FILE_H
 

@@ -36,7 +36,7 @@ enum {
     OUTPUT_COUNT,
 };
 
-/* Guards all that follows. Held while files are written, so no hooked call takes it. */
+/* Guards all that follows. */
 static struct lock lock = LOCK_INITIALIZER(LOCK_PUBLISH);
 static struct report report;
 static char buffer[REPORT_JSON_SIZE];
@@ -75,7 +75,7 @@ static bool is_rewritten(size_t output)
     return is_wanted(output) && !atomic_file_is_stream(&files[output]);
 }
 
-/* A failure is left for the next write to mend, and for the last to report. */
+/* Errors are ignored here: the next write tries again, and the final one reports them. */
 static void write_interim(void)
 {
     static unsigned writes;

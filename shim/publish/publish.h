@@ -1,4 +1,6 @@
-/* Gathers the report and hands it out: every few seconds to its files, and once at the end. */
+/* Writes the report: every few seconds to its files, on the thread feedshim-report, and once more
+ * on the thread that exits. LOCK_PUBLISH is held while files are written, so no hooked call takes
+ * it. */
 #ifndef FEEDSHIM_PUBLISH_PUBLISH_H
 #define FEEDSHIM_PUBLISH_PUBLISH_H
 

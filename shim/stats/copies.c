@@ -1,4 +1,5 @@
-/* Copies that are not tiny: counts each, and splits its call into queue wait and transfer. */
+/* Counts each copy that is not tiny, and splits its call into the wait for the stream's earlier
+ * work and the transfer itself. Runs on the copying thread, and has no lock of its own. */
 #include "stats/stats.h"
 
 #include "common/clock.h"
@@ -10,7 +11,8 @@
 
 /* Below this size two events would cost a noticeable part of the copy. */
 #define PAIR_MIN_BYTES MIB
-/* Copies this long after the last kernel have none to be told apart from. */
+/* This long after the device's last kernel, a busy stream cannot be mistaken for computing, so a
+ * copy needs no event pair. */
 #define PAIR_QUIET_NS NS_PER_S
 
 static enum activity activity_of(const struct stats_copy *copy)
@@ -23,6 +25,7 @@ static bool outlasts_call(const struct stats_copy *copy)
     return copy->is_async && copy->reason == PASS_PINNED;
 }
 
+/* With no event pair, the sampler takes a busy stream for copying until twice the likely time. */
 HOT static void mark_unpaired_copy(struct stats_copy *copy, uint64_t now_ns)
 {
     enum activity activity = activity_of(copy);
@@ -41,7 +44,7 @@ static void watch(struct stats_copy *copy, uint64_t now_ns)
     copy->behind_work = device_may_be_computing(device);
     bool computed_lately =
         copy->behind_work || now_ns < relaxed_load(&device->last_computing_ns) + PAIR_QUIET_NS;
-    /* Where staging gains nothing, there is no time to spare for asking an idle stream. */
+    /* An event pair starts with a cuStreamQuery, which would only slow a PASS_NO_GAIN copy. */
     bool is_worth_asking = copy->reason == PASS_NO_GAIN ? copy->behind_work : computed_lately;
     if (copy->bytes >= PAIR_MIN_BYTES && is_worth_asking)
         copy->pair = event_pairs_open(copy->watched, activity_of(copy), outlasts_call(copy));
@@ -54,7 +57,7 @@ static void watch(struct stats_copy *copy, uint64_t now_ns)
 HOT void stats_copy_begin(struct stats_copy *copy)
 {
     uint64_t now_ns = copy->start_ns = clock_now_ns();
-    /* The stream is only looked up here: the driver has yet to say that it is one. */
+    /* Do not add the stream yet: the handle may be bad, until the driver accepts the copy. */
     if (devices_first_launch_ns()) {
         copy->behind_work = true;
         copy->watched = streams_find(copy->stream);

@@ -1,3 +1,6 @@
+/* Counts kernel and graph launches, and marks their stream and device as having work. The first
+ * launch on a device opens its window and starts the sampler. Runs on the launching thread; a
+ * launch on a stream that is already watched takes no lock unless a call site is due. */
 #include "stats/stats.h"
 
 #include "common/hot.h"
@@ -6,8 +9,9 @@
 #include "stats/sampler/sampler.h"
 #include "stats/sites/charge.h"
 
-/* Finding an implicit stream's queue means asking the driver for the current context. A thread that
- * has long kept to one queue is asked only now and then, and at once after any pause. */
+/* Looking up CU_STREAM_LEGACY or CU_STREAM_PER_THREAD costs a cuCtxGetCurrent. After
+ * SETTLED_LAUNCHES on one stream, a thread reuses its last answer (`habit`) and looks up only every
+ * LAUNCHES_PER_LOOK_UP launches, or when the handle differs or there has been a pause. */
 #define SETTLED_LAUNCHES 256
 #define LAUNCHES_PER_LOOK_UP 17
 
@@ -16,7 +20,7 @@ static THREAD_LOCAL struct {
     struct watched_stream *stream;
     struct device *device;
     uint64_t pauses;
-    unsigned same_in_a_row, on_trust;
+    unsigned same_in_a_row, look_ups_to_skip;
 } habit;
 
 HOT static bool look_up_stream(CUstream handle, uint64_t pauses)
@@ -28,7 +32,7 @@ HOT static bool look_up_stream(CUstream handle, uint64_t pauses)
     if (stream != habit.stream)
         habit.same_in_a_row = 0;
     habit.same_in_a_row += stream && habit.same_in_a_row < SETTLED_LAUNCHES;
-    habit.on_trust = habit.same_in_a_row == SETTLED_LAUNCHES ? LAUNCHES_PER_LOOK_UP - 1 : 0;
+    habit.look_ups_to_skip = habit.same_in_a_row == SETTLED_LAUNCHES ? LAUNCHES_PER_LOOK_UP - 1 : 0;
     habit.handle = handle;
     habit.stream = stream;
     habit.device = stream ? stream->device : NULL;
@@ -36,8 +40,9 @@ HOT static bool look_up_stream(CUstream handle, uint64_t pauses)
     return stream != NULL;
 }
 
-/* No locked instruction: threads that launch on one device at once may lose a count there, where
- * only the change and its pace matter. */
+/* Uses no locked instruction, so threads that launch on one device at once may lose a count in
+ * `device->launches`. The sampler needs only its change and pace; the report's total comes from the
+ * threads' own counts. */
 HOT void stats_launch(CUstream handle)
 {
     struct program_thread *self = threads_self();
@@ -45,8 +50,8 @@ HOT void stats_launch(CUstream handle)
     if (self->expects_no_wait) /* never so in the shared slot */
         self->expects_no_wait = false;
     uint64_t pauses = relaxed_load(&pause_gate_pauses);
-    if (habit.on_trust && handle == habit.handle && pauses == habit.pauses)
-        habit.on_trust--;
+    if (habit.look_ups_to_skip && handle == habit.handle && pauses == habit.pauses)
+        habit.look_ups_to_skip--;
     else if (!look_up_stream(handle, pauses))
         return;
 

@@ -1,4 +1,5 @@
-/* The hooks' rarer calls: waits between streams, allocations and frees. */
+/* Records the rarer calls: cuStreamWaitEvent, allocations and frees. Runs on the calling thread,
+ * and has no lock of its own. */
 #include "stats/stats.h"
 
 #include "common/clock.h"
@@ -7,7 +8,8 @@
 #include "stats/records/trace.h"
 #include "stats/sites/charge.h"
 
-/* The latest allocation's length: a guess at what a free costs once it has waited for the GPU. */
+/* How long the latest allocation took: the guess at what a free costs, less its wait for the
+ * GPU. */
 static _Atomic uint64_t last_alloc_ns;
 
 void stats_wait_begin(struct stats_wait *wait, CUstream handle)

@@ -1,4 +1,5 @@
-/* Keeps the statistics away from captures, and from streams and contexts that are going. */
+/* Keeps the statistics' driver calls away from graph captures, and from streams and contexts that
+ * are being destroyed. Runs on the program's threads, and works through the pause gate. */
 #include "stats/stats.h"
 
 #include "driver/driver.h"
@@ -22,8 +23,9 @@ void stats_await_all(void)
     pause_gate_await_sampler(NULL);
 }
 
-/* A question from one of the program's threads would spoil a global capture on any device; the
- * sampler, in relaxed mode, can harm only one in the context that it asks about. */
+/* A cuStreamQuery or cuEventQuery on one of the program's threads would invalidate a global-mode
+ * capture on any device. The sampler is in relaxed capture mode, so it can harm only a capture in
+ * the context that it queries. */
 void stats_await_capture(CUstream handle)
 {
     pause_gate_await_program();
@@ -50,8 +52,8 @@ void stats_stream_dropped(CUstream handle, bool may_call_driver)
     streams_drop(handle, event_pairs_drop_stream);
 }
 
-/* Green contexts go with their parent under handles of their own, so all that is watched on the
- * context's device is dropped; on every device, if the context is unknown. */
+/* Green contexts are destroyed with their parent but have handles of their own, so all that is
+ * watched on the context's device is dropped; on every device, if the context is unknown. */
 void stats_context_dropped(CUcontext context, bool may_call_driver)
 {
     pause_gate_await_program();

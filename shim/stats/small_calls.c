@@ -1,6 +1,6 @@
-/* The calls that programs make by the thousand: launches, tiny copies and synchronisations. After
- * a sleep every cache line costs them a miss, so they share a page of code, and the latter two
- * count in the thread's own slot and touch nothing else. */
+/* Counts and times tiny copies and synchronisations, which programs make by the thousand. After the
+ * program has slept every cache line costs a miss, so they count in the calling thread's own slot.
+ * Runs on the program's threads; takes no lock unless a call site is due. */
 #include "stats/stats.h"
 
 #include "common/clock.h"
@@ -12,7 +12,7 @@
 
 #define TINY_COPY_BYTES (64 * KIB)
 #define TINY_COPY_NS (15 * NS_PER_US)
-/* So long a call is worth asking whether another thread's kernels held it up. */
+/* A tiny copy that takes this long may have waited for another thread's kernels. */
 #define SLOW_TINY_COPY_NS (200 * NS_PER_US)
 
 HOT bool stats_tiny_copy_begin(enum direction direction, uint64_t bytes)
@@ -53,7 +53,8 @@ HOT void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_a
     charge_at_call_end(self, activity_of_copy(direction, COPY_SMALL));
 }
 
-/* Beside a tiny copy's 8 us, even the clock shows. The coarse one is right on average. */
+/* The synchronisation that follows a tiny copy is so short that reading the precise clock would
+ * slow it measurably. The coarse clock is right on average. */
 static uint64_t sync_clock_ns(const struct program_thread *self)
 {
     return self->expects_no_wait ? clock_coarse_ns() : clock_now_ns();

@@ -1,6 +1,9 @@
-/* What the hooks and the copy engine tell the statistics. Called on the program's threads, only
- * after stats_start, never nested in another hook and never in a child forked after stats_start.
- * Streams are explicit: CU_STREAM_LEGACY or CU_STREAM_PER_THREAD, never 0. The hooks keep errno. */
+/* What the hooks and the copy engine tell the statistics. The functions declared here run on the
+ * program's threads, between scope_enter and scope_leave, which keep errno and exclude nested hooks
+ * and forked children; only the pause functions are also called outside. Copies, launches and waits
+ * name their stream explicitly: CU_STREAM_LEGACY or CU_STREAM_PER_THREAD, never 0.
+ *
+ * The counters that feedshim's own threads may also use are in records/counters.h. */
 #ifndef FEEDSHIM_STATS_STATS_H
 #define FEEDSHIM_STATS_STATS_H
 
@@ -11,7 +14,8 @@
 #include "stats/records/allocations.h"
 #include "stats/records/counters.h"
 
-/* After a kernel or graph was launched with success, also into a capture. The hottest path. */
+/* After a kernel or graph was launched with success. The hottest path. During a pause, as for any
+ * capture, the launch adds to the total but does not mark its stream or device as busy. */
 void stats_launch(CUstream stream);
 
 struct event_pair;
@@ -34,7 +38,7 @@ struct stats_copy {
     /* Set before stats_copy_end, for a staged copy: the part of the call spent only on waiting for
      * the stream's earlier work. */
     uint64_t queue_wait_ns;
-    /* The statistics' own. */
+    /* Private to the statistics. */
     uint64_t start_ns;
     struct watched_stream *watched;
     struct event_pair *pair;
@@ -44,7 +48,8 @@ struct stats_copy {
 void stats_copy_begin(struct stats_copy *copy);
 void stats_copy_end(struct stats_copy *copy, CUresult result);
 
-/* A shorter way for a copy that is too small to stage. False: it must take the one above. */
+/* A cheaper pair for a copy that is too small to stage. False: use the pair above instead, as for
+ * more than 64 KiB, while a trace is kept, or on a thread that has no slot of its own. */
 bool stats_tiny_copy_begin(enum direction direction, uint64_t bytes);
 void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_async, CUresult result);
 
@@ -55,11 +60,13 @@ struct stats_wait {
 void stats_wait_begin(struct stats_wait *wait, CUstream stream);
 void stats_wait_end(struct stats_wait *wait);
 
-/* The first returns the second's argument. */
+/* Around a stream, event or context synchronisation. The first returns the second's argument. */
 uint64_t stats_sync_begin(void);
 void stats_sync_end(uint64_t start_ns);
 
-/* Whether the calling thread has launched kernels since it last waited for any. */
+/* A hint that kernels may still be queued: the calling thread has launched since its last
+ * synchronisation (of any stream) or synchronous tiny copy. Larger copies do not clear it. Nothing
+ * does while a trace is kept, or on a thread that has no slot of its own. */
 bool stats_thread_is_ahead(void);
 
 /* `key` is the address, or the handle for ALLOC_VMM. Registering counts as ALLOC_PINNED. */
@@ -70,20 +77,25 @@ void stats_alloc_end(struct stats_span *span, enum alloc_kind kind, uint64_t key
 void stats_free_begin(struct stats_span *span, enum alloc_kind kind, uint64_t key);
 void stats_free_end(struct stats_span *span, CUresult result);
 
-/* From stats_pause to the matching stats_resume the statistics begin no further round of driver
- * calls. Pauses nest, and another thread may resume. One spans every graph capture, and every call
- * that may destroy a stream or a context. */
+/* From stats_pause to the matching stats_resume no thread enters the pause gate, so the statistics
+ * begin no query of a stream and no use of an event. They may still ask for a context or its
+ * device, which cannot harm a capture. Pauses nest, and another thread may resume. One spans every
+ * graph capture, and every call that may destroy a stream or a context. */
 void stats_pause(void);
 void stats_resume(void);
-/* While paused, these wait for the rounds under way: all, those that could spoil a capture on this
- * stream, or those that use this device's contexts. */
+/* While paused, these wait for threads that were already inside the gate. The first waits for all.
+ * The second waits for the program's threads, and for the sampler if it is on the stream's device.
+ * The third waits only for the sampler, if it is on that device. All give up a second after exit
+ * has begun. */
 void stats_await_all(void);
 void stats_await_capture(CUstream stream);
 void stats_await_device(CUdevice device);
-/* While paused, before the driver destroys it. These two wait for the rounds that use it, and may
- * call the driver to clean up, unless `may_call_driver` is false. A NULL context stands for one
- * whose handle is unknown. */
+/* While paused, before the driver destroys the stream: waits for the sampler to leave its device,
+ * and stops watching it. Calls no driver function to clean up, whatever `may_call_driver` says. */
 void stats_stream_dropped(CUstream stream, bool may_call_driver);
+/* Likewise for a context; also waits for the program's threads. Stops watching every stream of its
+ * device, and destroys the events made there if `may_call_driver`. A NULL or unwatched context
+ * stands for every device. */
 void stats_context_dropped(CUcontext context, bool may_call_driver);
 
 #endif

@@ -1,4 +1,5 @@
-/* What a thread or a stream is occupied with, in one word that can be shared without a lock. */
+/* What a thread or a stream is occupied with, as one integer that threads can share without a
+ * lock. */
 #ifndef FEEDSHIM_STATS_RECORDS_ACTIVITY_H
 #define FEEDSHIM_STATS_RECORDS_ACTIVITY_H
 

@@ -58,6 +58,7 @@ static bool grow_if_full(void)
     return true;
 }
 
+/* Moves later entries back into the hole, so that look-ups need no tombstones. */
 static void remove_at(size_t hole)
 {
     for (size_t slot = after(hole); table[slot].bytes; slot = after(slot)) {

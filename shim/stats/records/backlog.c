@@ -4,7 +4,8 @@
 #include "driver/driver.h"
 #include "stats/records/pause_gate.h"
 
-/* More than fit into a launch's latency, and far fewer than a busy GPU has queued. */
+/* Launches between recording the event and querying it: more than are made within one launch's
+ * latency, and far fewer than a busy GPU has queued. */
 #define LAUNCHES_OF_GRACE 16
 #define CHECK_PERIOD_NS (20 * NS_PER_MS)
 

@@ -1,6 +1,10 @@
-/* Kernels launched microseconds apart keep a stream "busy" by their latency alone. What tells that
- * from real work is whether a backlog builds up: the launching thread records an event, and looks a
- * few launches later whether the GPU has passed it. */
+/* Tells a launch-bound stream from a computing one. Kernels launched microseconds apart keep
+ * cuStreamQuery answering "busy" by their latency alone, but only real work builds up a backlog. So
+ * the launching thread records an event, and checks a few launches later whether the GPU has passed
+ * it.
+ *
+ * The sampler asks for checks, and launching threads make them inside the pause gate. No lock: a
+ * thread that finds a device's check in use skips it. */
 #ifndef FEEDSHIM_STATS_RECORDS_BACKLOG_H
 #define FEEDSHIM_STATS_RECORDS_BACKLOG_H
 
@@ -13,7 +17,7 @@ bool backlog_is_absent(struct device *device, bool is_rapid, uint64_t now_ns);
 /* After a launch, if the device's `backlog_check_due` is set. */
 void backlog_check(struct watched_stream *stream, uint64_t launch_number);
 
-/* While the gate is shut. A NULL device means all. */
+/* While the pause gate is shut. A NULL device means all. */
 void backlog_drop_device(const struct device *device, bool may_call_driver);
 
 #endif

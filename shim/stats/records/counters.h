@@ -1,4 +1,4 @@
-/* Exact totals of copies that are not tiny, and of what the engine did. */
+/* Totals of the copies that are not tiny, and of what the copy engine did. Any thread; no lock. */
 #ifndef FEEDSHIM_STATS_RECORDS_COUNTERS_H
 #define FEEDSHIM_STATS_RECORDS_COUNTERS_H
 
@@ -20,10 +20,10 @@ void counters_correct_transfer(enum activity copy, uint64_t estimated_ns, uint64
 uint64_t counters_likely_transfer_ns(enum activity copy, uint64_t bytes);
 void counters_learn_rate(enum activity copy, uint64_t bytes, uint64_t transfer_ns);
 
-/* These may also be called from feedshim's own threads. */
+/* For the copy engine, on any thread. `change` is in bytes. */
 void stats_engine_event(enum engine_event event, uint64_t bytes);
 void stats_own_memory(enum own_memory kind, int64_t change);
-/* The workers that run (in observe mode: that would run) beside the calling thread. */
+/* How many copy workers run, or are planned, beside the copying thread. The last call counts. */
 void stats_workers(unsigned count);
 /* The engine timed part of a pageable copy on the driver's own path, with the stream idle. */
 void stats_stock_sample(enum direction direction, uint64_t bytes, uint64_t elapsed_ns);

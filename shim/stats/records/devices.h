@@ -1,4 +1,5 @@
-/* The GPUs that the program has given work to. */
+/* The GPUs that the program has given work to. Written by the program's threads and the sampler; no
+ * lock. A device whose ordinal is REPORT_DEVICES or more is not measured. */
 #ifndef FEEDSHIM_STATS_RECORDS_DEVICES_H
 #define FEEDSHIM_STATS_RECORDS_DEVICES_H
 
@@ -27,9 +28,10 @@ static inline unsigned device_bit(const struct device *device)
     return 1U << (device - devices);
 }
 
-/* The device of `context`, or NULL. Inside the gate, on a thread of the program. */
+/* The device of `context`, or NULL. Calls the driver, on a thread of the program. */
 struct device *device_of_context(CUcontext context);
 
+/* At the device's first launch: starts the window, the span in which its idle time is measured. */
 void device_open_window(struct device *device);
 /* When the first kernel on any device was launched, or 0. */
 uint64_t devices_first_launch_ns(void);

@@ -29,7 +29,6 @@ struct event_pair {
     struct copy_timing timing;
 };
 
-/* Never held across a driver call. */
 static struct lock lock = LOCK_INITIALIZER(LOCK_EVENT_PAIRS);
 static struct event_pair pairs[PAIRS_MAX];
 static atomic_uint copies_outstanding;
@@ -164,7 +163,8 @@ static void count_transfer(const struct event_pair *pair)
     counters_learn_rate(pair->activity, timing->bytes, transfer_ns);
 }
 
-/* Reads only what the thread of an open bracket no longer writes. */
+/* The stream's oldest pair. Its thread may still be closing it, so the two fields that closing
+ * changes are copied under the lock. */
 static struct event_pair *peek(struct watched_stream *stream, bool *is_closed,
                                enum activity *activity)
 {

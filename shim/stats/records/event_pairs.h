@@ -1,5 +1,9 @@
-/* A stream that runs a copy, or waits for one, answers "busy" though it computes nothing. A pair of
- * events around such an operation lets the sampler tell, and times the transfer. */
+/* A stream that runs a copy, or waits for one, answers cuStreamQuery with "busy" though it computes
+ * nothing. A pair of events recorded around such an operation lets the sampler tell, and times the
+ * transfer.
+ *
+ * The program's threads open and close pairs, and the sampler retires them. LOCK_EVENT_PAIRS guards
+ * their states and each stream's list, and is never held across a driver call. */
 #ifndef FEEDSHIM_STATS_RECORDS_EVENT_PAIRS_H
 #define FEEDSHIM_STATS_RECORDS_EVENT_PAIRS_H
 
@@ -27,12 +31,13 @@ void event_pairs_close(struct event_pair *pair, enum activity activity, bool sti
 
 bool event_pairs_copy_outstanding(void);
 
-/* For the sampler, inside the gate: retires the queue's finished brackets, and says whether the
- * stream is now within one; if so, whose it is and what for. */
+/* For the sampler, inside the pause gate: retires the stream's finished pairs, and says whether the
+ * GPU is now between the events of one; if so, for which activity and thread. */
 bool event_pairs_poll(struct watched_stream *stream, enum activity *activity,
                       struct program_thread **thread);
 
-/* While the gate is shut; a device's queues go before it. A NULL device means all. */
+/* While the pause gate is shut. Drop a device's streams before the device. A NULL device means
+ * all. */
 void event_pairs_drop_stream(struct watched_stream *stream);
 void event_pairs_drop_device(const struct device *device, bool may_call_driver);
 

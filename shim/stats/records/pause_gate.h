@@ -1,7 +1,11 @@
-/* Every driver call of the statistics is made inside the gate, which a pause shuts. Nobody waits to
- * enter, and nothing inside waits for a thread that is outside. The driver may hold a caller for as
- * long as a kernel runs, and that kernel may be waiting for one on another GPU. So whoever shuts
- * the gate waits only for those inside who could meet what it is about to do. */
+/* Keeps the statistics' stream queries and events apart from graph captures and from the
+ * destruction of streams and contexts. The program's threads and the sampler make those driver
+ * calls only inside the gate, which a pause shuts. Entering never waits: it fails, and the
+ * measurement is skipped.
+ *
+ * The driver may block a thread that is inside for as long as a kernel runs, and that kernel may be
+ * waiting for one on another GPU. So whoever shuts the gate waits only for the threads that could
+ * conflict with its next call. Being inside counts as holding LOCK_PAUSE_GATE. */
 #ifndef FEEDSHIM_STATS_RECORDS_PAUSE_GATE_H
 #define FEEDSHIM_STATS_RECORDS_PAUSE_GATE_H
 
@@ -30,11 +34,13 @@ bool pause_gate_sampler_is_inside(void);
 
 void pause_gate_shut(void);
 void pause_gate_reopen(void);
-/* While it is shut. A NULL device means any. */
+/* While it is shut, these wait for the program's other threads to leave, or for the sampler to
+ * leave `device` (NULL: any). */
 void pause_gate_await_program(void);
 void pause_gate_await_sampler(const struct device *device);
 
-/* For good, at exit. Gives up on a thread that stays stuck, and so does every wait from then on. */
+/* At exit: marks that exit has begun, shuts the gate for good and waits for all inside. A second
+ * after exit began, this and every other wait gives up on a thread that is stuck. */
 void pause_gate_close(void);
 
 #endif

@@ -1,13 +1,14 @@
-/* The process that is being measured. */
+/* The identity and start time of the process that is being measured. Constant after process_start,
+ * so any thread may read it with no lock. */
 #ifndef FEEDSHIM_STATS_RECORDS_PROCESS_H
 #define FEEDSHIM_STATS_RECORDS_PROCESS_H
 
 #include "report/model.h"
 
-/* Notes who it is and when it started. */
+/* Once, at start-up. */
 void process_start(void);
 
-/* False in a child forked since. */
+/* False in a child forked after process_start. */
 bool process_is_original(void);
 
 /* Whether the executable is Python itself, not a program that embeds it. */

@@ -11,9 +11,8 @@
 
 static _Atomic uint64_t keys[STREAMS_MAX]; /* 0: free */
 static struct watched_stream streams[STREAMS_MAX];
-/* Lets the sampler pass over other devices' queues, which may come and go under its eyes. */
+/* Lets the sampler skip other devices' slots, which may be rewritten while it reads. */
 static _Atomic(const struct device *) owners[STREAMS_MAX];
-/* For adding and removing. Taken before the brackets' lock; never held across a driver call. */
 static struct lock lock = LOCK_INITIALIZER(LOCK_STREAMS);
 
 static bool is_implicit(CUstream handle)
@@ -21,7 +20,8 @@ static bool is_implicit(CUstream handle)
     return handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
 }
 
-/* Implicit streams are named by their context, with a tag in bits that no handle uses. */
+/* The legacy and per-thread streams have the same handle in every context, so their key is the
+ * context, tagged in high bits that no address uses. */
 static inline uint64_t key_of(CUstream handle, CUcontext context)
 {
     if (!is_implicit(handle))

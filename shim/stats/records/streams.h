@@ -1,5 +1,9 @@
-/* The streams being watched. Look-ups take no lock. A queue is added inside the gate, and removed
- * only once that is shut and its users have left, so those inside may use its handles. */
+/* The streams being watched: those that the program has launched or copied on since its first
+ * launch, and their contexts' legacy streams. The program's threads add and remove them, under
+ * LOCK_STREAMS, which is never held across a driver call. Look-ups and the sampler take no lock.
+ *
+ * A stream is added inside the pause gate, and removed only once that is shut and the stream's
+ * users have left, so a thread inside the gate may use its handles. */
 #ifndef FEEDSHIM_STATS_RECORDS_STREAMS_H
 #define FEEDSHIM_STATS_RECORDS_STREAMS_H
 
@@ -18,11 +22,11 @@ struct watched_stream {
 
     _Atomic uint64_t launched; /* the device's number for the latest launch here */
     _Atomic uint64_t finished; /* `launched` when the stream was last known to be empty */
-    /* The latest copy that has no bracket, and when it is sure to be over if nothing delays it. */
+    /* The latest copy that has no event pair, and when it should be over if nothing delays it. */
     _Atomic enum activity unpaired_copy;
     _Atomic uint64_t unpaired_copy_until_ns;
 
-    struct event_pair *first_pair, *last_pair; /* under the brackets' lock */
+    struct event_pair *first_pair, *last_pair; /* under LOCK_EVENT_PAIRS */
 
     /* The sampler's own. */
     uint64_t seen_launched;
@@ -30,18 +34,18 @@ struct watched_stream {
     bool is_within_pair;
 };
 
-/* The calling thread's meaning of `stream`, or NULL if that is not watched. */
+/* The stream that `handle` means on the calling thread, or NULL if that is not watched. */
 struct watched_stream *streams_find(CUstream handle);
 /* Starts to watch a stream that the driver has just accepted. NULL if that cannot be done now. */
 struct watched_stream *streams_add(CUstream handle);
 
-/* Inside the gate: whether a queue that was found outside has not been dropped since. */
+/* Inside the pause gate: whether a stream that was found outside has not been dropped since. */
 static inline bool streams_is_watched(const struct watched_stream *stream)
 {
     return streams_find(stream->handle) == stream;
 }
 
-/* Fills `list`, which has room for QUEUES_MAX, and returns the count. For the sampler. */
+/* Fills `list`, which holds STREAMS_MAX, and returns the count. For the sampler. */
 size_t streams_list(const struct device *device, struct watched_stream **list);
 
 /* NULL if nothing is watched in the context. */

@@ -13,10 +13,10 @@ static pthread_key_t exit_key;
 static bool have_exit_key, slots_count_alone;
 static pid_t main_tid;
 
-static void leave(void *slot)
+static void free_slot(void *slot)
 {
     struct program_thread *thread = slot;
-    /* Another key's destructor may still call CUDA. */
+    /* Another pthread key's destructor may still call CUDA on this thread. */
     threads_own_slot = shared_slot;
     relaxed_store(&thread->call, ACTIVITY_NONE);
     relaxed_store(&thread->devices, 0);
@@ -27,7 +27,7 @@ void threads_start(bool is_traced)
 {
     slots_count_alone = !is_traced;
     main_tid = getpid();
-    have_exit_key = pthread_key_create(&exit_key, leave) == 0;
+    have_exit_key = pthread_key_create(&exit_key, free_slot) == 0;
 }
 
 struct program_thread *threads_claim_slot(void)

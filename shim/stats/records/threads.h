@@ -1,4 +1,6 @@
-/* The threads of the program that call CUDA, and the call that each is in. */
+/* The program's threads that call CUDA: the hooked call that each is in, and its counts. A thread
+ * claims a slot at its first call and frees it when it ends. It writes its own slot, and the
+ * sampler and the snapshot read all; no lock. */
 #ifndef FEEDSHIM_STATS_RECORDS_THREADS_H
 #define FEEDSHIM_STATS_RECORDS_THREADS_H
 
@@ -10,7 +12,7 @@
 
 #define THREADS_MAX 256
 
-/* Sampled time that waits for its thread to say where in the program it was spent. */
+/* Sampled time whose call site is not known yet, split by whether the GPU was idle or busy. */
 struct unplaced_time {
     _Atomic uint64_t idle_ns;
     _Atomic uint64_t busy_ns;
@@ -24,10 +26,9 @@ struct program_thread {
     /* Written by the thread itself, and laid out so that a frequent call touches two cache lines.
      * The counts are those of every thread that has held the slot. */
     _Alignas(128) _Atomic enum activity call;
-    atomic_uint devices; /* a bit for each that it has launched on */
-    atomic_uint
-        due_activities;   /* a bit for each activity with a debt that is due; the sampler sets it */
-    bool counts_alone;    /* the slot is not shared, and no trace is kept */
+    atomic_uint devices;        /* a bit for each that it has launched on */
+    atomic_uint due_activities; /* a bit for each entry of `unplaced` that needs a call site */
+    bool counts_alone;          /* the slot is not shared, and no trace is kept */
     bool expects_no_wait; /* a tiny copy has left its next synchronisation little to wait for */
     _Atomic uint64_t call_start_ns;
     _Atomic uint64_t call_own_ns; /* its likely length, less any wait for the GPU's earlier work */

@@ -8,7 +8,7 @@
 #include "common/strbuf.h"
 #include "stats/records/threads.h"
 
-/* The earliest are kept: a file of at most about 10 MB. Gaps have room of their own. */
+/* The earliest are kept: a file of at most about 10 MB. Gaps have a list of their own. */
 #define CALLS_MAX 49152
 #define GAPS_MAX 16384
 #define EVENT_TEXT_MAX 512

@@ -1,5 +1,5 @@
-/* FEEDSHIM_TRACE: copies, waits and idle gaps, kept in a capped list and written as a Chrome trace.
- */
+/* FEEDSHIM_TRACE: copies, waits, allocations and idle gaps, kept in capped lists and written as a
+ * Chrome trace. The program's threads and the sampler append with no lock; the publisher writes. */
 #ifndef FEEDSHIM_STATS_RECORDS_TRACE_H
 #define FEEDSHIM_STATS_RECORDS_TRACE_H
 

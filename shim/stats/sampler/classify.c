@@ -10,12 +10,12 @@
 #include "stats/sites/charge.h"
 #include "stats/sites/table.h"
 
-/* An answer this late was held back by a call of the program's that had the driver's lock. */
+/* A cuStreamQuery this slow was held back by a call of the program's that had the driver's lock. */
 #define HELD_BACK_NS (300 * NS_PER_US)
-/* No host gets further ahead of its GPU than the driver's queue allows. */
+/* The driver's launch queue is finite, so a thread can get only so far ahead of its GPU. */
 #define LONGEST_LEAD_NS (250 * NS_PER_MS)
-/* Launches this close hide the gaps between their kernels, each of which is then taken to be
- * about as short as a kernel can be. */
+/* When launches are this close, cuStreamQuery cannot see the gaps between their kernels. If no
+ * backlog builds up, each kernel is taken to last TINY_KERNEL_NS and the rest is idle. */
 #define RAPID_LAUNCH_NS (10 * NS_PER_US)
 #define TINY_KERNEL_NS (2 * NS_PER_US)
 #define STEADY_SAMPLES 32
@@ -25,7 +25,7 @@ struct device_history {
     struct timeline timeline;
     uint64_t work;
     /* The sampler's own. */
-    uint64_t until_ns;
+    uint64_t until_ns; /* the time up to here is classified */
     uint64_t launches;
     uint64_t rapid_samples; /* in a row */
     uint64_t lead_ns;       /* how far ahead the host would be, had it not waited for the GPU */
@@ -35,7 +35,7 @@ struct device_history {
 static struct lock lock = LOCK_INITIALIZER(LOCK_CLASSIFY);
 static struct device_history histories[REPORT_DEVICES];
 
-/* Gives the time from the account's end up to `end_ns` to `stretch`, and returns its length. */
+/* Assigns the device's time from `until_ns` up to `end_ns` to `stretch`, and returns its length. */
 static uint64_t assign(struct device_history *history, struct stretch stretch, uint64_t end_ns)
 {
     if (end_ns <= history->until_ns)
@@ -96,8 +96,9 @@ static bool was_held_back(const struct sample *sample)
            call != ACTIVITY_SYNC;
 }
 
-/* The answer tells of the call's end, not of the moment of asking. A call that ends on an idle GPU
- * has spent its last part on its own work, and the rest waiting for earlier kernels. */
+/* A held-back cuStreamQuery describes the GPU at the end of the program's call, not when it was
+ * asked. A call that ends on an idle GPU spent its last part on its own work, and the rest waiting
+ * for earlier kernels. */
 static void assign_held_back(struct device_history *history, struct stretch stretch,
                              const struct sample *sample)
 {
@@ -146,7 +147,7 @@ static bool classify_sample(struct device_history *history, struct device *devic
                            gpu.streams_with_kernels == 1 && host.activity == ACTIVITY_NONE;
     history->launches = sample->launches;
     history->rapid_samples = is_rapid ? history->rapid_samples + 1 : 0;
-    /* Tiny copies leave no mark on their stream. */
+    /* Tiny copies are not noted on their stream, so gpu_state_read takes one for computing. */
     if (gpu.kind == GPU_COMPUTING && !gpu.streams_with_kernels &&
         activity_is_small_copy(host.activity))
         gpu = (struct gpu_state){.kind = GPU_COPYING, .copy = host.activity};

@@ -1,4 +1,6 @@
-/* Turns samples into time: decides what each stands for, and enters it in the ledgers and sites. */
+/* Decides what each sample means: splits the time since the last one into busy, idle and unmeasured
+ * stretches, finds the cause of idle ones, and adds them to the device's timeline and to the call
+ * sites. Runs on the sampler. LOCK_CLASSIFY guards the timelines against a snapshot. */
 #ifndef FEEDSHIM_STATS_SAMPLER_CLASSIFY_H
 #define FEEDSHIM_STATS_SAMPLER_CLASSIFY_H
 
@@ -14,8 +16,8 @@ struct sample {
     bool launched_meanwhile;
 };
 
-/* For the sampler, outside the gate, with one sample for each of REPORT_DEVICES. Returns whether
- * any device has had work since the last call. */
+/* For the sampler, outside the pause gate, with one sample for each of REPORT_DEVICES. Returns
+ * whether any device has had work since the last call. */
 bool classify_samples(const struct sample *samples);
 
 /* For the sampler: whether launches have been microseconds apart for some time. */

@@ -7,7 +7,7 @@
 
 #define RECENT_LAUNCH_NS NS_PER_S
 
-/* One context's queues, its legacy one among them. */
+/* One context's watched streams, its legacy stream among them. */
 struct stream_group {
     struct watched_stream *legacy;
     struct watched_stream **members;
@@ -27,14 +27,14 @@ static bool has_kernels(struct watched_stream *stream)
     return relaxed_load(&stream->launched) != relaxed_load(&stream->finished);
 }
 
-/* Whether the answer for `asked` speaks for `member`. */
+/* Whether cuStreamQuery on `asked` also covers `member`: the legacy stream covers blocking ones. */
 static bool covers(const struct watched_stream *asked, const struct watched_stream *member)
 {
     return member == asked || (asked == asked->legacy && !member->non_blocking);
 }
 
-/* A busy stream is computing, unless no kernel can be left on it and a copy can. One that has only
- * ever copied is waiting for an event. */
+/* Explains CUDA_ERROR_NOT_READY. The stream is computing, unless all its kernels are known to have
+ * finished and a copy may still run. One that never had a kernel is waiting for an event: idle. */
 static struct gpu_state explain_busy(const struct stream_group *group,
                                      const struct watched_stream *asked)
 {
@@ -72,7 +72,7 @@ static void ask(const struct stream_group *group, const struct watched_stream *s
     }
 }
 
-/* Returns whether a stream that the legacy one waits for is within a bracket. */
+/* Returns whether the legacy stream, or one that it waits for, is between the events of a pair. */
 static bool poll_pairs(const struct stream_group *group)
 {
     bool any_blocking = false;
@@ -111,7 +111,7 @@ static void read_group(const struct stream_group *group)
         if (stream->handle != CU_STREAM_PER_THREAD)
             ask(group, stream);
         else if (has_kernels(stream) && group->now_ns - stream->last_launch_ns < RECENT_LAUNCH_NS)
-            group->state->kind = GPU_COMPUTING; /* only its own thread could ask */
+            group->state->kind = GPU_COMPUTING; /* only its own thread could query it */
     }
 }
 

@@ -1,4 +1,5 @@
-/* Asks the driver what a device is doing right now. For the sampler. */
+/* Asks the driver what a device is doing right now, by querying its watched streams and event
+ * pairs. Runs on the sampler, inside the pause gate, and has no lock of its own. */
 #ifndef FEEDSHIM_STATS_SAMPLER_GPU_STATE_H
 #define FEEDSHIM_STATS_SAMPLER_GPU_STATE_H
 
@@ -18,7 +19,7 @@ struct gpu_state {
     unsigned streams_with_kernels; /* as far as they have not been seen to finish */
 };
 
-/* Inside the gate. Leaves no context current. */
+/* Leaves no context current. */
 struct gpu_state gpu_state_read(const struct device *device, uint64_t now_ns);
 
 #endif

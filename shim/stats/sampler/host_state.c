@@ -13,8 +13,9 @@
 
 static uint64_t last_launch_ns[REPORT_DEVICES];
 
-/* Only /proc tells a blocked thread from one that waits for a CPU. A clerk thread reads it: it has
- * a descriptor table of its own, which the sampler, needing the driver's descriptors, cannot. */
+/* Only /proc tells a blocked thread from one that waits for a CPU. A separate thread reads it, in a
+ * descriptor table of its own, so that the open file cannot take a number that the program expects.
+ * The sampler cannot leave the program's table: the driver's descriptors are there. */
 static struct {
     bool is_running;
     sem_t asked, answered;
@@ -84,8 +85,9 @@ static bool feeds(struct program_thread *thread, const struct device *device)
            last_launch_ns[device - devices] < thread->last_launch_ns + FEEDING_NS;
 }
 
-/* A thread that launches nothing may still copy or allocate for those that do; its
- * synchronisations hold nobody up. */
+/* Scores how likely this thread is to be what keeps `device` waiting; 0: not at all. One that
+ * launches nothing may still copy or allocate for those that do, but its synchronisations delay
+ * nobody. */
 static int blame(struct program_thread *thread, enum activity call, const struct device *device)
 {
     if (!feeds(thread, device)) {

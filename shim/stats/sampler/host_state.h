@@ -1,4 +1,5 @@
-/* What the threads that feed a device are doing right now. For the sampler. */
+/* What the threads that feed a device (those that have lately launched on it) are doing right now.
+ * Runs on the sampler, with no lock. A helper thread reads /proc for it, one request at a time. */
 #ifndef FEEDSHIM_STATS_SAMPLER_HOST_STATE_H
 #define FEEDSHIM_STATS_SAMPLER_HOST_STATE_H
 
@@ -19,11 +20,11 @@ void host_state_refresh(uint64_t now_ns);
 /* The hooked call most likely to keep `device` waiting. */
 struct host_state host_state_call(const struct device *device);
 
-/* Outside the hooked calls: running if any of the device's feeding threads is, else waiting.
- * Makes system calls, so not inside the gate. */
+/* Outside the hooked calls: running if any thread that feeds the device is, else waiting. Waits for
+ * a read of /proc, so must not be called inside the pause gate. */
 enum activity host_state_outside_calls(const struct device *device);
 
-/* The main thread, if it is one of those. */
+/* The main thread, if it feeds the device; else NULL. */
 struct program_thread *host_state_main_thread(const struct device *device);
 
 #endif

@@ -16,12 +16,13 @@
 #define MEAN_INTERVAL_NS (2 * NS_PER_MS)
 /* On a single CPU, every sample is taken from the program's own time. */
 #define ONE_CPU_INTERVAL_NS (6 * NS_PER_MS)
-/* Each question competes with the launching thread for the driver's lock. */
+/* Each cuStreamQuery competes with the launching thread for the driver's lock. */
 #define RAPID_LAUNCH_INTERVAL_NS (10 * NS_PER_MS)
-/* In a long gap the interval grows to this part of it, so an idle process costs nothing. */
+/* While no device has work, the interval grows to 1/100 of the time since the last, so that an idle
+ * process costs next to nothing. */
 #define GAP_PER_INTERVAL 100
 #define LONGEST_INTERVAL_NS (100 * NS_PER_MS)
-/* After a shorter pause the next sample speaks for the time missed. */
+/* A shorter pause is classified by the sample after it; a longer one counts as unmeasured. */
 #define LONGEST_BRIDGED_PAUSE_NS (10 * NS_PER_MS)
 
 /* Jittered, so that it cannot fall into step with the program's loop. */
@@ -37,7 +38,8 @@ static void nap(uint64_t usual_ns, uint64_t quiet_ns)
     nanosleep(&(struct timespec){.tv_nsec = (long)nap_ns}, NULL);
 }
 
-/* The pause keeps the sampler away from captures; this is for one that no hook saw. */
+/* The pause gate keeps the sampler away from captures. Relaxed mode protects one that no hook
+ * saw. */
 static bool relax_capture_mode(void)
 {
     static bool is_relaxed;
@@ -47,7 +49,7 @@ static bool relax_capture_mode(void)
     return is_relaxed;
 }
 
-/* The threads are read first: the driver may hold its answer back until their calls end. Returns
+/* The threads are read before the GPU, since cuStreamQuery may block until their calls end. Returns
  * false during a pause. */
 static bool take_sample(struct sample *sample, struct device *device)
 {
@@ -101,7 +103,7 @@ static void *run(void *unused)
         }
         nap(usual_ns, now_ns - last_work_ns);
     }
-    /* Ending would run the driver's per-thread destructors while the driver shuts down. */
+    /* Ending the thread would run the driver's per-thread destructors during its shutdown. */
     for (;;)
         pause();
     return unused;
@@ -119,8 +121,8 @@ void sampler_start(void)
     static atomic_bool started;
     if (atomic_exchange(&started, true))
         return;
-    /* Handlers run in reverse: this one precedes all that the driver and the runtime have set up
-     * on the way to a first launch. */
+    /* Exit handlers run in reverse order, so this one runs before all that the driver and the
+     * runtime registered on the way to the first launch. */
     if (atexit(stop_at_exit) != 0 || !thread_start("feedshim-sample", run, NULL))
         log_info("cannot start the sampling thread: idle time is not measured");
 }

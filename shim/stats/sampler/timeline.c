@@ -11,6 +11,7 @@
 /* Anything shorter is a sample or two, and its length is noise. */
 #define SHORTEST_GAP_NS (5 * NS_PER_MS)
 
+/* Merges neighbouring bins until they reach `end_ns`. */
 static void widen_bins(struct report_timeline *timeline, uint64_t end_ns)
 {
     if (!timeline->bin_ns)
@@ -133,8 +134,8 @@ double timeline_fill(struct report *report, const struct timeline_totals *const 
         device_ns += windows[i]->end_ns - windows[i]->start_ns;
         report->window_ns = max_u64(report->window_ns, windows[i]->end_ns);
     }
-    /* Each device weighs as much as its window is long, so one that was only touched is no half
-     * of the mean. */
+    /* Each device is weighted by the length of its window, so one that ran a single kernel does
+     * not halve the idle share. */
     double factor =
         device_ns > report->window_ns ? (double)report->window_ns / (double)device_ns : 1;
     widen_bins(&report->timeline, report->window_ns);

@@ -1,4 +1,6 @@
-/* Each device's sampled time, in a fixed amount of memory: causes, timeline and worst gaps. */
+/* One device's classified time, in a fixed amount of memory: totals by cause, time bins and the
+ * longest idle gaps. No state of its own: the sampler adds and the snapshot reads, both under
+ * LOCK_CLASSIFY. */
 #ifndef FEEDSHIM_STATS_SAMPLER_TIMELINE_H
 #define FEEDSHIM_STATS_SAMPLER_TIMELINE_H
 
@@ -13,7 +15,7 @@ struct stretch {
         STRETCH_UNMEASURED,
     } kind;
     enum activity cause;    /* when idle */
-    uint64_t after_sync_ns; /* of it, what waiting for the GPU caused */
+    uint64_t after_sync_ns; /* the idle part that an earlier synchronisation caused */
     bool had_launch;        /* ends a gap */
     bool had_work;          /* moves the window's end up to here */
     bool is_sample;         /* false for the further parts of a sample that was split */
@@ -38,7 +40,8 @@ struct timeline {
 /* Returns the gap that this stretch ended; it has no length if none did. */
 struct report_gap timeline_add(struct timeline *timeline, const struct stretch *stretch);
 
-/* `work_followed`: the device has had work that no stretch tells of yet. */
+/* The totals up to the device's last work. `work_followed`: it has had work since the last
+ * stretch. */
 const struct timeline_totals *timeline_window(const struct timeline *timeline, bool work_followed);
 
 /* Fills in the window and all that is measured within it, but for the sites and the devices'

@@ -6,8 +6,8 @@
 #include "stats/sites/python_frames.h"
 #include "stats/sites/table.h"
 
-/* A look at the stack costs the program microseconds, so a debt falls due only once it is a
- * visible part of all the time charged. */
+/* A look at the stack costs the program microseconds, so unplaced time becomes due only once it is
+ * 1/64 of all the time charged, or ALWAYS_DUE_NS. */
 #define SMALLEST_DUE_PART 64
 #define SMALLEST_HOST_DUE_NS (20 * NS_PER_MS)
 #define ALWAYS_DUE_NS (200 * NS_PER_MS)
@@ -18,7 +18,7 @@ static bool in_python; /* constant once started */
 void charge_start(bool has_interpreter)
 {
     in_python = has_interpreter;
-    /* The first walk loads the unwinder, which must not happen in the middle of a launch. */
+    /* The first backtrace loads the unwinder, which must not happen in the middle of a launch. */
     void *frame;
     if (in_python)
         python_frames_start();
@@ -37,7 +37,7 @@ void charge_thread(struct program_thread *thread, enum activity call, uint64_t i
     charged_ns += idle_ns + busy_ns;
     uint64_t unplaced_ns = relaxed_add(&thread->unplaced[call].idle_ns, idle_ns) + idle_ns +
                            relaxed_add(&thread->unplaced[call].busy_ns, busy_ns) + busy_ns;
-    /* Host time falls due at a launch, which has the least to spare. */
+    /* Time outside the hooked calls is placed at the next launch, where delay costs the most. */
     if ((call == ACTIVITY_HOST_WAITING || call == ACTIVITY_HOST_RUNNING) &&
         unplaced_ns < SMALLEST_HOST_DUE_NS)
         return;

@@ -120,7 +120,7 @@ static void name_frame(struct frame_name *entry)
 bool native_frames_name_caller(void *const *frames, size_t count, report_WHERE where)
 {
     static struct frame_name cache[CACHE_SIZE];
-    /* The first is where the stack was walked, which a sanitizer's wrapper may have done. */
+    /* Skip the first frame: it is backtrace's caller, which may be a sanitizer's wrapper. */
     for (size_t i = 1; i < count && frames[i]; i++) {
         struct frame_name *entry = &cache[(uintptr_t)frames[i] % CACHE_SIZE];
         if (entry->frame != frames[i]) {

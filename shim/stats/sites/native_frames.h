@@ -1,4 +1,5 @@
-/* Names for native call stacks. */
+/* Names the program's frame in a native call stack. Runs during a snapshot, under LOCK_PUBLISH,
+ * which guards its cache; takes the dynamic loader's lock. */
 #ifndef FEEDSHIM_STATS_SITES_NATIVE_FRAMES_H
 #define FEEDSHIM_STATS_SITES_NATIVE_FRAMES_H
 

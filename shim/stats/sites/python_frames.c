@@ -10,7 +10,8 @@
 
 #define DEEPEST_FRAME 128
 #define GENERATED_NAME_LENGTH 52
-/* Before 3.13, pure Python runs past a pending call until a later line gives up the GIL. */
+/* Before 3.13, pure Python runs past a pending call until a later line gives up the GIL. If more
+ * running time than this has built up, the current line is probably not where it was spent. */
 #define LATE_NS (10 * NS_PER_MS)
 
 static struct unplaced_time unplaced[ACTIVITY_COUNT];
@@ -57,7 +58,8 @@ static bool note_frame(void *frame, struct place *place)
     return is_own;
 }
 
-/* An installed program has no frame of its user's; then the innermost one stands. */
+/* Finds the innermost frame in the user's own code. An installed program has none; then the
+ * innermost library frame is used. */
 static bool find_line(struct place *place)
 {
     void *frame = python.PyEval_GetFrame();

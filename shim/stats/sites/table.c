@@ -45,7 +45,7 @@ static void catch_up(struct site *site)
     site->epoch = now;
 }
 
-/* In a full table a new place takes the cheapest one's slot. */
+/* In a full table a new place replaces the one with the least time. */
 static void add(const struct place *place, enum cause cause, struct amounts amounts)
 {
     if (!(amounts.idle_ns + amounts.busy_ns))

@@ -1,5 +1,6 @@
-/* Where in the program the sampled time went. The sampler books time as a debt of a thread; the
- * thread itself, which alone can look at its stack, names the place when it leaves such a call. */
+/* The costliest call sites, with the idle and busy time of each. The program's threads record, the
+ * sampler confirms and the snapshot reads. LOCK_SITES guards the table; native frames are named
+ * after it is released. */
 #ifndef FEEDSHIM_STATS_SITES_TABLE_H
 #define FEEDSHIM_STATS_SITES_TABLE_H
 
@@ -14,14 +15,15 @@ struct place {
     void *frames[SITE_FRAMES];
 };
 
-/* Empties `debt` into the table. A NULL place writes it off. */
+/* Moves `unplaced` into the table. With a NULL place, the time is discarded. */
 void site_table_record(const struct place *place, enum activity activity,
                        struct unplaced_time *unplaced);
 
-/* GPU work has followed what was recorded so far, so that lies inside the window. */
+/* GPU work has followed all that was recorded so far, so it lies inside the window and may be
+ * reported. */
 void site_table_confirm(void);
 
-/* After the rest of the report is filled. One caller at a time. */
+/* After the rest of the report is filled; `factor` is timeline_fill's. One caller at a time. */
 void site_table_fill(struct report *report, double factor);
 
 #endif
