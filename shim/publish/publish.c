@@ -19,6 +19,8 @@
 #include "publish/atomic_file.h"
 #include "publish/snapshot.h"
 #include "python/interpreter.h"
+#include "report/json.h"
+#include "report/text.h"
 #include "stats/records/pause_gate.h"
 #include "stats/records/process.h"
 #include "stats/records/trace.h"

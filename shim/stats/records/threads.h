@@ -52,7 +52,7 @@ extern THREAD_LOCAL struct program_thread *threads_own_slot;
 void threads_start(bool is_traced);
 struct program_thread *threads_claim_slot(void);
 
-/* Never NULL: threads beyond FEEDERS_MAX share a slot that is not sampled. */
+/* Never NULL: threads beyond THREADS_MAX share a slot that is not sampled. */
 static inline struct program_thread *threads_self(void)
 {
     return threads_own_slot ? threads_own_slot : threads_claim_slot();
@@ -66,7 +66,7 @@ static inline void threads_enter_call(struct program_thread *self, enum activity
     atomic_store_explicit(&self->call, call, memory_order_release);
 }
 
-/* Slots up to feeders_count() have been used; some may be free again. */
+/* Slots up to threads_count() have been used; some may be free again. */
 unsigned threads_count(void);
 struct program_thread *threads_at(unsigned index);
 unsigned threads_index(const struct program_thread *thread);
