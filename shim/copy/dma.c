@@ -1,7 +1,5 @@
 #include "copy/dma.h"
 
-#include "common/clock.h"
-#include "copy/pools/context.h"
 #include "driver/driver.h"
 
 static CUresult queue_run(const struct transfer *transfer, CUdeviceptr device, char *packed,
@@ -54,13 +52,17 @@ CUresult dma_queue(const struct transfer *transfer, size_t offset, char *packed,
     return result;
 }
 
-CUresult dma_wait_for_stream(struct transfer *transfer)
+CUresult dma_stream_is_busy(CUstream stream, bool *is_busy)
 {
-    uint64_t start = clock_now_ns();
-    /* Only a queued operation takes on the implicit order between legacy and blocking streams. */
-    CUresult result = driver.cuEventRecord(transfer->context->marker, transfer->stream);
-    if (result == CUDA_SUCCESS)
-        result = driver.cuStreamSynchronize(transfer->stream);
-    transfer->queue_wait_ns += clock_now_ns() - start;
-    return result;
+    CUresult result = driver.cuStreamQuery(stream);
+    if (result == CUDA_SUCCESS && stream != CU_STREAM_LEGACY) {
+        /* An empty blocking stream still queues behind the legacy stream. */
+        unsigned flags = 0;
+        if (stream != CU_STREAM_PER_THREAD)
+            result = driver.cuStreamGetFlags(stream, &flags);
+        if (result == CUDA_SUCCESS && !(flags & CU_STREAM_NON_BLOCKING))
+            result = driver.cuStreamQuery(CU_STREAM_LEGACY);
+    }
+    *is_busy = result == CUDA_ERROR_NOT_READY;
+    return *is_busy ? CUDA_SUCCESS : result;
 }

@@ -7,7 +7,7 @@
 /* On the program's stream, in the transfer's direction. */
 CUresult dma_queue(const struct transfer *transfer, size_t offset, char *packed, size_t bytes);
 
-/* Waits for all that a copy on the stream would wait for, and counts that as queue wait. */
-CUresult dma_wait_for_stream(struct transfer *transfer);
+/* Whether a copy queued on the stream now would have to wait. Call with captures held off. */
+CUresult dma_stream_is_busy(CUstream stream, bool *is_busy);
 
 #endif

@@ -1,9 +1,6 @@
 #include "copy/eligibility.h"
 
-#include <stdatomic.h>
-
 #include "common/hot.h"
-#include "copy/hazards/captures.h"
 #include "copy/hazards/flags.h"
 #include "copy/hazards/ranges.h"
 #include "driver/driver.h"
@@ -60,8 +57,10 @@ HOT bool eligibility_direction(const struct copy_call *call, enum direction *dir
     return to != from && to != SIDE_INFERRED && from != SIDE_INFERRED;
 }
 
-static enum pass_reason check_host(uint64_t start, size_t bytes)
+enum pass_reason eligibility_check_host(const struct transfer *transfer)
 {
+    uint64_t start = transfer->host.base;
+    size_t bytes = layout_extent(&transfer->host, transfer->bytes);
     struct pointer first;
     struct pointer last;
     if (!start || start + bytes < start || !inspect(start, &first))
@@ -77,10 +76,12 @@ static enum pass_reason check_host(uint64_t start, size_t bytes)
     return PASS_NONE;
 }
 
-/* The driver refuses a bad range whole, so no piece of one may be copied. A reservation of virtual
- * memory can have holes: walk its mappings. */
-static enum pass_reason check_device(uint64_t start, size_t bytes, CUcontext context)
+/* The driver copies nothing if any part of the range is bad, so all of it is checked before a first
+ * chunk goes. A cuMemAddressReserve range can have unmapped holes: walk its mappings. */
+enum pass_reason eligibility_check_device(const struct transfer *transfer, CUcontext context)
 {
+    uint64_t start = transfer->device.base;
+    size_t bytes = layout_extent(&transfer->device, transfer->bytes);
     CUdevice device;
     if (start + bytes < start || driver.cuCtxGetDevice(&device) != CUDA_SUCCESS)
         return PASS_DOUBT;
@@ -106,35 +107,9 @@ static enum pass_reason check_device(uint64_t start, size_t bytes, CUcontext con
     return ranges_overlap(&imported_ranges, start, bytes) ? PASS_PEER : PASS_NONE;
 }
 
-static enum pass_reason check_stream(CUstream stream, CUcontext context)
+bool eligibility_owns_stream(CUcontext context, CUstream stream)
 {
-    CUcontext owner = context;
-    if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD &&
-        driver.cuStreamGetCtx(stream, &owner) != CUDA_SUCCESS)
-        return PASS_DOUBT;
-    return owner == context ? PASS_NONE : PASS_DOUBT;
-}
-
-enum pass_reason eligibility_check(const struct copy_call *call, const struct transfer *transfer,
-                                   CUcontext *context)
-{
-    if (flags_is_exiting())
-        return PASS_EXITING;
-    if (captures_any())
-        return PASS_CAPTURE;
-    if (call->is_irregular)
-        return PASS_DOUBT;
-    if (driver.cuCtxGetCurrent(context) != CUDA_SUCCESS || !*context)
-        return PASS_NO_CONTEXT;
-
-    const struct layout *host = &transfer->host;
-    const struct layout *device = &transfer->device;
-    enum pass_reason reason = check_host(host->base, layout_extent(host, call->bytes));
-    if (reason == PASS_NONE && flags_has_green_contexts())
-        reason = PASS_GREEN_CONTEXT;
-    if (reason == PASS_NONE)
-        reason = check_device(device->base, layout_extent(device, call->bytes), *context);
-    if (reason == PASS_NONE)
-        reason = check_stream(call->stream, *context);
-    return reason;
+    CUcontext owner = NULL;
+    return stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD ||
+           (driver.cuStreamGetCtx(stream, &owner) == CUDA_SUCCESS && owner == context);
 }

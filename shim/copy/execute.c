@@ -2,193 +2,231 @@
 
 #include "common/clock.h"
 #include "common/hot.h"
-#include "common/options.h"
+#include "common/lock.h"
 #include "copy/batches/alias.h"
-#include "copy/bypass.h"
 #include "copy/dma.h"
 #include "copy/hazards/captures.h"
-#include "copy/hazards/host_writers.h"
 #include "copy/pipeline.h"
 #include "copy/pools/context.h"
 #include "driver/driver.h"
+#include "driver/own_calls.h"
 #include "stats/stats.h"
 
-/* The driver reads this much of an async upload at once, and waits for the stream only if there is
- * more. A program may rely on either. */
-#define DRIVER_BUFFER_BYTES (2 * MIB)
+/* A plan in progress. Its steps return false if the next one must not run. */
+struct execution {
+    const struct transfer *transfer;
+    const struct plan *plan;
+    struct outcome outcome;
+    CUresult failure; /* of a driver call that feedshim added */
+};
 
-static bool must_not_wait(const struct transfer *transfer)
+static bool check(struct execution *execution, CUresult result)
 {
-    return transfer->direction == DIRECTION_UPLOAD && transfer->is_async &&
-           transfer->bytes <= DRIVER_BUFFER_BYTES;
-}
-
-HOT bool stage_may_overlap(const struct transfer *transfer)
-{
-    return transfer->direction == DIRECTION_UPLOAD && !must_not_wait(transfer);
-}
-
-static enum pass_reason plan_busy_upload(const struct transfer *transfer, struct plan *plan)
-{
-    const struct context *context = transfer->context;
-    if (must_not_wait(transfer))
-        return PASS_SMALL_BEHIND_WORK;
-    /* How much of a pitched source the driver reads at once is not known. */
-    if (transfer->is_pitched)
-        return transfer->is_async ? PASS_DOUBT : PASS_NONE;
-
-    /* A synchronous upload promises to read after the earlier work, so it is held to more. */
-    bool kernels_matter =
-        !transfer->is_async && (context->kernels_reach_host || host_writers_may_await_host());
-    if (kernels_matter || host_writers_pending(context->handle)) {
-        plan->head_bytes = transfer->is_async ? DRIVER_BUFFER_BYTES : 0;
-        stats_engine_event(ENGINE_READ_DEFERRED, transfer->bytes);
-    } else if (options_get()->device_pool_size == 0 || !context->has_memory_pools) {
-        stats_engine_event(ENGINE_STAGING_FULL, transfer->bytes);
-    } else {
-        plan->reads_ahead = true;
+    if (result != CUDA_SUCCESS) {
+        execution->failure = result;
+        execution->outcome.reason = PASS_FAILED;
     }
-    return PASS_NONE;
+    return result == CUDA_SUCCESS;
 }
 
-static enum pass_reason plan_idle(const struct transfer *transfer, struct plan *plan)
+static void record_stock_time(const struct plan *plan, size_t bytes, uint64_t start_ns)
 {
-    enum route route = governor_route(&transfer->context->governor, &plan->kind);
-    if (route == ROUTE_STAGE_AFTER_SAMPLE)
-        plan->head_bytes = GOVERNOR_SAMPLE_BYTES;
-    if (route != ROUTE_CALIBRATE && route != ROUTE_STEP_ASIDE)
-        return PASS_NONE;
-    plan->times_stock = true;
-    if (route == ROUTE_CALIBRATE)
-        return PASS_CALIBRATION;
-    bypass_note_no_gain();
-    return PASS_NO_GAIN;
+    uint64_t elapsed_ns = clock_now_ns() - start_ns;
+    governor_record(plan->governor, &plan->kind, false, bytes, elapsed_ns);
+    stats_stock_sample(plan->kind.direction, bytes, elapsed_ns);
 }
 
-enum pass_reason stage_plan(struct transfer *transfer, struct plan *plan)
+/* The program's own call. */
+HOT static CUresult call_driver(const struct copy_call *call, const struct plan *plan,
+                                bool is_timed)
 {
-    *plan = (struct plan){.kind = {.direction = transfer->direction,
-                                   .bytes = transfer->bytes,
-                                   .can_split = !transfer->is_pitched,
-                                   .must_stage = options_get()->threads != OPTION_AUTO}};
-    if (!captures_hold_off(transfer->context->handle))
-        return PASS_CAPTURE;
-    CUresult result = overlap_stream_is_busy(transfer->stream, &plan->is_busy);
-    captures_allow(transfer->context->handle);
-    if (result != CUDA_SUCCESS)
-        return PASS_DOUBT;
-    if (!plan->is_busy)
-        return plan_idle(transfer, plan);
-    return transfer->direction == DIRECTION_UPLOAD ? plan_busy_upload(transfer, plan) : PASS_NONE;
-}
-
-void stage_record_stock(struct transfer *transfer, const struct plan *plan, size_t bytes,
-                        uint64_t elapsed_ns)
-{
-    governor_record(&transfer->context->governor, &plan->kind, false, bytes, elapsed_ns);
-    stats_stock_sample(transfer->direction, bytes, elapsed_ns);
-}
-
-static CUresult copy_head(struct transfer *transfer, const struct plan *plan)
-{
-    uint64_t start = clock_now_ns();
-    CUresult result = dma_queue(transfer, 0, as_pointer(transfer->host.base), plan->head_bytes);
-    if (result == CUDA_SUCCESS && !plan->is_busy)
-        stage_record_stock(transfer, plan, plan->head_bytes, clock_now_ns() - start);
+    uint64_t start_ns = is_timed ? clock_now_ns() : 0;
+    CUresult result = call->call_driver(call->packed);
+    if (is_timed && result == CUDA_SUCCESS)
+        record_stock_time(plan, call->bytes, start_ns);
     return result;
 }
 
-static CUresult upload(struct transfer *transfer, size_t start, struct overlap *overlap)
+/* Waits for all that a copy on the stream would wait for. Other threads can use the pinned pool
+ * meanwhile, as they must: the stream's kernels may be waiting for them. */
+static bool wait_for_stream(struct execution *execution)
 {
-    uint64_t source = transfer->host.base;
+    const struct transfer *transfer = execution->transfer;
+    INVARIANT(!lock_is_held(LOCK_PINNED_POOL));
+    uint64_t start_ns = clock_now_ns();
+    /* Only a queued operation takes on the implicit order between legacy and blocking streams. */
+    CUresult result = driver.cuEventRecord(transfer->context->marker, transfer->stream);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuStreamSynchronize(transfer->stream);
+    execution->outcome.queue_wait_ns += clock_now_ns() - start_ns;
+    return check(execution, result);
+}
+
+/* Has the driver copy a part of a linear transfer straight from or to the program's memory. */
+static CUresult copy_directly(const struct transfer *transfer, size_t start, size_t end)
+{
+    INVARIANT(!transfer->is_pitched && start < end && end <= transfer->bytes);
+    return dma_queue(transfer, start, as_pointer(transfer->host.base + start), end - start);
+}
+
+static bool copy_head(struct execution *execution)
+{
+    const struct plan *plan = execution->plan;
+    if (plan->head_bytes == 0)
+        return true;
+    uint64_t start_ns = clock_now_ns();
+    CUresult result = copy_directly(execution->transfer, 0, plan->head_bytes);
+    if (result == CUDA_SUCCESS && plan->governor)
+        record_stock_time(plan, plan->head_bytes, start_ns);
+    return check(execution, result);
+}
+
+/* A DataLoader batch is read through a second mapping of its pages. */
+static CUresult upload(const struct execution *execution, size_t start, struct overlap *overlap)
+{
+    struct transfer transfer = *execution->transfer;
     struct alias *alias =
-        transfer->is_pitched ? NULL : alias_open(&transfer->host.base, transfer->bytes);
-    transfer->is_aliased = alias != NULL;
-    CUresult result = pipeline_upload(transfer, start, overlap, must_not_wait(transfer));
-    transfer->host.base = source;
+        transfer.is_pitched ? NULL : alias_open(&transfer.host.base, transfer.bytes);
+    transfer.is_aliased = alias != NULL;
+    CUresult result = pipeline_upload(&transfer, start, overlap, execution->plan->leaves_last_dma);
     if (alias)
         alias_close(alias);
     return result;
 }
 
-/* Moves the bytes from `start` on, holding the pool meanwhile. */
-static enum pass_reason pump(struct transfer *transfer, const struct plan *plan, size_t start,
-                             struct overlap *overlap, CUresult *failure)
+/* Stages the bytes from `start` on, holding the pinned pool meanwhile. `overlap` may be NULL. */
+static bool stage_from(struct execution *execution, size_t start, struct overlap *overlap)
 {
+    const struct transfer *transfer = execution->transfer;
+    const struct plan *plan = execution->plan;
     struct context *context = transfer->context;
     context->has_used_pool = true;
-    enum pass_reason reason = pinned_pool_acquire(context->pool, context->handle);
-    if (reason != PASS_NONE)
-        return reason;
+    execution->outcome.reason = pinned_pool_acquire(context->pool, context->handle);
+    if (execution->outcome.reason != PASS_NONE)
+        return false;
     uint64_t start_ns = clock_now_ns();
+    struct overlap closed = {.transfer = transfer};
     if (context->has_failed)
-        reason = PASS_FAILED;
+        execution->outcome.reason = PASS_FAILED;
     else if (transfer->direction == DIRECTION_UPLOAD)
-        *failure = upload(transfer, start, overlap);
+        check(execution, upload(execution, start, overlap ? overlap : &closed));
     else
-        *failure = pipeline_download(transfer, start);
+        check(execution, pipeline_download(transfer, start));
     pinned_pool_release(context->pool);
-    if (reason != PASS_NONE || *failure != CUDA_SUCCESS)
-        return PASS_FAILED;
-    if (!plan->is_busy)
-        governor_record(&context->governor, &plan->kind, true, transfer->bytes - start,
+
+    bool is_staged = execution->outcome.reason == PASS_NONE;
+    if (is_staged && plan->governor)
+        governor_record(plan->governor, &plan->kind, true, transfer->bytes - start,
                         clock_now_ns() - start_ns);
-    return PASS_NONE;
+    return is_staged;
 }
 
-/* The driver would return only after the stream's earlier work, and programs lean on that. */
-static CUresult catch_up(struct transfer *transfer)
+static bool stage_when_idle(struct execution *execution)
 {
-    if (!transfer->is_async || options_get()->mode != MODE_EAGER)
-        return dma_wait_for_stream(transfer);
+    return copy_head(execution) && stage_from(execution, execution->plan->head_bytes, NULL);
+}
+
+static bool stage_after_head(struct execution *execution)
+{
+    const struct transfer *transfer = execution->transfer;
+    size_t head_bytes = execution->plan->head_bytes;
+    if (copy_head(execution) && wait_for_stream(execution) &&
+        stage_from(execution, head_bytes, NULL))
+        return true;
+    /* If only the pinned pool was unavailable, the driver copies just the rest. The program's own
+     * call would read the head again, later than it does without feedshim. */
+    if (execution->failure == CUDA_SUCCESS)
+        execution->failure = copy_directly(transfer, head_bytes, transfer->bytes);
+    return execution->failure == CUDA_SUCCESS;
+}
+
+static bool stage_overlapped(struct execution *execution)
+{
+    const struct transfer *transfer = execution->transfer;
+    struct overlap overlap = {.transfer = transfer, .is_open = true};
+    if (!stage_from(execution, 0, &overlap))
+        return false;
+    if (overlap.is_full)
+        return wait_for_stream(execution) && stage_from(execution, overlap.bytes, NULL);
+    /* The stream went idle midway, and the pipeline has waited for the DMAs queued on it since. */
+    if (overlap.bytes < transfer->bytes)
+        return true;
+    /* The driver would return only after the stream's earlier work, and programs rely on that. */
+    if (!execution->plan->returns_early)
+        return wait_for_stream(execution);
     stats_engine_event(ENGINE_RETURNED_EARLY, transfer->bytes);
-    return CUDA_SUCCESS;
+    return true;
 }
 
-/* Comes before holding the pool, so that other threads can use it during the wait. */
-static enum pass_reason prepare(struct transfer *transfer, struct plan *plan, CUresult *failure)
+/* False if the program's own call is still to be made. */
+static bool run_method(struct execution *execution)
 {
-    bool must_wait = plan->is_busy && !plan->reads_ahead;
-    if (must_wait && !plan->head_bytes) {
-        *failure = dma_wait_for_stream(transfer);
-        plan->is_busy = must_wait = false;
-        enum pass_reason reason =
-            *failure == CUDA_SUCCESS ? plan_idle(transfer, plan) : PASS_FAILED;
-        if (reason != PASS_NONE)
-            return reason;
+    switch (execution->plan->method) {
+    case METHOD_STAGE:
+        return stage_when_idle(execution);
+    case METHOD_WAIT_THEN_STAGE:
+        return wait_for_stream(execution) && stage_when_idle(execution);
+    case METHOD_HEAD_THEN_WAIT:
+        return stage_after_head(execution);
+    case METHOD_OVERLAP:
+        return stage_overlapped(execution);
+    default:
+        INVARIANT(execution->plan->method == METHOD_WAIT_THEN_DRIVER);
+        wait_for_stream(execution);
+        return false;
     }
-    *failure = plan->head_bytes ? copy_head(transfer, plan) : CUDA_SUCCESS;
-    if (*failure == CUDA_SUCCESS && must_wait)
-        *failure = dma_wait_for_stream(transfer);
-    return *failure == CUDA_SUCCESS ? PASS_NONE : PASS_FAILED;
 }
 
-enum pass_reason stage_run(struct transfer *transfer, struct plan *plan, CUresult *failure)
+static struct outcome run_or_fall_back(const struct copy_call *call,
+                                       const struct transfer *transfer, const struct plan *plan)
 {
-    struct overlap overlap = {.transfer = transfer, .is_open = plan->reads_ahead};
-    enum pass_reason reason = prepare(transfer, plan, failure);
-    if (reason == PASS_NONE)
-        reason = pump(transfer, plan, plan->head_bytes, &overlap, failure);
-    if (reason == PASS_NONE && overlap.is_full) {
-        struct overlap none = {.transfer = transfer};
-        *failure = dma_wait_for_stream(transfer);
-        if (*failure == CUDA_SUCCESS)
-            reason = pump(transfer, plan, overlap.bytes, &none, failure);
-    } else if (reason == PASS_NONE && overlap.bytes == transfer->bytes) {
-        /* Had any of it gone the direct way, the pipeline would have waited for that. */
-        *failure = catch_up(transfer);
-    }
-    if (*failure != CUDA_SUCCESS)
-        return PASS_FAILED;
+    struct own_calls own_calls;
+    if (!own_calls_begin(&own_calls, NULL))
+        return (struct outcome){.result = call_driver(call, plan, false), .reason = PASS_DOUBT};
+    struct execution execution = {
+        .transfer = transfer, .plan = plan, .outcome.reason = plan->reason};
+    bool is_done = run_method(&execution);
+    own_calls_end(&own_calls);
 
-    if (reason != PASS_NONE && plan->is_busy && plan->head_bytes) {
-        /* Repeating the head now would read it later than the driver does. */
-        char *rest = as_pointer(transfer->host.base + plan->head_bytes);
-        *failure = dma_queue(transfer, plan->head_bytes, rest, transfer->bytes - plan->head_bytes);
-        transfer->is_done = *failure == CUDA_SUCCESS;
-    }
-    if (reason == PASS_NONE && transfer->is_pitched)
+    struct outcome outcome = execution.outcome;
+    if (outcome.reason == PASS_NONE && transfer->is_pitched)
         stats_engine_event(ENGINE_PITCHED, transfer->bytes);
-    transfer->is_done |= reason == PASS_NONE;
-    return reason;
+    if (is_done)
+        return outcome;
+    INVARIANT(outcome.reason != PASS_NONE);
+    bool has_failed = execution.failure != CUDA_SUCCESS;
+    outcome.result =
+        call_driver(call, plan, plan->method == METHOD_WAIT_THEN_DRIVER && !has_failed);
+    if (has_failed && outcome.result != CUDA_SUCCESS) {
+        outcome.reason = PASS_DOUBT; /* the program's own error, such as a kernel fault */
+    } else if (has_failed) {
+        transfer->context->has_failed = true;
+        own_calls_warn_failure("stage a copy", execution.failure);
+    }
+    return outcome;
+}
+
+/* Using the legacy stream spoils a graph capture on a blocking stream. The driver's own copy is one
+ * call, which a capture must wait for; a staged copy is many, so it makes captures wait likewise.
+ * Not inlined, to keep it out of the HOT pages. */
+__attribute__((noinline)) static struct outcome
+run_between_captures(const struct copy_call *call, const struct transfer *transfer,
+                     const struct plan *plan)
+{
+    if (transfer->stream != CU_STREAM_LEGACY)
+        return run_or_fall_back(call, transfer, plan);
+    if (!captures_hold_off(transfer->context->handle))
+        return (struct outcome){.result = call_driver(call, plan, false), .reason = PASS_CAPTURE};
+    struct outcome outcome = run_or_fall_back(call, transfer, plan);
+    captures_allow(transfer->context->handle);
+    return outcome;
+}
+
+HOT struct outcome execute_copy(const struct copy_call *call, const struct transfer *transfer,
+                                const struct plan *plan)
+{
+    if (plan->method != METHOD_DRIVER)
+        return run_between_captures(call, transfer, plan);
+    return (struct outcome){.result = call_driver(call, plan, plan->governor != NULL),
+                            .reason = plan->reason};
 }

@@ -1,29 +1,20 @@
-/* One validated transfer: picks its way, and keeps it in step with the stream's earlier work. */
+/* Carries out a plan, in step with the stream's earlier work. It makes no choice of its own: if the
+ * pinned pool is taken, a graph capture has opened or a call fails, the driver makes the copy.
+ * Runs on the program's thread that copies. It holds the pinned pool while bytes move, and on the
+ * legacy stream holds graph captures off throughout. */
 #ifndef FEEDSHIM_COPY_EXECUTE_H
 #define FEEDSHIM_COPY_EXECUTE_H
 
-#include "copy/governor.h"
+#include "copy/plan.h"
 #include "copy/request.h"
 
-struct plan {
-    bool is_busy;      /* the stream has earlier work */
-    bool reads_ahead;  /* an upload that overlaps that work */
-    bool times_stock;  /* a copy left to the driver, worth timing */
-    size_t head_bytes; /* left to the driver, for timing or to be read at once */
-    struct copy_kind kind;
+struct outcome {
+    CUresult result;         /* for the program */
+    enum pass_reason reason; /* why the driver made the copy; PASS_NONE if it was staged */
+    uint64_t queue_wait_ns;  /* spent only on waiting for the stream's earlier work */
 };
 
-/* Whether the transfer would gain from a busy stream, however slowly the workers copy. */
-bool stage_may_overlap(const struct transfer *transfer);
-
-/* These two as a guest. */
-
-/* Queues nothing. */
-enum pass_reason stage_plan(struct transfer *transfer, struct plan *plan);
-/* With PASS_FAILED, `failure` is the driver's code, if there was one. */
-enum pass_reason stage_run(struct transfer *transfer, struct plan *plan, CUresult *failure);
-
-void stage_record_stock(struct transfer *transfer, const struct plan *plan, size_t bytes,
-                        uint64_t elapsed_ns);
+struct outcome execute_copy(const struct copy_call *call, const struct transfer *transfer,
+                            const struct plan *plan);
 
 #endif

@@ -1,6 +1,7 @@
 #include "copy/governor.h"
 
 #include "common/hot.h"
+#include "common/lock.h"
 
 #define TRUSTED_SAMPLES 3
 #define MIN_SPLIT_BYTES (4 * GOVERNOR_SAMPLE_BYTES)
@@ -24,10 +25,15 @@
 #define MAX_STALL_NS 5e6
 #define MAX_SAVINGS_NS (3 * MAX_STALL_NS)
 #define REST_COPIES 256
+/* Devices beyond these are never staged for, since they get no pinned pool. */
+#define MAX_GOVERNORS 128
 
-void governor_init(struct governor *governor)
+HOT_DATA static struct lock lock = LOCK_INITIALIZER(LOCK_GOVERNOR);
+static struct governor governors[MAX_GOVERNORS];
+
+HOT struct governor *governor_of(int device)
 {
-    *governor = (struct governor){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return &governors[(unsigned)device % MAX_GOVERNORS];
 }
 
 static struct size_class *class_of(struct governor *governor, const struct copy_kind *kind)
@@ -71,21 +77,21 @@ static enum route choose(struct size_class *class, const struct copy_kind *kind)
 
 HOT bool governor_skips(struct governor *governor, const struct copy_kind *kind)
 {
-    pthread_mutex_lock(&governor->lock);
+    lock_take(&lock);
     struct size_class *class = class_of(governor, kind);
     uint64_t ahead = class->copies + TIMED_BEFORE_TRIAL;
     bool skips = !kind->must_stage &&
                  (ahead < class->rest_until || (does_not_pay(class) && ahead < class->next_trial));
     class->copies += skips;
-    pthread_mutex_unlock(&governor->lock);
+    lock_release(&lock);
     return skips;
 }
 
 enum route governor_route(struct governor *governor, const struct copy_kind *kind)
 {
-    pthread_mutex_lock(&governor->lock);
+    lock_take(&lock);
     enum route route = choose(class_of(governor, kind), kind);
-    pthread_mutex_unlock(&governor->lock);
+    lock_release(&lock);
     return route;
 }
 
@@ -108,7 +114,7 @@ void governor_record(struct governor *governor, const struct copy_kind *kind, bo
                      size_t timed_bytes, uint64_t elapsed_ns)
 {
     double cost = (double)elapsed_ns / (double)timed_bytes;
-    pthread_mutex_lock(&governor->lock);
+    lock_take(&lock);
     struct size_class *class = class_of(governor, kind);
     struct estimate *estimate = was_staged ? &class->staged : &class->stock;
     if (estimate->samples < TRUSTED_SAMPLES) {
@@ -125,5 +131,5 @@ void governor_record(struct governor *governor, const struct copy_kind *kind, bo
     }
     if (was_staged && class->stock.samples >= TRUSTED_SAMPLES)
         book(class, class->stock.ns_per_byte * (double)timed_bytes, (double)elapsed_ns);
-    pthread_mutex_unlock(&governor->lock);
+    lock_release(&lock);
 }

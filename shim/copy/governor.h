@@ -3,9 +3,9 @@
 #ifndef FEEDSHIM_COPY_GOVERNOR_H
 #define FEEDSHIM_COPY_GOVERNOR_H
 
-#include <pthread.h>
+#include <stdbool.h>
 
-#include "copy/workers/layout.h"
+#include "common/numbers.h"
 #include "report/kinds.h"
 
 #define GOVERNOR_SIZE_CLASSES 5
@@ -24,8 +24,8 @@ struct estimate {
     unsigned samples;
 };
 
+/* All zero at first. */
 struct governor {
-    pthread_mutex_t lock; /* a leaf */
     struct size_class {
         struct estimate stock;
         struct estimate staged;
@@ -44,7 +44,9 @@ struct copy_kind {
     bool must_stage; /* the user chose the number of threads */
 };
 
-void governor_init(struct governor *governor);
+/* What it has learnt outlives the device's contexts. */
+struct governor *governor_of(int device);
+
 /* Whether the copy is left to the driver without even being timed. If not, ask for its route. */
 bool governor_skips(struct governor *governor, const struct copy_kind *kind);
 enum route governor_route(struct governor *governor, const struct copy_kind *kind);

@@ -1,24 +1,10 @@
 #include "copy/overlap.h"
 
+#include "copy/dma.h"
 #include "copy/hazards/captures.h"
 #include "copy/pools/context.h"
 #include "driver/driver.h"
 #include "stats/stats.h"
-
-CUresult overlap_stream_is_busy(CUstream stream, bool *is_busy)
-{
-    CUresult result = driver.cuStreamQuery(stream);
-    if (result == CUDA_SUCCESS && stream != CU_STREAM_LEGACY) {
-        /* An empty blocking stream still queues behind the legacy stream. */
-        unsigned flags = 0;
-        if (stream != CU_STREAM_PER_THREAD)
-            result = driver.cuStreamGetFlags(stream, &flags);
-        if (result == CUDA_SUCCESS && !(flags & CU_STREAM_NON_BLOCKING))
-            result = driver.cuStreamQuery(CU_STREAM_LEGACY);
-    }
-    *is_busy = result == CUDA_ERROR_NOT_READY;
-    return *is_busy ? CUDA_SUCCESS : result;
-}
 
 static CUresult return_blocks(struct overlap *overlap, CUstream stream)
 {
@@ -47,7 +33,7 @@ void overlap_abandon(struct overlap *overlap)
 
 CUresult overlap_close(struct overlap *overlap)
 {
-    struct transfer *transfer = overlap->transfer;
+    const struct transfer *transfer = overlap->transfer;
     struct device_pool *device_pool = &transfer->context->device_pool;
     overlap->is_open = false;
     if (overlap->block_count == 0)
@@ -75,10 +61,10 @@ CUresult overlap_close(struct overlap *overlap)
 /* Takes another block, finds the detour full, or closes it. */
 static CUresult extend(struct overlap *overlap)
 {
-    struct transfer *transfer = overlap->transfer;
+    const struct transfer *transfer = overlap->transfer;
     bool is_busy = true;
     if (overlap->block_count > 0 && captures_hold_off(transfer->context->handle)) {
-        CUresult result = overlap_stream_is_busy(transfer->stream, &is_busy);
+        CUresult result = dma_stream_is_busy(transfer->stream, &is_busy);
         captures_allow(transfer->context->handle);
         if (result != CUDA_SUCCESS)
             return result;

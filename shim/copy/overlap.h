@@ -8,7 +8,7 @@
 
 /* For a linear upload from offset 0. Starts with `transfer` and `is_open` set, the rest zero. */
 struct overlap {
-    struct transfer *transfer;
+    const struct transfer *transfer;
     bool is_open;
     bool is_full; /* the staging ran out with the stream still busy */
     size_t bytes; /* sent into the blocks */
@@ -24,8 +24,5 @@ CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes
 CUresult overlap_close(struct overlap *overlap);
 /* Waits for the side stream, and returns the blocks unused. */
 void overlap_abandon(struct overlap *overlap);
-
-/* Whether a copy queued on the stream now would have to wait. Call with captures held off. */
-CUresult overlap_stream_is_busy(CUstream stream, bool *is_busy);
 
 #endif

@@ -21,7 +21,7 @@
 
 /* Each counter is a number of items from the start. */
 struct pipeline {
-    struct transfer *transfer;
+    const struct transfer *transfer;
     struct workers *workers;
     struct chunking chunking;
     size_t opened; /* to the crew */
@@ -36,7 +36,7 @@ struct pipeline {
     uint64_t napped_ns;
 };
 
-static void begin(struct pipeline *pipeline, struct transfer *transfer, size_t start)
+static void begin(struct pipeline *pipeline, const struct transfer *transfer, size_t start)
 {
     struct pinned_pool *pool = transfer->context->pool;
     *pipeline = (struct pipeline){
@@ -110,7 +110,7 @@ static size_t largest_dma(const struct pipeline *pipeline)
 static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overlap *overlap)
 {
     const struct job *job = &pipeline->chunking.job;
-    struct transfer *transfer = pipeline->transfer;
+    const struct transfer *transfer = pipeline->transfer;
     size_t offset = pipeline->queued * job->item_size;
     size_t bytes = min_u64(items * job->item_size, job->bytes - offset);
     char *packed = job->ring + pipeline->queued % job->slots * job->item_size;
@@ -192,7 +192,7 @@ static size_t next_upload(const struct pipeline *pipeline)
                                                                                          : 0;
 }
 
-CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap *overlap,
+CUresult pipeline_upload(const struct transfer *transfer, size_t start, struct overlap *overlap,
                          bool leave_tail)
 {
     struct pipeline pipeline;
@@ -235,7 +235,7 @@ static size_t next_download(const struct pipeline *pipeline)
     return has_room && in_flight(pipeline) < DOWNLOADS_IN_FLIGHT ? items : 0;
 }
 
-CUresult pipeline_download(struct transfer *transfer, size_t start)
+CUresult pipeline_download(const struct transfer *transfer, size_t start)
 {
     struct pipeline pipeline;
     begin(&pipeline, transfer, start);

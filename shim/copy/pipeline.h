@@ -11,8 +11,8 @@
 
 /* Waits until the data has left the ring, unless `leave_tail`. The detour may be closed already; it
  * is closed on return. If it filled up, nothing but its bytes was sent. */
-CUresult pipeline_upload(struct transfer *transfer, size_t start, struct overlap *overlap,
+CUresult pipeline_upload(const struct transfer *transfer, size_t start, struct overlap *overlap,
                          bool leave_tail);
-CUresult pipeline_download(struct transfer *transfer, size_t start);
+CUresult pipeline_download(const struct transfer *transfer, size_t start);
 
 #endif

@@ -17,6 +17,9 @@ struct endpoint {
     struct layout layout;
 };
 
+/* Makes the program's own call, unchanged. */
+typedef CUresult call_driver_fn(const void *packed);
+
 struct copy_call {
     struct endpoint to;
     struct endpoint from;
@@ -25,9 +28,8 @@ struct copy_call {
     bool is_async;
     bool is_pitched;
     bool is_irregular; /* an array or an odd shape: only the sides and the size are meaningful */
-    /* Makes the program's own call, unchanged. */
-    CUresult (*call_driver)(const void *packed);
-    const void *packed;
+    call_driver_fn *call_driver;
+    const void *packed; /* the hook's record of the call, for call_driver */
 };
 
 /* A copy between pageable memory and a validated range of the current context's device. */
@@ -41,9 +43,6 @@ struct transfer {
     bool is_pitched;
     bool is_aliased; /* so none of its pages is mapped yet */
     struct context *context;
-    /* Its outcome. */
-    uint64_t queue_wait_ns;
-    bool is_done; /* else the program's own call is still to be made */
 };
 
 #endif

@@ -3,7 +3,6 @@
 #include "copy/engine.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
-#include "stats/stats.h"
 
 enum form {
     FORM_UPLOAD,
@@ -26,16 +25,19 @@ static const struct {
     [FORM_INFERRED_ASYNC] = {SIDE_INFERRED, SIDE_INFERRED, true},
 };
 
+/* The driver's function, by form. */
+union real {
+    cuMemcpyHtoD_v2_fn *upload;
+    cuMemcpyHtoDAsync_v2_fn *upload_async;
+    cuMemcpyDtoH_v2_fn *download;
+    cuMemcpyDtoHAsync_v2_fn *download_async;
+    cuMemcpy_fn *inferred;
+    cuMemcpyAsync_fn *inferred_async;
+};
+
 struct linear_call {
     enum form form;
-    union {
-        cuMemcpyHtoD_v2_fn *upload;
-        cuMemcpyHtoDAsync_v2_fn *upload_async;
-        cuMemcpyDtoH_v2_fn *download;
-        cuMemcpyDtoHAsync_v2_fn *download_async;
-        cuMemcpy_fn *inferred;
-        cuMemcpyAsync_fn *inferred_async;
-    } real;
+    union real real;
     CUdeviceptr to;
     CUdeviceptr from;
     size_t bytes;
@@ -62,144 +64,112 @@ HOT static inline CUresult call_driver(const void *packed)
     }
 }
 
-HOT static CUresult run_engine(struct linear_call call, enum side to, enum side from, bool is_async,
-                               CUstream stream)
+HOT static CUresult run_engine(struct linear_call call, CUstream stream)
 {
     struct copy_call copy = {
-        .to = {to, layout_linear(call.to, call.bytes)},
-        .from = {from, layout_linear(call.from, call.bytes)},
+        .to = {forms[call.form].to, layout_linear(call.to, call.bytes)},
+        .from = {forms[call.form].from, layout_linear(call.from, call.bytes)},
         .bytes = call.bytes,
         .stream = stream,
-        .is_async = is_async,
+        .is_async = forms[call.form].is_async,
         .call_driver = call_driver,
         .packed = &call,
     };
     return engine_copy(&copy);
 }
 
-/* Inlined, so that the compiler resolves the form: a tiny copy has no time to spare. */
-__attribute__((always_inline)) static inline CUresult run(struct linear_call *call, enum form form,
+/* `given` is the program's stream argument, and `stream` the one that it stands for. Inlined, so
+ * that the compiler resolves the form: a tiny copy has no time to spare. */
+__attribute__((always_inline)) static inline CUresult run(enum form form, union real real,
+                                                          CUdeviceptr to, CUdeviceptr from,
+                                                          size_t bytes, CUstream given,
                                                           CUstream stream)
 {
-    call->form = form;
+    struct linear_call call = {form, real, to, from, bytes, given};
     if (!scope_enter())
-        return call_driver(call);
-    enum side to = forms[form].to;
-    enum direction direction = to == SIDE_DEVICE ? DIRECTION_UPLOAD : DIRECTION_DOWNLOAD;
-    if (to == SIDE_INFERRED || call->bytes >= engine_min_copy ||
-        !stats_tiny_copy_begin(direction, call->bytes))
-        return scope_leave(run_engine(*call, to, forms[form].from, forms[form].is_async, stream));
-    CUresult result = call_driver(call);
-    stats_tiny_copy_end(direction, call->bytes, forms[form].is_async, result);
+        return call_driver(&call);
+    enum direction direction =
+        forms[form].to == SIDE_DEVICE ? DIRECTION_UPLOAD : DIRECTION_DOWNLOAD;
+    CUresult result;
+    if (forms[form].to == SIDE_INFERRED ||
+        !engine_try_tiny_copy(direction, bytes, forms[form].is_async, call_driver, &call, &result))
+        result = run_engine(call, stream);
     return scope_leave(result);
 }
 
 HOT CUresult hook_cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes)
 {
-    struct linear_call call = {
-        .real.upload = driver.cuMemcpyHtoD_v2, .to = to, .from = (uintptr_t)from, .bytes = bytes};
-    return run(&call, FORM_UPLOAD, CU_STREAM_LEGACY);
+    union real real = {.upload = driver.cuMemcpyHtoD_v2};
+    return run(FORM_UPLOAD, real, to, (uintptr_t)from, bytes, NULL, CU_STREAM_LEGACY);
 }
 
 HOT CUresult hook_cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void *from, size_t bytes)
 {
-    struct linear_call call = {.real.upload = driver.cuMemcpyHtoD_v2_ptds,
-                               .to = to,
-                               .from = (uintptr_t)from,
-                               .bytes = bytes};
-    return run(&call, FORM_UPLOAD, CU_STREAM_PER_THREAD);
+    union real real = {.upload = driver.cuMemcpyHtoD_v2_ptds};
+    return run(FORM_UPLOAD, real, to, (uintptr_t)from, bytes, NULL, CU_STREAM_PER_THREAD);
 }
 
 HOT CUresult hook_cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes,
                                        CUstream stream)
 {
-    struct linear_call call = {.real.upload_async = driver.cuMemcpyHtoDAsync_v2,
-                               .to = to,
-                               .from = (uintptr_t)from,
-                               .bytes = bytes,
-                               .stream = stream};
-    return run(&call, FORM_UPLOAD_ASYNC, or_legacy(stream));
+    union real real = {.upload_async = driver.cuMemcpyHtoDAsync_v2};
+    return run(FORM_UPLOAD_ASYNC, real, to, (uintptr_t)from, bytes, stream, or_legacy(stream));
 }
 
 HOT CUresult hook_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr to, const void *from, size_t bytes,
                                             CUstream stream)
 {
-    struct linear_call call = {.real.upload_async = driver.cuMemcpyHtoDAsync_v2_ptsz,
-                               .to = to,
-                               .from = (uintptr_t)from,
-                               .bytes = bytes,
-                               .stream = stream};
-    return run(&call, FORM_UPLOAD_ASYNC, or_per_thread(stream));
+    union real real = {.upload_async = driver.cuMemcpyHtoDAsync_v2_ptsz};
+    return run(FORM_UPLOAD_ASYNC, real, to, (uintptr_t)from, bytes, stream, or_per_thread(stream));
 }
 
 HOT CUresult hook_cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
 {
-    struct linear_call call = {
-        .real.download = driver.cuMemcpyDtoH_v2, .to = (uintptr_t)to, .from = from, .bytes = bytes};
-    return run(&call, FORM_DOWNLOAD, CU_STREAM_LEGACY);
+    union real real = {.download = driver.cuMemcpyDtoH_v2};
+    return run(FORM_DOWNLOAD, real, (uintptr_t)to, from, bytes, NULL, CU_STREAM_LEGACY);
 }
 
 HOT CUresult hook_cuMemcpyDtoH_v2_ptds(void *to, CUdeviceptr from, size_t bytes)
 {
-    struct linear_call call = {.real.download = driver.cuMemcpyDtoH_v2_ptds,
-                               .to = (uintptr_t)to,
-                               .from = from,
-                               .bytes = bytes};
-    return run(&call, FORM_DOWNLOAD, CU_STREAM_PER_THREAD);
+    union real real = {.download = driver.cuMemcpyDtoH_v2_ptds};
+    return run(FORM_DOWNLOAD, real, (uintptr_t)to, from, bytes, NULL, CU_STREAM_PER_THREAD);
 }
 
 HOT CUresult hook_cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
-    struct linear_call call = {.real.download_async = driver.cuMemcpyDtoHAsync_v2,
-                               .to = (uintptr_t)to,
-                               .from = from,
-                               .bytes = bytes,
-                               .stream = stream};
-    return run(&call, FORM_DOWNLOAD_ASYNC, or_legacy(stream));
+    union real real = {.download_async = driver.cuMemcpyDtoHAsync_v2};
+    return run(FORM_DOWNLOAD_ASYNC, real, (uintptr_t)to, from, bytes, stream, or_legacy(stream));
 }
 
 HOT CUresult hook_cuMemcpyDtoHAsync_v2_ptsz(void *to, CUdeviceptr from, size_t bytes,
                                             CUstream stream)
 {
-    struct linear_call call = {.real.download_async = driver.cuMemcpyDtoHAsync_v2_ptsz,
-                               .to = (uintptr_t)to,
-                               .from = from,
-                               .bytes = bytes,
-                               .stream = stream};
-    return run(&call, FORM_DOWNLOAD_ASYNC, or_per_thread(stream));
+    union real real = {.download_async = driver.cuMemcpyDtoHAsync_v2_ptsz};
+    return run(FORM_DOWNLOAD_ASYNC, real, (uintptr_t)to, from, bytes, stream,
+               or_per_thread(stream));
 }
 
 HOT CUresult hook_cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
-    struct linear_call call = {
-        .real.inferred = driver.cuMemcpy, .to = to, .from = from, .bytes = bytes};
-    return run(&call, FORM_INFERRED, CU_STREAM_LEGACY);
+    union real real = {.inferred = driver.cuMemcpy};
+    return run(FORM_INFERRED, real, to, from, bytes, NULL, CU_STREAM_LEGACY);
 }
 
 HOT CUresult hook_cuMemcpy_ptds(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
-    struct linear_call call = {
-        .real.inferred = driver.cuMemcpy_ptds, .to = to, .from = from, .bytes = bytes};
-    return run(&call, FORM_INFERRED, CU_STREAM_PER_THREAD);
+    union real real = {.inferred = driver.cuMemcpy_ptds};
+    return run(FORM_INFERRED, real, to, from, bytes, NULL, CU_STREAM_PER_THREAD);
 }
 
 HOT CUresult hook_cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
-    struct linear_call call = {.real.inferred_async = driver.cuMemcpyAsync,
-                               .to = to,
-                               .from = from,
-                               .bytes = bytes,
-                               .stream = stream};
-    return run(&call, FORM_INFERRED_ASYNC, or_legacy(stream));
+    union real real = {.inferred_async = driver.cuMemcpyAsync};
+    return run(FORM_INFERRED_ASYNC, real, to, from, bytes, stream, or_legacy(stream));
 }
 
 HOT CUresult hook_cuMemcpyAsync_ptsz(CUdeviceptr to, CUdeviceptr from, size_t bytes,
                                      CUstream stream)
 {
-    struct linear_call call = {.real.inferred_async = driver.cuMemcpyAsync_ptsz,
-                               .to = to,
-                               .from = from,
-                               .bytes = bytes,
-                               .stream = stream};
-    return run(&call, FORM_INFERRED_ASYNC, or_per_thread(stream));
+    union real real = {.inferred_async = driver.cuMemcpyAsync_ptsz};
+    return run(FORM_INFERRED_ASYNC, real, to, from, bytes, stream, or_per_thread(stream));
 }

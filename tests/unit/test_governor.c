@@ -27,7 +27,7 @@ static int left_to_driver(struct copy_kind kind, double stock, double staged)
 
 static void set_up(void)
 {
-    governor_init(&governor);
+    governor = (struct governor){0};
 }
 
 static const struct copy_kind small = {DIRECTION_UPLOAD, 2 * MIB, true, false};
@@ -119,6 +119,12 @@ START_TEST(a_chosen_thread_count_always_stages)
         left_to_driver((struct copy_kind){DIRECTION_UPLOAD, 64 * MIB, true, true}, 1, 9), 0);
 }
 
+START_TEST(each_device_has_its_own_governor)
+{
+    ck_assert_ptr_eq(governor_of(1), governor_of(1));
+    ck_assert_ptr_ne(governor_of(0), governor_of(1));
+}
+
 int main(void)
 {
     TCase *tests = tcase_create("governor");
@@ -133,5 +139,6 @@ int main(void)
     tcase_add_test(tests, a_class_that_does_not_pay_is_seldom_timed_and_still_tried);
     tcase_add_test(tests, sizes_and_directions_are_judged_apart);
     tcase_add_test(tests, a_chosen_thread_count_always_stages);
+    tcase_add_test(tests, each_device_has_its_own_governor);
     return unit_run("governor", tests);
 }

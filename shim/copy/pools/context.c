@@ -93,7 +93,6 @@ static struct context *create(CUcontext handle, unsigned long long id)
     spare->handle = handle;
     spare->id = id;
     pthread_mutex_init(&spare->device_pool.lock, NULL);
-    governor_init(&spare->governor);
     set_up(spare);
     struct context *context = find(handle, spare);
     if (context != spare) {

@@ -2,7 +2,6 @@
 #ifndef FEEDSHIM_COPY_POOLS_CONTEXT_H
 #define FEEDSHIM_COPY_POOLS_CONTEXT_H
 
-#include "copy/governor.h"
 #include "copy/pools/device_pool.h"
 #include "copy/pools/pinned_pool.h"
 
@@ -23,7 +22,6 @@ struct context {
     CUevent marker;                         /* recorded by any thread, and never read */
     CUevent dma_events[CONTEXT_DMA_EVENTS]; /* the pool holder's */
     struct device_pool device_pool;
-    struct governor governor;
 };
 
 /* The state of the current context, made on first use; NULL on failure. Call as a guest. */

@@ -3,7 +3,6 @@
 #include "common/clock.h"
 #include "common/options.h"
 #include "common/thread.h"
-#include "copy/eligibility.h"
 #include "copy/hazards/captures.h"
 #include "copy/hazards/flags.h"
 #include "copy/pools/alloc_cache.h"

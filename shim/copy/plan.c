@@ -1,0 +1,224 @@
+/* Read from the bottom up: plan_copy asks the questions in order, and the first reason against
+ * staging is the one that the report gives. */
+#include "copy/plan.h"
+
+#include "common/hot.h"
+#include "common/options.h"
+#include "copy/dma.h"
+#include "copy/eligibility.h"
+#include "copy/hazards/captures.h"
+#include "copy/hazards/flags.h"
+#include "copy/hazards/host_writers.h"
+#include "copy/hazards/ranges.h"
+#include "copy/pools/context.h"
+#include "driver/driver.h"
+#include "driver/own_calls.h"
+#include "stats/stats.h"
+
+#define AUTO_MIN_COPY MIB
+/* The driver reads this much of an async upload at once, and waits for the stream only if there is
+ * more. A program may rely on either. */
+#define DRIVER_BUFFER_BYTES (2 * MIB)
+
+HOT_DATA uint64_t plan_min_copy;
+HOT_DATA static bool skips_downloads;         /* constant after plan_start */
+HOT_DATA static atomic_bool has_seen_no_gain; /* a governor has found the driver as fast */
+
+void plan_start(void)
+{
+    const struct options *options = options_get();
+    plan_min_copy =
+        options->min_copy == OPTION_AUTO ? AUTO_MIN_COPY : max_u64(options->min_copy, 1);
+    /* One thread alone copies out of a bounce buffer no faster than the driver does. */
+    skips_downloads = options->threads == OPTION_AUTO && pinned_pool_worker_count() == 0 &&
+                      options->mode != MODE_OBSERVE && options->pool_size >= PINNED_POOL_MIN_SIZE;
+}
+
+static struct plan leave_to_driver(enum pass_reason reason)
+{
+    return (struct plan){.method = METHOD_DRIVER, .reason = reason};
+}
+
+static struct plan stage(enum method method, size_t head_bytes)
+{
+    return (struct plan){.method = method, .reason = PASS_NONE, .head_bytes = head_bytes};
+}
+
+static bool must_not_wait(const struct transfer *transfer)
+{
+    return transfer->direction == DIRECTION_UPLOAD && transfer->is_async &&
+           transfer->bytes <= DRIVER_BUFFER_BYTES;
+}
+
+static bool never_pays(const struct transfer *transfer)
+{
+    return transfer->direction == DIRECTION_DOWNLOAD && skips_downloads;
+}
+
+/* The copy will run on an idle stream, so only its speed matters, and the governor knows that. */
+static struct plan plan_by_speed(const struct transfer *transfer, bool waits_first)
+{
+    struct governor *governor = governor_of(transfer->context->device);
+    struct copy_kind kind = {.direction = transfer->direction,
+                             .bytes = transfer->bytes,
+                             .can_split = !transfer->is_pitched,
+                             .must_stage = options_get()->threads != OPTION_AUTO};
+    enum route route = governor_route(governor, &kind);
+    struct plan plan = stage(waits_first ? METHOD_WAIT_THEN_STAGE : METHOD_STAGE,
+                             route == ROUTE_STAGE_AFTER_SAMPLE ? GOVERNOR_SAMPLE_BYTES : 0);
+    if (route == ROUTE_CALIBRATE || route == ROUTE_STEP_ASIDE) {
+        plan.method = waits_first ? METHOD_WAIT_THEN_DRIVER : METHOD_DRIVER;
+        plan.reason = route == ROUTE_CALIBRATE ? PASS_CALIBRATION : PASS_NO_GAIN;
+    }
+    if (route == ROUTE_STEP_ASIDE)
+        has_seen_no_gain = true;
+    plan.leaves_last_dma = must_not_wait(transfer);
+    plan.governor = governor;
+    plan.kind = kind;
+    return plan;
+}
+
+/* An upload on a busy stream overlaps the earlier work, unless that work may write the source. */
+static struct plan plan_busy_upload(const struct transfer *transfer)
+{
+    const struct context *context = transfer->context;
+    if (must_not_wait(transfer))
+        return leave_to_driver(PASS_SMALL_BEHIND_WORK);
+    /* How much of a pitched source the driver reads at once is not known. */
+    if (transfer->is_pitched)
+        return transfer->is_async ? leave_to_driver(PASS_DOUBT) : plan_by_speed(transfer, true);
+
+    /* A synchronous upload must see what the stream's earlier kernels lead to. Reading early is
+     * safe only if no kernel can write pageable memory (HMM), or be waiting on a flag in pinned
+     * memory that another thread raises after filling the source. */
+    bool kernels_matter =
+        !transfer->is_async && (context->kernels_reach_host || host_writers_may_await_host());
+    if (kernels_matter || host_writers_pending(context->handle)) {
+        stats_engine_event(ENGINE_READ_DEFERRED, transfer->bytes);
+        return transfer->is_async ? stage(METHOD_HEAD_THEN_WAIT, DRIVER_BUFFER_BYTES)
+                                  : plan_by_speed(transfer, true);
+    }
+    if (options_get()->device_pool_size == 0 || !context->has_memory_pools) {
+        stats_engine_event(ENGINE_STAGING_FULL, transfer->bytes);
+        return plan_by_speed(transfer, true);
+    }
+    struct plan plan = stage(METHOD_OVERLAP, 0);
+    plan.returns_early = transfer->is_async && options_get()->mode == MODE_EAGER;
+    return plan;
+}
+
+/* Between own_calls_begin and own_calls_end. */
+static struct plan plan_in_context(const struct transfer *transfer)
+{
+    const struct context *context = transfer->context;
+    if (!context)
+        return leave_to_driver(PASS_DOUBT);
+    if (context->has_failed)
+        return leave_to_driver(PASS_FAILED);
+    if (context->is_coherent)
+        return leave_to_driver(PASS_COHERENT);
+
+    if (!captures_hold_off(context->handle))
+        return leave_to_driver(PASS_CAPTURE);
+    bool is_busy = false;
+    CUresult result = dma_stream_is_busy(transfer->stream, &is_busy);
+    captures_allow(context->handle);
+    if (result != CUDA_SUCCESS)
+        return leave_to_driver(PASS_DOUBT);
+    if (is_busy && transfer->direction == DIRECTION_UPLOAD)
+        return plan_busy_upload(transfer);
+    return plan_by_speed(transfer, is_busy);
+}
+
+/* What in the process, the call's arguments or the options forbids staging. With PASS_NONE,
+ * `context` is the current one. */
+static enum pass_reason find_obstacle(const struct copy_call *call, const struct transfer *transfer,
+                                      CUcontext *context)
+{
+    if (flags_is_exiting())
+        return PASS_EXITING;
+    if (captures_any())
+        return PASS_CAPTURE;
+    if (call->is_irregular)
+        return PASS_DOUBT;
+    if (driver.cuCtxGetCurrent(context) != CUDA_SUCCESS || !*context)
+        return PASS_NO_CONTEXT;
+
+    enum pass_reason reason = eligibility_check_host(transfer);
+    if (reason != PASS_NONE)
+        return reason;
+    if (flags_has_green_contexts())
+        return PASS_GREEN_CONTEXT;
+    reason = eligibility_check_device(transfer, *context);
+    if (reason != PASS_NONE)
+        return reason;
+    if (!eligibility_owns_stream(*context, transfer->stream))
+        return PASS_DOUBT;
+
+    if (options_get()->mode == MODE_OBSERVE)
+        return PASS_OBSERVE;
+    if (options_get()->pool_size < PINNED_POOL_MIN_SIZE)
+        return PASS_POOL_OFF;
+    return never_pays(transfer) ? PASS_NO_GAIN : PASS_NONE;
+}
+
+/* Not inlined, to keep it out of the HOT pages. */
+__attribute__((noinline)) static struct plan plan_in_full(const struct copy_call *call,
+                                                          struct transfer *transfer)
+{
+    CUcontext handle = NULL;
+    enum pass_reason reason = find_obstacle(call, transfer, &handle);
+    if (reason != PASS_NONE)
+        return leave_to_driver(reason);
+    struct own_calls own_calls;
+    if (!own_calls_begin(&own_calls, NULL))
+        return leave_to_driver(PASS_DOUBT);
+    transfer->context = context_get(handle);
+    struct plan plan = plan_in_context(transfer);
+    own_calls_end(&own_calls);
+    return plan;
+}
+
+/* Whether plan_in_full might give a reason that the report must name instead of PASS_NO_GAIN. */
+HOT static bool may_have_other_reason(const struct transfer *transfer)
+{
+    const struct layout *host = &transfer->host;
+    bool may_be_behind_work = transfer->direction == DIRECTION_UPLOAD && stats_thread_is_ahead();
+    return may_be_behind_work || flags_has_managed_memory() || flags_is_exiting() ||
+           captures_any() ||
+           ranges_overlap(&pinned_ranges, host->base, layout_extent(host, transfer->bytes));
+}
+
+static bool is_skipped_by_governor(const struct transfer *transfer)
+{
+    CUcontext handle = NULL;
+    struct context *context =
+        driver.cuCtxGetCurrent(&handle) == CUDA_SUCCESS ? context_find(handle) : NULL;
+    if (!context)
+        return false;
+    struct copy_kind kind = {.direction = transfer->direction, .bytes = transfer->bytes};
+    bool skips = governor_skips(governor_of(context->device), &kind);
+    context_put(context);
+    return skips;
+}
+
+/* The bypass: a copy that staging is known not to speed up goes to the driver unexamined. After the
+ * program has slept, asking the driver about the pointers takes 3% of a 1 MiB copy. */
+HOT static bool is_bypassed(const struct transfer *transfer)
+{
+    if (never_pays(transfer))
+        return !may_have_other_reason(transfer);
+    /* Such an upload gains from a busy stream, however slowly the workers copy. */
+    bool may_overlap = transfer->direction == DIRECTION_UPLOAD && !must_not_wait(transfer);
+    return has_seen_no_gain && !may_overlap && !may_have_other_reason(transfer) &&
+           is_skipped_by_governor(transfer);
+}
+
+HOT struct plan plan_copy(const struct copy_call *call, struct transfer *transfer)
+{
+    if (transfer->bytes < plan_min_copy)
+        return leave_to_driver(PASS_SMALL);
+    if (!call->is_irregular && is_bypassed(transfer))
+        return leave_to_driver(PASS_NO_GAIN);
+    return plan_in_full(call, transfer);
+}
