@@ -95,4 +95,24 @@ static inline void lock_release(struct lock *lock)
     pthread_mutex_unlock(&lock->mutex);
 }
 
+static inline void lock_take_shared(pthread_rwlock_t *lock, enum lock_rank rank)
+{
+    lock_check_order(rank);
+    pthread_rwlock_rdlock(lock);
+    lock_note_taken(rank);
+}
+
+static inline void lock_take_exclusive(pthread_rwlock_t *lock, enum lock_rank rank)
+{
+    lock_check_order(rank);
+    pthread_rwlock_wrlock(lock);
+    lock_note_taken(rank);
+}
+
+static inline void lock_release_rwlock(pthread_rwlock_t *lock, enum lock_rank rank)
+{
+    lock_note_released(rank);
+    pthread_rwlock_unlock(lock);
+}
+
 #endif

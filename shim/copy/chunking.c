@@ -7,14 +7,14 @@
 #define MAX_ITEM (256 * KIB)
 #define ITEMS_BEFORE_GROWING 128
 #define MIN_SLOTS 8
-#define BYTES_PER_HELPER (128 * KIB)
-/* Each DMA leaves the link idle for some microseconds. A download's is smaller, since its bytes
- * cannot be copied out before all have landed. */
+#define BYTES_PER_WORKER (128 * KIB)
+/* Each DMA leaves the link idle for some microseconds, so large ones are better. A download's are
+ * smaller, since the workers cannot start on a DMA's bytes until it is complete. */
 #define MIN_DMA (512 * KIB)
 #define MAX_UPLOAD_DMA (16 * MIB)
 #define MAX_DOWNLOAD_DMA (4 * MIB)
-/* More only queue for the memory bus. */
-#define MAX_STREAMING_HELPERS 12
+/* More workers would only wait for the memory bus. */
+#define MAX_STREAMING_WORKERS 12
 
 /* A streamed upload crosses the memory bus three times, which slows its own DMA. Through a ring
  * that stays in the shared cache it crosses once; but each core is slower at that, and so short a
@@ -22,24 +22,26 @@
 #define CACHED_RING (8 * MIB)
 #define CACHED_MIN_BYTES (16 * MIB)
 #define CACHED_MIN_WORKERS 12
-#define WARY_COPIES 8
-#define STALLED_SHARE 4 /* of a copy's time: more than the cache saves */
+/* A stall of a quarter of a copy's time costs more than the cache saves, so the next few copies go
+ * through the whole ring. */
+#define STALLED_SHARE 4
+#define UNCACHED_AFTER_STALL 8
 
 void chunking_note_stalls(const struct chunking *chunking, struct ring *ring, uint64_t stalled_ns,
                           uint64_t elapsed_ns)
 {
     if (chunking->is_cached && stalled_ns > elapsed_ns / STALLED_SHARE)
-        ring->wary_copies = WARY_COPIES;
+        ring->uncached_copies = UNCACHED_AFTER_STALL;
 }
 
 static bool stays_in_cache(const struct transfer *transfer, struct ring *ring, unsigned workers)
 {
-    if (!ring->cached_move || transfer->direction != DIRECTION_UPLOAD || transfer->is_pitched ||
+    if (!ring->cached_memcpy || transfer->direction != DIRECTION_UPLOAD || transfer->is_pitched ||
         transfer->is_aliased || transfer->bytes < CACHED_MIN_BYTES || workers < CACHED_MIN_WORKERS)
         return false;
-    if (ring->wary_copies == 0)
+    if (ring->uncached_copies == 0)
         return true;
-    ring->wary_copies--;
+    ring->uncached_copies--;
     return false;
 }
 
@@ -72,14 +74,14 @@ struct chunking chunking_choose(const struct transfer *transfer, size_t start, s
     bool is_cached = stays_in_cache(transfer, ring, workers);
     size_t ring_size = is_cached ? min_u64(ring->size, CACHED_RING) : ring->size;
     if (!is_cached)
-        workers = (unsigned)min_u64(workers, MAX_STREAMING_HELPERS);
+        workers = (unsigned)min_u64(workers, MAX_STREAMING_WORKERS);
     size_t item_size = chunk_size == OPTION_AUTO ? choose_item_size(transfer, bytes, ring_size)
                                                  : min_u64(chunk_size, ring_size);
     size_t slots = min_u64(ring_size / item_size, WORKERS_MAX_SLOTS);
     size_t items = (bytes + item_size - 1) / item_size;
     size_t dma_bytes = transfer->direction == DIRECTION_UPLOAD ? MAX_UPLOAD_DMA : MAX_DOWNLOAD_DMA;
     size_t max_dma = clamp_u64(min_u64(dma_bytes / item_size, slots / 4), 1, slots);
-    size_t helpers = min_u64(min_u64(workers, items - 1), bytes / BYTES_PER_HELPER + 1);
+    size_t useful_workers = min_u64(min_u64(workers, items - 1), bytes / BYTES_PER_WORKER + 1);
     return (struct chunking){
         .job = {.direction = transfer->direction,
                 .host = transfer->host,
@@ -88,8 +90,8 @@ struct chunking chunking_choose(const struct transfer *transfer, size_t start, s
                 .ring = is_cached ? ring->memory : place(ring, min_u64(items, slots) * item_size),
                 .item_size = item_size,
                 .slots = slots,
-                .move = is_cached ? ring->cached_move : memcpy_streaming(),
-                .helpers = (unsigned)helpers},
+                .move = is_cached ? ring->cached_memcpy : memcpy_streaming(),
+                .helpers = (unsigned)useful_workers},
         .items = items,
         .min_dma = clamp_u64(min_u64(MIN_DMA, bytes / 4) / item_size, 1, max_dma),
         .max_dma = max_dma,

@@ -1,7 +1,7 @@
 #include "copy/eligibility.h"
 
+#include "common/exit.h"
 #include "common/hot.h"
-#include "copy/hazards/flags.h"
 #include "copy/hazards/ranges.h"
 #include "driver/driver.h"
 
@@ -39,7 +39,7 @@ static bool covers(const struct pointer *pointer, uint64_t start, size_t bytes)
 
 __attribute__((noinline)) static enum side infer_side(const struct endpoint *endpoint)
 {
-    if (flags_is_exiting())
+    if (exit_has_begun())
         return SIDE_INFERRED;
     unsigned attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     unsigned type = 0;

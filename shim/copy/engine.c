@@ -3,12 +3,10 @@
 #include "common/hot.h"
 #include "copy/eligibility.h"
 #include "copy/execute.h"
-#include "copy/hazards/flags.h"
 #include "copy/pools/context.h"
 
 void engine_start(void)
 {
-    flags_start();
     pinned_pool_choose_worker_count();
     stats_workers(pinned_pool_worker_count());
     plan_start();

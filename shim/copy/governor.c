@@ -5,12 +5,14 @@
 
 #define TRUSTED_SAMPLES 3
 #define MIN_SPLIT_BYTES (4 * GOVERNOR_SAMPLE_BYTES)
-/* Whole copies are given up for timing only after this many were staged. */
+/* A whole copy goes to the driver just to be timed only after this many were staged. */
 #define CALIBRATION_DELAY 4
-/* Primes, so that they do not lock onto one copy of a loop. */
+/* The driver is timed again every so many copies; more often if the two paths are close. Primes, so
+ * that it is not always the same copy of a loop. */
 #define RECALIBRATION_PERIOD 251
 #define CLOSE_CALL_PERIOD 17
 #define CLOSE_CALL_RATIO 0.75
+/* Where staging does not pay it is retried at doubling gaps, after a few timed stock copies. */
 #define MIN_TRIAL_GAP 8
 #define MAX_TRIAL_GAP 256
 #define TIMED_BEFORE_TRIAL 3
@@ -19,8 +21,9 @@
 #define SAMPLE_WEIGHT 0.25
 /* One stall must not outweigh many good copies. */
 #define OUTLIER_RATIO 2.0
-/* Where all cores are busy, a descheduled worker costs a time slice. Such stalls are paid from what
- * the good copies saved, and two beyond that earn a rest. */
+/* Where all cores are busy, a descheduled worker costs a time slice. Such stalls are subtracted
+ * from the time that staging has saved. Two more than that covers stop it for REST_COPIES copies.
+ */
 #define STALL_RATIO 4.0
 #define MAX_STALL_NS 5e6
 #define MAX_SAVINGS_NS (3 * MAX_STALL_NS)
@@ -95,7 +98,7 @@ enum route governor_route(struct governor *governor, const struct copy_kind *kin
     return route;
 }
 
-static void book(struct size_class *class, double stock_ns, double staged_ns)
+static void count_savings(struct size_class *class, double stock_ns, double staged_ns)
 {
     double saved_ns = stock_ns - staged_ns;
     if (saved_ns < 0 && staged_ns < stock_ns * STALL_RATIO)
@@ -130,6 +133,6 @@ void governor_record(struct governor *governor, const struct copy_kind *kind, bo
         estimate->ns_per_byte += (cost - estimate->ns_per_byte) * SAMPLE_WEIGHT;
     }
     if (was_staged && class->stock.samples >= TRUSTED_SAMPLES)
-        book(class, class->stock.ns_per_byte * (double)timed_bytes, (double)elapsed_ns);
+        count_savings(class, class->stock.ns_per_byte * (double)timed_bytes, (double)elapsed_ns);
     lock_release(&lock);
 }

@@ -1,5 +1,7 @@
-/* Finds out whether staging pays, by timing it against the driver's own path on the program's real
- * copies, for each direction and class of size. Only copies on an idle stream count. */
+/* Finds out whether staging pays, by timing it against the driver's own (stock) path on the
+ * program's real copies, for each device, direction and class of size. Only copies on an idle
+ * stream count. Runs on the program's threads; LOCK_GOVERNOR guards all governors, for a few
+ * instructions. */
 #ifndef FEEDSHIM_COPY_GOVERNOR_H
 #define FEEDSHIM_COPY_GOVERNOR_H
 
@@ -14,9 +16,9 @@
 
 enum route {
     ROUTE_STAGE,
-    ROUTE_STAGE_AFTER_SAMPLE,
-    ROUTE_CALIBRATE,  /* the whole copy goes to the driver, to be timed */
-    ROUTE_STEP_ASIDE, /* the driver is as fast */
+    ROUTE_STAGE_AFTER_SAMPLE, /* the driver copies GOVERNOR_SAMPLE_BYTES first, to be timed */
+    ROUTE_CALIBRATE,          /* the whole copy goes to the driver, to be timed */
+    ROUTE_STEP_ASIDE,         /* the driver is as fast */
 };
 
 struct estimate {
@@ -30,17 +32,17 @@ struct governor {
         struct estimate stock;
         struct estimate staged;
         uint64_t copies;
-        uint64_t next_trial; /* while aside: the copy that is staged to see if things changed */
+        uint64_t next_trial; /* while staging does not pay: the next copy to try it all the same */
         uint64_t trial_gap;
-        double savings_ns;
-        uint64_t rest_until;
+        double savings_ns;   /* what staging has saved lately, less its stalls */
+        uint64_t rest_until; /* after too many stalls, nothing is staged before this copy */
     } classes[DIRECTION_COUNT][GOVERNOR_SIZE_CLASSES];
 };
 
 struct copy_kind {
     enum direction direction;
     size_t bytes;
-    bool can_split;
+    bool can_split;  /* the driver can copy a head of it */
     bool must_stage; /* the user chose the number of threads */
 };
 

@@ -1,5 +1,6 @@
 #include "copy/overlap.h"
 
+#include "common/invariant.h"
 #include "copy/dma.h"
 #include "copy/hazards/captures.h"
 #include "copy/pools/context.h"
@@ -27,7 +28,7 @@ void overlap_abandon(struct overlap *overlap)
     if (overlap->block_count == 0)
         return;
     if (driver.cuStreamSynchronize(context->device_pool.side_stream) != CUDA_SUCCESS)
-        context->pool->spoiled_by = context->handle;
+        context->pool->stray_dma_of = context->handle;
     return_blocks(overlap, context->device_pool.side_stream);
 }
 
@@ -58,7 +59,7 @@ CUresult overlap_close(struct overlap *overlap)
     return result == CUDA_SUCCESS ? returned : result;
 }
 
-/* Takes another block, finds the detour full, or closes it. */
+/* Takes another block, or marks the overlap full; closes it instead if the stream has gone idle. */
 static CUresult extend(struct overlap *overlap)
 {
     const struct transfer *transfer = overlap->transfer;
@@ -75,6 +76,7 @@ static CUresult extend(struct overlap *overlap)
     struct block *block =
         device_pool_claim(&transfer->context->device_pool, transfer->context->device);
     if (block) {
+        INVARIANT(overlap->block_count < DEVICE_POOL_MAX_BLOCKS);
         overlap->blocks[overlap->block_count++] = block;
         return CUDA_SUCCESS;
     }
@@ -89,17 +91,17 @@ CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes
     CUresult result = CUDA_SUCCESS;
     *sent = 0;
     while (*sent < bytes && overlap->is_open && !overlap->is_full && result == CUDA_SUCCESS) {
-        size_t room = overlap->block_count
-                          ? overlap->block_count * device_pool->block_size - overlap->bytes
-                          : 0;
-        if (room == 0) {
+        size_t space = overlap->block_count
+                           ? overlap->block_count * device_pool->block_size - overlap->bytes
+                           : 0;
+        if (space == 0) {
             result = extend(overlap);
             continue;
         }
-        size_t piece = min_u64(room, bytes - *sent);
+        size_t piece = min_u64(space, bytes - *sent);
         CUdeviceptr block = overlap->blocks[overlap->block_count - 1]->address;
-        result = driver.cuMemcpyHtoDAsync_v2(block + device_pool->block_size - room, packed + *sent,
-                                             piece, device_pool->side_stream);
+        result = driver.cuMemcpyHtoDAsync_v2(block + device_pool->block_size - space,
+                                             packed + *sent, piece, device_pool->side_stream);
         overlap->bytes += piece;
         *sent += piece;
     }

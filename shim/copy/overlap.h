@@ -1,5 +1,7 @@
-/* An upload's detour while its stream is busy. Queued kernels may still use the destination, so the
- * bytes go into device staging on the side stream, and on from there in the stream's own order. */
+/* Lets an upload run while its stream is busy. Queued kernels may still use the destination, so the
+ * bytes go into blocks of the device pool on the side stream, and on from there in the program's
+ * stream's own order. Runs on the program's thread that holds the pinned pool; no lock of its own.
+ */
 #ifndef FEEDSHIM_COPY_OVERLAP_H
 #define FEEDSHIM_COPY_OVERLAP_H
 
@@ -10,13 +12,13 @@
 struct overlap {
     const struct transfer *transfer;
     bool is_open;
-    bool is_full; /* the staging ran out with the stream still busy */
+    bool is_full; /* the device pool ran out with the stream still busy */
     size_t bytes; /* sent into the blocks */
     size_t block_count;
     struct block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };
 
-/* Sends as much of the next `bytes` as it can and stores how much. If that is less, the detour is
+/* Sends as much of the next `bytes` as it can and stores how much. If that is less, the overlap is
  * full, or it is closed because the stream went idle. */
 CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes, size_t *sent);
 

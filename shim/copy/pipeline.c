@@ -1,6 +1,7 @@
 #include "copy/pipeline.h"
 
 #include "common/clock.h"
+#include "common/lock.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "common/thread.h"
@@ -10,12 +11,12 @@
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 
-/* With this many DMAs queued the link stays busy, and finished items can gather into larger ones.
- */
+/* With this many DMAs queued the link stays busy, so copied items can gather into larger DMAs. */
 #define ENOUGH_IN_FLIGHT 2
 #define DOWNLOADS_IN_FLIGHT 4
-/* With this many helpers, a leader that is late with a DMA loses more than its copying gains. */
-#define HELPERS_TO_FREE_LEADER 6
+/* With this many workers the program's thread stops copying items itself: being late with the next
+ * DMA would lose more than its copying gains. */
+#define ENOUGH_WORKERS 6
 #define HELP_AFTER_NS (10 * NS_PER_US)
 #define SLEEP_AFTER_NS (300 * NS_PER_US)
 
@@ -24,12 +25,12 @@ struct pipeline {
     const struct transfer *transfer;
     struct workers *workers;
     struct chunking chunking;
-    size_t opened; /* to the crew */
-    size_t copied; /* by the crew, without a gap */
-    size_t queued; /* for DMA */
-    size_t landed; /* their DMA is over */
+    size_t opened;    /* to the workers */
+    size_t copied;    /* by the workers, without a gap */
+    size_t queued;    /* for DMA */
+    size_t completed; /* their DMA is over */
     size_t dmas_queued;
-    size_t dmas_landed;
+    size_t dmas_completed;
     size_t dma_ends[CONTEXT_DMA_EVENTS];
     uint64_t stalled_since_ns; /* 0: moving */
     uint64_t began_ns;
@@ -39,12 +40,13 @@ struct pipeline {
 static void begin(struct pipeline *pipeline, const struct transfer *transfer, size_t start)
 {
     struct pinned_pool *pool = transfer->context->pool;
+    INVARIANT(lock_is_held(LOCK_PINNED_POOL) && start < transfer->bytes);
     *pipeline = (struct pipeline){
         .transfer = transfer,
         .workers = &pool->workers,
         .began_ns = clock_now_ns(),
         .chunking = chunking_choose(transfer, start, &pool->ring, options_get()->chunk_size,
-                                    pinned_pool_fair_helpers(pool)),
+                                    pinned_pool_fair_workers(pool)),
     };
     const struct job *job = &pipeline->chunking.job;
     log_debug("staging %zu bytes in %zu items through a %s ring, with %u workers", job->bytes,
@@ -55,7 +57,7 @@ static void begin(struct pipeline *pipeline, const struct transfer *transfer, si
 
 static size_t in_flight(const struct pipeline *pipeline)
 {
-    return pipeline->dmas_queued - pipeline->dmas_landed;
+    return pipeline->dmas_queued - pipeline->dmas_completed;
 }
 
 static CUevent dma_event(const struct pipeline *pipeline, size_t dma)
@@ -81,21 +83,21 @@ static void count_copied(struct pipeline *pipeline)
     }
 }
 
-static CUresult land_oldest(struct pipeline *pipeline, cuEventQuery_fn *check)
+static CUresult complete_oldest(struct pipeline *pipeline, cuEventQuery_fn *check)
 {
-    CUresult result = check(dma_event(pipeline, pipeline->dmas_landed));
+    CUresult result = check(dma_event(pipeline, pipeline->dmas_completed));
     if (result == CUDA_SUCCESS) {
-        pipeline->landed = pipeline->dma_ends[pipeline->dmas_landed++ % CONTEXT_DMA_EVENTS];
+        pipeline->completed = pipeline->dma_ends[pipeline->dmas_completed++ % CONTEXT_DMA_EVENTS];
         pipeline->stalled_since_ns = 0;
     }
     return result;
 }
 
-static CUresult count_landed(struct pipeline *pipeline)
+static CUresult count_completed(struct pipeline *pipeline)
 {
     CUresult result = CUDA_SUCCESS;
     while (result == CUDA_SUCCESS && in_flight(pipeline) > 0)
-        result = land_oldest(pipeline, driver.cuEventQuery);
+        result = complete_oldest(pipeline, driver.cuEventQuery);
     return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
 }
 
@@ -107,8 +109,13 @@ static size_t largest_dma(const struct pipeline *pipeline)
     return min_u64(min_u64(chunking->max_dma, before_wrap), chunking->items - pipeline->queued);
 }
 
+/* `overlap` is NULL for a download. */
 static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overlap *overlap)
 {
+    /* A DMA reads only items that are copied, and writes only slots that have been emptied. */
+    INVARIANT(pipeline->queued + items <=
+              pipeline->copied + (overlap ? 0 : pipeline->chunking.job.slots));
+    INVARIANT(items > 0 && in_flight(pipeline) < CONTEXT_DMA_EVENTS);
     const struct job *job = &pipeline->chunking.job;
     const struct transfer *transfer = pipeline->transfer;
     size_t offset = pipeline->queued * job->item_size;
@@ -121,7 +128,7 @@ static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overla
         bytes = sent;
     if (bytes == 0)
         return result;
-    /* If the detour closed midway, the program's stream waits for the side stream, so an event on
+    /* If the overlap closed midway, the program's stream waits for the side stream, so an event on
      * the former covers both parts. */
     CUstream stream = sent == bytes ? transfer->context->device_pool.side_stream : transfer->stream;
     if (result == CUDA_SUCCESS && sent < bytes)
@@ -135,7 +142,7 @@ static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overla
     return result;
 }
 
-/* It is faulting pages in, or needs this core. */
+/* A worker that takes this long is faulting pages in, or needs this core. */
 static void wait_for_worker(struct pipeline *pipeline)
 {
     uint64_t start = clock_now_ns();
@@ -143,11 +150,11 @@ static void wait_for_worker(struct pipeline *pipeline)
     pipeline->napped_ns += clock_now_ns() - start;
 }
 
-/* There is no DMA to queue: copy, spin, or wait. */
-static CUresult bide(struct pipeline *pipeline)
+/* There is no DMA to queue: copy an item, spin, or sleep. */
+static CUresult help_or_wait(struct pipeline *pipeline)
 {
-    bool is_short_handed = pipeline->workers->joined < HELPERS_TO_FREE_LEADER;
-    if (is_short_handed && workers_help(pipeline->workers))
+    bool has_few_workers = pipeline->workers->joined < ENOUGH_WORKERS;
+    if (has_few_workers && workers_help(pipeline->workers))
         return CUDA_SUCCESS;
     uint64_t now = clock_now_ns();
     if (!pipeline->stalled_since_ns)
@@ -159,7 +166,7 @@ static CUresult bide(struct pipeline *pipeline)
     if (stalled < SLEEP_AFTER_NS)
         cpu_relax();
     else if (pipeline->copied == pipeline->opened && in_flight(pipeline) > 0)
-        return land_oldest(pipeline, driver.cuEventSynchronize);
+        return complete_oldest(pipeline, driver.cuEventSynchronize);
     else if (!workers_help(pipeline->workers))
         wait_for_worker(pipeline);
     return CUDA_SUCCESS;
@@ -175,7 +182,7 @@ static CUresult end(struct pipeline *pipeline, CUresult result)
         return result;
     /* Nobody may reuse the ring under a DMA that is still queued. */
     if (driver.cuStreamSynchronize(pipeline->transfer->stream) != CUDA_SUCCESS)
-        context->pool->spoiled_by = context->handle;
+        context->pool->stray_dma_of = context->handle;
     return result;
 }
 
@@ -193,19 +200,19 @@ static size_t next_upload(const struct pipeline *pipeline)
 }
 
 CUresult pipeline_upload(const struct transfer *transfer, size_t start, struct overlap *overlap,
-                         bool leave_tail)
+                         bool leaves_last_dma)
 {
     struct pipeline pipeline;
     begin(&pipeline, transfer, start);
     CUresult result = CUDA_SUCCESS;
     while (result == CUDA_SUCCESS && pipeline.queued < pipeline.chunking.items &&
            !overlap->is_full) {
-        open_items(&pipeline, pipeline.landed + pipeline.chunking.job.slots);
+        open_items(&pipeline, pipeline.completed + pipeline.chunking.job.slots);
         count_copied(&pipeline);
         size_t items = next_upload(&pipeline);
-        result = items ? queue_dma(&pipeline, items, overlap) : bide(&pipeline);
+        result = items ? queue_dma(&pipeline, items, overlap) : help_or_wait(&pipeline);
         if (result == CUDA_SUCCESS)
-            result = count_landed(&pipeline);
+            result = count_completed(&pipeline);
     }
     if (result == CUDA_SUCCESS)
         result = overlap_close(overlap);
@@ -214,9 +221,9 @@ CUresult pipeline_upload(const struct transfer *transfer, size_t start, struct o
 
     if (result == CUDA_SUCCESS && in_flight(&pipeline) > 0) {
         CUevent last = dma_event(&pipeline, pipeline.dmas_queued - 1);
-        if (leave_tail) {
-            transfer->context->pool->tail = last;
-            transfer->context->pool->tail_context = transfer->context->handle;
+        if (leaves_last_dma) {
+            transfer->context->pool->last_dma = last;
+            transfer->context->pool->last_dma_context = transfer->context->handle;
         } else {
             result = driver.cuEventSynchronize(last);
         }
@@ -224,15 +231,15 @@ CUresult pipeline_upload(const struct transfer *transfer, size_t start, struct o
     return end(&pipeline, result);
 }
 
-/* The items to download now, or 0. Small DMAs at first give the crew an early start, and at the end
- * leave it little to do once the link is done. */
+/* The items to download now, or 0. Small DMAs at first give the workers an early start, and at the
+ * end leave them little to do once the link is done. */
 static size_t next_download(const struct pipeline *pipeline)
 {
     const struct chunking *chunking = &pipeline->chunking;
     size_t ramp = min_u64(pipeline->queued, (chunking->items - pipeline->queued) / 2);
     size_t items = clamp_u64(ramp, chunking->min_dma, largest_dma(pipeline));
-    bool has_room = pipeline->queued + items <= pipeline->copied + chunking->job.slots;
-    return has_room && in_flight(pipeline) < DOWNLOADS_IN_FLIGHT ? items : 0;
+    bool has_slots = pipeline->queued + items <= pipeline->copied + chunking->job.slots;
+    return has_slots && in_flight(pipeline) < DOWNLOADS_IN_FLIGHT ? items : 0;
 }
 
 CUresult pipeline_download(const struct transfer *transfer, size_t start)
@@ -243,10 +250,10 @@ CUresult pipeline_download(const struct transfer *transfer, size_t start)
     workers_open(pipeline.workers, 0); /* they wake while the first DMA runs */
     while (result == CUDA_SUCCESS && pipeline.copied < pipeline.chunking.items) {
         size_t items = next_download(&pipeline);
-        result = items ? queue_dma(&pipeline, items, NULL) : bide(&pipeline);
+        result = items ? queue_dma(&pipeline, items, NULL) : help_or_wait(&pipeline);
         if (result == CUDA_SUCCESS)
-            result = count_landed(&pipeline);
-        open_items(&pipeline, pipeline.landed);
+            result = count_completed(&pipeline);
+        open_items(&pipeline, pipeline.completed);
         count_copied(&pipeline);
     }
     return end(&pipeline, result);

@@ -15,9 +15,8 @@ struct pitched_side {
 
 static bool is_regular(const struct pitched_side *side, const CUDA_MEMCPY3D *volume)
 {
-    bool is_memory = side->type == CU_MEMORYTYPE_HOST     ? side->host != NULL
-                     : side->type == CU_MEMORYTYPE_DEVICE ? true
-                                                          : side->type == CU_MEMORYTYPE_UNIFIED;
+    bool is_memory = (side->type == CU_MEMORYTYPE_HOST && side->host) ||
+                     side->type == CU_MEMORYTYPE_DEVICE || side->type == CU_MEMORYTYPE_UNIFIED;
     return is_memory && side->pitch <= MAX_PITCH && side->height <= MAX_ROWS &&
            side->x <= side->pitch && volume->WidthInBytes <= side->pitch - side->x &&
            side->y <= side->height && volume->Height <= side->height - side->y &&

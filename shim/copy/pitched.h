@@ -1,4 +1,4 @@
-/* The driver's 2D and 3D copy descriptions, turned into layouts. */
+/* The driver's 2D and 3D copy descriptions, turned into layouts. Any thread; no state or lock. */
 #ifndef FEEDSHIM_COPY_PITCHED_H
 #define FEEDSHIM_COPY_PITCHED_H
 

@@ -2,6 +2,7 @@
  * staging is the one that the report gives. */
 #include "copy/plan.h"
 
+#include "common/exit.h"
 #include "common/hot.h"
 #include "common/options.h"
 #include "copy/dma.h"
@@ -135,7 +136,7 @@ static struct plan plan_in_context(const struct transfer *transfer)
 static enum pass_reason find_obstacle(const struct copy_call *call, const struct transfer *transfer,
                                       CUcontext *context)
 {
-    if (flags_is_exiting())
+    if (exit_has_begun())
         return PASS_EXITING;
     if (captures_any())
         return PASS_CAPTURE;
@@ -184,8 +185,7 @@ HOT static bool may_have_other_reason(const struct transfer *transfer)
 {
     const struct layout *host = &transfer->host;
     bool may_be_behind_work = transfer->direction == DIRECTION_UPLOAD && stats_thread_is_ahead();
-    return may_be_behind_work || flags_has_managed_memory() || flags_is_exiting() ||
-           captures_any() ||
+    return may_be_behind_work || flags_has_managed_memory() || exit_has_begun() || captures_any() ||
            ranges_overlap(&pinned_ranges, host->base, layout_extent(host, transfer->bytes));
 }
 

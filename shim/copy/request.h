@@ -32,7 +32,8 @@ struct copy_call {
     const void *packed; /* the hook's record of the call, for call_driver */
 };
 
-/* A copy between pageable memory and a validated range of the current context's device. */
+/* The same copy, once its direction is known. It has a context only after plan.c has found that it
+ * runs between pageable memory and a valid range of the current context's device. */
 struct transfer {
     enum direction direction;
     struct layout host;
@@ -41,7 +42,7 @@ struct transfer {
     CUstream stream;
     bool is_async;
     bool is_pitched;
-    bool is_aliased; /* so none of its pages is mapped yet */
+    bool is_aliased; /* `host` is a fresh second mapping (alias.h), with no page faulted in yet */
     struct context *context;
 };
 

@@ -1,6 +1,6 @@
 #include "copy/teardown.h"
 
-#include "copy/hazards/flags.h"
+#include "common/exit.h"
 #include "copy/hazards/host_writers.h"
 #include "copy/hazards/ranges.h"
 #include "copy/pools/alloc_cache.h"
@@ -10,8 +10,8 @@
 void teardown_begin(CUcontext context, bool may_call_driver)
 {
     reclaim_context_ending();
-    /* Other threads may still be copying, and the kernel is about to reclaim everything. */
-    if (flags_is_exiting())
+    /* Other threads may still be copying, and Linux is about to reclaim everything. */
+    if (exit_has_begun())
         return;
     alloc_cache_drop_context(context, may_call_driver);
     host_writers_context_dropped(context, may_call_driver);

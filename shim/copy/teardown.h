@@ -8,7 +8,8 @@
 #include "driver/types.h"
 
 void teardown_begin(CUcontext context, bool may_call_driver);
-/* After each of those, once the driver has answered: the context may have outlived the attempt. */
+/* After each teardown_begin, once the driver has answered: the context may have outlived the
+ * attempt. */
 void teardown_end(CUcontext context, bool has_ended);
 
 #endif

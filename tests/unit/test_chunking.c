@@ -6,8 +6,8 @@
 
 static char memory[POOL];
 
-static struct chunking shape_of(struct ring *ring, enum direction direction, size_t bytes,
-                                uint64_t chunk, unsigned workers)
+static struct chunking chunking_of(struct ring *ring, enum direction direction, size_t bytes,
+                                   uint64_t chunk, unsigned workers)
 {
     struct transfer transfer = {.direction = direction,
                                 .bytes = bytes,
@@ -16,16 +16,17 @@ static struct chunking shape_of(struct ring *ring, enum direction direction, siz
     return chunking_choose(&transfer, 0, ring, chunk, workers);
 }
 
-START_TEST(every_shape_stays_inside_the_ring)
+START_TEST(every_chunking_stays_inside_the_ring)
 {
     static const size_t rings[] = {PINNED_POOL_MIN_SIZE, 1000, 64 * KIB, 3 * MIB + 1, POOL};
     static const uint64_t chunks[] = {OPTION_AUTO, 256, 1000, MIB, 2 * POOL};
     for (size_t i = 0; i < COUNT_OF(rings) * COUNT_OF(chunks); i++) {
-        struct ring ring = {
-            .memory = memory, .size = rings[i / COUNT_OF(chunks)], .cached_move = memcpy_portable};
+        struct ring ring = {.memory = memory,
+                            .size = rings[i / COUNT_OF(chunks)],
+                            .cached_memcpy = memcpy_portable};
         for (size_t bytes = 1; bytes < 64 * POOL; bytes = bytes * 3 / 2 + 1) {
             struct chunking chunking =
-                shape_of(&ring, bytes % 2, bytes, chunks[i % COUNT_OF(chunks)], 15);
+                chunking_of(&ring, bytes % 2, bytes, chunks[i % COUNT_OF(chunks)], 15);
             size_t used = min_u64(chunking.items, chunking.job.slots) * chunking.job.item_size;
             ck_assert(chunking.job.ring >= memory &&
                       chunking.job.ring + used <= memory + ring.size);
@@ -41,25 +42,25 @@ START_TEST(small_copies_move_through_the_ring)
 {
     struct ring ring = {.memory = memory, .size = POOL};
     for (size_t copy = 0; copy < 20; copy++)
-        ck_assert_ptr_eq(shape_of(&ring, DIRECTION_DOWNLOAD, 4 * MIB, OPTION_AUTO, 8).job.ring,
+        ck_assert_ptr_eq(chunking_of(&ring, DIRECTION_DOWNLOAD, 4 * MIB, OPTION_AUTO, 8).job.ring,
                          memory + copy % 16 * 4 * MIB);
 }
 
 static size_t ring_used(struct ring *ring, enum direction direction, unsigned workers)
 {
-    struct job job = shape_of(ring, direction, 256 * MIB, OPTION_AUTO, workers).job;
+    struct job job = chunking_of(ring, direction, 256 * MIB, OPTION_AUTO, workers).job;
     return job.slots * job.item_size;
 }
 
-START_TEST(only_a_large_unhindered_crew_uploads_through_the_cache)
+START_TEST(only_many_workers_that_do_not_stall_upload_through_the_cache)
 {
     struct ring ring = {.memory = memory, .size = POOL};
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), POOL);
-    ring.cached_move = memcpy_portable;
+    ring.cached_memcpy = memcpy_portable;
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), 8 * MIB);
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 7), POOL);
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_DOWNLOAD, 15), POOL);
-    struct chunking cached = shape_of(&ring, DIRECTION_UPLOAD, 256 * MIB, OPTION_AUTO, 15);
+    struct chunking cached = chunking_of(&ring, DIRECTION_UPLOAD, 256 * MIB, OPTION_AUTO, 15);
     chunking_note_stalls(&cached, &ring, 10, 100);
     ck_assert_uint_eq(ring_used(&ring, DIRECTION_UPLOAD, 15), 8 * MIB);
     chunking_note_stalls(&cached, &ring, 50, 100);
@@ -70,9 +71,9 @@ START_TEST(only_a_large_unhindered_crew_uploads_through_the_cache)
 
 int main(void)
 {
-    TCase *tests = tcase_create("shape");
-    tcase_add_test(tests, every_shape_stays_inside_the_ring);
+    TCase *tests = tcase_create("chunking");
+    tcase_add_test(tests, every_chunking_stays_inside_the_ring);
     tcase_add_test(tests, small_copies_move_through_the_ring);
-    tcase_add_test(tests, only_a_large_unhindered_crew_uploads_through_the_cache);
-    return unit_run("shape", tests);
+    tcase_add_test(tests, only_many_workers_that_do_not_stall_upload_through_the_cache);
+    return unit_run("chunking", tests);
 }

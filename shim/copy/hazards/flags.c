@@ -1,33 +1,17 @@
 #include "copy/hazards/flags.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 
+#include "common/exit.h"
 #include "common/hot.h"
 #include "common/options.h"
 
-HOT_DATA static atomic_bool is_exiting, has_managed_memory;
+HOT_DATA static atomic_bool has_managed_memory;
 static atomic_int green_contexts;
-
-static void note_exit(void)
-{
-    is_exiting = true;
-}
-
-void flags_start(void)
-{
-    if (atexit(note_exit) != 0)
-        note_exit();
-}
-
-HOT bool flags_is_exiting(void)
-{
-    return is_exiting;
-}
 
 bool flags_may_stage(void)
 {
-    return options_get()->mode != MODE_OBSERVE && !is_exiting;
+    return options_get()->mode != MODE_OBSERVE && !exit_has_begun();
 }
 
 void flags_count_green_contexts(int change)

@@ -4,12 +4,10 @@
 
 #include <stdbool.h>
 
-void flags_start(void);
-
-/* Once exit has begun, feedshim adds no driver call. */
-bool flags_is_exiting(void);
+/* False in observe mode, and once exit has begun. */
 bool flags_may_stage(void);
 
+/* A green context owns only a part of its GPU. While one exists, nothing is staged. */
 void flags_count_green_contexts(int change);
 bool flags_has_green_contexts(void);
 

@@ -1,10 +1,10 @@
 #include "copy/pools/alloc_cache.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "common/lock.h"
 #include "common/options.h"
 #include "common/thread.h"
 #include "copy/hazards/captures.h"
@@ -25,15 +25,16 @@ struct entry {
     CUdevice device;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
-static struct entry
-    *live[1 << BUCKET_BITS]; /* the program's blocks that may be cached, by address */
+static struct lock lock = LOCK_INITIALIZER(LOCK_ALLOC_CACHE);
+/* The program's blocks that may be cached once it frees them, by address. */
+static struct entry *live[1 << BUCKET_BITS];
 static struct entry *cached; /* newest first */
 static size_t cached_count;
 static size_t cached_bytes;
 static atomic_bool is_disabled;
-/* Read from taking blocks out of the cache until they are freed, so that neither their context nor
- * a thread that needs the memory gets ahead. Taken before `lock`. */
+/* LOCK_ALLOC_CACHE_FREES: read-locked from taking blocks out of the cache until the driver has
+ * freed them. A thread that needs the memory, or is ending their context, write-locks it to wait
+ * for that. */
 static pthread_rwlock_t freeing = PTHREAD_RWLOCK_INITIALIZER;
 
 static bool is_configured(void)
@@ -62,6 +63,7 @@ static struct entry *pop(struct entry **link)
 static struct entry *pop_cached(struct entry **link)
 {
     struct entry *entry = pop(link);
+    INVARIANT(lock_is_held(LOCK_ALLOC_CACHE) && cached_count > 0 && cached_bytes >= entry->bytes);
     cached_count--;
     cached_bytes -= entry->bytes;
     stats_own_memory(OWN_ALLOC_CACHE, -(int64_t)entry->bytes);
@@ -70,12 +72,12 @@ static struct entry *pop_cached(struct entry **link)
 
 static struct entry *pop_live(CUdeviceptr address)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct entry **link = bucket_of(address);
     while (*link && (*link)->address != address)
         link = &(*link)->next;
     struct entry *entry = *link ? pop(link) : NULL;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return entry;
 }
 
@@ -105,8 +107,8 @@ static struct entry **oldest_of(CUcontext context)
 static void evict(struct eviction which, bool may_call_driver)
 {
     struct entry *evicted = NULL;
-    pthread_rwlock_rdlock(&freeing);
-    pthread_mutex_lock(&lock);
+    lock_take_shared(&freeing, LOCK_ALLOC_CACHE_FREES);
+    lock_take(&lock);
     for (struct entry **link = &cached; *link;) {
         struct entry *entry = *link;
         if (which.all || entry->context == which.context ||
@@ -117,25 +119,25 @@ static void evict(struct eviction which, bool may_call_driver)
     }
     for (struct entry **link; overflows() && (link = oldest_of(which.overflow_of));)
         push(&evicted, pop_cached(link));
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 
     while (evicted) {
         struct entry *entry = pop(&evicted);
         struct own_calls own_calls;
-        bool is_guest = may_call_driver && own_calls_begin(&own_calls, entry->context);
+        bool is_current = may_call_driver && own_calls_begin(&own_calls, entry->context);
         if (may_call_driver)
             driver.cuMemFree_v2(entry->address);
-        if (is_guest)
+        if (is_current)
             own_calls_end(&own_calls);
         free(entry);
     }
-    pthread_rwlock_unlock(&freeing);
+    lock_release_rwlock(&freeing, LOCK_ALLOC_CACHE_FREES);
 }
 
 static void await_evictions(void)
 {
-    pthread_rwlock_wrlock(&freeing);
-    pthread_rwlock_unlock(&freeing);
+    lock_take_exclusive(&freeing, LOCK_ALLOC_CACHE_FREES);
+    lock_release_rwlock(&freeing, LOCK_ALLOC_CACHE_FREES);
 }
 
 /* After a kernel fault an allocation fails, and so must one from the cache. */
@@ -154,7 +156,7 @@ bool alloc_cache_take(CUdeviceptr *address, size_t bytes)
     if (!is_configured() || is_disabled || driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS ||
         !context || !context_is_healthy(context))
         return false;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct entry **link = &cached;
     while (*link && ((*link)->bytes != bytes || (*link)->context != context))
         link = &(*link)->next;
@@ -163,7 +165,7 @@ bool alloc_cache_take(CUdeviceptr *address, size_t bytes)
         *address = (*link)->address;
         push(bucket_of(*address), pop_cached(link));
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     if (found)
         stats_engine_event(ENGINE_ALLOC_CACHE_HIT, bytes);
     return found;
@@ -182,9 +184,9 @@ void alloc_cache_allocated(CUdeviceptr address, size_t bytes)
         return;
     *entry =
         (struct entry){.address = address, .bytes = bytes, .context = context, .device = device};
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     push(bucket_of(address), entry);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 static bool wait_for_device(CUcontext owner)
@@ -211,14 +213,14 @@ bool alloc_cache_keep(CUdeviceptr address)
         free(entry);
         return false;
     }
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     push(&cached, entry);
     cached_count++;
     cached_bytes += entry->bytes;
     stats_own_memory(OWN_ALLOC_CACHE, (int64_t)entry->bytes);
     CUcontext context = entry->context;
     bool is_over = overflows();
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     if (is_over)
         evict((struct eviction){.overflow_of = context}, true);
     return true;
@@ -267,10 +269,10 @@ static bool context_is_idle(CUcontext context)
 static size_t bytes_cached_on(CUdevice device)
 {
     size_t bytes = 0;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (const struct entry *entry = cached; entry; entry = entry->next)
         bytes += entry->device == device ? entry->bytes : 0;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return bytes;
 }
 
@@ -298,7 +300,7 @@ void alloc_cache_drop_context(CUcontext context, bool may_call_driver)
         return;
     evict((struct eviction){.context = context}, may_call_driver);
     await_evictions();
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (size_t i = 0; i < sizeof live / sizeof live[0]; i++) {
         for (struct entry **link = &live[i]; *link;) {
             if ((*link)->context == context)
@@ -307,5 +309,5 @@ void alloc_cache_drop_context(CUcontext context, bool may_call_driver)
                 link = &(*link)->next;
         }
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }

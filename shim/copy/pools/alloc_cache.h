@@ -1,5 +1,7 @@
 /* FEEDSHIM_ALLOC_CACHE: freed cuMemAlloc blocks, kept for the next request of the same size in the
- * same context. All of this does nothing while the option is 0. */
+ * same context. All of this does nothing while the option is 0. Runs on the program's threads.
+ * LOCK_ALLOC_CACHE guards the lists, and no driver call is made under it; LOCK_ALLOC_CACHE_FREES is
+ * held across the cuMemFree of evicted blocks. */
 #ifndef FEEDSHIM_COPY_POOLS_ALLOC_CACHE_H
 #define FEEDSHIM_COPY_POOLS_ALLOC_CACHE_H
 
@@ -18,12 +20,13 @@ bool alloc_cache_keep(CUdeviceptr address);
 /* The block around this address is never to be cached, and is freed if it is in the cache. */
 void alloc_cache_exclude(CUdeviceptr address);
 
-/* Waits for kernels, as any free does. */
+/* Frees every cached block. Waits for kernels, as any cuMemFree does. */
 void alloc_cache_flush(void);
-/* The current context's blocks, unless it has work. Returns the bytes still cached on its device.
- */
+/* Frees the current context's blocks, unless it has work. Returns the bytes still cached on its
+ * device. */
 size_t alloc_cache_flush_if_idle(void);
-/* For good: a free must also wait for peers' work, and ours does not. */
+/* For good, once peer access is on: cuMemFree then waits for the peers' work too, which
+ * alloc_cache_keep does not. */
 void alloc_cache_disable(void);
 void alloc_cache_drop_context(CUcontext context, bool may_call_driver);
 

@@ -3,15 +3,15 @@
 #include <stdlib.h>
 
 #include "common/hot.h"
+#include "common/lock.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 
 #define MAX_VISITS 128
 
-/* Guards the list and the reference counts. A leaf: no driver call is made under it. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = LOCK_INITIALIZER(LOCK_CONTEXTS);
 HOT_DATA static struct context *contexts;
-/* Read while a thread acts in a context that is not its own; written while one is dropped. */
+/* LOCK_CONTEXT_VISITS: read-locked for a visit, and write-locked to take a context off the list. */
 static pthread_rwlock_t visiting = PTHREAD_RWLOCK_INITIALIZER;
 
 static CUresult read_attributes(struct context *context)
@@ -70,7 +70,7 @@ static void destroy_events(struct context *context)
 /* The entry for a handle, with a reference. Without one, `spare` (unless NULL) becomes it. */
 HOT static struct context *find(CUcontext handle, struct context *spare)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct context *context = contexts;
     while (context && context->handle != handle)
         context = context->next;
@@ -80,7 +80,7 @@ HOT static struct context *find(CUcontext handle, struct context *spare)
     }
     if (context)
         context->references++;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return context;
 }
 
@@ -92,7 +92,7 @@ static struct context *create(CUcontext handle, unsigned long long id)
     spare->references = 1; /* the list's */
     spare->handle = handle;
     spare->id = id;
-    pthread_mutex_init(&spare->device_pool.lock, NULL);
+    spare->device_pool.lock = (struct lock)LOCK_INITIALIZER(LOCK_DEVICE_POOL);
     set_up(spare);
     struct context *context = find(handle, spare);
     if (context != spare) {
@@ -125,9 +125,10 @@ HOT struct context *context_find(CUcontext handle)
 
 HOT void context_put(struct context *context)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
+    INVARIANT(context->references > 0);
     bool is_last = --context->references == 0;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     if (is_last)
         free(context);
 }
@@ -136,12 +137,12 @@ bool context_visit_device_pools(bool (*visit)(struct device_pool *device_pool), 
 {
     struct context *holding[MAX_VISITS];
     size_t count = 0;
-    pthread_rwlock_rdlock(&visiting);
-    pthread_mutex_lock(&lock);
+    lock_take_shared(&visiting, LOCK_CONTEXT_VISITS);
+    lock_take(&lock);
     for (struct context *context = contexts; context && count < MAX_VISITS; context = context->next)
         if (context->device_pool.held_blocks > 0)
             holding[count++] = context;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 
     CUdevice device = -1;
     if (count > 0 && reach == CURRENT_DEVICE && driver.cuCtxGetDevice(&device) != CUDA_SUCCESS)
@@ -155,14 +156,14 @@ bool context_visit_device_pools(bool (*visit)(struct device_pool *device_pool), 
             own_calls_end(&own_calls);
         }
     }
-    pthread_rwlock_unlock(&visiting);
+    lock_release_rwlock(&visiting, LOCK_CONTEXT_VISITS);
     return any;
 }
 
 static struct context *unlink_context(CUcontext handle)
 {
-    pthread_rwlock_wrlock(&visiting);
-    pthread_mutex_lock(&lock);
+    lock_take_exclusive(&visiting, LOCK_CONTEXT_VISITS);
+    lock_take(&lock);
     struct context **link = &contexts;
     // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the list holds a reference to each entry
     while (*link && (*link)->handle != handle)
@@ -170,26 +171,26 @@ static struct context *unlink_context(CUcontext handle)
     struct context *context = *link;
     if (context)
         *link = context->next;
-    pthread_mutex_unlock(&lock);
-    pthread_rwlock_unlock(&visiting);
+    lock_release(&lock);
+    lock_release_rwlock(&visiting, LOCK_CONTEXT_VISITS);
     return context;
 }
 
 static void clean_up(struct context *context, bool holds_pool, bool may_call_driver)
 {
     struct own_calls own_calls;
-    bool is_guest = may_call_driver && own_calls_begin(&own_calls, context->handle);
-    if (may_call_driver && !is_guest) /* this is the last chance to free anything */
-        is_guest = own_calls_begin(&own_calls, context->handle);
-    if (holds_pool && may_call_driver && !is_guest) {
+    bool is_current = may_call_driver && own_calls_begin(&own_calls, context->handle);
+    if (may_call_driver && !is_current) /* retry: it is the last chance to free anything */
+        is_current = own_calls_begin(&own_calls, context->handle);
+    if (holds_pool && may_call_driver && !is_current) {
         /* Still pinned, and no way to undo it: the memory has to stay mapped, and unused. */
         context->pool->is_broken = true;
         own_calls_warn_failure("release its bounce pool", CUDA_SUCCESS);
     } else if (holds_pool) {
-        pinned_pool_drop_context(context->pool, context->handle, is_guest);
+        pinned_pool_drop_context(context->pool, context->handle, is_current);
     }
-    device_pool_drop(&context->device_pool, is_guest);
-    if (is_guest) {
+    device_pool_drop(&context->device_pool, is_current);
+    if (is_current) {
         destroy_events(context);
         own_calls_end(&own_calls);
     }
@@ -203,7 +204,7 @@ void context_drop(CUcontext handle, bool may_call_driver)
     context->has_failed = true;
     if (!context->has_used_pool) {
         clean_up(context, false, may_call_driver);
-    } else if (pinned_pool_seize(context->pool)) {
+    } else if (pinned_pool_wait_to_hold(context->pool)) {
         clean_up(context, true, may_call_driver);
         pinned_pool_release(context->pool);
     }

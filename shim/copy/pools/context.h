@@ -1,4 +1,7 @@
-/* What the engine keeps for each CUDA context. It never keeps a context alive. */
+/* What the copy engine keeps for each CUDA context: its device's traits, events and pools. It never
+ * keeps a context alive. Runs on the program's threads. LOCK_CONTEXTS guards the list and the
+ * reference counts, and no driver call is made under it. LOCK_CONTEXT_VISITS keeps a context on the
+ * list while another context's thread makes driver calls in it. */
 #ifndef FEEDSHIM_COPY_POOLS_CONTEXT_H
 #define FEEDSHIM_COPY_POOLS_CONTEXT_H
 
@@ -17,14 +20,17 @@ struct context {
     bool kernels_reach_host; /* kernels can write pageable memory */
     bool has_memory_pools;
     atomic_bool has_failed;
-    atomic_bool has_used_pool; /* set before has_failed is read, and read after that is set */
+    /* A copy sets this and then reads has_failed; context_drop sets that and then reads this. So
+     * either the copy backs out, or context_drop waits for the pinned pool. */
+    atomic_bool has_used_pool;
     struct pinned_pool *pool;
-    CUevent marker;                         /* recorded by any thread, and never read */
-    CUevent dma_events[CONTEXT_DMA_EVENTS]; /* the pool holder's */
+    CUevent marker; /* any thread records it before it waits for a stream; never queried */
+    CUevent dma_events[CONTEXT_DMA_EVENTS]; /* for the pinned pool's holder */
     struct device_pool device_pool;
 };
 
-/* The state of the current context, made on first use; NULL on failure. Call as a guest. */
+/* The state of the current context, made on first use; NULL on failure. Call between
+ * own_calls_begin and own_calls_end. This and context_find return a reference, for context_put. */
 struct context *context_get(CUcontext handle);
 /* Without a driver call, so it may be that of an ended context; NULL if there is none. */
 struct context *context_find(CUcontext handle);
@@ -35,7 +41,8 @@ enum reach {
     ALL_DEVICES,
 };
 
-/* Calls `visit` as a guest of each context that holds device staging. True if any call was. */
+/* Calls `visit` for each device pool that holds blocks, with its context current and between
+ * own_calls_begin and own_calls_end. True if any call returned true. */
 bool context_visit_device_pools(bool (*visit)(struct device_pool *device_pool), enum reach reach);
 
 void context_drop(CUcontext handle, bool may_call_driver);

@@ -1,6 +1,5 @@
 #include "copy/pools/pinned_pool.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,11 +7,12 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/exit.h"
+#include "common/lock.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "common/thread.h"
 #include "common/topology.h"
-#include "copy/hazards/flags.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 #include "stats/stats.h"
@@ -20,7 +20,7 @@
 #define MAX_DEVICES 128
 #define MAX_AUTO_WORKERS 15
 #define HUGE_PAGE (2 * MIB)
-#define TAIL_PATIENCE_NS (200 * NS_PER_US)
+#define LAST_DMA_PATIENCE_NS (200 * NS_PER_US)
 #define MPOL_PREFERRED 1
 
 static _Atomic(struct pinned_pool *) pools[MAX_DEVICES];
@@ -74,17 +74,17 @@ static bool local_cpus(int node, unsigned needed, cpu_set_t *cpus)
     return (unsigned)CPU_COUNT(cpus) >= needed;
 }
 
-static bool hire_crew(struct pinned_pool *pool, int node)
+static bool start_workers(struct pinned_pool *pool, int node)
 {
     unsigned wanted = pinned_pool_worker_count();
     cpu_set_t cpus;
-    unsigned hired =
+    unsigned started =
         workers_start(&pool->workers, wanted, local_cpus(node, wanted, &cpus) ? &cpus : NULL);
     pool->has_workers = true;
-    stats_workers(hired);
-    if (hired < wanted)
+    stats_workers(started);
+    if (started < wanted)
         own_calls_warn_failure("start its copy threads", CUDA_SUCCESS);
-    return hired > 0 || wanted == 0;
+    return started > 0 || wanted == 0;
 }
 
 static size_t mapped_size(size_t size)
@@ -106,7 +106,7 @@ static char *map_memory(size_t size, int node)
         munmap(start, lead);
     munmap(memory + size, HUGE_PAGE - lead);
 
-    /* After a fork, copy-on-write would part our view of these pages from the GPU's. */
+    /* After a fork, copy-on-write would give this process new pages while the GPU kept the old. */
     if (madvise(memory, size, MADV_DONTFORK) != 0) {
         munmap(memory, size);
         return NULL;
@@ -122,7 +122,7 @@ static char *map_memory(size_t size, int node)
 static bool set_up(struct pinned_pool *pool, CUcontext context)
 {
     int node = numa_node(pool->device);
-    if (!pool->has_workers && !hire_crew(pool, node))
+    if (!pool->has_workers && !start_workers(pool, node))
         return false;
 
     size_t size = options_get()->pool_size;
@@ -138,7 +138,7 @@ static bool set_up(struct pinned_pool *pool, CUcontext context)
         return false;
     }
     pool->ring =
-        (struct ring){.memory = memory, .size = size, .cached_move = memcpy_to_shared_cache()};
+        (struct ring){.memory = memory, .size = size, .cached_memcpy = memcpy_to_shared_cache()};
     pool->pinned_by = context;
     stats_own_memory(OWN_PINNED, (int64_t)size);
     log_info("GPU %d: pinned %zu bytes on NUMA node %d, %d workers", pool->device, size, node,
@@ -146,13 +146,13 @@ static bool set_up(struct pinned_pool *pool, CUcontext context)
     return true;
 }
 
-static bool tail_has_passed(struct pinned_pool *pool)
+static bool last_dma_has_ended(struct pinned_pool *pool)
 {
-    uint64_t deadline = pool->tail ? clock_now_ns() + TAIL_PATIENCE_NS : 0;
-    while (pool->tail) {
-        CUresult result = driver.cuEventQuery(pool->tail);
+    uint64_t deadline = pool->last_dma ? clock_now_ns() + LAST_DMA_PATIENCE_NS : 0;
+    while (pool->last_dma) {
+        CUresult result = driver.cuEventQuery(pool->last_dma);
         if (result == CUDA_SUCCESS)
-            pool->tail = NULL;
+            pool->last_dma = NULL;
         else if (result != CUDA_ERROR_NOT_READY || clock_now_ns() > deadline)
             return false;
     }
@@ -163,6 +163,7 @@ static bool try_hold(struct pinned_pool *pool)
 {
     if (atomic_exchange(&pool->is_held, true))
         return false;
+    lock_note_taken(LOCK_PINNED_POOL);
     held_pools++;
     return true;
 }
@@ -173,8 +174,8 @@ enum pass_reason pinned_pool_acquire(struct pinned_pool *pool, CUcontext context
         return PASS_POOL_BUSY;
     if (!pool->is_broken && !pool->ring.memory)
         pool->is_broken = !set_up(pool, context);
-    bool is_usable = !pool->is_broken && !pool->spoiled_by && !pool->awaits_end_of;
-    if (is_usable && tail_has_passed(pool))
+    bool is_usable = !pool->is_broken && !pool->stray_dma_of && !pool->awaits_end_of;
+    if (is_usable && last_dma_has_ended(pool))
         return PASS_NONE;
     enum pass_reason reason = is_usable ? PASS_POOL_BUSY : PASS_FAILED;
     pinned_pool_release(pool);
@@ -183,19 +184,21 @@ enum pass_reason pinned_pool_acquire(struct pinned_pool *pool, CUcontext context
 
 void pinned_pool_release(struct pinned_pool *pool)
 {
+    lock_note_released(LOCK_PINNED_POOL);
     held_pools--;
     pool->is_held = false;
 }
 
-unsigned pinned_pool_fair_helpers(const struct pinned_pool *pool)
+unsigned pinned_pool_fair_workers(const struct pinned_pool *pool)
 {
     return (unsigned)pool->workers.size / held_pools;
 }
 
-bool pinned_pool_seize(struct pinned_pool *pool)
+bool pinned_pool_wait_to_hold(struct pinned_pool *pool)
 {
+    lock_check_order(LOCK_PINNED_POOL);
     while (!try_hold(pool)) {
-        if (flags_is_exiting())
+        if (exit_has_begun())
             return false;
         thread_nap();
     }
@@ -204,21 +207,23 @@ bool pinned_pool_seize(struct pinned_pool *pool)
 
 void pinned_pool_drop_context(struct pinned_pool *pool, CUcontext context, bool may_call_driver)
 {
+    INVARIANT(pool->is_held && lock_is_held(LOCK_PINNED_POOL));
     bool loses_memory = pool->ring.memory && pool->pinned_by == context;
-    if (pool->tail && (loses_memory || pool->tail_context == context)) {
-        /* If this fails the ring is safe all the same: either it is replaced, or the tail only
+    if (pool->last_dma && (loses_memory || pool->last_dma_context == context)) {
+        /* If this fails the ring is safe all the same: either it is replaced, or that DMA only
          * reads it, into memory that ends with the context. */
         if (may_call_driver)
-            driver.cuEventSynchronize(pool->tail);
-        pool->tail = NULL;
+            driver.cuEventSynchronize(pool->last_dma);
+        pool->last_dma = NULL;
     }
-    if (pool->spoiled_by == context) {
+    if (pool->stray_dma_of == context) {
         pool->awaits_end_of = may_call_driver && !loses_memory ? context : NULL;
-        pool->spoiled_by = NULL;
+        pool->stray_dma_of = NULL;
     }
     if (!loses_memory)
         return;
-    /* Unmapped while pinned, the addresses could come back to the program as seemingly pinned. */
+    /* If unpinning fails the memory stays mapped: otherwise mmap could hand the program these
+     * addresses, and the driver would take them for pinned. */
     if (!may_call_driver || driver.cuMemHostUnregister(pool->ring.memory) == CUDA_SUCCESS)
         munmap(pool->ring.memory, mapped_size(pool->ring.size));
     stats_own_memory(OWN_PINNED, -(int64_t)pool->ring.size);

@@ -1,6 +1,7 @@
 #include "copy/pools/reclaim.h"
 
 #include "common/clock.h"
+#include "common/exit.h"
 #include "common/options.h"
 #include "common/thread.h"
 #include "copy/hazards/captures.h"
@@ -10,11 +11,12 @@
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 
-/* Busy staging may sit behind a kernel that waits for the very thread that needs the memory. */
-#define MAKE_ROOM_PATIENCE_NS (30 * NS_PER_S)
+/* The wait is bounded, since a block of the device pool may be queued behind a kernel that waits
+ * for the very thread that needs the memory. */
+#define RECLAIM_PATIENCE_NS (30 * NS_PER_S)
 
-/* These exclude each other: a thread that only watches free memory must not bring back the state of
- * a context that another is ending. */
+/* Threads that are opening a side stream, and threads that are ending a context. They exclude each
+ * other, or a thread that only calls cuMemGetInfo could recreate a context's state just dropped. */
 static atomic_uint openers, ending_contexts;
 
 static bool may_give_back(void)
@@ -42,7 +44,7 @@ bool reclaim_all(void)
         return false;
     device_pool_forbid();
     alloc_cache_flush();
-    uint64_t deadline = clock_now_ns() + MAKE_ROOM_PATIENCE_NS;
+    uint64_t deadline = clock_now_ns() + RECLAIM_PATIENCE_NS;
     while (context_visit_device_pools(device_pool_give_back, ALL_DEVICES) &&
            clock_now_ns() < deadline && may_give_back())
         thread_nap();
@@ -99,7 +101,7 @@ void reclaim_note_failed_allocation(void)
 void reclaim_context_ending(void)
 {
     ending_contexts++;
-    while (openers > 0 && !flags_is_exiting())
+    while (openers > 0 && !exit_has_begun())
         thread_nap();
 }
 

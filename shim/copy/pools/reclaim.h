@@ -1,5 +1,6 @@
 /* Device memory is the program's first: feedshim gives back what it holds, and takes nothing that
- * the program was told it could have. */
+ * the program was told it could have. Runs on the program's threads, in the hooks that allocate or
+ * ask for free memory; no lock of its own. */
 #ifndef FEEDSHIM_COPY_POOLS_RECLAIM_H
 #define FEEDSHIM_COPY_POOLS_RECLAIM_H
 
@@ -9,8 +10,8 @@
 /* Frees the memory that feedshim holds on the current device and is not using, without waiting for
  * kernels. Returns the bytes of cached allocations that it had to keep. */
 size_t reclaim_idle(void);
-/* The same for staging, if the device is nearly full: not every allocation in the driver has a
- * hook. */
+/* The same for the device pools only, if the device is nearly full: not every allocation in the
+ * driver has a hook. */
 void reclaim_headroom(void);
 
 /* An allocation of the program's failed: frees all device memory, waiting for it if need be. If it
@@ -19,7 +20,8 @@ bool reclaim_all(void);
 void reclaim_all_end(void);
 
 /* The driver may take 2 MiB for a side stream, and never gives them back. So the stream is made
- * before the program is told how much is free, and not after it has found that out by failing. */
+ * before cuMemGetInfo tells the program how much is free; and none is made after an allocation has
+ * failed, from which the program may have inferred as much, until it asks again. */
 void reclaim_before_memory_query(void);
 void reclaim_note_failed_allocation(void);
 
