@@ -1,13 +1,14 @@
 /* feedshim compare */
 #include <getopt.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
 #include "commands.h"
 #include "common/clock.h"
-#include "job/job.h"
+#include "job/load.h"
 #include "report/schema.h"
 
 #define DEFAULT_THRESHOLD 5
@@ -185,7 +186,7 @@ int compare_main(int argc, char **argv)
         else if (flag == 'j')
             comparison.json = true;
         else
-            return job_answer_flag(flag, argv, help);
+            return cli_answer_flag(flag, argv, help);
         if (!is_valid)
             return CLI_EXIT_USAGE;
     }

@@ -6,13 +6,14 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/option_flags.h"
 #include "commands.h"
 #include "common/units.h"
 #include "job/read.h"
 #include "launch/preload.h"
 #include "launch/run_dir.h"
 #include "probe/machine.h"
+#include "probe/probe.h"
+#include "report/schema.h"
 
 #define LEAST_SIZE (UINT64_C(1) << 20)
 #define DEFAULT_SIZE (UINT64_C(256) << 20)
@@ -27,32 +28,33 @@ static const char help[] =
     "  --device N   the GPU to measure (default: 0)\n"
     "  --size SIZE  the size of each copy, from 1M to 16G (default: 256M)\n";
 
-static bool read_number(const char *flag, const char *text, uint64_t least, uint64_t most,
+static bool read_number(const char *flag, uint64_t least, uint64_t most,
                         enum units_status (*parse)(const char *, uint64_t *), uint64_t *value)
 {
-    bool valid = text && parse(text, value) == UNITS_OK && *value >= least && *value <= most;
-    if (text && !valid)
-        cli_message("%s cannot be '%s'; try 'feedshim doctor --help'", flag, text);
-    return valid;
+    if (parse(optarg, value) == UNITS_OK && *value >= least && *value <= most)
+        return true;
+    cli_message("%s cannot be '%s'; try 'feedshim doctor --help'", flag, optarg);
+    return false;
 }
 
-/* Takes the words that are flags of ours, and returns the rest; NULL after a bad value. */
-static char **read_question(char **cursor, struct probe *question)
+/* Leaves optind at the first word that is not one of the doctor's flags. False after a message. */
+static bool read_question(int argc, char **argv, struct probe *question)
 {
+    static const struct option flags[] = {
+        {"device", required_argument, NULL, 'd'},
+        {"size", required_argument, NULL, 's'},
+        {0},
+    };
     uint64_t device = 0;
     uint64_t bytes = DEFAULT_SIZE;
-    bool valid = true;
-    while (valid && *cursor) {
-        const char *text;
-        if (cli_take_flag(&cursor, "--device", &text))
-            valid = read_number("--device", text, 0, INT_MAX, units_parse_count, &device);
-        else if (cli_take_flag(&cursor, "--size", &text))
-            valid = read_number("--size", text, LEAST_SIZE, MOST_SIZE, units_parse_size, &bytes);
-        else
-            break;
-    }
+    for (int flag; (flag = cli_next_exact_flag(argc, argv, flags)) != -1;)
+        if (flag == ':' ||
+            (flag == 'd' && !read_number("--device", 0, INT_MAX, units_parse_count, &device)) ||
+            (flag == 's' &&
+             !read_number("--size", LEAST_SIZE, MOST_SIZE, units_parse_size, &bytes)))
+            return false;
     *question = (struct probe){.device = (int)device, .bytes = bytes};
-    return valid ? cursor : NULL;
+    return true;
 }
 
 static void ask_with_progress(struct probe *probe, const char *step)
@@ -68,7 +70,7 @@ static void ask_with_progress(struct probe *probe, const char *step)
 /* The preloaded probe's own report says what the hooks saw. */
 static bool measure_preloaded(struct probe *probe, struct report *report)
 {
-    char *folder = preload_add() ? folder_make_temporary() : NULL;
+    char *folder = preload_add() ? run_dir_make_temporary() : NULL;
     if (!folder) {
         snprintf(probe->error, sizeof probe->error, "could not be tried");
         return false;
@@ -79,19 +81,16 @@ static bool measure_preloaded(struct probe *probe, struct report *report)
     unsetenv(OPTION_PREFIX "JSON");
     unsetenv(OPTION_PREFIX "TRACE");
     ask_with_progress(probe, "Measuring feedshim's rates (2 of 2)");
-    char *path = folder_first_report(folder);
-    bool reported = path && report_read(path, report);
+    char *path = run_dir_first_report(folder);
+    bool reported = path && read_report(path, report);
     free(path);
-    folder_remove(folder);
+    run_dir_remove(folder);
     free(folder);
     return reported;
 }
 
 static bool print_hooks(const struct probe *probe, const struct report *report)
 {
-#define PASS_REASON_TEXT(name, key, text) text,
-    static const char *const reasons[] = {PASS_REASONS(PASS_REASON_TEXT)};
-#undef PASS_REASON_TEXT
     if (probe->error[0]) {
         machine_print_line("Hooks", "FAILED under feedshim: %s", probe->error);
         return false;
@@ -108,7 +107,8 @@ static bool print_hooks(const struct probe *probe, const struct report *report)
     for (int reason = 0; reason < PASS_REASON_COUNT; reason++)
         if (uploads->passed[reason].bytes)
             machine_print_line("", "%s left to the driver: %s",
-                               units_size(uploads->passed[reason].bytes).text, reasons[reason]);
+                               units_size(uploads->passed[reason].bytes).text,
+                               report_pass_texts[reason]);
     return true;
 }
 
@@ -173,10 +173,9 @@ int doctor_main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], PROBE_ARGUMENT) == 0)
         return probe_main();
     struct probe question;
-    char **rest = read_question(argv + 1, &question);
-    if (!rest)
+    if (!read_question(argc, argv, &question))
         return CLI_EXIT_USAGE;
-    if (*rest)
-        return cli_help_or_refuse((char *[]){argv[0], *rest}, help);
+    if (optind < argc)
+        return cli_help_or_refuse((char *[]){argv[0], argv[optind]}, help);
     return examine(&question) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -19,7 +19,7 @@ int options_main(int argc, char **argv)
     for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
         const char *value = getenv(row->name);
         printf("%s=%s  (default: %s)\n", row->name, option_syntax(row), row->default_text);
-        flags_print_description(row);
+        option_flags_print_description(row);
         if (value && *value) {
             char shown[OPTION_PATH_MAX];
             text_escape(shown, sizeof shown, value);
@@ -28,5 +28,5 @@ int options_main(int argc, char **argv)
     }
     fflush(stdout);
     struct options options;
-    return flags_read_environment(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return option_flags_read_environment(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

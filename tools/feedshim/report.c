@@ -6,8 +6,10 @@
 
 #include "cli/cli.h"
 #include "commands.h"
-#include "job/job.h"
-#include "job/read.h"
+#include "job/html.h"
+#include "job/json.h"
+#include "job/load.h"
+#include "job/text.h"
 
 static const char help[] =
     "Usage: feedshim report [--json] [--html FILE] PATH...\n\n"
@@ -18,16 +20,6 @@ static const char help[] =
     "  --html FILE  also write it as one self-contained page\n\n"
     "Exit status: 0; 1 if some files could not be read (the rest is still shown); 2 on any other\n"
     "failure.\n";
-
-size_t reports_print(const char *const *paths, size_t count, FILE *out)
-{
-    struct job *job = job_load(paths, count);
-    size_t read = job->count + job->bystanders;
-    if (read > 0)
-        job_print_text(job, out);
-    job_free(job);
-    return read;
-}
 
 static bool write_html(const struct job *job, const char *path)
 {
@@ -74,7 +66,7 @@ int report_main(int argc, char **argv)
         else if (flag == 'H')
             html = optarg;
         else
-            return job_answer_flag(flag, argv, help);
+            return cli_answer_flag(flag, argv, help);
     }
     /* With FILE forgotten, the first report would take its place and be overwritten. */
     if (html && job_is_report_name(html)) {
@@ -89,20 +81,4 @@ int report_main(int argc, char **argv)
     int status = show(job, json, html);
     job_free(job);
     return status;
-}
-
-int job_answer_flag(int flag, char **argv, const char *usage)
-{
-    if (flag == 'h') {
-        fputs(usage, stdout);
-        return EXIT_SUCCESS;
-    }
-    const char *argument = argv[optind - 1];
-    if (flag == ':')
-        cli_message("%s needs a value; try 'feedshim %s --help'", argument, argv[0]);
-    else if (strncmp(argument, "--", 2) == 0 && (optopt == 0 || strchr(argument, '=')))
-        cli_message("unknown option '%s'; try 'feedshim %s --help'", argument, argv[0]);
-    else
-        cli_message("unknown option '-%c'; try 'feedshim %s --help'", optopt, argv[0]);
-    return CLI_EXIT_USAGE;
 }

@@ -9,6 +9,7 @@
 #include "commands.h"
 #include "launch/collector.h"
 #include "launch/preload.h"
+#include "launch/run_dir.h"
 #include "launch/supervise.h"
 
 struct request {
@@ -29,22 +30,22 @@ static void print_help(void)
           "      shared file system this also gathers the reports of other nodes\n\n"
           "These set the FEEDSHIM_* variable of the same name:\n\n",
           stdout);
-    flags_print_help();
+    option_flags_print_help();
 }
 
-static bool read_request(char **cursor, struct request *request)
+static bool read_request(int argc, char **argv, struct request *request)
 {
-    while (*cursor && (*cursor)[0] == '-' && strcmp(*cursor, "--") != 0) {
-        if (cli_is_help(*cursor))
-            return request->help = true;
-        if (cli_take_flag(&cursor, "--keep", &request->keep_in)) {
-            if (!request->keep_in)
-                return false;
-        } else if (!flags_take(&cursor)) {
-            return false;
-        }
+    if (!option_flags_take(argc, argv, "keep", &request->keep_in))
+        return false;
+    const char *word = optind < argc ? argv[optind] : "";
+    bool ends_flags = strcmp(word, "--") == 0;
+    if (cli_is_help(word))
+        return request->help = true;
+    if (word[0] == '-' && !ends_flags) {
+        option_flags_refuse(word);
+        return false;
     }
-    request->command = *cursor && strcmp(*cursor, "--") == 0 ? cursor + 1 : cursor;
+    request->command = argv + optind + ends_flags;
     if (!request->command[0])
         cli_message("no command to run; for example: feedshim run -- python train.py");
     return request->command[0] != NULL;
@@ -73,16 +74,15 @@ static int run_collected(const struct request *request, bool print)
 
 int run_main(int argc, char **argv)
 {
-    (void)argc;
     struct request request = {0};
-    if (!read_request(argv + 1, &request))
+    if (!read_request(argc, argv, &request))
         return CLI_EXIT_FAILED;
     if (request.help) {
         print_help();
         return EXIT_SUCCESS;
     }
     struct options options;
-    if (!flags_read_environment(&options) || !preload_add())
+    if (!option_flags_read_environment(&options) || !preload_add())
         return CLI_EXIT_FAILED;
 
     bool print = strcmp(options.report, "none") != 0;

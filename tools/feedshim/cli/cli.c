@@ -10,14 +10,24 @@
 
 #include "common/text.h"
 
-static char *format_list(const char *format, va_list arguments)
+void *cli_check_memory(void *memory)
 {
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0) {
+    if (!memory) {
         fputs("feedshim: out of memory\n", stderr);
         exit(CLI_EXIT_FAILED);
     }
-    return text;
+    return memory;
+}
+
+void *cli_allocate(size_t count, size_t size)
+{
+    return cli_check_memory(calloc(count ? count : 1, size));
+}
+
+static char *format_list(const char *format, va_list arguments)
+{
+    char *text;
+    return cli_check_memory(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
 char *cli_format(const char *format, ...)
@@ -56,23 +66,41 @@ int cli_help_or_refuse(char **argv, const char *help)
     return CLI_EXIT_USAGE;
 }
 
-bool cli_take_flag(char ***cursor, const char *flag, const char **value)
+int cli_answer_flag(int flag, char **argv, const char *usage)
 {
-    size_t length = strlen(flag);
-    const char *argument = **cursor;
-    if (strncmp(argument, flag, length) != 0 || (argument[length] && argument[length] != '='))
-        return false;
-    char **next = ++*cursor;
-    if (argument[length] == '=') {
-        *value = argument + length + 1;
-    } else if (*next && strncmp(*next, "--", 2) != 0) {
-        *value = *next;
-        ++*cursor;
-    } else {
-        *value = NULL;
-        cli_message("%s needs a value", flag);
+    if (flag == 'h') {
+        fputs(usage, stdout);
+        return EXIT_SUCCESS;
     }
-    return true;
+    const char *argument = argv[optind - 1];
+    if (flag == ':')
+        cli_message("%s needs a value; try 'feedshim %s --help'", argument, argv[0]);
+    else if (strncmp(argument, "--", 2) == 0 && (optopt == 0 || strchr(argument, '=')))
+        cli_message("unknown option '%s'; try 'feedshim %s --help'", argument, argv[0]);
+    else
+        cli_message("unknown option '-%c'; try 'feedshim %s --help'", optopt, argv[0]);
+    return CLI_EXIT_USAGE;
+}
+
+int cli_next_exact_flag(int argc, char **argv, const struct option *flags)
+{
+    int start = optind;
+    const char *word = argv[start];
+    if (!word || strncmp(word, "--", 2) != 0)
+        return -1;
+    int flag = getopt_long(argc, argv, "+:", flags, NULL);
+    int wanted = flag == ':' ? optopt : flag;
+    while (flags->name && flags->val != wanted)
+        flags++;
+    if (!flags->name || strlen(flags->name) != strcspn(word + 2, "=")) {
+        optind = start;
+        return -1;
+    }
+    if (flag == ':' || (!strchr(word, '=') && strncmp(optarg, "--", 2) == 0)) {
+        cli_message("%s needs a value", word);
+        return ':';
+    }
+    return flag;
 }
 
 void cli_reserve_standard_streams(void)

@@ -2,7 +2,9 @@
 #ifndef FEEDSHIM_CLI_CLI_H
 #define FEEDSHIM_CLI_CLI_H
 
+#include <getopt.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 enum {
     CLI_EXIT_USAGE = 2,
@@ -14,7 +16,10 @@ enum {
 /* One "feedshim: ..." line on stderr, with control characters escaped. */
 void cli_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* A string for the caller to free. Exits when memory runs out. */
+/* Returns `memory`, an allocator's result. If that is NULL, exits with a message. */
+void *cli_check_memory(void *memory) __attribute__((returns_nonnull));
+/* calloc and asprintf with that check. The caller frees. */
+void *cli_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 char *cli_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
 bool cli_is_help(const char *argument);
@@ -22,9 +27,14 @@ bool cli_is_help(const char *argument);
 /* For a subcommand without arguments that was given one: answers it and returns the exit status. */
 int cli_help_or_refuse(char **argv, const char *help);
 
-/* If **cursor is `flag`, takes its value ("--flag=VALUE" or "--flag VALUE") and moves past both.
- * A missing value is reported, and stored as NULL. */
-bool cli_take_flag(char ***cursor, const char *flag, const char **value);
+/* For a result of getopt_long(argc, argv, ":h", ...) that the subcommand does not handle: prints
+ * `usage` for --help, or else what is wrong with the flag. Returns the exit status. */
+int cli_answer_flag(int flag, char **argv, const char *usage);
+
+/* getopt_long for flags that all take a value and may not be abbreviated. Returns the flag's `val`
+ * with its value in optarg; or ':', after a message, if the value is missing or is a separate word
+ * that starts with "--"; or -1 at the first other word, which stays at argv[optind]. */
+int cli_next_exact_flag(int argc, char **argv, const struct option *flags);
 
 /* Keeps what we open later from becoming a standard stream that the caller left closed. Programs
  * that we start still find it closed. */

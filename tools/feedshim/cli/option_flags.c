@@ -13,6 +13,12 @@ enum {
     HELP_WIDTH = 80,
 };
 
+/* What getopt_long returns for our flags: above any character. */
+enum {
+    OWN_FLAG = 256,
+    FIRST_ROW,
+};
+
 struct flag {
     char text[64];
 };
@@ -41,18 +47,7 @@ static bool parse(const struct option_row *row, const char *given_as, const char
     return false;
 }
 
-static bool set_variable(const struct option_row *row, const char *text)
-{
-    struct options scratch;
-    if (!parse(row, flag_of(row).text, text, &scratch))
-        return false;
-    if (setenv(row->name, text, 1) == 0)
-        return true;
-    cli_message("cannot set %s: %s", row->name, strerror(errno));
-    return false;
-}
-
-static void refuse_unknown(const char *argument)
+void option_flags_refuse(const char *argument)
 {
     const char *word = argument + strspn(argument, "-");
     char *name = cli_format("%.*s", (int)strcspn(word, "="), word);
@@ -66,18 +61,42 @@ static void refuse_unknown(const char *argument)
     free(name);
 }
 
-bool flags_take(char ***cursor)
+static bool set_variable(const struct option_row *row, const char *text)
 {
-    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
-        const char *text;
-        if (has_flag(row) && cli_take_flag(cursor, flag_of(row).text, &text))
-            return text && set_variable(row, text);
-    }
-    refuse_unknown(**cursor);
+    struct options scratch;
+    if (!parse(row, flag_of(row).text, text, &scratch))
+        return false;
+    if (setenv(row->name, text, 1) == 0)
+        return true;
+    cli_message("cannot set %s: %s", row->name, strerror(errno));
     return false;
 }
 
-bool flags_read_environment(struct options *options)
+bool option_flags_take(int argc, char **argv, const char *own_flag, const char **own_value)
+{
+    struct flag *names = cli_allocate(option_row_count, sizeof *names);
+    struct option *flags = cli_allocate(option_row_count + 2, sizeof *flags);
+    size_t count = 0;
+    flags[count++] = (struct option){own_flag, required_argument, NULL, OWN_FLAG};
+    for (size_t i = 0; i < option_row_count; i++) {
+        names[i] = flag_of(&option_rows[i]);
+        if (has_flag(&option_rows[i]))
+            flags[count++] =
+                (struct option){names[i].text + 2, required_argument, NULL, FIRST_ROW + (int)i};
+    }
+    bool valid = true;
+    for (int flag; valid && (flag = cli_next_exact_flag(argc, argv, flags)) != -1;) {
+        if (flag == OWN_FLAG)
+            *own_value = optarg;
+        else
+            valid = flag >= FIRST_ROW && set_variable(&option_rows[flag - FIRST_ROW], optarg);
+    }
+    free(flags);
+    free(names);
+    return valid;
+}
+
+bool option_flags_read_environment(struct options *options)
 {
     bool valid = true;
     for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
@@ -87,7 +106,7 @@ bool flags_read_environment(struct options *options)
     return valid;
 }
 
-void flags_print_description(const struct option_row *row)
+void option_flags_print_description(const struct option_row *row)
 {
     for (const char *rest = row->help; *rest; rest += strspn(rest, " ")) {
         size_t length = strlen(rest);
@@ -100,13 +119,13 @@ void flags_print_description(const struct option_row *row)
     }
 }
 
-void flags_print_help(void)
+void option_flags_print_help(void)
 {
     for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
         if (!has_flag(row))
             continue;
         printf("  %s %s  (default: %s)\n", flag_of(row).text, option_syntax(row),
                row->default_text);
-        flags_print_description(row);
+        option_flags_print_description(row);
     }
 }

@@ -6,17 +6,20 @@
 
 #include "common/options.h"
 
-#define RUN_DIR_VARIABLE OPTION_PREFIX "RUN_DIR"
+/* Sets the variable of each leading flag in argv, and stores the value of the subcommand's one
+ * `own_flag` (named without dashes). Leaves optind at the first other word. False after a message
+ * about a missing or bad value. */
+bool option_flags_take(int argc, char **argv, const char *own_flag, const char **own_value);
 
-/* Sets the variable for the flag at **cursor and moves past it; or says what is wrong. */
-bool flags_take(char ***cursor);
+/* Says that `argument` is not a flag, and suggests a similar one. */
+void option_flags_refuse(const char *argument);
 
 /* Reads the environment as the library will, but refuses, with a message, what it would warn of. */
-bool flags_read_environment(struct options *options);
+bool option_flags_read_environment(struct options *options);
 
-void flags_print_help(void);
+void option_flags_print_help(void);
 
 /* Prints a row's help under its heading: indented, and wrapped. */
-void flags_print_description(const struct option_row *row);
+void option_flags_print_description(const struct option_row *row);
 
 #endif

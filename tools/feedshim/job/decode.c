@@ -156,7 +156,7 @@ static void print_failure(const char *path, const struct decoder *decoder)
     cli_message("%s: damaged report: \"%s\" must be %s", path, keys, decoder->expected);
 }
 
-bool report_decode(const char *path, const json_t *root, struct report *report)
+bool decode_report(const char *path, const json_t *root, struct report *report)
 {
     static const struct options defaults = {
         .mode = MODE_ON,

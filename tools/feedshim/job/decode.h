@@ -7,6 +7,6 @@
 
 /* Fills the model from a document of our schema, or prints what is wrong with the file at `path`.
  * Unknown keys are ignored and most missing ones read as zero, so a schema can gain keys. */
-bool report_decode(const char *path, const json_t *root, struct report *report);
+bool decode_report(const char *path, const json_t *root, struct report *report);
 
 #endif

@@ -1,8 +1,8 @@
-/* A job as one page: markup, style and SVG, with no script and nothing to fetch. */
+#include "job/html.h"
+
 #include <inttypes.h>
 
 #include "common/strbuf.h"
-#include "job/job.h"
 #include "report/schema.h"
 
 #define MOST_ROWS 64

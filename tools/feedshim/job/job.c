@@ -1,81 +1,13 @@
-/* Gathers a job's reports from files and folders. */
 #include "job/job.h"
 
-#include <errno.h>
-#include <fts.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "cli/cli.h"
-#include "job/read.h"
-#include "report/judge.h"
-#include "report/saving.h"
 
-static void *or_exit(void *memory)
-{
-    if (!memory) {
-        cli_message("out of memory");
-        exit(CLI_EXIT_FAILED);
-    }
-    return memory;
-}
-
-void *job_allocate(size_t count, size_t size)
-{
-    return or_exit(calloc(count ? count : 1, size));
-}
-
-static void add_file(struct job *job, const char *path)
-{
-    struct report *report = job_allocate(1, sizeof *report);
-    if (!report_read(path, report)) {
-        free(report);
-        job->unreadable++;
-        return;
-    }
-    if ((job->count & (job->count - 1)) == 0) /* full at each power of two */
-        job->processes =
-            or_exit(reallocarray(job->processes, 2 * job->count + 1, sizeof(struct report *)));
-    job->processes[job->count++] = report;
-}
-
-bool job_is_report_name(const char *name)
-{
-    const char *extension = strrchr(name, '.');
-    bool is_macos_metadata = strncmp(name, "._", 2) == 0;
-    return extension && strcasecmp(extension, ".json") == 0 && !is_macos_metadata;
-}
-
-static int by_name(const FTSENT **a, const FTSENT **b)
-{
-    return strcmp((*a)->fts_name, (*b)->fts_name);
-}
-
-static void add_path(struct job *job, const char *path)
-{
-    FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL, by_name);
-    if (!tree) {
-        add_file(job, path); /* for its message */
-        return;
-    }
-    for (FTSENT *entry; (entry = fts_read(tree));) {
-        int kind = entry->fts_info;
-        if (kind == FTS_DNR || kind == FTS_ERR) {
-            cli_message("%s: %s", entry->fts_path, strerror(entry->fts_errno));
-            job->unreadable++;
-        } else if (kind != FTS_D && kind != FTS_DP && kind != FTS_DC) {
-            /* A pipe is read only when it is named: one found in a folder could block for ever. */
-            if (entry->fts_level == FTS_ROOTLEVEL ||
-                (kind != FTS_DEFAULT && job_is_report_name(entry->fts_name)))
-                add_file(job, entry->fts_path);
-        }
-    }
-    fts_close(tree);
-}
-
-static int identity_order(const struct report *a, const struct report *b)
+int job_identity_order(const struct report *a, const struct report *b)
 {
     int order = ORDER_OF(a->rank, b->rank);
     order = order ? order : strcmp(a->host, b->host);
@@ -83,115 +15,29 @@ static int identity_order(const struct report *a, const struct report *b)
     return order ? order : ORDER_OF(a->started_unix_ms, b->started_unix_ms);
 }
 
-static int by_identity_then_newest(const void *left, const void *right)
+int job_by_identity_then_newest(const void *left, const void *right)
 {
     const struct report *a = *(struct report *const *)left;
     const struct report *b = *(struct report *const *)right;
-    int order = identity_order(a, b);
+    int order = job_identity_order(a, b);
     order = order ? order : ORDER_OF(b->complete, a->complete);
     return order ? order : ORDER_OF(b->elapsed_ns, a->elapsed_ns);
 }
 
-static bool used_gpu(const struct report *report)
-{
-    return report->window_ns > 0 || report->launches > 0 ||
-           report_all_copies(&report->directions[DIRECTION_UPLOAD]).count > 0 ||
-           report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count > 0;
-}
-
-/* One process may have several files: copies, or snapshots from different times. */
-static void drop_repeats(struct job *job)
-{
-    qsort(job->processes, job->count, sizeof(struct report *), by_identity_then_newest);
-    size_t kept = 1;
-    for (size_t i = 1; i < job->count; i++) {
-        if (identity_order(job->processes[kept - 1], job->processes[i]) == 0)
-            free(job->processes[i]);
-        else
-            job->processes[kept++] = job->processes[i];
-    }
-    job->count = kept;
-}
-
-static void drop_bystanders(struct job *job)
-{
-    size_t users = 0;
-    for (size_t i = 0; i < job->count; i++)
-        users += used_gpu(job->processes[i]);
-    if (users == 0)
-        return;
-    size_t kept = 0;
-    for (size_t i = 0; i < job->count; i++) {
-        if (used_gpu(job->processes[i]))
-            job->processes[kept++] = job->processes[i];
-        else
-            free(job->processes[i]);
-    }
-    job->bystanders = job->count - kept;
-    job->count = kept;
-}
-
-static int by_host(const void *a, const void *b)
-{
-    return strcmp((*(struct report *const *)a)->host, (*(struct report *const *)b)->host);
-}
-
-static int by_idle_share(const void *left, const void *right)
+int job_by_idle_share(const void *left, const void *right)
 {
     const struct report *a = *(struct report *const *)left;
     const struct report *b = *(struct report *const *)right;
     int order = ORDER_OF(report_idle_share(a), report_idle_share(b));
-    return order ? order : identity_order(a, b);
+    return order ? order : job_identity_order(a, b);
 }
 
-static const struct report **sorted(const struct job *job, int (*order)(const void *, const void *))
+const struct report **job_sorted(const struct job *job, int (*order)(const void *, const void *))
 {
-    const struct report **processes = job_allocate(job->count, sizeof(struct report *));
+    const struct report **processes = cli_allocate(job->count, sizeof(struct report *));
     memcpy(processes, job->processes, job->count * sizeof(struct report *));
     qsort(processes, job->count, sizeof(struct report *), order);
     return processes;
-}
-
-static void survey(struct job *job)
-{
-    const struct report **processes = sorted(job, by_host);
-    for (size_t i = 0; i < job->count; i++) {
-        const struct report *process = job->processes[i];
-        job->hosts += i == 0 || by_host(&processes[i - 1], &processes[i]) != 0;
-        job->unfinished += !process->complete;
-        if (i > 0 && process->rank != REPORT_UNSET && process->rank == job->processes[i - 1]->rank)
-            job->repeats_ranks = true;
-    }
-    qsort(processes, job->count, sizeof(struct report *), by_idle_share);
-    job->least_idle = processes[0];
-    job->median_idle = processes[(job->count - 1) / 2];
-    job->most_idle = processes[job->count - 1];
-    free(processes);
-}
-
-struct job *job_load(const char *const *paths, size_t count)
-{
-    struct job *job = job_allocate(1, sizeof *job);
-    for (size_t i = 0; i < count; i++)
-        add_path(job, paths[i]);
-    if (job->count == 0)
-        return job;
-    drop_repeats(job);
-    drop_bystanders(job);
-    survey(job);
-    job_merge(job);
-    job_find_straggler(job);
-    judge_report(job->straggler ? job->straggler : &job->mean, &job->judgement);
-    saving_estimate(&job->mean, &job->judgement);
-    return job;
-}
-
-void job_free(struct job *job)
-{
-    for (size_t i = 0; i < job->count; i++)
-        free(job->processes[i]);
-    free(job->processes);
-    free(job);
 }
 
 struct formatted job_name(const struct report *process)
@@ -208,7 +54,7 @@ struct formatted job_name(const struct report *process)
 
 size_t job_choose(const struct job *job, const struct report **chosen, size_t most)
 {
-    const struct report **by_idle = sorted(job, by_idle_share);
+    const struct report **by_idle = job_sorted(job, job_by_idle_share);
     size_t count = 0;
     if (job->straggler && most > 0)
         chosen[count++] = job->straggler;
@@ -218,6 +64,6 @@ size_t job_choose(const struct job *job, const struct report **chosen, size_t mo
             chosen[count++] = next;
     }
     free(by_idle);
-    qsort(chosen, count, sizeof(struct report *), by_identity_then_newest);
+    qsort(chosen, count, sizeof(struct report *), job_by_identity_then_newest);
     return count;
 }

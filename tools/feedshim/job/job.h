@@ -2,8 +2,6 @@
 #ifndef FEEDSHIM_JOB_JOB_H
 #define FEEDSHIM_JOB_JOB_H
 
-#include <stdio.h>
-
 #include "report/format.h"
 #include "report/verdict.h"
 
@@ -23,38 +21,20 @@ struct job {
     struct judgement judgement; /* of the straggler, which sets the job's pace, or of the mean */
 };
 
-/* Reads files, and the *.json files under folders. With no report, `count` is 0. */
-struct job *job_load(const char *const *paths, size_t count);
-void job_free(struct job *job);
-
-/* The parts of job_load. */
-void job_merge(struct job *job);
-void job_find_straggler(struct job *job);
-
-/* One site of one process. */
-struct job_site {
-    const struct report_site *site;
-    const struct report *process;
-};
-/* All of them, those of one place and cause adjacent and the costliest first. The caller frees. */
-struct job_site *job_sites(const struct job *job, size_t *count);
-bool job_same_site(const struct report_site *a, const struct report_site *b);
-
 /* "rank 3", or "pid 4711" without one. */
 struct formatted job_name(const struct report *process);
 /* Chooses at most `most` processes to list: the straggler, the least idle and the most idle. */
 size_t job_choose(const struct job *job, const struct report **chosen, size_t most);
 
-void job_print_text(const struct job *job, FILE *out);
-void job_print_json(const struct job *job, FILE *out);
-void job_print_html(const struct job *job, FILE *out);
+/* Orders by rank, host, pid and start time; 0 if both reports are of the same process. */
+int job_identity_order(const struct report *a, const struct report *b);
+/* qsort comparators for an array of pointers to reports. */
+int job_by_identity_then_newest(const void *left, const void *right);
+int job_by_idle_share(const void *left, const void *right);
+/* A sorted copy of job->processes. The caller frees the array. */
+const struct report **job_sorted(const struct job *job, int (*order)(const void *, const void *));
 
-bool job_is_report_name(const char *name);
-/* Answers --help, or what getopt_long refused, and returns the exit status. */
-int job_answer_flag(int flag, char **argv, const char *usage);
-/* calloc that exits when memory runs out. */
-void *job_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
-
+/* -1, 0 or 1, as a qsort comparator returns. */
 #define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
 
 #endif

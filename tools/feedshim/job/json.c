@@ -1,7 +1,7 @@
-/* A job as JSON: a report of the totals, which reads back like any other, and a line a process. */
+#include "job/json.h"
+
 #include <inttypes.h>
 
-#include "job/job.h"
 #include "report/json.h"
 
 static void put_process(struct strbuf *out, const struct report *process)

@@ -1,9 +1,10 @@
-/* Adds a job's reports up, and takes their mean. */
+#include "job/merge.h"
+
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/cli.h"
 #include "common/top_k.h"
-#include "job/job.h"
 #include "report/schema.h"
 
 static void add(uint64_t *sum, uint64_t more)
@@ -26,8 +27,7 @@ static void merge_fields(const struct field *fields, char *total, const char *pa
             add(into, *(const uint64_t *)from);
             break;
         case FIELD_LEVEL:
-            if (*(uint64_t *)into < *(const uint64_t *)from)
-                *(uint64_t *)into = *(const uint64_t *)from;
+            *(uint64_t *)into = max_u64(*(uint64_t *)into, *(const uint64_t *)from);
             break;
         case FIELD_OPTIONAL:
             if (*(uint64_t *)into != *(const uint64_t *)from)
@@ -77,21 +77,17 @@ static void merge_timelines(struct job *job)
     }
 }
 
-static int by_length(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct report_gap *)b)->length_ns,
-                    ((const struct report_gap *)a)->length_ns);
-}
-
+/* Sorts both lists afresh, as a file's gaps may be in any order. */
 static void merge_gaps(struct report *total, const struct report *part)
 {
     struct report_gap gaps[2 * REPORT_GAPS];
     size_t count = total->gap_count + part->gap_count;
     memcpy(gaps, total->gaps, sizeof total->gaps);
     memcpy(gaps + total->gap_count, part->gaps, sizeof part->gaps);
-    qsort(gaps, count, sizeof *gaps, by_length);
-    memcpy(total->gaps, gaps, sizeof total->gaps);
-    total->gap_count = count < REPORT_GAPS ? count : REPORT_GAPS;
+    total->gap_count = 0;
+    for (size_t i = 0; i < count; i++)
+        total->gap_count = top_k_insert(total->gaps, total->gap_count, REPORT_GAPS, &gaps[i],
+                                        sizeof *gaps, offsetof(struct report_gap, length_ns));
 }
 
 static int place_order(const struct report_site *a, const struct report_site *b)
@@ -114,19 +110,13 @@ static int by_place_then_cost(const void *left, const void *right)
 
 struct job_site *job_sites(const struct job *job, size_t *count)
 {
-    struct job_site *sites = job_allocate(job->count * REPORT_SITES, sizeof *sites);
+    struct job_site *sites = cli_allocate(job->count * REPORT_SITES, sizeof *sites);
     *count = 0;
     for (size_t i = 0; i < job->count; i++)
         for (size_t j = 0; j < job->processes[i]->site_count; j++)
             sites[(*count)++] = (struct job_site){&job->processes[i]->sites[j], job->processes[i]};
     qsort(sites, *count, sizeof *sites, by_place_then_cost);
     return sites;
-}
-
-static void keep_if_costly(struct report *total, const struct report_site *site)
-{
-    total->site_count = top_k_insert(total->sites, total->site_count, REPORT_SITES, site,
-                                     sizeof *site, offsetof(struct report_site, idle_ns));
 }
 
 static void merge_sites(struct job *job)
@@ -140,7 +130,9 @@ static void merge_sites(struct job *job)
             add(&sum.idle_ns, sites[i].site->idle_ns);
             add(&sum.time_ns, sites[i].site->time_ns);
         }
-        keep_if_costly(&job->total, &sum);
+        job->total.site_count =
+            top_k_insert(job->total.sites, job->total.site_count, REPORT_SITES, &sum, sizeof sum,
+                         offsetof(struct report_site, idle_ns));
     }
     free(sites);
 }

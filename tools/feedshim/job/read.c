@@ -1,13 +1,14 @@
-/* From a file to a JSON document that claims to be a report of our schema. */
+#include "job/read.h"
+
 #include <errno.h>
 #include <iconv.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "cli/cli.h"
 #include "job/decode.h"
-#include "job/read.h"
 
 #define LARGEST_FILE ((size_t)64 << 20)
 
@@ -24,13 +25,13 @@ static const char *read_stream(FILE *file, struct content *content)
     if (fstat(fileno(file), &status) == 0 && (size_t)status.st_size > LARGEST_FILE)
         return too_large;
     /* A pipe has no size to ask for. */
-    for (size_t room = 1 << 16; !feof(file);
-         room = room * 2 < LARGEST_FILE ? room * 2 : LARGEST_FILE + 1) {
-        char *grown = realloc(content->bytes, room);
+    for (size_t capacity = 1 << 16; !feof(file);
+         capacity = capacity * 2 < LARGEST_FILE ? capacity * 2 : LARGEST_FILE + 1) {
+        char *grown = realloc(content->bytes, capacity);
         if (!grown)
             return strerror(ENOMEM);
         content->bytes = grown;
-        content->length += fread(grown + content->length, 1, room - content->length, file);
+        content->length += fread(grown + content->length, 1, capacity - content->length, file);
         if (ferror(file))
             return strerror(errno);
         if (content->length > LARGEST_FILE)
@@ -50,11 +51,12 @@ static const char *convert_from_utf16(struct content *content)
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     if (converter == (iconv_t)-1)
         return "UTF-16 text, which this system cannot convert; save it as UTF-8";
-    size_t room = 2 * content->length;
-    char *converted = malloc(room);
+    size_t capacity = 2 * content->length;
+    char *converted = malloc(capacity);
     char *from = content->bytes;
     char *to = converted;
-    bool done = converted && iconv(converter, &from, &content->length, &to, &room) != (size_t)-1;
+    bool done =
+        converted && iconv(converter, &from, &content->length, &to, &capacity) != (size_t)-1;
     iconv_close(converter);
     free(content->bytes);
     *content = (struct content){converted, (size_t)(to - converted)};
@@ -117,7 +119,7 @@ static bool has_our_schema(const char *path, const json_t *root)
     return false;
 }
 
-bool report_read(const char *path, struct report *report)
+bool read_report(const char *path, struct report *report)
 {
     struct content content = {0};
     const char *problem = read_text(path, &content);
@@ -125,7 +127,7 @@ bool report_read(const char *path, struct report *report)
         cli_message("%s: %s", path, problem);
     json_t *root = problem ? NULL : parse(path, &content);
     free(content.bytes);
-    bool is_read = root && has_our_schema(path, root) && report_decode(path, root, report);
+    bool is_read = root && has_our_schema(path, root) && decode_report(path, root, report);
     json_decref(root);
     return is_read;
 }

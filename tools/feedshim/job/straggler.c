@@ -1,11 +1,10 @@
-/* Finds the rank that holds the others back.
- *
- * The highest idle share is not enough, because ranks wait for the slowest. In a collective on the
- * GPU (NCCL) those that wait look busy; in one on the host (gloo, MPI) they look as idle as the
- * straggler, and only the place tells them apart. Each test below suits one such shape. */
+#include "job/straggler.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 
-#include "job/job.h"
+#include "cli/cli.h"
+#include "job/merge.h"
 #include "report/schema.h"
 
 #define STANDS_OUT 0.1 /* of the rank's window */
@@ -33,7 +32,7 @@ static int by_value(const void *a, const void *b)
 
 static struct outlier find_end(const struct ranks *ranks, measure *of, bool highest)
 {
-    struct outlier *values = job_allocate(ranks->count, sizeof *values);
+    struct outlier *values = cli_allocate(ranks->count, sizeof *values);
     for (size_t i = 0; i < ranks->count; i++)
         values[i] = (struct outlier){.rank = ranks->all[i], .value = of(ranks->all[i])};
     qsort(values, ranks->count, sizeof *values, by_value);
@@ -231,7 +230,7 @@ static bool idles_elsewhere(struct job *job, const struct ranks *ranks)
 
 void job_find_straggler(struct job *job)
 {
-    struct ranks ranks = {job_allocate(job->count, sizeof(struct report *)), 0};
+    struct ranks ranks = {cli_allocate(job->count, sizeof(struct report *)), 0};
     for (size_t i = 0; i < job->count; i++)
         if (is_comparable(job->processes[i]))
             ranks.all[ranks.count++] = job->processes[i];

@@ -1,7 +1,7 @@
-/* A job on one screen. */
+#include "job/text.h"
+
 #include <inttypes.h>
 
-#include "job/job.h"
 #include "report/schema.h"
 #include "report/text.h"
 
@@ -98,7 +98,7 @@ static void print_rows(struct screen *screen, const struct job *job, unsigned li
     if (job->count < 2 || lines < 2)
         return;
     const struct report *chosen[MOST_ROWS];
-    size_t count = job_choose(job, chosen, lines - 1 < MOST_ROWS ? lines - 1 : MOST_ROWS);
+    size_t count = job_choose(job, chosen, min_u64(lines - 1, MOST_ROWS));
     screen_style(screen, STYLE_LABEL);
     if (count < job->count)
         screen_print(screen, "  %zu of %zu", count, job->count);

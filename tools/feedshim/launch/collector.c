@@ -10,20 +10,23 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/option_flags.h"
-#include "job/read.h"
+#include "job/load.h"
+#include "job/text.h"
 #include "launch/run_dir.h"
 
 static void print_reports(const char *folder)
 {
-    if (!folder_has_reports(folder)) {
+    if (!run_dir_has_reports(folder)) {
         cli_message("no report: no process of this job used CUDA on this machine");
         return;
     }
     /* In one write, so that the output of processes that live on cannot cut into it. */
     static char buffer[1 << 16];
     setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
-    reports_print(&folder, 1, stderr);
+    struct job *job = job_load(&folder, 1);
+    if (job->count > 0)
+        job_print_text(job, stderr);
+    job_free(job);
     fflush(stderr);
 }
 
@@ -36,7 +39,7 @@ static void print_and_remove(const char *folder, bool print)
         folder = moved;
     if (print)
         print_reports(folder);
-    folder_remove(folder);
+    run_dir_remove(folder);
     free(moved);
 }
 
@@ -45,7 +48,7 @@ static void print_and_keep(const char *folder, bool print)
     if (!print)
         return;
     print_reports(folder);
-    if (folder_has_reports(folder))
+    if (run_dir_has_reports(folder))
         cli_message("the reports are kept in %s", folder);
 }
 
@@ -55,7 +58,7 @@ static _Noreturn void collect(int socket, const char *folder, bool keep, bool pr
     close(STDOUT_FILENO);
     char cancel;
     if (recv(socket, &cancel, 1, 0) == 1)
-        folder_remove(folder);
+        run_dir_remove(folder);
     else if (keep)
         print_and_keep(folder, print);
     else
@@ -90,14 +93,14 @@ static bool fork_collector(struct collector *collector, const char *folder, bool
 
 bool collector_start(struct collector *collector, const char *keep_in, bool print)
 {
-    char *folder = keep_in ? folder_make_in(keep_in) : folder_make_temporary();
+    char *folder = keep_in ? run_dir_make_in(keep_in) : run_dir_make_temporary();
     if (!folder)
         return false;
     bool started = fork_collector(collector, folder, keep_in != NULL, print) &&
                    setenv(RUN_DIR_VARIABLE, folder, 1) == 0;
     if (!started) {
         cli_message("cannot start the process that merges the reports: %s", strerror(errno));
-        folder_remove(folder);
+        run_dir_remove(folder);
     }
     free(folder);
     return started;

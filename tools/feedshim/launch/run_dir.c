@@ -28,7 +28,7 @@ static char *make_unique(const char *parent)
     return NULL;
 }
 
-char *folder_make_temporary(void)
+char *run_dir_make_temporary(void)
 {
     const char *parents[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
     for (size_t i = 0; i < sizeof parents / sizeof *parents; i++) {
@@ -40,7 +40,7 @@ char *folder_make_temporary(void)
     return NULL;
 }
 
-char *folder_make_in(const char *parent)
+char *run_dir_make_in(const char *parent)
 {
     char *inside = cli_format("%s/.", parent);
     int error = *parent ? path_pattern_make_parents(inside) : ENOENT;
@@ -51,7 +51,7 @@ char *folder_make_in(const char *parent)
     return folder;
 }
 
-char *folder_first_report(const char *folder)
+char *run_dir_first_report(const char *folder)
 {
     DIR *listing = opendir(folder);
     if (!listing)
@@ -64,15 +64,15 @@ char *folder_first_report(const char *folder)
     return path;
 }
 
-bool folder_has_reports(const char *folder)
+bool run_dir_has_reports(const char *folder)
 {
-    char *path = folder_first_report(folder);
+    char *path = run_dir_first_report(folder);
     bool found = path != NULL;
     free(path);
     return found;
 }
 
-void folder_remove(const char *folder)
+void run_dir_remove(const char *folder)
 {
     DIR *listing = opendir(folder);
     if (!listing)

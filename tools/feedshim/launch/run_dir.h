@@ -4,15 +4,19 @@
 
 #include <stdbool.h>
 
+#include "common/options.h"
+
+#define RUN_DIR_VARIABLE OPTION_PREFIX "RUN_DIR"
+
 /* Both return an absolute path for the caller to free; or say why not and return NULL. */
-char *folder_make_temporary(void);
-char *folder_make_in(const char *parent); /* which is created if need be */
+char *run_dir_make_temporary(void);
+char *run_dir_make_in(const char *parent); /* which is created if need be */
 
 /* The path of some report in the folder, for the caller to free; or NULL. */
-char *folder_first_report(const char *folder);
-bool folder_has_reports(const char *folder);
+char *run_dir_first_report(const char *folder);
+bool run_dir_has_reports(const char *folder);
 
 /* With the files in it. */
-void folder_remove(const char *folder);
+void run_dir_remove(const char *folder);
 
 #endif

@@ -82,7 +82,7 @@ static void answer_questions(int socket, const sigset_t *signals)
     }
 }
 
-struct witness witness_start(const sigset_t *signals, char **command)
+struct witness signal_witness_start(const sigset_t *signals, char **command)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -101,7 +101,7 @@ struct witness witness_start(const sigset_t *signals, char **command)
     return (struct witness){.pid = pid, .socket = ends[0]};
 }
 
-bool witness_saw(const struct witness *witness, int signal)
+bool signal_witness_saw(const struct witness *witness, int signal)
 {
     bool seen = false;
     if (witness->pid < 0)
@@ -114,7 +114,7 @@ bool witness_saw(const struct witness *witness, int signal)
     return seen;
 }
 
-void witness_stop(struct witness *witness)
+void signal_witness_stop(struct witness *witness)
 {
     if (witness->pid > 0) {
         kill(witness->pid, SIGKILL);

@@ -17,11 +17,11 @@ struct witness {
 };
 
 /* `signals` must be blocked. `command` is the job's, and points into the process's own argv. */
-struct witness witness_start(const sigset_t *signals, char **command);
+struct witness signal_witness_start(const sigset_t *signals, char **command);
 
 /* Whether the witness has just had this signal too. Each sighting answers one question. */
-bool witness_saw(const struct witness *witness, int signal);
+bool signal_witness_saw(const struct witness *witness, int signal);
 
-void witness_stop(struct witness *witness);
+void signal_witness_stop(struct witness *witness);
 
 #endif

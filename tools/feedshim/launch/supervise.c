@@ -77,7 +77,7 @@ static bool start_job(struct supervisor *supervisor, char **command, bool *start
     /* Our copies would hide from a pipe's other end that the job has closed it. */
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
-    supervisor->witness = witness_start(&supervisor->signals, command);
+    supervisor->witness = signal_witness_start(&supervisor->signals, command);
     char byte = 0;
     send(gate[0], &byte, 1, MSG_NOSIGNAL);
     *started = recv(gate[0], &byte, 1, 0) != 1;
@@ -102,7 +102,7 @@ static void pass_on(struct supervisor *supervisor, const siginfo_t *info)
         raise(SIGTSTP);
 
     bool job_has_it =
-        witness_saw(&supervisor->witness, signal) && getpgid(supervisor->job) == getpgrp();
+        signal_witness_saw(&supervisor->witness, signal) && getpgid(supervisor->job) == getpgrp();
     bool job_sent_it = info->si_code <= 0 && info->si_pid == supervisor->job;
     bool pass = !job_has_it && !job_sent_it;
     if (signal == SIGCONT)
@@ -145,7 +145,7 @@ int supervise_job(char **command, bool *started)
         if (sigwaitinfo(&supervisor.signals, &info) > 0 && info.si_signo != SIGCHLD)
             pass_on(&supervisor, &info);
     }
-    witness_stop(&supervisor.witness);
+    signal_witness_stop(&supervisor.witness);
     return status;
 }
 

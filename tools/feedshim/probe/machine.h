@@ -2,7 +2,7 @@
 #ifndef FEEDSHIM_PROBE_MACHINE_H
 #define FEEDSHIM_PROBE_MACHINE_H
 
-#include "probe/probe.h"
+#include "probe/exchange.h"
 
 /* One labelled line of the doctor's output. */
 void machine_print_line(const char *label, const char *format, ...)

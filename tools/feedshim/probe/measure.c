@@ -1,3 +1,5 @@
+#include "probe/measure.h"
+
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -5,7 +7,6 @@
 
 #include "common/clock.h"
 #include "driver/driver.h"
-#include "probe/probe.h"
 
 /* Copies take turns among this many host buffers, so that each has left the CPU's caches by the
  * time it is used again. */

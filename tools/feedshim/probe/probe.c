@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "probe/measure.h"
 
 enum {
     TIME_LIMIT_S = 120

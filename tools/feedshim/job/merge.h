@@ -1,0 +1,19 @@
+/* Adds a job's reports up, and takes their mean. */
+#ifndef FEEDSHIM_JOB_MERGE_H
+#define FEEDSHIM_JOB_MERGE_H
+
+#include "job/job.h"
+
+/* Fills job->total and job->mean. The job has at least one process. */
+void job_merge(struct job *job);
+
+/* One site of one process. */
+struct job_site {
+    const struct report_site *site;
+    const struct report *process;
+};
+/* All of them, those of one place and cause adjacent and the costliest first. The caller frees. */
+struct job_site *job_sites(const struct job *job, size_t *count);
+bool job_same_site(const struct report_site *a, const struct report_site *b);
+
+#endif

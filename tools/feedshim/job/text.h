@@ -1,0 +1,11 @@
+/* A job on one terminal screen. */
+#ifndef FEEDSHIM_JOB_TEXT_H
+#define FEEDSHIM_JOB_TEXT_H
+
+#include <stdio.h>
+
+#include "job/job.h"
+
+void job_print_text(const struct job *job, FILE *out);
+
+#endif
