@@ -1,3 +1,4 @@
+/* Clocks in nanoseconds. Any thread, no lock. */
 #ifndef FEEDSHIM_COMMON_CLOCK_H
 #define FEEDSHIM_COMMON_CLOCK_H
 

@@ -1,5 +1,5 @@
-/* One-line messages on stderr, each in one write. They keep errno, take no lock, and are escaped
- * for the terminal, so an argument may be any text of the user's. */
+/* One-line messages on stderr, each in one write. They keep errno and are escaped for the
+ * terminal, so an argument may be any text of the user's. Any thread, no lock. */
 #ifndef FEEDSHIM_COMMON_LOG_H
 #define FEEDSHIM_COMMON_LOG_H
 

@@ -1,4 +1,5 @@
-/* Small arithmetic that many modules need. */
+/* Small arithmetic that many modules need.
+ * Pure functions: any thread, no lock. */
 #ifndef FEEDSHIM_COMMON_NUMBERS_H
 #define FEEDSHIM_COMMON_NUMBERS_H
 

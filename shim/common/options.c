@@ -12,7 +12,7 @@
 #include "common/units.h"
 
 #define PREFIX_LENGTH (sizeof OPTION_PREFIX - 1)
-/* Of a name or value that a warning quotes: the cause must still fit on the line. */
+/* A warning quotes at most this much of a name or value, so that the cause fits on its line. */
 #define QUOTED_LENGTH 120
 
 #define OPTION_ROW(member, variable, type, default_text, least, most, help)                        \
@@ -62,7 +62,8 @@ __attribute__((format(printf, 2, 3))) static bool refuse(struct option_error *er
     return false;
 }
 
-/* Env files leave spaces, carriage returns and quotes around a value. False if it is too long. */
+/* Copies `text` without the spaces, carriage returns and quotes that env files leave around a
+ * value. False if it is too long. */
 static bool unwrap(const struct option_row *row, const char *text, char value[OPTION_PATH_MAX])
 {
     size_t length = strlen(text);

@@ -1,4 +1,6 @@
-/* The FEEDSHIM_* variables: one table for the library, the command's flags and the manual. */
+/* The FEEDSHIM_* variables: one table for the library, the command's flags and the manual.
+ * Any thread, no lock: the process's options are read once, under pthread_once, and never change.
+ */
 #ifndef FEEDSHIM_COMMON_OPTIONS_H
 #define FEEDSHIM_COMMON_OPTIONS_H
 
@@ -83,7 +85,7 @@ struct options {
 #undef OPTION_MEMBER
 
 /* The process's options, read from the environment on the first call, which also prints any
- * warnings. So call it only once the process is known to use CUDA. Thread-safe. */
+ * warnings. So call it only once the process is known to use CUDA. */
 const struct options *options_get(void);
 
 /* Fills `options` from "NAME=value" strings, sets the log level, and warns of each bad value and

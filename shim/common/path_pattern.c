@@ -21,7 +21,8 @@ static void add_folder(struct strbuf *path, const char *folder)
         strbuf_put(path, "/");
 }
 
-/* Never empty and never led by a dot, so no pattern can turn it into "/" or "..". */
+/* Adds the value of %h or %q{VAR}. It is never empty, has no slash and does not start with a dot,
+ * so it cannot move the path into another folder. */
 static void add_value(struct strbuf *path, const char *value)
 {
     if (!value || !*value)

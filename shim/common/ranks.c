@@ -1,4 +1,5 @@
-/* Launchers nest (srun starts mpirun or torchrun), so the innermost one is asked first. */
+/* Launchers nest (srun starts mpirun or torchrun), so the innermost one's variables are read first.
+ */
 #include "common/ranks.h"
 
 #include <limits.h>

@@ -10,8 +10,8 @@
 
 #define READER_PATIENCE_MS 2000
 
-/* Only its identity is kept. A duplicate descriptor would hold a pipe open, and hang a parent that
- * waits for the program to close it. */
+/* The device and inode of stderr at start-up. Keeping a dup() instead would hold a pipe open, and
+ * hang a parent that waits for the program to close it. */
 static struct stat first_stderr;
 static bool had_stderr;
 static pthread_once_t stderr_noted = PTHREAD_ONCE_INIT;
@@ -48,7 +48,7 @@ static int write_all(int descriptor, const char *data, size_t size)
     return 0;
 }
 
-/* Takes back the signal that our write raised, unless the program had one pending already. */
+/* Consumes the blocked signal that our write raised, unless the program had one pending already. */
 static void discard_signal(int number, const sigset_t *pending_before)
 {
     if (sigismember(pending_before, number))

@@ -1,5 +1,5 @@
-/* Writes that cannot harm the host program: no SIGPIPE or SIGXFSZ, no thread cancellation, and no
- * lasting wait for a pipe that nobody reads. */
+/* Writes that cannot harm the host program: they raise no SIGPIPE or SIGXFSZ, are no cancellation
+ * point, and give up on a pipe that stays full for 2 s before a write. Any thread, no lock. */
 #ifndef FEEDSHIM_COMMON_SAFE_WRITE_H
 #define FEEDSHIM_COMMON_SAFE_WRITE_H
 

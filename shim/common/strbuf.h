@@ -1,4 +1,6 @@
-/* Text built in a caller's buffer. What does not fit is dropped; the text stays terminated. */
+/* Text built in a caller's buffer. A piece that does not fit is dropped whole, and sets
+ * `overflowed`; the text stays terminated.
+ * A strbuf belongs to the thread that started it; there is no lock. */
 #ifndef FEEDSHIM_COMMON_STRBUF_H
 #define FEEDSHIM_COMMON_STRBUF_H
 
@@ -28,7 +30,7 @@ void strbuf_json_string(struct strbuf *out, const char *text);
 
 /* Returns the character at *text and steps over it; for a stray byte, UTF8_INVALID. */
 uint32_t utf8_next(const char **text);
-/* False for what a terminal would obey or that would reorder the text around it. */
+/* False for control characters, line separators, direction overrides and UTF8_INVALID. */
 bool utf8_is_plain(uint32_t character);
 
 #endif

@@ -38,7 +38,8 @@ bool sysfs_read(char *text, size_t size, const char *path_format, ...)
     bool fits = (size_t)vsnprintf(path, sizeof path, path_format, arguments) < sizeof path;
     va_end(arguments);
 
-    /* The caller is a thread of the program's, perhaps holding one of our locks. */
+    /* open and read are cancellation points. The caller may be one of the program's threads,
+     * holding a lock of ours that cancellation would leave locked. */
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     size_t length = fits ? read_file(path, text, size - 1) : 0;

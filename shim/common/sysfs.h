@@ -1,4 +1,5 @@
-/* Reading the kernel's small text files, without stdio or the heap. */
+/* Reading the kernel's small text files, without stdio or the heap.
+ * No state: any thread, no lock. */
 #ifndef FEEDSHIM_COMMON_SYSFS_H
 #define FEEDSHIM_COMMON_SYSFS_H
 

@@ -1,4 +1,5 @@
-/* Bounded, locale-independent handling of text that users supply. */
+/* Bounded, locale-independent handling of text that users supply.
+ * Pure functions: any thread, no lock. */
 #ifndef FEEDSHIM_COMMON_TEXT_H
 #define FEEDSHIM_COMMON_TEXT_H
 
@@ -10,15 +11,15 @@
  * `size` is at least 1. */
 size_t text_escape(char *buffer, size_t size, const char *text);
 
-/* Copies text into a NAME or WHERE field. What is too long loses its start, as a path's end says
- * the most. */
+/* Copies `text` into a field of `size` bytes, at least 4. If it is too long, "..." replaces its
+ * start, because the end of a path says the most. */
 void text_set(char *field, size_t size, const char *text);
 
 /* Whether `word` is among the space-separated `words`, ignoring ASCII case. */
 bool text_is_one_of(const char *word, const char *words);
 
-/* Edits between two names, ignoring ASCII case; a swap of neighbours is one. SIZE_MAX if `b` is
- * longer than 63 bytes. */
+/* The edit distance between two names, ignoring ASCII case; a swap of neighbours is one. SIZE_MAX
+ * if `b` is longer than 63 bytes. */
 size_t text_distance(const char *a, const char *b);
 
 static inline bool text_is_digit(char c)

@@ -8,13 +8,13 @@
 
 #include "common/clock.h"
 
-/* glibc 2.28 knows neither; the number is the same on every architecture. */
+/* glibc 2.28 defines neither of these. The syscall number is the same on every architecture. */
 #define SYSCALL_CLOSE_RANGE 436
 #define CLOSE_RANGE_FLAG_UNSHARE 2
 
 bool thread_start(const char *name, void *(*run)(void *), void *argument)
 {
-    /* A fault with its signal blocked would kill the process past the program's own handler. */
+    /* A fault whose signal is blocked kills the process without running the program's handler. */
     static const int synchronous[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
     sigset_t blocked;
     sigset_t previous;
@@ -36,7 +36,7 @@ bool thread_start(const char *name, void *(*run)(void *), void *argument)
 bool thread_leave_descriptors(void)
 {
 #ifdef __SANITIZE_THREAD__
-    return false; /* ThreadSanitizer takes equal numbers for one descriptor */
+    return false; /* ThreadSanitizer assumes one descriptor table for all threads */
 #else
     return syscall(SYSCALL_CLOSE_RANGE, 0, UINT_MAX, CLOSE_RANGE_FLAG_UNSHARE) == 0;
 #endif

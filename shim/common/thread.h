@@ -1,4 +1,5 @@
-/* Threads that stay out of the host program's way. */
+/* Starts feedshim's own threads so that they take none of the program's signals or descriptors.
+ * No state: any thread, no lock. */
 #ifndef FEEDSHIM_COMMON_THREAD_H
 #define FEEDSHIM_COMMON_THREAD_H
 
@@ -15,7 +16,7 @@ bool thread_start(const char *name, void *(*run)(void *), void *argument);
  * then on, and cannot call the driver. False before Linux 5.9. */
 bool thread_leave_descriptors(void);
 
-/* A short sleep, for polling. */
+/* Sleeps for about 20 us, between the tries of a polling loop. */
 void thread_nap(void);
 
 #endif

@@ -1,11 +1,12 @@
-/* How much of this machine one process may use, and where a GPU sits in it. */
+/* How much of this machine one process may use, and where a GPU sits in it.
+ * Each call reads /sys and /proc afresh: any thread, no lock. */
 #ifndef FEEDSHIM_COMMON_TOPOLOGY_H
 #define FEEDSHIM_COMMON_TOPOLOGY_H
 
 #include <sched.h>
 #include <stdbool.h>
 
-/* `root` goes before /sys and /proc: "" for this machine. */
+/* `root` is put before the paths /sys and /proc: "" for this machine, a folder in tests. */
 
 struct cpu_budget {
     unsigned allowed;     /* CPUs in the calling thread's affinity mask */

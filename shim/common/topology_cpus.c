@@ -16,7 +16,7 @@
 /* Reads one limit from a cgroup's folder, in CPUs; 0 if it sets none. */
 typedef unsigned limit_reader(const char *folder);
 
-/* 0 stands for no limit. */
+/* The smaller of two limits, where 0 stands for no limit. */
 static unsigned tighter(unsigned a, unsigned b)
 {
     return !a || (b && b < a) ? b : a;
@@ -27,8 +27,8 @@ static unsigned at_least_one(uint64_t cpus)
     return (unsigned)clamp_u64(cpus, 1, UINT_MAX);
 }
 
-/* Rounds down: spinning past a quota gets the whole group throttled. "max" and "-1" are no limit.
- */
+/* Rounds down, because using more than the quota gets the whole cgroup throttled. Returns 0 for
+ * "max" and "-1", which mean no limit. */
 static unsigned whole_cpus(const char *quota_text, const char *period_text)
 {
     uint64_t quota;
@@ -151,8 +151,8 @@ struct cpu_budget topology_cpu_budget(const char *root)
         .local_ranks = ranks.count,
     };
 
-    /* MPI and Slurm often bind each rank to its own part of the job's CPUs. That mask is already
-     * a share, so it is the job's CPUs that get divided. */
+    /* MPI and Slurm often bind each rank to its own part of the job's CPUs. Dividing that mask
+     * by the ranks would divide twice, so divide the job's cpuset instead. */
     unsigned job_cpus = 0;
     if (!ranks.inherit_cpus)
         job_cpus = tighter(online, cgroup_limit(root, "cpuset", cpuset_size, cpuset_size));

@@ -56,8 +56,8 @@ static double lane_rate(int speed)
 
 double topology_link_rate(const char *root, const char *pci_bus_id)
 {
-    /* An idle GPU slows its link, so ask what both ends can do. A virtual machine's bridge may
-     * claim less than the link runs at. */
+    /* An idle GPU slows its link, so use the lower of the GPU's and the bridge's maximum speeds.
+     * A virtual machine's bridge may claim less than the current speed, which then counts. */
     int speed = read_number(root, pci_bus_id, "max_link_speed");
     int bridge_speed = read_number(root, pci_bus_id, "../max_link_speed");
     int current_speed = read_number(root, pci_bus_id, "current_link_speed");

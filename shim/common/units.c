@@ -75,7 +75,8 @@ enum units_status units_parse_size(const char *text, uint64_t *bytes)
     if (!unit || (unit == 1 && suffix != decimals))
         return UNITS_MALFORMED;
 
-    /* From the last decimal to the first: exact for any number of them, and below 10 units. */
+    /* Working from the last decimal to the first is exact for any number of decimals, and each
+     * sum stays below 10 * unit, so it cannot overflow. */
     uint64_t fraction = 0;
     while (suffix != decimals)
         fraction = (fraction + (uint64_t)(*--suffix - '0') * unit) / 10;

@@ -1,4 +1,5 @@
-/* Numbers and sizes as people write them, whatever the locale. */
+/* Numbers and sizes as people write them, whatever the locale.
+ * Pure functions: any thread, no lock. */
 #ifndef FEEDSHIM_COMMON_UNITS_H
 #define FEEDSHIM_COMMON_UNITS_H
 

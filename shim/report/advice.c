@@ -11,10 +11,13 @@
 #include "report/format.h"
 #include "report/saving.h"
 
-#define WORTHWHILE_SHARE 0.05 /* of the window, for the idle time that a step addresses */
-#define MAJOR_SHARE 0.25      /* from here on, even a small gain is worth a line */
-#define LAUNCH_BOUND_NS (100 * NS_PER_US) /* host time per launch that is mere overhead */
-#define FEWEST_REPEATS 8                  /* calls, before we speak of a loop */
+/* Advice must address this share of the window, and be expected to gain half as much. */
+#define WORTHWHILE_SHARE 0.05
+/* Advice that addresses this share is given however small its gain. */
+#define MAJOR_SHARE 0.25
+/* With less host time than this for each launch, the launches themselves are the cost. */
+#define LAUNCH_BOUND_NS (100 * NS_PER_US)
+#define FEWEST_REPEATS 8 /* with fewer calls, advice does not assume a loop */
 #define AMPLE_WORKERS 8
 
 struct adviser {
@@ -22,12 +25,13 @@ struct adviser {
     struct judgement *judgement;
 };
 
+/* What a rule proposes. It becomes advice if its gain is among the largest. */
 struct offer {
     const char *key;
     enum cause cause;
-    uint64_t idle_ns; /* what the step addresses: its cap */
+    uint64_t idle_ns; /* the idle time that the change addresses; caps gain_ns */
     uint64_t gain_ns;
-    const struct report_site *site; /* if not simply the costliest for the cause */
+    const struct report_site *site; /* NULL: use the costliest site for the cause */
     bool is_siteless;               /* no line of the program is to blame */
 };
 
@@ -54,10 +58,11 @@ static const struct report_site *site_for(const struct report *report, const str
     if (offer->is_siteless || offer->site)
         return offer->site;
     const struct report_site *site = report_top_site(report, offer->cause);
-    /* .item() is a small download, and may be known only as that. */
+    /* .item() waits inside a small download, so its line may be recorded under that cause. */
     if (offer->cause == CAUSE_SYNC && !explains(site, offer))
         site = report_top_site(report, CAUSE_DOWNLOAD);
-    /* Before Python 3.13, CPU time slides to the next call that gives up the GIL. */
+    /* Before Python 3.13, CPU time is charged to the next line that releases the GIL. That is often
+     * a collective, which did not use the time. */
     if (site && site->cause == CAUSE_HOST_RUNNING && strstr(site->library, "torch/distributed/"))
         return NULL;
     return explains(site, offer) ? site : NULL;
@@ -96,7 +101,8 @@ static uint64_t busy_ns(const struct report *report)
     return report->window_ns - min_u64(report->window_ns, report_idle_ns(report));
 }
 
-/* Waiting for other ranks and waiting for input are one cause with two cures. */
+/* CAUSE_HOST_WAITING covers waiting for other ranks and waiting for input, which need different
+ * advice. The library that each site had called into tells them apart. */
 static void advise_on_waiting(const struct adviser *adviser)
 {
     const struct report *report = adviser->report;
@@ -246,7 +252,7 @@ static void advise_on_settings(const struct adviser *adviser)
                 "Unset FEEDSHIM_MIN_COPY: it leaves large copies to the driver.");
 
     const struct report_copies *staged = &up->classes[COPY_STAGED];
-    /* If no staging was ever taken, something other than its size stood in the way. */
+    /* If the device pool never allocated anything, its size limit was not the obstacle. */
     uint64_t overflow_bytes =
         report->own_memory[OWN_STAGING].peak_bytes ? report->engine[ENGINE_STAGING_FULL].bytes : 0;
     uint64_t unhidden_ns = options->device_pool_size == 0
@@ -266,7 +272,7 @@ static void advise_on_settings(const struct adviser *adviser)
 
 void advice_choose(const struct report *report, struct judgement *judgement)
 {
-    /* Of equal gains the earlier stays ahead, so the cheapest changes come first. */
+    /* Equal gains keep this order, so the changes that are easiest to make come first. */
     const struct adviser adviser = {report, judgement};
     advise_on_settings(&adviser);
     advise_on_allocation(&adviser);

@@ -1,4 +1,5 @@
-/* Quantities as people read them, returned by value: printf("%s", format_time(ns).text). */
+/* Quantities as people read them, returned by value: printf("%s", format_time(ns).text).
+ * Pure functions: any thread, no lock. */
 #ifndef FEEDSHIM_REPORT_FORMAT_H
 #define FEEDSHIM_REPORT_FORMAT_H
 
@@ -13,7 +14,7 @@ struct formatted format_rate(double bytes_per_s); /* "7.60 GB/s"; "-" for 0 */
 struct formatted format_count(uint64_t count);    /* "12,345", "1.20 G" */
 struct formatted format_counted(uint64_t count, const char *noun); /* "1 call", "2 calls" */
 struct formatted format_percent(double share);                     /* "62%", "<1%" */
-/* A site without its folders, in at most `bytes`. */
+/* A call site ("/path/train.py:41") without its folders, in at most `bytes`. */
 struct formatted format_site(const char *where, unsigned bytes);
 /* The end of a name or a path, from a folder boundary where it has one. */
 struct formatted format_tail(const char *text, unsigned bytes);

@@ -1,4 +1,3 @@
-/* The report as JSON: one top-level key a line. */
 #include "report/json.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+/* The report as JSON, with one top-level key on each line.
+ * Writes only to the caller's buffer: any thread, no lock. */
 #ifndef FEEDSHIM_REPORT_JSON_H
 #define FEEDSHIM_REPORT_JSON_H
 

@@ -1,4 +1,4 @@
-/* The words that the copy engine, the statistics and the report share. */
+/* The enumerations that the copy engine, the statistics and the report share. No code. */
 #ifndef FEEDSHIM_REPORT_KINDS_H
 #define FEEDSHIM_REPORT_KINDS_H
 

@@ -117,8 +117,8 @@ double report_rate(const struct report_copies *copies)
 double report_stock_rate(const struct report_direction *direction)
 {
     const struct report_copies *passed = &direction->classes[COPY_PAGEABLE];
-    /* The samples are few and short: one stall among them would be multiplied into a large
-     * saving, so all count at the pace of the fastest. */
+    /* The driver is timed on only a few short copies. One stall among them would be multiplied
+     * into a large saving, so assume that all of them ran as fast as the fastest. */
     uint64_t sample_ns = direction->stock_ns;
     if (direction->stock_best_rate > 0)
         sample_ns =

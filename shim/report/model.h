@@ -1,8 +1,13 @@
-/* One process's report: a fixed-size model without pointers, and what judges and renders it.
+/* One process's report as plain data, of fixed size and without pointers, and figures derived
+ * from it. The functions touch only their arguments: any thread, no lock.
  *
- * The field lists make the structs here and the tables in report_schema.c, which drive JSON
- * writing, reading and merging: a new counter is one row. Times are nanoseconds in the model and
- * seconds in JSON. Nothing here allocates, locks, or depends on the locale. */
+ * The field lists make the structs here and the tables in schema.c. So a new row is written to
+ * JSON, read back and merged with no more code; filling it in and showing it in the text report
+ * are separate edits. Times are nanoseconds here and seconds in JSON.
+ *
+ * The window is the time from the first kernel launch to the end of the last GPU work. The
+ * relations noted between fields are those that the library aims to write. A report read from a
+ * file is checked only for types and ranges, so code that takes one must not rely on them. */
 #ifndef FEEDSHIM_REPORT_MODEL_H
 #define FEEDSHIM_REPORT_MODEL_H
 
@@ -20,13 +25,14 @@
 #define REPORT_BINS 128
 #define REPORT_NAME_SIZE 96
 #define REPORT_WHERE_SIZE 192
-#define REPORT_UNSET UINT64_MAX /* null in JSON; equals OPTION_AUTO */
+#define REPORT_UNSET UINT64_MAX /* in an OPTIONAL field; null in JSON; equals OPTION_AUTO */
 
-/* Buffers of these sizes hold any report. */
+/* Buffers of these sizes hold one process's report, with every list and name full. */
 #define REPORT_TEXT_SIZE 16384
 #define REPORT_JSON_SIZE 131072
 
-/* X(name, JSON key, text): what the feeding thread was doing while the GPU sat idle. */
+/* X(name, JSON key, text): what the thread that gives the GPU its work was doing while the GPU
+ * sat idle. */
 #define IDLE_CAUSES(X)                                                                             \
     X(CAUSE_UPLOAD, "upload", "upload")                                                            \
     X(CAUSE_DOWNLOAD, "download", "download")                                                      \
@@ -51,7 +57,9 @@ enum copy_class {
 };
 
 /* Rows are X(kind, member, JSON key). The kind gives the C type, the JSON form and how reports
- * merge: COUNT and NS add up, LEVEL keeps the largest, the others describe one process. */
+ * merge: COUNT and NS add up, LEVEL keeps the largest, FLAG stays true if true in all, OPTIONAL
+ * and NAME stay only if all agree, and MODE is the first report's. Lists and the timeline are
+ * merged by code of their own, in the command's job/merge.c. */
 typedef uint64_t report_COUNT;
 typedef uint64_t report_NS;
 typedef uint64_t report_LEVEL;
@@ -81,7 +89,7 @@ struct report_copies {
 };
 
 #define REPORT_DIRECTION_FIELDS(X)                                                                 \
-    X(COUNT, stock_bytes, "stock_sample_bytes") /* sums of stats_stock_sample */                   \
+    X(COUNT, stock_bytes, "stock_sample_bytes") /* copied by the driver, to time it */             \
     X(NS, stock_ns, "stock_sample_s")                                                              \
     X(LEVEL, stock_best_rate, "stock_best_bytes_per_s") /* of the fastest such sample */
 struct report_direction {
@@ -106,9 +114,10 @@ struct report_allocations {
     REPORT_ALLOCATIONS_FIELDS(REPORT_MEMBER)
 };
 
-/* idle_after_ns is the idle time that waiting for the GPU caused: the part of the two host causes
- * that follows a synchronisation or a small blocking copy by no more than that call had blocked
- * (a host that had not waited would have been that far ahead). */
+/* idle_after_ns estimates the idle time that waiting for the GPU caused. A thread that blocked for
+ * 5 ms in a synchronisation or a small copy would otherwise have been 5 ms ahead of the GPU, so up
+ * to 5 ms of the idle time that follows counts, as does any inside the synchronisation. It is a
+ * part of the two host causes, not an addition to them. */
 #define REPORT_SYNC_FIELDS(X)                                                                      \
     X(COUNT, count, "count")                                                                       \
     X(NS, blocked_ns, "blocked_s")                                                                 \
@@ -129,7 +138,7 @@ struct report_device {
 #define REPORT_GAP_FIELDS(X)                                                                       \
     X(NS, start_ns, "start_s") /* from the start of the window */                                  \
     X(NS, length_ns, "length_s")                                                                   \
-    X(CAUSE, cause, "cause") /* the largest part */
+    X(CAUSE, cause, "cause") /* of the largest part of the gap */
 struct report_gap {
     REPORT_GAP_FIELDS(REPORT_MEMBER)
 };
@@ -181,7 +190,7 @@ struct report_timeline {
     X(NS, unmeasured_ns, "unmeasured_s")         /* part of the window with sampling paused */     \
     X(COUNT, samples, "samples")                 /* taken inside the window */                     \
     X(COUNT, launches, "launches")                                                                 \
-    X(LEVEL, workers, "workers")                   /* as told to stats_workers */                  \
+    X(LEVEL, workers, "workers")                   /* copy threads, besides the caller */          \
     X(LEVEL, link_bytes_per_s, "link_bytes_per_s") /* PCIe payload rate; 0: unknown */
 
 struct report {
@@ -211,28 +220,22 @@ double report_idle_share(const struct report *report);
 /* The share of the `slice`th of `slices` equal parts of the window that was idle for `cause`. */
 double report_slice_share(const struct report *report, enum cause cause, size_t slice,
                           size_t slices);
+/* A guess from the names of the program and the script. */
 bool report_is_python(const struct report *report);
 size_t report_bins_used(const struct report *report);
 /* The site with the most idle time for `cause`, or NULL. */
 const struct report_site *report_top_site(const struct report *report, enum cause cause);
-/* Whether the line had called into something that waits for other ranks. */
+/* Whether the line had called into a library that may wait for other ranks, going by its name. */
 bool report_site_is_collective(const struct report_site *site);
-/* Both in bytes per second, or 0 if nothing was timed. */
+/* Bytes per second, or 0 if nothing was timed. */
 double report_rate(const struct report_copies *copies);
+/* The same for pageable copies that the driver made, the timing samples included. */
 double report_stock_rate(const struct report_direction *direction);
-/* Over both directions. */
+/* Bytes left to the driver for `reason`, in both directions. */
 uint64_t report_passed_bytes(const struct report *report, enum pass_reason reason);
 /* The sum over a direction's classes. */
 struct report_copies report_all_copies(const struct report_direction *direction);
-/* The sum over the kinds of allocation. */
+/* The sum over the kinds of allocation. Its peak_bytes adds peaks that need not have coincided. */
 struct report_allocations report_all_allocations(const struct report *report);
-
-/* Both judge the report, render it into `buffer`, terminate that and return the length. They use
- * under 16 KiB of stack. */
-size_t report_render_text(const struct report *report, bool colour, char *buffer, size_t size);
-size_t report_render_json(const struct report *report, char *buffer, size_t size);
-
-/* Whether text for `descriptor` gets colour: a terminal, no NO_COLOR, and TERM is not dumb. */
-bool report_wants_colour(int descriptor);
 
 #endif

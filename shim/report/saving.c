@@ -5,13 +5,12 @@
 #include "report/format.h"
 #include "report/schema.h"
 
-/* A model of the copy engine, for copies that it did not make. */
+/* A model of the copy engine's rate, to estimate the gain for copies that it did not stage. */
 #define THREAD_BYTES_PER_S 4.5e9
 #define HOST_BYTES_PER_S 40e9 /* more threads add nothing beyond this */
 #define LINK_EFFICIENCY 0.8
-#define UNKNOWN_LINK_BYTES_PER_S                                                                   \
-    40e9                        /* between PCIe 4 and 5; the estimate hardly moves with it         \
-                                 */
+/* Between PCIe 4 and 5. The estimate depends little on it. */
+#define UNKNOWN_LINK_BYTES_PER_S 40e9
 #define PAGE_FAULT_SCALING 0.7  /* of a thread's stock rate, when faults are what limits it */
 #define NS_PER_STAGED_COPY 50e3 /* waking the workers and filling the pipeline */
 
@@ -31,7 +30,7 @@ static double modelled_rate(const struct report *report, enum direction directio
                             const struct report_copies *copies, uint64_t workers)
 {
     double thread_rate = THREAD_BYTES_PER_S;
-    if (direction == DIRECTION_DOWNLOAD) /* often into fresh memory */
+    if (direction == DIRECTION_DOWNLOAD) /* the target often takes page faults */
         thread_rate = min_double(thread_rate, PAGE_FAULT_SCALING * report_rate(copies));
     double link =
         report->link_bytes_per_s ? (double)report->link_bytes_per_s : UNKNOWN_LINK_BYTES_PER_S;
@@ -156,7 +155,8 @@ static void describe_no_saving(const struct report *report, struct effect *effec
     }
 }
 
-/* The engine has to stage some copies to learn that staging does not pay. */
+/* Whether most bytes went to the driver because staging was no faster. Some are always staged:
+ * that is how the engine finds out. */
 static bool stepped_aside(const struct report *report)
 {
     uint64_t bytes = report_passed_bytes(report, PASS_NO_GAIN);

@@ -1,4 +1,5 @@
-/* The report's fields as tables, for code that writes, reads or merges all of them. */
+/* The report's fields as tables, for code that writes, reads or merges all of them.
+ * The tables are constant: any thread, no lock. */
 #ifndef FEEDSHIM_REPORT_SCHEMA_H
 #define FEEDSHIM_REPORT_SCHEMA_H
 
@@ -14,7 +15,7 @@ enum field_kind {
     FIELD_MODE,
     FIELD_NAME,
     FIELD_WHERE,
-    FIELD_BINS,   /* REPORT_BINS times */
+    FIELD_BINS,   /* an array of REPORT_BINS durations */
     FIELD_RECORD, /* an object of `fields` */
     FIELD_LIST,   /* an array of such objects */
 };

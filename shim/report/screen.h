@@ -1,4 +1,5 @@
-/* Lines for a terminal. Whatever is printed stays text and stays within the width. */
+/* Builds lines for a terminal. Control characters become "?", and lines are cut at
+ * SCREEN_COLUMNS. A screen belongs to the thread that made it; there is no lock. */
 #ifndef FEEDSHIM_REPORT_SCREEN_H
 #define FEEDSHIM_REPORT_SCREEN_H
 
@@ -26,10 +27,10 @@ bool report_wants_colour(int descriptor);
 
 void screen_print(struct screen *screen, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-/* Adds an item to the line's list, whole or not at all. */
+/* Adds an item to the line, after "; " unless it is the first. Leaves out one that does not fit. */
 void screen_item(struct screen *screen, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-/* Prints text that may continue on indented lines, and ends the last. */
+/* Wraps `text` at spaces, indents the lines after the first, and ends the last line. */
 void screen_paragraph(struct screen *screen, const char *text, unsigned indent);
 void screen_label(struct screen *screen, const char *label);
 void screen_pad(struct screen *screen, unsigned column);

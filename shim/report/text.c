@@ -155,7 +155,7 @@ static void print_direction(struct screen *screen, const struct report *report,
     screen_end_line(screen);
 }
 
-/* Most bytes first, as the line may not hold every reason. */
+/* Why copies were left to the driver. Most bytes first, as the line may not hold every reason. */
 static void print_passed(struct screen *screen, const struct report *report)
 {
     uint64_t counts[PASS_REASON_COUNT];

@@ -1,4 +1,5 @@
-/* The sections of the text report, which a job's merged report also uses. */
+/* The text report: the verdict and advice, where the idle time went, then copies and memory.
+ * Writes only to the caller's buffer: any thread, no lock. */
 #ifndef FEEDSHIM_REPORT_TEXT_H
 #define FEEDSHIM_REPORT_TEXT_H
 
@@ -13,7 +14,7 @@ size_t report_render_text(const struct report *report, bool colour, char *buffer
 void section_headline(struct screen *screen, const struct judgement *judgement);
 void section_effect(struct screen *screen, const struct judgement *judgement);
 void section_advice(struct screen *screen, const struct judgement *judgement);
-/* One character for each `columns`th of the window, between bars. */
+/* The idle share over time: `columns` characters between two bars. */
 void section_sparkline(struct screen *screen, const struct report *report, unsigned columns);
 void section_causes(struct screen *screen, const struct report *report);
 void section_copies(struct screen *screen, const struct report *report);

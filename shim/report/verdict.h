@@ -1,13 +1,14 @@
-/* What a report means: the verdict, what feedshim did for the run, and what to do next. */
+/* What limits a run (the verdict), and the types of the judgement that judge.c builds around it.
+ * Pure functions: any thread, no lock. */
 #ifndef FEEDSHIM_REPORT_VERDICT_H
 #define FEEDSHIM_REPORT_VERDICT_H
 
 #include "report/model.h"
 
-#define VERDICT_ADVICE 3
-#define VERDICT_GAPS 3 /* those that the text shows and advice can point to */
-#define VERDICT_TELLING_SITE                                                                       \
-    0.15 /* the share of some idle time from which a line is blamed for it */
+#define VERDICT_ADVICE 3 /* the most pieces of advice in a judgement */
+#define VERDICT_GAPS 3   /* how many of the longest gaps the text shows and advice can point to */
+/* A source line is blamed for some idle time only if it accounts for this share of it. */
+#define VERDICT_TELLING_SITE 0.15
 #define VERDICT_TEXT_SIZE 256
 
 enum verdict {
@@ -26,12 +27,13 @@ struct effect {
     uint64_t idle_saved_ns;
     uint64_t copy_saved_ns; /* also counts copies that kept no GPU waiting */
     char text[VERDICT_TEXT_SIZE];
-    const char *caveat; /* a sentence on what is beyond feedshim, or empty */
+    const char *caveat; /* a sentence on what feedshim cannot speed up, or empty */
 };
 
+/* One change for the user to make: an entry of "next_steps" in JSON. */
 struct advice {
     const char *key;
-    uint64_t gain_ns;               /* at most the idle time that the step could remove */
+    uint64_t gain_ns;               /* at most the idle time that the change could remove */
     const struct report_site *site; /* in the judged report, or NULL */
     char text[VERDICT_TEXT_SIZE];
 };
@@ -46,7 +48,7 @@ struct judgement {
 };
 
 enum verdict verdict_of(const struct report *report);
-/* What to say in place of an empty list of steps. */
+/* What to say in place of an empty list of advice. */
 const char *verdict_without_advice(enum verdict verdict);
 
 #endif

@@ -133,7 +133,7 @@ END_TEST
 
 int main(void)
 {
-    TCase *tests = tcase_create("option_value");
+    TCase *tests = tcase_create("options");
     tcase_add_loop_test(tests, every_default_is_valid, 0, (int)option_row_count);
     tcase_add_loop_test(tests, env_file_leftovers_are_ignored, 0, COUNT_OF(wrapped));
     tcase_add_loop_test(tests, empty_and_auto_mean_the_default, 0, COUNT_OF(unset));
@@ -142,5 +142,5 @@ int main(void)
     tcase_add_loop_test(tests, bad_values_name_the_cause_and_change_nothing, 0, COUNT_OF(refused));
     tcase_add_test(tests, the_longest_path_fits_and_one_more_byte_does_not);
     tcase_add_loop_test(tests, near_names_are_suggested, 0, COUNT_OF(misspelt));
-    return unit_run("option_value", tests);
+    return unit_run("options", tests);
 }

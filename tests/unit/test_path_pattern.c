@@ -113,5 +113,5 @@ int main(void)
     tcase_add_loop_test(tests, malformed_patterns_are_refused, 0, COUNT_OF(malformed));
     tcase_add_test(tests, a_path_is_never_cut_short);
     tcase_add_test(tests, folders_are_created);
-    return unit_run("path", tests);
+    return unit_run("path_pattern", tests);
 }

@@ -107,5 +107,5 @@ int main(void)
     tcase_add_test(tests, a_file_opened_as_descriptor_2_is_left_alone);
     tcase_add_loop_test(tests, only_displayable_text_passes, 0, COUNT_OF(escapes));
     tcase_add_test(tests, escaping_cuts_between_characters);
-    return unit_run("output", tests);
+    return unit_run("safe_write", tests);
 }

@@ -1,4 +1,4 @@
-/* feedshim compare */
+/* feedshim compare: compares two saved runs against a threshold, for CI. */
 #include <getopt.h>
 #include <math.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* feedshim doctor */
+/* feedshim doctor: checks that the hooks work on this machine, and measures the gain. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@
 #define LEAST_SIZE (UINT64_C(1) << 20)
 #define DEFAULT_SIZE (UINT64_C(256) << 20)
 #define MOST_SIZE (UINT64_C(16) << 30)
-#define WORTHWHILE_GAIN 1.15 /* two processes can differ by half of this for no reason */
+#define WORTHWHILE_GAIN 1.15 /* two probes can differ by half of this through noise */
 
 static const char help[] =
     "Usage: feedshim doctor [--device N] [--size SIZE]\n\n"

@@ -1,3 +1,5 @@
+/* The feedshim command: picks a subcommand and runs it. No module of the command starts a thread
+ * or takes a lock; what must run concurrently is a child process. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

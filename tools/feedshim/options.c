@@ -1,4 +1,4 @@
-/* feedshim options */
+/* feedshim options: lists the FEEDSHIM_* variables and checks their values. */
 #include <stdio.h>
 #include <stdlib.h>
 

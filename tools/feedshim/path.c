@@ -1,4 +1,4 @@
-/* feedshim path */
+/* feedshim path: prints the library's path, for LD_PRELOAD. */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-/* feedshim report */
+/* feedshim report: shows saved JSON reports, merged, as text, JSON or HTML. */
 #include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>

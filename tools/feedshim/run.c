@@ -1,4 +1,4 @@
-/* feedshim run */
+/* feedshim run: starts a job with the library preloaded, and prints one report for it. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

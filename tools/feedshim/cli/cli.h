@@ -1,4 +1,4 @@
-/* Small things that every subcommand needs. */
+/* What every subcommand needs: exit statuses, messages, allocation and flag parsing. */
 #ifndef FEEDSHIM_CLI_CLI_H
 #define FEEDSHIM_CLI_CLI_H
 
@@ -24,7 +24,8 @@ char *cli_format(const char *format, ...) __attribute__((format(printf, 1, 2), r
 
 bool cli_is_help(const char *argument);
 
-/* For a subcommand without arguments that was given one: answers it and returns the exit status. */
+/* For an argv[1] that the subcommand does not take: prints `help` if it is --help, or else an
+ * error. Returns the exit status. */
 int cli_help_or_refuse(char **argv, const char *help);
 
 /* For a result of getopt_long(argc, argv, ":h", ...) that the subcommand does not handle: prints
@@ -36,8 +37,8 @@ int cli_answer_flag(int flag, char **argv, const char *usage);
  * that starts with "--"; or -1 at the first other word, which stays at argv[optind]. */
 int cli_next_exact_flag(int argc, char **argv, const struct option *flags);
 
-/* Keeps what we open later from becoming a standard stream that the caller left closed. Programs
- * that we start still find it closed. */
+/* Opens /dev/null on each of descriptors 0 to 2 that is closed, so that no later file gets that
+ * number. They close on exec, so programs that we start still find them closed. */
 void cli_reserve_standard_streams(void);
 
 #endif

@@ -136,7 +136,8 @@ static bool decode_record(struct decoder *decoder, const json_t *json, const str
     return expect(decoder, json_is_object(json), "an object");
 }
 
-/* Without these, zeros would pass for a measurement. */
+/* The first required key that is missing, or NULL. Reading one as zero would look like a
+ * measurement. */
 static const char *missing_key(const json_t *root)
 {
     static const char *const required[] = {"pid",           "complete", "window_s", "samples",

@@ -1,3 +1,4 @@
+/* Turns a parsed JSON document into a struct report, checking each value's type and range. */
 #ifndef FEEDSHIM_JOB_DECODE_H
 #define FEEDSHIM_JOB_DECODE_H
 

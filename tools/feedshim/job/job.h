@@ -8,7 +8,7 @@
 struct job {
     struct report **processes; /* those that used a GPU (all, if none did), by rank */
     size_t count;
-    size_t bystanders; /* left out: launchers and the like */
+    size_t bystanders; /* processes left out for doing no GPU work, such as launchers */
     size_t unreadable; /* files, each with a message already printed */
     size_t hosts, unfinished;
     bool repeats_ranks; /* probably several runs */
@@ -16,8 +16,8 @@ struct job {
     struct report total; /* counts, bytes and times added up */
     struct report mean;
     const struct report *least_idle, *median_idle, *most_idle;
-    const struct report *straggler; /* or NULL */
-    char evidence[VERDICT_TEXT_SIZE];
+    const struct report *straggler;   /* or NULL */
+    char evidence[VERDICT_TEXT_SIZE]; /* why that rank, or why none */
     struct judgement judgement; /* of the straggler, which sets the job's pace, or of the mean */
 };
 

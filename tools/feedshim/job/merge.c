@@ -13,7 +13,7 @@ static void add(uint64_t *sum, uint64_t more)
         *sum = UINT64_MAX;
 }
 
-/* What describes one process stays only where all agree. Lists and bins need more than a table. */
+/* Merges each field by its kind (see model.h). Lists and bins are left to the functions below. */
 static void merge_fields(const struct field *fields, char *total, const char *part)
 {
     for (const struct field *field = fields; field->key; field++) {

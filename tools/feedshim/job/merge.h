@@ -12,7 +12,8 @@ struct job_site {
     const struct report_site *site;
     const struct report *process;
 };
-/* All of them, those of one place and cause adjacent and the costliest first. The caller frees. */
+/* Every process's sites. Those of one place and cause are adjacent, the costliest first. The
+ * caller frees the array. */
 struct job_site *job_sites(const struct job *job, size_t *count);
 bool job_same_site(const struct report_site *a, const struct report_site *b);
 

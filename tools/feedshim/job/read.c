@@ -45,7 +45,7 @@ static bool starts_with(const struct content *content, const char *mark)
     return content->length >= strlen(mark) && memcmp(content->bytes, mark, strlen(mark)) == 0;
 }
 
-/* What a PowerShell redirection leaves. */
+/* PowerShell writes redirected output as UTF-16. */
 static const char *convert_from_utf16(struct content *content)
 {
     iconv_t converter = iconv_open("UTF-8", "UTF-16");

@@ -107,7 +107,7 @@ static bool starves_most(struct job *job, const struct ranks *ranks)
     return true;
 }
 
-/* With two ranks this cannot be told from the other one starving. */
+/* Needs three ranks: of two, one computing longer looks the same as the other one starving. */
 static bool computes_longest(struct job *job, const struct ranks *ranks)
 {
     struct outlier end = find_end(ranks, busy_per_launch, true);
@@ -137,10 +137,10 @@ struct oddities {
     double rival_score;
 };
 
-/* Every rank passes through a collective, the straggler too; but only the straggler need pass
- * through what delays it. So the place that the others visit least is the likelier cause. And
- * Python's collectives block where MPI's spin, so a Python rank that is not blocked is not in one.
- */
+/* Scores how likely an oddity is to be what delays the job, rather than a wait for another rank.
+ * Every rank spends time in a collective, but only the straggler in what delays it, so a place
+ * scores higher the less the other ranks idle there. Python's collectives block (MPI's spin), so a
+ * Python rank that is not blocked cannot be waiting in one, and scores far higher. */
 static double exclusiveness(const struct oddity *oddity)
 {
     if (!oddity->rank)
@@ -200,7 +200,8 @@ static bool idles_elsewhere(struct job *job, const struct ranks *ranks)
 {
     struct oddities found = {0};
     consider_sites(job, &found);
-    /* Of two native ranks, each is the odd one out by cause. */
+    /* Two ranks that idle for different causes both stand out, and only for Python ranks can
+     * exclusiveness() choose between them. */
     bool causes_tell = ranks->count > 2 || ranks->all[0]->script[0];
     for (int cause = 0; causes_tell && cause < CAUSE_COUNT; cause++) {
         struct oddity oddity = {.cause = cause};

@@ -30,8 +30,8 @@ static void print_reports(const char *folder)
     fflush(stderr);
 }
 
-/* A process that finds the folder gone prints its own report. Moving it before reading leaves no
- * moment in which a straggler's report would be taken in and never shown. */
+/* A process that finds the folder gone prints its own report. Rename the folder before reading it,
+ * so that a process that exits late cannot save a report there that is never shown. */
 static void print_and_remove(const char *folder, bool print)
 {
     char *moved = cli_format("%s.ended", folder);

@@ -42,7 +42,7 @@ static char *find_library(void)
     return NULL;
 }
 
-/* Whoever can write to the folder chooses the code that the job runs. */
+/* Anyone who can write to the folder could swap the link for a library of their own. */
 static bool make_private_folder(const char *path)
 {
     struct stat status;
@@ -57,7 +57,8 @@ static bool link_points_to(const char *link, const char *library)
     return realpath(link, target) && strcmp(target, library) == 0;
 }
 
-/* The link is kept: processes may outlive this one, and `feedshim path` ends up in files. */
+/* The link is never removed: the job may outlive this process, and users save the output of
+ * `feedshim path` in scripts. */
 static char *link_under(const char *base, const char *library)
 {
     if (!base || !loader_accepts(base))
@@ -132,7 +133,7 @@ bool preload_remove(void)
     return kept;
 }
 
-/* Last, because a sanitizer's runtime insists on being first. */
+/* The library goes last, because a sanitizer's runtime insists on being first. */
 bool preload_add(void)
 {
     char *library = preload_path();

@@ -1,4 +1,5 @@
-/* Fresh, private folders for the reports of one run. */
+/* Fresh, private folders (FEEDSHIM_RUN_DIR) in which the processes of one run save their reports.
+ */
 #ifndef FEEDSHIM_LAUNCH_RUN_DIR_H
 #define FEEDSHIM_LAUNCH_RUN_DIR_H
 
@@ -16,7 +17,7 @@ char *run_dir_make_in(const char *parent); /* which is created if need be */
 char *run_dir_first_report(const char *folder);
 bool run_dir_has_reports(const char *folder);
 
-/* With the files in it. */
+/* Removes the folder and the files in it. */
 void run_dir_remove(const char *folder);
 
 #endif

@@ -16,7 +16,7 @@ struct supervisor {
     pid_t job;
     struct witness witness;
     sigset_t signals;     /* blocked, and taken with sigwaitinfo */
-    bool stop_was_passed; /* so the next SIGCONT must be, whoever else got it */
+    bool stop_was_passed; /* we passed on SIGTSTP, so must pass on the next SIGCONT */
 };
 
 /* What the job would have inherited without us. */
@@ -48,7 +48,7 @@ static struct inheritance take_signals(sigset_t *signals)
 static _Noreturn void become_job(char **command, const struct inheritance *inherited, int gate)
 {
     char byte;
-    prctl(PR_SET_PDEATHSIG, SIGKILL); /* the one signal that cannot be passed on by hand */
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* we cannot catch SIGKILL to pass it on */
     if (read(gate, &byte, 1) != 1)
         _exit(CLI_EXIT_FAILED);
     sigaction(SIGCHLD, &inherited->on_child, NULL);
@@ -118,7 +118,8 @@ static void pass_on(struct supervisor *supervisor, const siginfo_t *info)
         let_through(SIGTSTP);
 }
 
-/* Takes every child: as a container's first process we inherit its orphans. */
+/* True once the job has ended. Reaps every child, because as a container's first process we
+ * inherit its orphans. */
 static bool reap(struct supervisor *supervisor, int *status)
 {
     pid_t pid;

@@ -1,10 +1,11 @@
-/* Runs a job as a child, so that to everyone outside this process behaves as the job would. */
+/* Runs a job as a child, and passes on signals and the exit status, so that shells and schedulers
+ * can treat this process as the job itself. */
 #ifndef FEEDSHIM_LAUNCH_SUPERVISE_H
 #define FEEDSHIM_LAUNCH_SUPERVISE_H
 
 #include <stdbool.h>
 
-/* Returns, with a message and 126 or 127, only if the command could not take this process over. */
+/* Execs the command. If that fails, prints a message and returns 126 or 127. */
 int supervise_exec(char **command);
 
 /* Passes signals on until the job ends, and returns its wait status. `started` is false if the
