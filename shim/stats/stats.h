@@ -16,7 +16,7 @@
 
 /* After a kernel or graph was launched with success. The hottest path. During a pause, as for any
  * capture, the launch adds to the total but does not mark its stream or device as busy. */
-void stats_launch(CUstream stream);
+void stats_launch(CUstream handle);
 
 struct event_pair;
 struct watched_stream;
@@ -57,7 +57,7 @@ void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_async
 struct stats_wait {
     struct event_pair *pair;
 };
-void stats_wait_begin(struct stats_wait *wait, CUstream stream);
+void stats_wait_begin(struct stats_wait *wait, CUstream handle);
 void stats_wait_end(struct stats_wait *wait);
 
 /* Around a stream, event or context synchronisation. The first returns the second's argument. */
@@ -88,11 +88,11 @@ void stats_resume(void);
  * The third waits only for the sampler, if it is on that device. All give up a second after exit
  * has begun. */
 void stats_await_all(void);
-void stats_await_capture(CUstream stream);
+void stats_await_capture(CUstream handle);
 void stats_await_device(CUdevice device);
 /* While paused, before the driver destroys the stream: waits for the sampler to leave its device,
  * and stops watching it. Calls no driver function to clean up, whatever `may_call_driver` says. */
-void stats_stream_dropped(CUstream stream, bool may_call_driver);
+void stats_stream_dropped(CUstream handle, bool may_call_driver);
 /* Likewise for a context; also waits for the program's threads. Stops watching every stream of its
  * device, and destroys the events made there if `may_call_driver`. A NULL or unwatched context
  * stands for every device. */
