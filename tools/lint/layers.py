@@ -72,7 +72,7 @@ def read_includes(root: Path, source: Path) -> Iterator[Include]:
     """The includes of the project's own files, looked up in the compiler's order."""
     for number, line in enumerate((root / source).read_text("utf-8").split("\n"), 1):
         if match := INCLUDE.match(line):
-            for folder in [source.parent, *SOURCE_ROOTS]:
+            for folder in [str(source.parent), *SOURCE_ROOTS]:
                 header = Path(os.path.normpath(Path(folder, match[1])))
                 if (root / header).is_file():
                     yield Include(source, number, header)
