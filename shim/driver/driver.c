@@ -1,18 +1,18 @@
 #include "driver/driver.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "common/hot.h"
+#include "common/lock.h"
 #include "common/thread.h"
 #include "driver/loader.h"
 
 HOT_DATA struct driver_table driver;
 
 static _Atomic(void *) library;
-/* Guards only the table's publication: the loader's lock is never taken under it. */
-static pthread_mutex_t publishing = PTHREAD_MUTEX_INITIALIZER;
+/* Guards the one write of `driver` and `library`. dlopen and dlsym are never called under it. */
+static struct lock lock = LOCK_INITIALIZER(LOCK_DRIVER_TABLE);
 
 static CUresult not_supported(void)
 {
@@ -36,18 +36,18 @@ static bool fill_table(void)
     struct driver_table table = {DRIVER_HOOKED_FUNCTIONS(RESOLVE) DRIVER_CALLED_FUNCTIONS(RESOLVE)};
 #undef RESOLVE
 
-    pthread_mutex_lock(&publishing);
+    lock_take(&lock);
     if (!library) {
         driver = table;
         library = handle;
     }
-    pthread_mutex_unlock(&publishing);
+    lock_release(&lock);
     return true;
 }
 
 bool driver_load(void)
 {
-    /* Another interposer may answer our look-ups with look-ups of its own. */
+    /* Another interposer's dlsym may call ours, which would come back here without end. */
     static THREAD_LOCAL bool loading;
     if (library)
         return true;

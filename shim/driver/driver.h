@@ -1,4 +1,5 @@
-/* The table of real driver functions: the library's only way to CUDA. */
+/* The table of the driver's real functions, through which the library makes every CUDA call. Any
+ * thread. It is filled once, under LOCK_DRIVER_TABLE, and read with no lock. */
 #ifndef FEEDSHIM_DRIVER_DRIVER_H
 #define FEEDSHIM_DRIVER_DRIVER_H
 

@@ -16,7 +16,8 @@ UNINSTRUMENTED dlsym_fn *loader_next_dlsym(void)
     if (found)
         return found;
 
-    /* Asking by version skips other interposers, so ask the result for the true successor. */
+    /* dlvsym finds the C library's dlsym, skipping other interposers. Ask
+     * that one for the next in the search order. */
     dlsym_fn *versioned = (dlsym_fn *)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC_VERSION);
     found = (dlsym_fn *)versioned(RTLD_NEXT, "dlsym");
     if (!found)

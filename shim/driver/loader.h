@@ -1,4 +1,5 @@
-/* The dlsym that feedshim's own hides. */
+/* Reaches the real dlsym, which feedshim's exported one hides. Any thread; no lock but the dynamic
+ * loader's. */
 #ifndef FEEDSHIM_DRIVER_LOADER_H
 #define FEEDSHIM_DRIVER_LOADER_H
 

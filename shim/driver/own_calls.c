@@ -3,14 +3,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "common/clock.h"
 #include "common/log.h"
 #include "common/thread.h"
 #include "driver/driver.h"
 
 static void restore_capture_mode(struct own_calls *own_calls)
 {
-    /* The program would be left in the wrong mode, so a failure is worth a second try. */
+    /* A failure would leave the program's thread in the wrong capture mode, so try twice. */
     if (driver.cuThreadExchangeStreamCaptureMode(&own_calls->capture_mode) != CUDA_SUCCESS)
         driver.cuThreadExchangeStreamCaptureMode(&own_calls->capture_mode);
 }

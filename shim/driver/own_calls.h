@@ -1,4 +1,5 @@
-/* Manners for the driver calls that feedshim adds on a thread of the program's. */
+/* Keeps the driver calls that feedshim adds from disturbing the program: its current context, its
+ * graph captures and its thread cancellation. Runs on the thread that makes the calls; no lock. */
 #ifndef FEEDSHIM_DRIVER_OWN_CALLS_H
 #define FEEDSHIM_DRIVER_OWN_CALLS_H
 
@@ -12,17 +13,18 @@ struct own_calls {
     bool has_pushed;
 };
 
-/* Until own_calls_end, the thread cannot be cancelled, its calls do not spoil a capture that
- * another thread opens meanwhile, and `context` (unless NULL) is current. On failure nothing has
- * changed.
- */
+/* Until own_calls_end, the thread cannot be cancelled, its driver calls do not invalidate a capture
+ * that another thread opens meanwhile, and `context` (unless NULL) is current. On failure nothing
+ * has changed. */
 bool own_calls_begin(struct own_calls *own_calls, CUcontext context);
 void own_calls_end(struct own_calls *own_calls);
 
-/* Names a stream within its context. Every thread has its own CU_STREAM_PER_THREAD. Never 0. */
+/* A key that tells the streams of a context apart, as the handle does not: CU_STREAM_PER_THREAD is
+ * a different stream on each thread. Never 0. */
 uint64_t own_calls_stream_key(CUstream stream);
 
-/* Something of feedshim's own failed. Warns the first time. */
+/* Warns "could not <what>", once in the process. `result` is CUDA_SUCCESS if the failure was not
+ * the driver's. */
 void own_calls_warn_failure(const char *what, CUresult result);
 
 #endif

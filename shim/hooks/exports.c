@@ -1,6 +1,5 @@
 /* The way in for programs linked with -lcuda: each hooked name is exported, and forwards to its
- * wrapper. Runs on the program's threads; only the first call takes a lock, the dynamic loader's.
- */
+ * wrapper. Runs on the program's threads; no lock but the dynamic loader's. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>

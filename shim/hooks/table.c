@@ -24,7 +24,7 @@ static const struct hook {
 static const struct {
     const char *prefix;
     void (*give_up)(void);
-} vital[] = {
+} must_see[] = {
     {"cuLaunchHostFunc", host_writers_lose_track},
     {"cuStreamAddCallback", host_writers_lose_track},
     {"cuGraphLaunch", host_writers_lose_track},
@@ -63,8 +63,8 @@ void *hooks_wrap(const char *name, void *function)
         if (function == real || function == hooks[row].wrapper)
             return hooks[row].wrapper;
     }
-    for (size_t row = 0; row < sizeof vital / sizeof *vital; row++)
-        if (strncmp(name, vital[row].prefix, strlen(vital[row].prefix)) == 0)
-            vital[row].give_up();
+    for (size_t row = 0; row < sizeof must_see / sizeof *must_see; row++)
+        if (strncmp(name, must_see[row].prefix, strlen(must_see[row].prefix)) == 0)
+            must_see[row].give_up();
     return function;
 }

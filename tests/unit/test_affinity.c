@@ -28,7 +28,7 @@ static void expect_affinity(bool has_first, bool has_second)
     ck_assert_int_eq(CPU_COUNT(&cpus), has_first + has_second);
 }
 
-static struct affinity seat_beside_leader_on(int cpu)
+static struct affinity worker_beside_leader_on(int cpu)
 {
     confine(0, cpu, cpu);
     affinity_note_leader(&placement);
@@ -38,7 +38,7 @@ static struct affinity seat_beside_leader_on(int cpu)
 
 static void a_worker_keeps_off_the_leaders_cpu_wherever_that_is(void)
 {
-    struct affinity affinity = seat_beside_leader_on(first);
+    struct affinity affinity = worker_beside_leader_on(first);
     affinity_before_sleep(&affinity);
     expect_affinity(false, true);
     placement.leader_cpu = second;
@@ -48,7 +48,7 @@ static void a_worker_keeps_off_the_leaders_cpu_wherever_that_is(void)
 
 static void an_affinity_set_from_outside_is_never_widened(void)
 {
-    struct affinity affinity = seat_beside_leader_on(first);
+    struct affinity affinity = worker_beside_leader_on(first);
     affinity_before_sleep(&affinity);
     confine(0, first, first);
     placement.leader_cpu = second;
@@ -58,9 +58,9 @@ static void an_affinity_set_from_outside_is_never_widened(void)
     expect_affinity(true, false);
 }
 
-static void nor_is_one_that_the_worker_had_chosen_itself(void)
+static void an_outside_affinity_equal_to_the_workers_choice_is_not_widened(void)
 {
-    struct affinity affinity = seat_beside_leader_on(first);
+    struct affinity affinity = worker_beside_leader_on(first);
     affinity_before_sleep(&affinity);
     confine(getpid(), second, second);
     confine(0, second, second);
@@ -71,7 +71,7 @@ static void nor_is_one_that_the_worker_had_chosen_itself(void)
 
 static void a_worker_leaves_a_shared_cpu_without_being_pinned(void)
 {
-    struct affinity affinity = seat_beside_leader_on(first);
+    struct affinity affinity = worker_beside_leader_on(first);
     placement.leader_cpu = -1;
     placement.workers_on[first] = 1;
     affinity_before_sleep(&affinity);
@@ -82,7 +82,7 @@ static void a_worker_leaves_a_shared_cpu_without_being_pinned(void)
 
 static void with_no_vacant_cpu_a_worker_stays(void)
 {
-    struct affinity affinity = seat_beside_leader_on(first);
+    struct affinity affinity = worker_beside_leader_on(first);
     placement.workers_on[second] = 1;
     affinity_before_sleep(&affinity);
     ck_assert_int_eq(placement.workers_on[second], 2);
@@ -92,7 +92,7 @@ static void with_no_vacant_cpu_a_worker_stays(void)
 static void (*const cases[])(void) = {
     a_worker_keeps_off_the_leaders_cpu_wherever_that_is,
     an_affinity_set_from_outside_is_never_widened,
-    nor_is_one_that_the_worker_had_chosen_itself,
+    an_outside_affinity_equal_to_the_workers_choice_is_not_widened,
     a_worker_leaves_a_shared_cpu_without_being_pinned,
     with_no_vacant_cpu_a_worker_stays,
 };
@@ -125,10 +125,10 @@ static bool find_two_cpus(void)
 int main(void)
 {
     if (!find_two_cpus()) {
-        puts("seat: skipped, since it takes two CPUs");
+        puts("affinity: skipped, since it takes two CPUs");
         return 0;
     }
-    TCase *tests = tcase_create("seat");
+    TCase *tests = tcase_create("affinity");
     tcase_add_loop_test(tests, on_a_thread, 0, COUNT_OF(cases));
-    return unit_run("seat", tests);
+    return unit_run("affinity", tests);
 }

@@ -6,26 +6,28 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/hash.h"
+#include "common/lock.h"
+#include "common/numbers.h"
 #include "common/options.h"
 #include "copy/batches/proc_maps.h"
 #include "copy/batches/reaper.h"
-#include "copy/workers/layout.h"
 #include "stats/stats.h"
 
-/* A mapping keeps its file open, which locks and seals show: touch only files known to use neither.
- */
+/* An alias keeps its file open after the program has closed it, which a program that uses file
+ * locks or seals would notice. So only PyTorch's batch files, which use neither, get one. */
 #define BATCH_PREFIX "/dev/shm/torch_"
 #define MIN_BYTES MIB
 #define MIN_BYTES_FOR_SLOW_LOOKUP (8 * MIB)
-/* After this many sources in a row that were no batch, only every so many are looked up, unless
- * the look-up vanishes beside the copy. */
-#define PATIENCE 16
+/* After this many sources in a row that were not batches, only one in MAX_MISSES + 1 is looked up,
+ * except in copies so large that the look-up's cost does not matter. */
+#define MAX_MISSES 16
 #define ALWAYS_LOOK_UP_BYTES (64 * MIB)
 #define REMEMBERED_FILES 256
 
-/* Also held across fork, so that no child inherits an alias not yet marked. Taken before the
- * reapers' lock. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Guards seen_files. Also held across fork, so that no child inherits an alias between its mremap
+ * and its MADV_DONTFORK. */
+static struct lock lock = LOCK_INITIALIZER(LOCK_ALIAS);
 static uint64_t seen_files[REMEMBERED_FILES];
 static size_t seen_count;
 static atomic_uint misses;
@@ -33,15 +35,16 @@ static bool is_supported;
 
 static void lock_for_fork(void)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
 }
 
 static void unlock_after_fork(void)
 {
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
-/* Old kernels and sandboxes may answer with a mapping of other pages. */
+/* mremap with an old size of 0 should map the same pages a second time. Old kernels and sandboxes
+ * may map other pages instead. */
 static bool mremap_makes_aliases(void)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -72,19 +75,20 @@ static bool find_batch(uint64_t source, size_t bytes, struct mapping *mapping)
 {
     bool is_cheap = bytes >= ALWAYS_LOOK_UP_BYTES && !proc_maps_is_slow();
     unsigned missed = misses++;
-    if (!is_cheap && missed > PATIENCE && missed % (PATIENCE + 1) != 0)
+    if (!is_cheap && missed > MAX_MISSES && missed % (MAX_MISSES + 1) != 0)
         return false;
     return proc_maps_find(source, bytes >= MIN_BYTES_FOR_SLOW_LOOKUP, mapping) &&
            mapping->is_shared && mapping->is_readable && source + bytes <= mapping->end &&
            strncmp(mapping->path, BATCH_PREFIX, sizeof BATCH_PREFIX - 1) == 0;
 }
 
-/* A long-lived tensor keeps its page tables; through a new alias it would fault in every time. */
+/* A tensor that is uploaded repeatedly is better read through the program's mapping, whose page
+ * tables stay filled: each new alias would fault every page in again. */
 static bool is_first_upload(const struct mapping *mapping)
 {
-    uint64_t file = mapping->inode;
-    for (const char *c = mapping->path; *c && *c != ' '; c++) /* up to " (deleted)" */
-        file = file * 131 + (unsigned char)*c;
+    INVARIANT(lock_is_held(LOCK_ALIAS));
+    size_t length = strcspn(mapping->path, " "); /* up to " (deleted)" */
+    uint64_t file = hash_bytes(HASH_START, mapping->path, length) ^ mapping->inode;
     for (size_t i = 0; i < min_u64(seen_count, REMEMBERED_FILES); i++)
         if (seen_files[i] == file)
             return false;
@@ -94,6 +98,7 @@ static bool is_first_upload(const struct mapping *mapping)
 
 static struct alias *map_alias(const struct mapping *mapping, uint64_t *source, size_t bytes)
 {
+    INVARIANT(mapping->start <= *source && *source + bytes <= mapping->end);
     struct alias *alias = reaper_reserve(mapping->file_offset + mapping->end - mapping->start);
     if (!alias)
         return NULL;
@@ -105,7 +110,7 @@ static struct alias *map_alias(const struct mapping *mapping, uint64_t *source, 
         address = MAP_FAILED;
     }
     if (address == MAP_FAILED) {
-        reaper_cancel(alias);
+        reaper_release(alias);
         return NULL;
     }
     alias->original = original;
@@ -126,9 +131,9 @@ struct alias *alias_open(uint64_t *source, size_t bytes)
     if (!is_supported)
         return NULL;
     misses = 0;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct alias *alias = is_first_upload(&mapping) ? map_alias(&mapping, source, bytes) : NULL;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return alias;
 }
 

@@ -1,4 +1,4 @@
-/* Asks the kernel which mapping an address lies in. */
+/* Asks the kernel which mapping an address lies in. Runs on the thread that uploads; no lock. */
 #ifndef FEEDSHIM_COPY_BATCHES_PROC_MAPS_H
 #define FEEDSHIM_COPY_BATCHES_PROC_MAPS_H
 
@@ -19,7 +19,7 @@ struct mapping {
  * millisecond, and does so only if `may_be_slow`. False also for a path that does not fit. */
 bool proc_maps_find(uint64_t address, bool may_be_slow, struct mapping *mapping);
 
-/* Whether the kernel has turned out to lack the quick way. */
+/* Whether the kernel has turned out to lack the PROCMAP_QUERY ioctl of Linux 6.11. */
 bool proc_maps_is_slow(void);
 
 #endif

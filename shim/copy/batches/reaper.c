@@ -6,11 +6,11 @@
 #include <sys/statvfs.h>
 
 #include "common/clock.h"
+#include "common/lock.h"
+#include "common/numbers.h"
 #include "common/thread.h"
-#include "copy/workers/layout.h"
 
-/* Tearing a batch down takes about as long as a fast training step: one thread would fall behind.
- */
+/* Unmapping a batch takes about as long as a fast training step, so one thread would lag. */
 #define REAPERS 3
 #define MAX_ALIASES 8
 #define MAX_HELD_BYTES (2048 * MIB)
@@ -19,14 +19,14 @@
 #define POLL_NS (4 * NS_PER_MS)
 #define CLEAR_STEP (4 * MIB)
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
+static struct lock lock = LOCK_INITIALIZER(LOCK_REAPER);
 static pthread_cond_t handed_over = PTHREAD_COND_INITIALIZER;
 static struct alias aliases[MAX_ALIASES];
 static size_t held_bytes;
-static bool has_watcher;
+static bool has_poller;
 
 /* The bytes that may be held: none once /dev/shm is half full. */
-static size_t allowance(void)
+static size_t held_bytes_limit(void)
 {
     struct statvfs shm;
     if (statvfs("/dev/shm", &shm) != 0 || shm.f_bavail < shm.f_blocks / 2)
@@ -34,8 +34,9 @@ static size_t allowance(void)
     return min_u64(shm.f_blocks / MAX_HELD_SHARE * shm.f_frsize, MAX_HELD_BYTES);
 }
 
-/* Its address is unmapped, or holds a later batch. A wrong guess costs only time. */
-static bool program_has_let_go(const struct alias *alias)
+/* Whether the program's own mapping of the batch is gone: its address is unmapped, or holds a later
+ * batch. A wrong guess costs only time. */
+static bool program_has_unmapped(const struct alias *alias)
 {
     for (const struct alias *other = aliases; other < aliases + MAX_ALIASES; other++)
         if (other->state == ALIAS_HELD && other->held_since_ns > alias->held_since_ns &&
@@ -47,40 +48,41 @@ static bool program_has_let_go(const struct alias *alias)
 
 static struct alias *find_due(bool *holds_any)
 {
+    INVARIANT(lock_is_held(LOCK_REAPER));
     *holds_any = false;
     for (struct alias *alias = aliases; alias < aliases + MAX_ALIASES; alias++) {
         if (alias->state != ALIAS_HELD)
             continue;
         *holds_any = true;
-        if (clock_now_ns() - alias->held_since_ns > MAX_HOLD_NS || held_bytes > allowance() ||
-            program_has_let_go(alias))
+        if (clock_now_ns() - alias->held_since_ns > MAX_HOLD_NS ||
+            held_bytes > held_bytes_limit() || program_has_unmapped(alias))
             return alias;
     }
     return NULL;
 }
 
-/* One thread polls; the others sleep until it has found work. */
+/* Returns the next alias to unmap. One thread polls; the others sleep until it has found one. */
 static struct alias *await_due(void)
 {
-    pthread_mutex_lock(&lock);
-    while (has_watcher)
-        pthread_cond_wait(&handed_over, &lock);
-    has_watcher = true;
+    lock_take(&lock);
+    while (has_poller)
+        pthread_cond_wait(&handed_over, &lock.mutex);
+    has_poller = true;
     struct alias *alias;
     bool holds_any;
     while (!(alias = find_due(&holds_any))) {
         if (holds_any) {
-            pthread_mutex_unlock(&lock);
+            lock_release(&lock);
             nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
-            pthread_mutex_lock(&lock);
+            lock_take(&lock);
         } else {
-            pthread_cond_wait(&handed_over, &lock);
+            pthread_cond_wait(&handed_over, &lock.mutex);
         }
     }
     alias->state = ALIAS_IN_USE;
-    has_watcher = false;
+    has_poller = false;
     pthread_cond_signal(&handed_over);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return alias;
 }
 
@@ -94,7 +96,7 @@ static void *reap(void *unused)
         for (size_t done = 0; done < alias->bytes; done += CLEAR_STEP)
             madvise(alias->address + done, min_u64(CLEAR_STEP, alias->bytes - done), MADV_DONTNEED);
         munmap(alias->address, alias->bytes);
-        reaper_cancel(alias);
+        reaper_release(alias);
     }
     return NULL;
 }
@@ -109,9 +111,9 @@ bool reaper_start(void)
 
 struct alias *reaper_reserve(size_t file_bytes)
 {
-    size_t allowed = allowance();
+    size_t allowed = held_bytes_limit();
     struct alias *reserved = NULL;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (size_t i = 0; i < MAX_ALIASES && !reserved && held_bytes + file_bytes <= allowed; i++)
         if (aliases[i].state == ALIAS_FREE)
             reserved = &aliases[i];
@@ -119,23 +121,25 @@ struct alias *reaper_reserve(size_t file_bytes)
         *reserved = (struct alias){.state = ALIAS_IN_USE, .file_bytes = file_bytes};
         held_bytes += file_bytes;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return reserved;
 }
 
-void reaper_cancel(struct alias *alias)
+void reaper_release(struct alias *alias)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
+    INVARIANT(alias->state == ALIAS_IN_USE && held_bytes >= alias->file_bytes);
     held_bytes -= alias->file_bytes;
     alias->state = ALIAS_FREE;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void reaper_hand_over(struct alias *alias)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
+    INVARIANT(alias->state == ALIAS_IN_USE && alias->address);
     alias->state = ALIAS_HELD;
     alias->held_since_ns = clock_now_ns();
     pthread_cond_broadcast(&handed_over);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }

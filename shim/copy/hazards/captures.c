@@ -1,9 +1,9 @@
 #include "copy/hazards/captures.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "common/hot.h"
+#include "common/lock.h"
 #include "common/thread.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
@@ -13,20 +13,22 @@
 #define MAX_HOLDS 128
 
 HOT_DATA static atomic_uint open_count;
-/* By context, since a holder may be waiting for a kernel that waits for another GPU's thread. The
- * last entry is shared by those that find no other. */
+/* How many threads are between captures_hold_off and captures_allow. Counted by context: one count
+ * for the process could deadlock, since a holder may be waiting for a kernel that in turn waits for
+ * the thread that is opening a capture on another GPU. Contexts that find no free entry share the
+ * last. */
 static struct hold {
     _Atomic(CUcontext) context;
     atomic_uint holders;
 } holds[MAX_HOLDS];
 
-/* Where each capture began. One that finds no place here may stay counted for good: slow, not
- * wrong. */
+/* The stream on which each open capture began. A capture that finds no free entry counts as open
+ * for ever, which costs speed but is safe. */
 static struct origin {
     uint64_t stream; /* 0: free */
     CUcontext context;
 } origins[MAX_ORIGINS];
-static pthread_mutex_t origins_lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
+static struct lock origins_lock = LOCK_INITIALIZER(LOCK_CAPTURE_ORIGINS);
 
 HOT bool captures_any(void)
 {
@@ -48,7 +50,10 @@ static atomic_uint *holders_of(CUcontext context)
 
 bool captures_hold_off(CUcontext context)
 {
+    /* This and captures_opening each raise their own count before they read the other's, so at
+     * least one of two racing threads sees the other. */
     (*holders_of(context))++;
+    lock_note_taken(LOCK_CAPTURE_HOLD);
     if (open_count == 0)
         return true;
     captures_allow(context);
@@ -57,6 +62,8 @@ bool captures_hold_off(CUcontext context)
 
 void captures_allow(CUcontext context)
 {
+    INVARIANT(*holders_of(context) > 0);
+    lock_note_released(LOCK_CAPTURE_HOLD);
     (*holders_of(context))--;
 }
 
@@ -65,6 +72,7 @@ void captures_opening(CUstream stream)
     CUcontext context = NULL;
     bool is_known = driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS ||
                     driver.cuCtxGetCurrent(&context) == CUDA_SUCCESS;
+    lock_check_order(LOCK_CAPTURE_HOLD);
     stats_pause();
     open_count++;
     while (is_known && context && *holders_of(context) > 0)
@@ -74,6 +82,7 @@ void captures_opening(CUstream stream)
 void captures_close(unsigned count)
 {
     for (; count > 0; count--) {
+        INVARIANT(open_count > 0);
         open_count--;
         stats_resume();
     }
@@ -87,14 +96,14 @@ void captures_opened(CUstream stream, bool succeeded)
     }
     struct origin origin = {.stream = own_calls_stream_key(stream)};
     driver.cuCtxGetCurrent(&origin.context);
-    pthread_mutex_lock(&origins_lock);
+    lock_take(&origins_lock);
     for (size_t i = 0; i < MAX_ORIGINS; i++) {
         if (!origins[i].stream) {
             origins[i] = origin;
             break;
         }
     }
-    pthread_mutex_unlock(&origins_lock);
+    lock_release(&origins_lock);
 }
 
 unsigned captures_forget_stream(CUstream stream)
@@ -103,28 +112,28 @@ unsigned captures_forget_stream(CUstream stream)
         return 0;
     uint64_t key = own_calls_stream_key(stream);
     unsigned count = 0;
-    pthread_mutex_lock(&origins_lock);
+    lock_take(&origins_lock);
     for (size_t i = 0; i < MAX_ORIGINS && !count; i++) {
         if (origins[i].stream == key) {
             origins[i].stream = 0;
             count++;
         }
     }
-    pthread_mutex_unlock(&origins_lock);
+    lock_release(&origins_lock);
     return count;
 }
 
 unsigned captures_forget_context(CUcontext context)
 {
     unsigned count = 0;
-    pthread_mutex_lock(&origins_lock);
+    lock_take(&origins_lock);
     for (size_t i = 0; i < MAX_ORIGINS; i++) {
         if (origins[i].stream && origins[i].context == context) {
             origins[i].stream = 0;
             count++;
         }
     }
-    pthread_mutex_unlock(&origins_lock);
+    lock_release(&origins_lock);
     return count;
 }
 

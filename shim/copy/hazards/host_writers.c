@@ -1,8 +1,8 @@
 #include "copy/hazards/host_writers.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/lock.h"
 #include "copy/hazards/captures.h"
 #include "copy/hazards/flags.h"
 #include "driver/driver.h"
@@ -10,19 +10,19 @@
 
 #define MAX_MARKERS 256
 
-/* An event behind the latest such work of one stream. */
+/* An event recorded after a stream's latest host writer: once it completes, so have they all. */
 static struct marker {
     CUcontext context; /* NULL: free */
     CUevent event;
-    uint64_t stream; /* 0 once the stream is destroyed: its handle may be reused */
-    unsigned recorders;
+    uint64_t stream;    /* 0 once the stream is destroyed: its handle may be reused */
+    unsigned recorders; /* threads in cuEventRecord on this event */
     bool is_pending;
 } markers[MAX_MARKERS];
 static size_t marker_count;
 
-/* Recording can block behind a full queue, so it is never done under this lock. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_uint being_queued;
+/* Guards the markers. Never held across cuEventRecord, which blocks while a stream is full. */
+static struct lock lock = LOCK_INITIALIZER(LOCK_HOST_WRITERS);
+static atomic_uint being_queued; /* calls between host_writers_begin and _end */
 static atomic_bool has_lost_track;
 static atomic_bool has_signal_memory;
 
@@ -33,6 +33,7 @@ void host_writers_lose_track(void)
 
 static bool is_unfinished(struct marker *marker)
 {
+    INVARIANT(lock_is_held(LOCK_HOST_WRITERS));
     if (marker->recorders > 0)
         return true;
     if (marker->is_pending && driver.cuEventQuery(marker->event) == CUDA_SUCCESS)
@@ -40,6 +41,7 @@ static bool is_unfinished(struct marker *marker)
     return marker->is_pending;
 }
 
+/* The stream's own marker, else a finished one of the context, else a new one; NULL if none. */
 static struct marker *find_marker(CUcontext context, uint64_t stream)
 {
     for (size_t i = 0; i < marker_count; i++)
@@ -63,21 +65,22 @@ static struct marker *find_marker(CUcontext context, uint64_t stream)
 static bool record_marker(CUcontext context, CUstream stream)
 {
     uint64_t key = own_calls_stream_key(stream);
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct marker *marker = find_marker(context, key);
     if (marker) {
         marker->stream = key;
         marker->is_pending = true;
         marker->recorders++;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     if (!marker)
         return false;
 
     CUresult result = driver.cuEventRecord(marker->event, stream);
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
+    INVARIANT(marker->recorders > 0 && marker->context == context);
     marker->recorders--;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return result == CUDA_SUCCESS;
 }
 
@@ -107,6 +110,7 @@ void host_writers_begin(void)
 
 void host_writers_end(CUstream stream, bool was_queued)
 {
+    INVARIANT(being_queued > 0);
     if (was_queued && !has_lost_track && (!flags_may_stage() || !mark(stream)))
         host_writers_lose_track();
     being_queued--;
@@ -117,11 +121,11 @@ bool host_writers_pending(CUcontext context)
     if (being_queued > 0 || has_lost_track)
         return true;
     bool pending = false;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (size_t i = 0; i < marker_count; i++)
         pending |=
             markers[i].context == context ? is_unfinished(&markers[i]) : markers[i].is_pending;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return pending;
 }
 
@@ -137,16 +141,16 @@ bool host_writers_may_await_host(void)
 
 void host_writers_stream_dropped(CUstream stream)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (size_t i = 0; i < marker_count; i++)
         if (markers[i].stream == (uintptr_t)stream)
             markers[i].stream = 0;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void host_writers_context_dropped(CUcontext context, bool may_call_driver)
 {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (size_t i = 0; i < marker_count; i++) {
         struct marker *marker = &markers[i];
         if (marker->context != context || marker->recorders > 0)
@@ -155,5 +159,5 @@ void host_writers_context_dropped(CUcontext context, bool may_call_driver)
             driver.cuEventDestroy_v2(marker->event);
         *marker = (struct marker){0};
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }

@@ -1,10 +1,12 @@
-/* Address ranges that the driver cannot be asked about: it answers only for single addresses. */
+/* Sets of address ranges, to tell whether any part of a buffer is pinned or imported: the driver
+ * answers that only for single addresses. Runs on the program's threads. Each set has a lock of
+ * rank LOCK_RANGES, under which no driver call is made. */
 #ifndef FEEDSHIM_COPY_HAZARDS_RANGES_H
 #define FEEDSHIM_COPY_HAZARDS_RANGES_H
 
-#include "driver/types.h"
-
 #include <stdbool.h>
+
+#include "driver/types.h"
 
 extern struct ranges pinned_ranges;   /* the program's pinned and registered host memory */
 extern struct ranges imported_ranges; /* device memory opened from another process */

@@ -5,7 +5,8 @@
 
 #include "common/clock.h"
 
-/* Where several crews share the CPUs, their workers are shuffled by every copy. */
+/* The least time between a worker's moves. Where the workers of several GPUs or processes share the
+ * CPUs, every copy shuffles them again, so moving each time would gain nothing. */
 #define MOVE_PERIOD_NS (20 * NS_PER_MS)
 
 static int current_cpu(void)
@@ -24,7 +25,8 @@ struct affinity affinity_init(struct placement *placement)
     return (struct affinity){.placement = placement, .avoided_cpu = -1, .cpu = -1};
 }
 
-/* A mask that the whole process was given may happen to be the one that this worker chose. */
+/* Adopts a mask that was set from outside: one that differs from the worker's own choice, or that
+ * equals the main thread's, since the whole process may be given that very choice. */
 static bool read_allowed(struct affinity *affinity)
 {
     cpu_set_t cpus;

@@ -1,4 +1,5 @@
-/* Where the bytes of a linear, 2D or 3D copy lie. Offsets count them as if they were packed. */
+/* Where the bytes of a linear, 2D or 3D copy lie. An offset counts them as if the rows had no
+ * padding. Pure functions, for any thread. */
 #ifndef FEEDSHIM_COPY_WORKERS_LAYOUT_H
 #define FEEDSHIM_COPY_WORKERS_LAYOUT_H
 

@@ -1,4 +1,5 @@
-/* The host's share of a copy: plain bytes, with the best instructions that this CPU has. */
+/* Forms of memcpy for filling and draining the pinned ring, chosen by what the CPU supports. They
+ * run on the workers and their leader, and have no state or lock. */
 #ifndef FEEDSHIM_COPY_WORKERS_MEMCPY_H
 #define FEEDSHIM_COPY_WORKERS_MEMCPY_H
 

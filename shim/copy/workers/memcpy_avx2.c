@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "common/numbers.h"
+
 #define LINE 64
 /* The hardware prefetcher stops at the end of each page. */
 #define PREFETCH_DISTANCE 4096
@@ -13,7 +15,7 @@
 __attribute__((target("avx2"))) void memcpy_avx2(char *to, const char *from, size_t bytes)
 {
     size_t head = -(uintptr_t)to % LINE;
-    size_t done = head < bytes ? head : bytes;
+    size_t done = min_u64(head, bytes);
     memcpy(to, from, done);
     for (; bytes - done >= LINE; done += LINE) {
         if (bytes - done > PREFETCH_DISTANCE) {

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/invariant.h"
 #include "common/thread.h"
-#include "driver/own_calls.h"
 
 #define SPIN_NS (100 * NS_PER_US)
 
@@ -14,6 +14,7 @@ static void copy_item(const struct job *job, size_t item)
 {
     char *slot = job->ring + item % job->slots * job->item_size;
     size_t begin = item * job->item_size;
+    INVARIANT(begin < job->bytes);
     size_t bytes = min_u64(job->item_size, job->bytes - begin);
     for (size_t done = 0; done < bytes;) {
         size_t offset = job->start + begin + done;
@@ -28,7 +29,8 @@ static void copy_item(const struct job *job, size_t item)
     memcpy_fence();
 }
 
-/* `last_job` is a worker's note of the job that it last took part in; NULL for the leader. */
+/* Claims and copies one open item, if there is one. `last_job` holds the first ticket of the last
+ * job that this worker took part in; it is NULL for the leader. */
 static bool copy_next(struct workers *workers, uint64_t *last_job)
 {
     uint_fast64_t ticket = workers->next_ticket;
@@ -60,19 +62,20 @@ static void wake_some(struct workers *workers)
     int missing = (int)workers->job.helpers - (workers->size - sleepers);
     if (missing <= 0 || sleepers <= 0)
         return;
-    workers->bell++;
-    long woken = syscall(SYS_futex, &workers->bell, FUTEX_WAKE_PRIVATE, missing, NULL, NULL, 0);
+    workers->wake_count++;
+    long woken =
+        syscall(SYS_futex, &workers->wake_count, FUTEX_WAKE_PRIVATE, missing, NULL, NULL, 0);
+    /* Counted here and not by the woken, so that the next call does not wake more meanwhile. */
     if (woken > 0)
-        workers->sleepers -=
-            (int)woken; /* on their behalf, so as not to wake more while they get up */
+        workers->sleepers -= (int)woken;
 }
 
 static void sleep_until_woken(struct workers *workers)
 {
-    unsigned bell = workers->bell;
+    unsigned seen = workers->wake_count;
     workers->sleepers++;
     if (workers->next_ticket < workers->open_tickets ||
-        syscall(SYS_futex, &workers->bell, FUTEX_WAIT_PRIVATE, bell, NULL, NULL, 0) != 0)
+        syscall(SYS_futex, &workers->wake_count, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0) != 0)
         workers->sleepers--;
 }
 
@@ -110,15 +113,17 @@ unsigned workers_start(struct workers *workers, unsigned count, const cpu_set_t 
     workers->is_confined = cpus != NULL;
     if (cpus)
         workers->cpus = *cpus;
-    unsigned hired = 0;
-    while (hired < count && thread_start("feedshim-copy", work, workers))
-        hired++;
-    workers->size = (int)hired;
-    return hired;
+    unsigned started = 0;
+    while (started < count && thread_start("feedshim-copy", work, workers))
+        started++;
+    workers->size = (int)started;
+    return started;
 }
 
 void workers_begin(struct workers *workers, const struct job *job)
 {
+    INVARIANT(workers->next_ticket == workers->open_tickets); /* the last job has ended */
+    INVARIANT(job->item_size > 0 && job->slots > 0 && job->slots <= WORKERS_MAX_SLOTS);
     workers->job = *job;
     workers->first_ticket = workers->next_ticket;
     workers->joined = 0;
@@ -127,6 +132,7 @@ void workers_begin(struct workers *workers, const struct job *job)
 
 void workers_open(struct workers *workers, size_t count)
 {
+    INVARIANT(workers->first_ticket + count >= workers->open_tickets);
     workers->open_tickets = workers->first_ticket + count;
     wake_some(workers);
 }

@@ -1,8 +1,12 @@
-/* The worker threads of one GPU. They only copy bytes between the program's memory and a ring.
+/* The worker threads (feedshim-copy) of one GPU. They only copy bytes between the program's memory
+ * and a ring of pinned memory, and make no CUDA call.
  *
- * A job is a row of items; item i uses slot i % slots. One leader, the thread that holds the GPU's
- * pool, opens items in order; anyone may claim an open one. The leader outlasts every claim, so a
- * worker reads the job only while it holds one. */
+ * A job is the host's part of one copy, cut into equal items; item i uses slot i % slots of the
+ * ring. The leader is the program's thread that holds the GPU's pinned pool. It opens items in
+ * order, and it or any worker claims an open one by taking the next ticket.
+ *
+ * There is no lock. workers_end waits for every claimed item, so the job cannot change under a
+ * worker that holds a claim, and a worker reads it at no other time. */
 #ifndef FEEDSHIM_COPY_WORKERS_WORKERS_H
 #define FEEDSHIM_COPY_WORKERS_WORKERS_H
 
@@ -32,15 +36,16 @@ struct job {
 
 struct workers {
     struct job job;
-    /* Tickets run on from job to job, so a slow worker can never claim with a stale one. */
+    /* Item i has ticket first_ticket + i. Tickets keep counting from job to job, so a slow worker
+     * can never claim an item with a ticket that it read during an earlier job. */
     uint64_t first_ticket;
     alignas(CACHE_LINE) atomic_uint_fast64_t next_ticket;
-    atomic_uint_fast64_t open_tickets;
-    alignas(CACHE_LINE) atomic_uint bell; /* a futex */
+    atomic_uint_fast64_t open_tickets;          /* those below it may be claimed */
+    alignas(CACHE_LINE) atomic_uint wake_count; /* the futex on which workers sleep */
     atomic_int sleepers;
     atomic_uint joined; /* workers that have claimed an item of this job */
-    int size;
-    bool is_confined;
+    int size;           /* the number of workers */
+    bool is_confined;   /* to `cpus` */
     cpu_set_t cpus;
     struct placement placement;
     alignas(CACHE_LINE) atomic_uint_fast64_t finished[WORKERS_MAX_SLOTS]; /* ticket + 1, by slot */

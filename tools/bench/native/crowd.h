@@ -1,4 +1,5 @@
-/* The company that the benchmark runs in: its CPUs, busy neighbours, and copies of itself. */
+/* The load that the benchmark runs under: its CPUs, busy neighbours, and copies of itself. Each
+ * such copy is a process, called a member. */
 #ifndef FEEDSHIM_BENCH_CROWD_H
 #define FEEDSHIM_BENCH_CROWD_H
 

@@ -19,12 +19,12 @@ void tally_print_header(bool gpu_occupied);
 
 void tally_add(enum variant variant, double seconds);
 
-/* Brackets `operations` operations, to charge them the CPU time of all the process's threads. */
+/* Call around `operations` operations, to charge them the CPU time of all the process's threads. */
 uint64_t tally_cpu_begin(void);
 void tally_cpu_end(enum variant variant, uint64_t begin, unsigned operations);
 
 /* Stock and feedshim have each had a turn. All processes call this, and all learn whether the two
- * are still too close to call, with time and room for more. */
+ * are still too close to call, with time and space for more samples. */
 bool tally_end_round(void);
 
 void tally_wrong_bytes(enum variant variant);
