@@ -27,48 +27,28 @@ static void write_line(const char *prefix, const char *message)
     safe_write_stderr(line, length + 1);
 }
 
-static void write_formatted(const char *prefix, const char *format, va_list arguments)
+void log_at(enum log_level level, const char *format, ...)
 {
-    int saved_errno = errno;
-    char message[LINE_SIZE];
-    if (vsnprintf(message, sizeof message, format, arguments) >= 0)
-        write_line(prefix, message);
-    errno = saved_errno;
-}
-
-void log_warn(const char *format, ...)
-{
-    if (threshold < LOG_LEVEL_WARN)
+    static const char *const prefixes[] = {
+        [LOG_LEVEL_WARN] = "feedshim: warning: ",
+        [LOG_LEVEL_INFO] = "feedshim: ",
+        [LOG_LEVEL_DEBUG] = "feedshim: debug: ",
+    };
+    if (threshold < level)
         return;
-    unsigned long long earlier = threshold == LOG_LEVEL_DEBUG ? 0 : warnings++;
+    bool is_capped = level == LOG_LEVEL_WARN && threshold != LOG_LEVEL_DEBUG;
+    unsigned long long earlier = is_capped ? warnings++ : 0;
     if (earlier == LOG_WARNING_CAP)
-        write_line("feedshim: warning: ",
-                   "further warnings are hidden; FEEDSHIM_LOG=debug shows all");
+        write_line(prefixes[level], "further warnings are hidden; FEEDSHIM_LOG=debug shows all");
     if (earlier >= LOG_WARNING_CAP)
         return;
 
+    int saved_errno = errno;
+    char message[LINE_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    write_formatted("feedshim: warning: ", format, arguments);
+    if (vsnprintf(message, sizeof message, format, arguments) >= 0)
+        write_line(prefixes[level], message);
     va_end(arguments);
-}
-
-void log_info(const char *format, ...)
-{
-    if (threshold < LOG_LEVEL_INFO)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    write_formatted("feedshim: ", format, arguments);
-    va_end(arguments);
-}
-
-void log_debug(const char *format, ...)
-{
-    if (threshold < LOG_LEVEL_DEBUG)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    write_formatted("feedshim: debug: ", format, arguments);
-    va_end(arguments);
+    errno = saved_errno;
 }
