@@ -22,7 +22,8 @@
 /* One stall must not outweigh many good copies. */
 #define OUTLIER_RATIO 2.0
 /* Where all cores are busy, a descheduled worker costs a time slice. Such stalls are subtracted
- * from the time that staging has saved. Two more than that covers stop it for REST_COPIES copies.
+ * from the time that staging has saved. Once they exceed it by more than MAX_STALL_NS, the
+ * driver makes the next REST_COPIES copies.
  */
 #define STALL_RATIO 4.0
 #define MAX_STALL_NS 5e6
