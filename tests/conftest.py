@@ -4,8 +4,10 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,8 @@ def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use the real driver, not the fake one")
     parser.addoption("--release", action="store_true", help="the build is one of `make release`")
     parser.addoption("--sysroot", type=Path, help="run programs under this folder's C library")
+    parser.addoption("--torch-python", help="the interpreter for tests that need PyTorch")
+    parser.addoption("--frameworks-python", help="the same, for the Trainer and Lightning")
 
 
 def pytest_configure():
@@ -64,6 +68,35 @@ def build(pytestconfig):
 @pytest.fixture(scope="session")
 def on_gpu(pytestconfig):
     return pytestconfig.getoption("--gpu")
+
+
+def find_python(chosen, option, candidates, modules):
+    """The interpreter that `option` has chosen, or else the first candidate with the modules."""
+    probe = "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))"
+    for python in filter(None, map(shutil.which, [chosen] if chosen else candidates)):
+        if subprocess.run([python, "-I", "-c", probe, *modules], check=False).returncode == 0:
+            return Path(python).absolute()  # not resolved: a virtual environment's is a link
+    needed = ", ".join(modules)
+    if chosen:
+        pytest.fail(f"{option}={chosen} is not a Python with {needed}", pytrace=False)
+    pytest.skip(f"no Python with {needed}: run `make deps`, or name one with {option}")
+
+
+@pytest.fixture(scope="session")
+def torch_python(pytestconfig, on_gpu):
+    """An interpreter with PyTorch and NumPy. That of `make deps` has h5py and Pillow too."""
+    installed = [] if on_gpu else [ROOT / ".deps/torch-usual/bin/python"]
+    chosen = pytestconfig.getoption("--torch-python")
+    return find_python(chosen, "--torch-python", [*installed, sys.executable], ["torch", "numpy"])
+
+
+@pytest.fixture(scope="session")
+def frameworks_python(pytestconfig, request):
+    """An interpreter that also has torchvision, the Hugging Face Trainer and Lightning."""
+    chosen = pytestconfig.getoption("--frameworks-python")
+    candidates = [] if chosen else [request.getfixturevalue("torch_python")]
+    modules = ["torch", "torchvision", "transformers", "accelerate", "lightning"]
+    return find_python(chosen, "--frameworks-python", candidates, modules)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs what is missing for the demo ("demo"), the tests ("test") or all of .ci/run ("ci").
 # System packages come from apt. Without root or sudo, the two libraries are unpacked into .deps/
-# instead. Python packages that $PYTHON lacks go into .venv/.
+# instead. Python packages that $PYTHON lacks go into .venv/, and PyTorch into .deps/.
 set -eu
 cd "$(dirname "$0")/../.."
 
@@ -160,4 +160,9 @@ install_python() {
 }
 
 install_system
-[ "$level" = demo ] || install_python
+[ "$level" != demo ] || exit 0
+install_python
+PYTHON=$PYTHON tools/deps/pytorch.sh || {
+    [ "$level" != ci ] || fail "PyTorch could not be installed"
+    echo "make deps: PyTorch could not be installed, so the tests that need it will be skipped"
+}

@@ -1,0 +1,41 @@
+#!/bin/sh
+# pytorch.sh [usual|oldest|newest]: installs a PyTorch for the tests, in a folder of .deps/.
+# "usual" comes with the Hugging Face Trainer and Lightning. conda-forge's CPU builds are preferred:
+# PyPI's bring several GB of CUDA libraries. Only "usual" can come from there.
+set -eu
+cd "$(dirname "$0")/../.."
+
+PYTHON=${PYTHON:-python3}
+kind=${1:-usual}
+prefix=$PWD/.deps/torch-$kind
+case $kind in
+usual) set -- pytorch-cpu nomkl torchvision transformers accelerate lightning ;;
+oldest) set -- 'python=3.9' 'pytorch-cpu=2.0' 'numpy<2' ;;
+newest) set -- 'python>=3.14' pytorch-cpu nomkl ;;
+*) echo "pytorch.sh: '$kind' is not one of usual, oldest and newest" >&2 && exit 2 ;;
+esac
+
+has_everything() {
+    "$PYTHON" -I -c 'import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))' \
+        torch torchvision numpy h5py PIL transformers accelerate lightning
+}
+
+if [ -e "$prefix/.complete" ] || { [ "$kind" = usual ] && has_everything; }; then
+    exit 0
+fi
+
+echo "make deps: installing PyTorch into .deps/torch-$kind/"
+rm -rf "$prefix" # what an interrupted run left
+mkdir -p .deps
+if installer=$(command -v micromamba || command -v mamba || command -v conda); then
+    "$installer" create --yes --quiet --prefix "$prefix" --override-channels \
+        --channel conda-forge "$@" numpy h5py pillow
+elif [ "$kind" = usual ]; then
+    "$PYTHON" -m venv "$prefix"
+    "$prefix/bin/python" -m pip install -q --disable-pip-version-check \
+        torch torchvision numpy h5py pillow transformers accelerate lightning
+else
+    echo "pytorch.sh: the $kind PyTorch needs micromamba, mamba or conda" >&2
+    exit 1
+fi
+touch "$prefix/.complete"
