@@ -36,6 +36,7 @@ enum lock_rank {
     LOCK_CLASSIFY,
     LOCK_SITES,
     LOCK_ALLOCATIONS,
+    LOCK_LOADERS,
 
     /* shim/python */
     LOCK_INTERPRETER,

@@ -4,6 +4,7 @@
 #include "stats/records/allocations.h"
 #include "stats/records/counters.h"
 #include "stats/records/devices.h"
+#include "stats/records/loaders.h"
 #include "stats/records/process.h"
 #include "stats/records/threads.h"
 #include "stats/sampler/classify.h"
@@ -16,7 +17,8 @@ bool snapshot_take(struct report *report, bool complete)
     counters_fill(report);
     threads_fill(report);
     allocations_fill(report);
-    if (!report->launches && !report_all_allocations(report).count &&
+    loaders_fill(report);
+    if (!report->launches && !report->loader_count && !report_all_allocations(report).count &&
         !report_all_copies(&report->directions[DIRECTION_UPLOAD]).count &&
         !report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count)
         return false;

@@ -57,6 +57,12 @@ static void put_value(struct strbuf *out, const struct report *report, const str
     case FIELD_WHERE:
         strbuf_json_string(out, value);
         break;
+    case FIELD_REASON:
+        if (*(const char *)value)
+            strbuf_json_string(out, value);
+        else
+            strbuf_put(out, "null");
+        break;
     case FIELD_BINS:
         strbuf_put(out, "[");
         for (size_t i = 0; i < report_bins_used(report); i++) {

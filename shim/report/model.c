@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/hot.h"
 #include "common/numbers.h"
+#include "common/top_k.h"
 
 void report_init(struct report *report, const struct options *options)
 {
@@ -153,4 +154,26 @@ struct report_allocations report_all_allocations(const struct report *report)
         REPORT_ALLOCATIONS_FIELDS(ADD_MEMBER)
     }
     return sum;
+}
+
+void report_add_function(struct report_loader *loader, const struct report_function *function)
+{
+    struct report_function sum = *function;
+    size_t kept = 0;
+    for (size_t i = 0; i < loader->function_count; i++)
+        if (strcmp(loader->functions[i].name, sum.name) == 0)
+            sum.samples += loader->functions[i].samples;
+        else
+            loader->functions[kept++] = loader->functions[i];
+    loader->function_count = top_k_insert(loader->functions, kept, REPORT_FUNCTIONS, &sum,
+                                          sizeof sum, offsetof(struct report_function, samples));
+}
+
+const struct report_loader *report_top_loader(const struct report *report)
+{
+    const struct report_loader *top = NULL;
+    for (size_t i = 0; i < report->loader_count; i++)
+        if (!top || report->loaders[i].wait_ns > top->wait_ns)
+            top = &report->loaders[i];
+    return top;
 }

@@ -22,6 +22,8 @@
 #define REPORT_DEVICES 16
 #define REPORT_GAPS 8
 #define REPORT_SITES 24
+#define REPORT_LOADERS 12
+#define REPORT_FUNCTIONS 4 /* of one loader */
 #define REPORT_BINS 128
 #define REPORT_NAME_SIZE 96
 #define REPORT_WHERE_SIZE 192
@@ -29,7 +31,7 @@
 
 /* Buffers of these sizes hold one process's report, with every list and name full. */
 #define REPORT_TEXT_SIZE 16384
-#define REPORT_JSON_SIZE 131072
+#define REPORT_JSON_SIZE 262144
 
 /* X(name, JSON key, text): what the thread that gives the GPU its work was doing while the GPU
  * sat idle. */
@@ -58,8 +60,8 @@ enum copy_class {
 
 /* Rows are X(kind, member, JSON key). The kind gives the C type, the JSON form and how reports
  * merge: COUNT and NS add up, LEVEL keeps the largest, FLAG stays true if true in all, OPTIONAL
- * and NAME stay only if all agree, and MODE is the first report's. Lists and the timeline are
- * merged by code of their own, in the command's job/merge.c. */
+ * and NAME stay only if all agree, REASON is the first there is, and MODE is the first report's.
+ * Lists and the timeline are merged by code of their own, in the command's job/merge.c. */
 typedef uint64_t report_COUNT;
 typedef uint64_t report_NS;
 typedef uint64_t report_LEVEL;
@@ -69,6 +71,7 @@ typedef enum cause report_CAUSE;
 typedef enum mode report_MODE;
 typedef char report_NAME[REPORT_NAME_SIZE]; /* any bytes, terminated */
 typedef char report_WHERE[REPORT_WHERE_SIZE];
+typedef char report_REASON[REPORT_WHERE_SIZE]; /* null in JSON if empty */
 #define REPORT_MEMBER(kind, member, key) report_##kind member;
 
 #define REPORT_TALLY_FIELDS(X)                                                                     \
@@ -156,6 +159,44 @@ struct report_site {
     REPORT_SITE_FIELDS(REPORT_MEMBER)
 };
 
+#define REPORT_FUNCTION_FIELDS(X)                                                                  \
+    X(NAME, name, "name") /* "Image.resize (Image.py)" */                                          \
+    X(COUNT, samples, "samples")
+struct report_function {
+    REPORT_FUNCTION_FIELDS(REPORT_MEMBER)
+};
+
+/* A PyTorch DataLoader, or several that look alike. shim/dataloader sets these by their keys. */
+#define REPORT_LOADER_FIELDS(X)                                                                    \
+    X(WHERE, where, "where")           /* the user's line that iterates over it */                 \
+    X(NAME, dataset, "dataset")        /* its class */                                             \
+    X(LEVEL, batch_size, "batch_size") /* 0: unknown */                                            \
+    X(FLAG, pin_memory, "pin_memory")                                                              \
+    X(FLAG, persistent_workers, "persistent_workers")                                              \
+    X(FLAG, iterable, "iterable")                                                                  \
+    X(LEVEL, workers, "workers") /* as the script asked */                                         \
+    X(LEVEL, workers_used, "workers_used")                                                         \
+    X(REASON, left_alone, "left_alone")                                                            \
+    X(COUNT, epochs, "epochs")                                                                     \
+    X(COUNT, batches, "batches")                                                                   \
+    X(NS, wait_ns, "wait_s")             /* the loop's, in iter() and next() */                    \
+    X(NS, start_wait_ns, "start_wait_s") /* of that, up to each epoch's first batch */             \
+    X(COUNT, fetches, "fetches")         /* in workers, as are the next four */                    \
+    X(NS, fetch_ns, "fetch_s")                                                                     \
+    X(NS, fetch_cpu_ns, "fetch_cpu_s")                                                             \
+    X(NS, fetch_no_core_ns, "fetch_no_core_s")     /* ready to run, with no core free */           \
+    X(COUNT, function_samples, "function_samples") /* the whole, of which `functions` is part */   \
+    X(NS, pin_ns, "pin_s")                         /* pinning the batches of workers */            \
+    X(COUNT, pinned_bytes, "pinned_bytes")         /* by the copy threads */                       \
+    X(COUNT, handed_over, "handed_over")           /* batches that came feedshim's way */          \
+    X(COUNT, blocks_made, "blocks_made")                                                           \
+    X(COUNT, blocks_reused, "blocks_reused")
+struct report_loader {
+    REPORT_LOADER_FIELDS(REPORT_MEMBER)
+    size_t function_count;
+    struct report_function functions[REPORT_FUNCTIONS]; /* most samples first */
+};
+
 /* As in struct options: REPORT_UNSET is auto. */
 #define REPORT_OPTIONS_FIELDS(X)                                                                   \
     X(OPTIONAL, pool_size, "pool_size")                                                            \
@@ -205,10 +246,11 @@ struct report {
     struct report_memory own_memory[OWN_MEMORY_COUNT];
     struct report_sync sync;
     struct report_timeline timeline;
-    size_t device_count, gap_count, site_count;
+    size_t device_count, gap_count, site_count, loader_count;
     struct report_device devices[REPORT_DEVICES];
     struct report_gap gaps[REPORT_GAPS];    /* the longest, longest first */
     struct report_site sites[REPORT_SITES]; /* the costliest, in any order */
+    struct report_loader loaders[REPORT_LOADERS];
 };
 
 /* An empty report of one process without a rank, with this mode and these options. */
@@ -225,6 +267,10 @@ bool report_is_python(const struct report *report);
 size_t report_bins_used(const struct report *report);
 /* The site with the most idle time for `cause`, or NULL. */
 const struct report_site *report_top_site(const struct report *report, enum cause cause);
+/* Adds the samples to those of the same name, and keeps the functions that have the most. */
+void report_add_function(struct report_loader *loader, const struct report_function *function);
+/* The loader that the loop waited for longest, or NULL. */
+const struct report_loader *report_top_loader(const struct report *report);
 /* Whether the line had called into a library that may wait for other ranks, going by its name. */
 bool report_site_is_collective(const struct report_site *site);
 /* Bytes per second, or 0 if nothing was timed. */

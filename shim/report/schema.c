@@ -86,6 +86,17 @@ TABLE(gap_fields, REPORT_GAP_FIELDS(ROW));
 #define RECORD struct report_site
 TABLE(site_fields, REPORT_SITE_FIELDS(ROW));
 #undef RECORD
+#define RECORD struct report_function
+TABLE(function_fields, REPORT_FUNCTION_FIELDS(ROW));
+#undef RECORD
+#define RECORD struct report_loader
+const struct field report_loader_fields[] = {
+    REPORT_LOADER_FIELDS(ROW)
+    LIST(functions, function_count, "functions", struct report_function, REPORT_FUNCTIONS,
+         function_fields)
+    {0},
+};
+#undef RECORD
 #define RECORD struct report_options
 TABLE(options_fields, REPORT_OPTIONS_FIELDS(ROW));
 #undef RECORD
@@ -134,6 +145,8 @@ const struct field report_fields[] = {
     LIST(devices, device_count, "devices", struct report_device, REPORT_DEVICES, device_fields)
     LIST(gaps, gap_count, "gaps", struct report_gap, REPORT_GAPS, gap_fields)
     LIST(sites, site_count, "sites", struct report_site, REPORT_SITES, site_fields)
+    LIST(loaders, loader_count, "loaders", struct report_loader, REPORT_LOADERS,
+         report_loader_fields)
     NESTED(directions[DIRECTION_UPLOAD], "uploads", direction_fields)
     NESTED(directions[DIRECTION_DOWNLOAD], "downloads", direction_fields)
     GROUP("engine", engine_fields)

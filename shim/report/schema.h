@@ -15,6 +15,7 @@ enum field_kind {
     FIELD_MODE,
     FIELD_NAME,
     FIELD_WHERE,
+    FIELD_REASON,
     FIELD_BINS,   /* an array of REPORT_BINS durations */
     FIELD_RECORD, /* an object of `fields` */
     FIELD_LIST,   /* an array of such objects */
@@ -32,6 +33,7 @@ struct field {
 };
 
 extern const struct field report_fields[];
+extern const struct field report_loader_fields[];
 
 extern const char *const report_cause_keys[CAUSE_COUNT + 1];
 extern const char *const report_cause_texts[CAUSE_COUNT + 1];

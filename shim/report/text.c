@@ -54,6 +54,30 @@ void section_advice(struct screen *screen, const struct judgement *judgement)
     }
 }
 
+void section_loader(struct screen *screen, const struct report *report)
+{
+    const struct report_loader *loader = report_top_loader(report);
+    if (!loader)
+        return;
+    screen_label(screen, "loader");
+    screen_item(screen, "%s", format_site(loader->where, SITE_BYTES).text);
+    screen_item(screen, "%s", format_counted(loader->workers, "worker").text);
+    screen_item(screen, "waited %s for %s %s", format_time(loader->wait_ns).text,
+                format_count(loader->batches).text, loader->batches == 1 ? "batch" : "batches");
+    screen_end_line(screen);
+    if (loader->workers_used > loader->workers) {
+        screen_pad(screen, SCREEN_INDENT);
+        screen_print(screen, "feedshim ran it with %s; to keep that, set num_workers=%" PRIu64,
+                     format_counted(loader->workers_used, "worker").text, loader->workers_used);
+        screen_end_line(screen);
+    }
+    if (loader->left_alone[0]) {
+        screen_label(screen, "");
+        screen_print(screen, "left alone: ");
+        screen_paragraph(screen, loader->left_alone, SCREEN_INDENT);
+    }
+}
+
 /* ASCII, so that it reads the same in every locale and in a scheduler's log. */
 void section_sparkline(struct screen *screen, const struct report *report, unsigned columns)
 {
@@ -323,6 +347,7 @@ size_t report_render_text(const struct report *report, bool colour, char *buffer
         print_gaps(&screen, report);
         print_devices(&screen, report);
     }
+    section_loader(&screen, report);
     section_copies(&screen, report);
     section_calls(&screen, report);
     print_run(&screen, report);

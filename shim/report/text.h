@@ -17,6 +17,8 @@ void section_advice(struct screen *screen, const struct judgement *judgement);
 /* The idle share over time: `columns` characters between two bars. */
 void section_sparkline(struct screen *screen, const struct report *report, unsigned columns);
 void section_causes(struct screen *screen, const struct report *report);
+/* The DataLoader that was waited for longest, and what feedshim did with it. */
+void section_loader(struct screen *screen, const struct report *report);
 void section_copies(struct screen *screen, const struct report *report);
 void section_calls(struct screen *screen, const struct report *report);
 

@@ -111,6 +111,8 @@ static bool decode_value(struct decoder *decoder, const json_t *json, const stru
         return decode_text(decoder, json, value, REPORT_NAME_SIZE);
     case FIELD_WHERE:
         return decode_text(decoder, json, value, REPORT_WHERE_SIZE);
+    case FIELD_REASON:
+        return json_is_null(json) || decode_text(decoder, json, value, REPORT_WHERE_SIZE);
     case FIELD_BINS:
         return decode_bins(decoder, json, value);
     case FIELD_RECORD:

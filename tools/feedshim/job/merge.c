@@ -40,6 +40,10 @@ static void merge_fields(const struct field *fields, char *total, const char *pa
             if (strcmp(into, from) != 0)
                 *(char *)into = '\0';
             break;
+        case FIELD_REASON:
+            if (!*(char *)into)
+                memcpy(into, from, sizeof(report_REASON));
+            break;
         case FIELD_RECORD:
             merge_fields(field->fields, into, from);
             break;
@@ -88,6 +92,35 @@ static void merge_gaps(struct report *total, const struct report *part)
     for (size_t i = 0; i < count; i++)
         total->gap_count = top_k_insert(total->gaps, total->gap_count, REPORT_GAPS, &gaps[i],
                                         sizeof *gaps, offsetof(struct report_gap, length_ns));
+}
+
+static bool is_same_loader(const struct report_loader *a, const struct report_loader *b)
+{
+    return strcmp(a->where, b->where) == 0 && strcmp(a->dataset, b->dataset) == 0 &&
+           a->workers == b->workers && a->batch_size == b->batch_size;
+}
+
+/* Two loaders of one process may look alike, so the nth of a kind goes with the nth. */
+static void merge_loaders(struct report *total, const struct report *part)
+{
+    bool is_taken[REPORT_LOADERS] = {0};
+    for (size_t i = 0; i < part->loader_count; i++) {
+        const struct report_loader *loader = &part->loaders[i];
+        size_t slot = 0;
+        while (slot < total->loader_count &&
+               (is_taken[slot] || !is_same_loader(&total->loaders[slot], loader)))
+            slot++;
+        if (slot == REPORT_LOADERS)
+            continue;
+        is_taken[slot] = true;
+        if (slot == total->loader_count) {
+            total->loaders[total->loader_count++] = *loader;
+            continue;
+        }
+        merge_fields(report_loader_fields, (char *)&total->loaders[slot], (const char *)loader);
+        for (size_t j = 0; j < loader->function_count; j++)
+            report_add_function(&total->loaders[slot], &loader->functions[j]);
+    }
 }
 
 static int place_order(const struct report_site *a, const struct report_site *b)
@@ -144,6 +177,7 @@ void job_merge(struct job *job)
     for (size_t i = 1; i < job->count; i++) {
         merge_fields(report_fields, (char *)total, (const char *)job->processes[i]);
         merge_gaps(total, job->processes[i]);
+        merge_loaders(total, job->processes[i]);
     }
     if (job->count > 1) {
         total->pid = 0;
@@ -156,6 +190,8 @@ void job_merge(struct job *job)
     *mean = *total;
     divide_fields(report_fields, (char *)mean, total->process_count);
     mean->process_count = total->process_count;
+    for (size_t i = 0; i < mean->loader_count; i++)
+        divide_fields(report_loader_fields, (char *)&mean->loaders[i], total->process_count);
     for (size_t i = 0; i < mean->site_count; i++) {
         mean->sites[i].idle_ns /= total->process_count;
         mean->sites[i].time_ns /= total->process_count;

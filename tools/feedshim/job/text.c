@@ -66,6 +66,7 @@ static void print_tail(struct screen *screen, const struct job *job)
 {
     if (verdict_of(&job->mean) != VERDICT_TOO_SHORT)
         section_causes(screen, &job->mean);
+    section_loader(screen, &job->mean);
     section_copies(screen, &job->total);
     section_calls(screen, &job->total);
 }

@@ -1,0 +1,26 @@
+/* What the DataLoader layer measures for each loader. Python's threads write it, under
+ * LOCK_LOADERS. In a forked child all of this does nothing. */
+#ifndef FEEDSHIM_STATS_RECORDS_LOADERS_H
+#define FEEDSHIM_STATS_RECORDS_LOADERS_H
+
+#include "report/model.h"
+
+/* Returns a new loader's slot. Once the table is full, the last slot stands for all later ones. */
+unsigned loaders_open(void);
+
+/* `key` is a JSON key of REPORT_LOADER_FIELDS. Times are in nanoseconds. */
+void loaders_add(unsigned slot, const char *key, uint64_t amount);
+void loaders_set(unsigned slot, const char *key, uint64_t value);
+void loaders_set_text(unsigned slot, const char *key, const char *text);
+
+/* Samples of a worker that was inside this function. */
+void loaders_add_function(unsigned slot, const char *name, uint64_t samples);
+
+/* Around each iter() and next() of the loop's, on its thread. `is_epoch_start` is for iter() and
+ * for the wait for an epoch's first batch. */
+void loaders_wait_begin(unsigned slot);
+void loaders_wait_end(unsigned slot, bool has_batch, bool is_epoch_start);
+
+void loaders_fill(struct report *report);
+
+#endif
