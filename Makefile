@@ -47,9 +47,15 @@ $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(call show,CC,$<) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+# The DataLoader layer's Python is embedded in the library.
+DATALOADER_PYTHON := $(sort $(wildcard shim/dataloader/*.py shim/dataloader/*/*.py))
+$(BUILD)/obj/shim/dataloader/sources.o: $(DATALOADER_PYTHON)
+$(BUILD)/obj/shim/dataloader/sources.o: ASSEMBLER_FLAGS = \
+	-DDATALOADER_FILES='$(DATALOADER_PYTHON:shim/dataloader/%="%")'
+
 $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
-	$(call show,AS,$<) $(CC) $(ALL_CPPFLAGS) $(CFLAGS) -c -o $@ $<
+	$(call show,AS,$<) $(CC) $(ALL_CPPFLAGS) $(ASSEMBLER_FLAGS) $(CFLAGS) -c -o $@ $<
 
 clean:
 	$(call show,RM,$(BUILD)) rm -rf $(BUILD)

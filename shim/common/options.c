@@ -29,6 +29,8 @@ static const char *const switches[] = {[false] = NO, [true] = YES, NULL};
 static const char *const modes[] = {
     [MODE_OFF] = NO, [MODE_OBSERVE] = "observe", [MODE_ON] = YES, [MODE_EAGER] = "eager", NULL,
 };
+static const char *const loader_modes[] = {
+    [MODE_OFF] = NO, [MODE_OBSERVE] = "observe", [MODE_ON] = YES, NULL};
 static const char *const levels[] = {
     [LOG_LEVEL_NONE] = "quiet " NO,
     [LOG_LEVEL_WARN] = "warn warning warnings error",
@@ -41,10 +43,12 @@ const char *option_syntax(const struct option_row *row)
 {
     static const char *const syntax[] = {
         [OPTION_TYPE_MODE] = "on|observe|off|eager",
+        [OPTION_TYPE_LOADER] = "on|observe|off",
         [OPTION_TYPE_LEVEL] = "none|warn|info|debug",
         [OPTION_TYPE_SWITCH] = "on|off",
         [OPTION_TYPE_SIZE] = "SIZE",
         [OPTION_TYPE_COUNT] = "COUNT",
+        [OPTION_TYPE_WORKERS] = "off|auto|COUNT",
         [OPTION_TYPE_PATH] = "none|PATH",
         [OPTION_TYPE_DESTINATION] = "stderr|none|PATH",
         [OPTION_TYPE_INTERNAL] = "TEXT",
@@ -96,7 +100,7 @@ static bool parse_word(const struct option_row *row, const char *const *spelling
     if (!spellings[value])
         return refuse(error, "expected %s", option_syntax(row));
 
-    if (row->type == OPTION_TYPE_MODE)
+    if (row->type == OPTION_TYPE_MODE || row->type == OPTION_TYPE_LOADER)
         *(enum mode *)member = (enum mode)value;
     else if (row->type == OPTION_TYPE_LEVEL)
         *(enum log_level *)member = (enum log_level)value;
@@ -108,7 +112,7 @@ static bool parse_word(const struct option_row *row, const char *const *spelling
 static bool parse_number(const struct option_row *row, const char *text, uint64_t *member,
                          struct option_error *error)
 {
-    if (strcmp(text, "auto") == 0) {
+    if (text_is_one_of(text, "auto")) {
         *member = OPTION_AUTO;
         return true;
     }
@@ -118,6 +122,8 @@ static bool parse_number(const struct option_row *row, const char *text, uint64_
     if (!text_is_one_of(text, NO))
         status = is_size ? units_parse_size(text, &value) : units_parse_count(text, &value);
 
+    if (status == UNITS_MALFORMED && row->type == OPTION_TYPE_WORKERS)
+        return refuse(error, "expected off, auto or a whole number");
     if (status == UNITS_MALFORMED)
         return refuse(error, "expected %s",
                       is_size ? "a size such as 64M or 1.5G" : "a whole number");
@@ -157,18 +163,22 @@ bool option_parse(const struct option_row *row, const char *text, struct options
     char value[OPTION_PATH_MAX];
     if (!unwrap(row, text, value))
         return refuse(error, "it is longer than %d bytes", OPTION_PATH_MAX - 1);
-    text = !value[0] || text_is_one_of(value, "auto default") ? row->default_text : value;
+    const char *defaults = row->type == OPTION_TYPE_WORKERS ? "default" : "auto default";
+    text = !value[0] || text_is_one_of(value, defaults) ? row->default_text : value;
 
     void *member = (char *)options + row->offset;
     switch (row->type) {
     case OPTION_TYPE_MODE:
         return parse_word(row, modes, text, member, error);
+    case OPTION_TYPE_LOADER:
+        return parse_word(row, loader_modes, text, member, error);
     case OPTION_TYPE_LEVEL:
         return parse_word(row, levels, text, member, error);
     case OPTION_TYPE_SWITCH:
         return parse_word(row, switches, text, member, error);
     case OPTION_TYPE_SIZE:
     case OPTION_TYPE_COUNT:
+    case OPTION_TYPE_WORKERS:
         return parse_number(row, text, member, error);
     case OPTION_TYPE_PATH:
     case OPTION_TYPE_DESTINATION:

@@ -36,6 +36,10 @@
       "freed cudaMalloc memory kept for reuse; 0: none")                                           \
     X(batch_alias, "BATCH_ALIAS", SWITCH, "on", 0, 0,                                              \
       "tear down PyTorch DataLoader batches off the training thread")                              \
+    X(loader, "LOADER", LOADER, "on", 0, 0,                                                        \
+      "on: speed up and measure PyTorch DataLoaders; observe: only measure them; off: neither")    \
+    X(loader_workers, "LOADER_WORKERS", WORKERS, "off", 0, OPTION_THREADS_MAX,                     \
+      "add workers to DataLoaders; auto finds how many; random transforms get other numbers")      \
     X(report, "REPORT", DESTINATION, "stderr", 0, 0,                                               \
       "where the text report goes")                                                                \
     X(json, "JSON", PATH, "none", 0, 0,                                                            \
@@ -60,20 +64,24 @@ enum mode {
 
 enum option_type {
     OPTION_TYPE_MODE,
+    OPTION_TYPE_LOADER, /* a mode, but never eager */
     OPTION_TYPE_LEVEL,
     OPTION_TYPE_SWITCH,
     OPTION_TYPE_SIZE,
     OPTION_TYPE_COUNT,
+    OPTION_TYPE_WORKERS, /* a count for which "auto" is not the default */
     OPTION_TYPE_PATH,
     OPTION_TYPE_DESTINATION,
     OPTION_TYPE_INTERNAL, /* from the command to the library: taken literally, and has no flag */
 };
 
 typedef enum mode option_value_MODE;
+typedef enum mode option_value_LOADER;
 typedef enum log_level option_value_LEVEL;
 typedef bool option_value_SWITCH;
 typedef uint64_t option_value_SIZE;
 typedef uint64_t option_value_COUNT;
+typedef uint64_t option_value_WORKERS;
 typedef char option_value_PATH[OPTION_PATH_MAX];        /* a path pattern, or empty */
 typedef char option_value_DESTINATION[OPTION_PATH_MAX]; /* "stderr", "none" or a path pattern */
 typedef char option_value_INTERNAL[OPTION_PATH_MAX];

@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/options.h"
 #include "copy/engine.h"
+#include "dataloader/bridge.h"
 #include "publish/publish.h"
 #include "python/interpreter.h"
 #include "stats/records/process.h"
@@ -52,7 +53,10 @@ static void start(void)
  * lock held, so no thread may be made to wait for them. The hooks work before they have run. */
 static void start_late(void)
 {
-    charge_start(interpreter_start());
+    bool has_python = interpreter_start();
+    charge_start(has_python);
+    if (has_python)
+        bridge_start();
     publish_start_thread();
 }
 

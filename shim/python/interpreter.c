@@ -53,17 +53,20 @@ static int run_pending_call(void *argument)
     static bool is_watching; /* under the GIL */
     struct interpreter_call *call = argument;
     int saved_errno = errno;
+    bool has_raised = false;
     if (getpid() == original_pid && !python.PyErr_Occurred()) {
         is_watching = is_watching || watch_finalisation();
         if (is_watching)
             call->run();
-        python.PyErr_Clear();
+        has_raised = is_watching && call->may_raise && python.PyErr_Occurred();
+        if (!has_raised)
+            python.PyErr_Clear();
     }
     /* Without the watch on finalisation no further request is safe, so the call stays marked. */
     if (is_watching)
         atomic_store(&call->is_queued, false);
     errno = saved_errno;
-    return 0;
+    return has_raised ? -1 : 0;
 }
 
 bool interpreter_request(struct interpreter_call *call)

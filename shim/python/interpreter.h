@@ -30,6 +30,10 @@
     X(char *, PyBytes_AsString, (void *bytes))                                                     \
     X(void *, PyThreadState_GetDict, (void))                                                       \
     X(void *, PyCapsule_New, (void *pointer, const char *name, void (*destroy)(void *)))           \
+    X(void *, Py_BuildValue, (const char *format, ...))                                            \
+    X(void *, Py_CompileString, (const char *text, const char *file, int start))                   \
+    X(void *, PyEval_GetBuiltins, (void))                                                          \
+    X(void *, PyEval_EvalCode, (void *code, void *globals, void *locals))                          \
     X(int, PyDict_SetItemString, (void *dictionary, const char *key, void *value))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are declarators
@@ -41,11 +45,12 @@ struct python_table {
 /* Filled in by interpreter_start. Other modules call through it only from a pending call. */
 extern struct python_table python;
 
-/* A pending call. Its owner keeps it in a static variable, and sets only `run`. */
+/* A pending call. Its owner keeps it in a static variable, and sets the first two. */
 struct interpreter_call {
     /* Runs on the main thread with the GIL. Afterwards errno is restored, and any exception that it
      * left is cleared. Skipped in a forked child, and if an exception is already being raised. */
     void (*run)(void);
+    bool may_raise; /* then it is not cleared: `run` executes Python, which may meet a Ctrl-C */
     atomic_bool is_queued;
 };
 

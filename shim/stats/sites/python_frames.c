@@ -28,7 +28,8 @@ static bool is_generated(const char *file)
 static bool is_library(const char *file)
 {
     static const char *const marks[] = {"/site-packages/", "/dist-packages/", "/lib/python3.",
-                                        "/lib64/python3.", "<frozen ",        "<eval_with_key>"};
+                                        "/lib64/python3.", "<frozen ",        "<eval_with_key>",
+                                        "<feedshim>"};
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
         if (strstr(file, marks[i]))
             return true;

@@ -1,0 +1,156 @@
+"""Turns parcels back into batches, in the training process, and gives their blocks back.
+
+One worker's parcels are opened in order, on one thread. Any thread may take blocks back: the tables
+change only by single operations, so there is no lock.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import os
+import pickle
+import resource
+import weakref
+from typing import Any
+
+import torch
+
+from .. import native
+from ..bridge import bridge
+from ..fetch_cost import FetchCost
+from ..records import Record
+from . import blocks, leases, worker
+from .pinning import Pinnable
+from .sender import InBlock, Packed, unpacking
+
+# A block costs a descriptor at either end. See _max_blocks.
+_MAX_BLOCKS_A_WORKER = 256
+
+Key = tuple[int, int]  # the worker's process id, and its number for the block
+
+_numbers = itertools.count()
+_all: weakref.WeakSet[Receiver] = weakref.WeakSet()
+
+
+class Receiver:
+    def __init__(self, record: Record, workers: int) -> None:
+        self.pins = False  # whether what `open` returns will be asked to pin itself
+        self._record = record
+        self._blocks: dict[Key, blocks.Block] = {}
+        self._lent: dict[leases.Lease, Key] = {}
+        self._latest: dict[int, set[Key]] = {}  # the blocks of each worker's last batch
+
+        hands_over = not bridge.only_observes
+        if hands_over and (problem := blocks.prepare()):
+            record.leave_alone(problem)
+            hands_over = False
+        number = next(_numbers)
+        self.orders = worker.Orders(number, _max_blocks(workers) if hands_over else None)
+        worker.receivers[number] = weakref.WeakMethod(
+            self.open,
+            lambda _, receivers=worker.receivers: receivers.pop(number, None),  # type: ignore[misc]
+        )
+        _all.add(self)
+
+    def open(self, cost: tuple[Any, ...], packed: tuple[Any, ...] | None, batch: Any = None) -> Any:
+        self._record.add_fetch(FetchCost(*cost))
+        if packed is not None:
+            batch = self._unpack(Packed(*packed))
+            self._record.add(b"handed_over")
+        if not self.pins:
+            return batch
+        is_large = packed is not None and any(
+            type(place) is not tuple or len(place) > 2 for place in packed[2]
+        )
+        return Pinnable(batch, is_large, self._record, self.take_back_blocks)
+
+    def take_back_blocks(self) -> None:
+        for lease in list(self._lent):
+            # Of two threads that find a lease over, only one gets its key.
+            key = self._lent.pop(lease, None) if lease.is_over() else None
+            block = self._blocks.get(key) if key else None
+            if key and block:
+                is_reusable = lease.stayed_in_process()
+                if not is_reusable:
+                    self._blocks.pop(key, None)
+                block.state.value = blocks.FREE if is_reusable else blocks.RETIRED
+        leases.release_moved_memory()
+
+    def trim(self) -> None:
+        """While the workers rest between epochs: frees all idle blocks but a batch's for each."""
+        self.take_back_blocks()
+        for key, block in list(self._blocks.items()):
+            if block.state.value == blocks.FREE and key not in self._latest.get(key[0], ()):
+                del self._blocks[key]
+                block.retire_idle()
+
+    def forget_blocks(self, sender: int | None = None) -> None:
+        """A batch that is still alive keeps its own block mapped, and no other."""
+        self._forget({key for key in list(self._blocks) if sender in (None, key[0])})
+
+    def _forget(self, keys: set[Key]) -> None:
+        for key in keys:
+            self._blocks.pop(key, None)
+        for lease, key in list(self._lent.items()):
+            if key in keys:
+                self._lent.pop(lease, None)
+
+    def _unpack(self, packed: Packed) -> Any:
+        self._latest[packed.sender] = set()
+        holder = None
+        if isinstance(packed.bundle, bytes):
+            bundle = memoryview(packed.bundle)
+        else:
+            holder = self._block_at(packed.sender, packed.bundle)
+            bundle = native.view(holder.address, packed.bundle[1])
+        storages = [self._storage_at(packed.sender, place, bundle) for place in packed.storages]
+        outer, unpacking.storages = getattr(unpacking, "storages", None), storages
+        try:
+            return pickle.loads(bundle)  # stops at the pickle's end
+        finally:
+            unpacking.storages = outer
+            if holder:
+                holder.state.value = blocks.FREE
+            if packed.dropped:
+                self._forget({(packed.sender, number) for number in packed.dropped})
+
+    def _storage_at(self, sender: int, place: Any, bundle: memoryview) -> leases.Storage:
+        if type(place) is not tuple:  # it came PyTorch's way
+            return place
+        if len(place) == 2:
+            offset, size = place
+            memory = torch.UntypedStorage(size, device="cpu")
+            native.view(memory.data_ptr(), size)[:] = bundle[offset : offset + size]
+            return leases.lend(memory, size)[0]
+        storage, lease = self._block_at(sender, place).lend(place[1])
+        self._lent[lease] = sender, place[0]
+        return storage
+
+    def _block_at(self, sender: int, place: InBlock) -> blocks.Block:
+        number, _, capacity, descriptor = place
+        if descriptor is not None:
+            self._blocks[sender, number] = blocks.Block(descriptor.detach(), capacity)
+        self._record.add(b"blocks_reused" if descriptor is None else b"blocks_made")
+        self._latest[sender].add((sender, number))
+        return self._blocks[sender, number]
+
+
+def _max_blocks(workers: int) -> int:
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    try:
+        in_use = len(os.listdir("/proc/self/fd"))
+    except OSError:
+        return 0
+    share = (limit // 2 - in_use) // 2  # so blocks never take a process past half of its limit
+    return max(0, min(share // workers, _MAX_BLOCKS_A_WORKER))
+
+
+def _forget_in_child() -> None:
+    """Else a forked process would keep its parent's idle blocks in memory until it ends."""
+    for receiver in list(_all):
+        receiver.forget_blocks()
+
+
+os.register_at_fork(after_in_child=_forget_in_child)
+bridge.count_forks_in(ctypes.addressof(leases.forks))

@@ -1,0 +1,134 @@
+"""PyTorch's two iterators, measured; the one with workers also gets the hand-over.
+
+They stay subclasses, with the same names, since frameworks test their type and profiles show it.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch.utils.data import dataloader
+
+from .bridge import bridge
+from .handover.receiver import Receiver
+from .handover.worker import CollateWithOrders
+from .records import Record
+
+StockSingleProcess: Any = dataloader._SingleProcessDataLoaderIter
+StockMultiProcess: Any = dataloader._MultiProcessingDataLoaderIter
+
+
+class Overlay:
+    """A loader with some attributes replaced. The program's own loader is never changed."""
+
+    def __init__(self, loader: Any, **replaced: Any) -> None:
+        vars(self).update(replaced, _feedshim_loader=loader)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._feedshim_loader, name)
+
+
+class Starting:
+    """Counts the start of an epoch, and the time that it takes as a wait for the first batch."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+
+    def __enter__(self) -> None:
+        self._record.add(b"epochs")
+        bridge.wait_begin(self._record.slot)
+
+    def __exit__(self, *exception: object) -> None:
+        bridge.wait_end(self._record.slot, False, True)
+
+
+class Measured:
+    """Goes before a PyTorch iterator among the bases, and times each wait for a batch."""
+
+    _record: Record
+    _num_yielded: int
+
+    def __next__(self) -> Any:
+        slot, before = self._record.slot, self._num_yielded
+        bridge.wait_begin(slot)
+        try:
+            return super().__next__()  # type: ignore[misc]
+        finally:
+            bridge.wait_end(slot, self._num_yielded != before, before == 0)
+
+
+def pins_for_cuda(iterator: Any) -> bool:
+    return iterator._pin_memory and getattr(iterator, "_pin_memory_device", None) in (None, "cuda")
+
+
+def named_as_stock(iterator: type, stock: type) -> None:
+    iterator.__name__ = stock.__name__
+
+
+class SingleProcessIterator(Measured, StockSingleProcess):
+    def __init__(self, loader: Any, record: Record) -> None:
+        self._record = record
+        with Starting(record):
+            super().__init__(loader)
+
+
+class HandOverIterator(StockMultiProcess):
+    """PyTorch's own workers, seeds and order. Only the way in which batches travel differs."""
+
+    _shutdown = True  # until PyTorch's __init__ has got far enough to say otherwise
+    _receiver: Receiver | None = None
+    _persistent_workers: bool
+    _tasks_outstanding: int
+
+    def __init__(self, loader: Any, record: Record) -> None:
+        self._record = record
+        self._receiver = Receiver(record, loader.num_workers)
+        collate = CollateWithOrders(loader.collate_fn, self._receiver.orders)
+        super().__init__(Overlay(loader, collate_fn=collate))
+        self._collate_fn = loader.collate_fn
+
+    def _reset(self, loader: Any, *arguments: Any, **options: Any) -> None:
+        assert self._receiver
+        self._receiver.pins = pins_for_cuda(self)  # known by now, and no batch is asked for yet
+        self._receiver.take_back_blocks()
+        super()._reset(loader, *arguments, **options)
+
+    def _next_data(self) -> Any:
+        assert self._receiver
+        self._receiver.take_back_blocks()  # before a worker is asked for another batch
+        try:
+            return super()._next_data()
+        except StopIteration:
+            if self._persistent_workers:
+                self._receiver.trim()
+            raise
+
+    def _shutdown_workers(self) -> None:
+        receiver = self._receiver
+        # The last process to unmap a block frees its pages: let that be the workers, side by side.
+        if receiver and not getattr(self, "_tasks_outstanding", 0):
+            receiver.forget_blocks()
+        try:
+            super()._shutdown_workers()
+        finally:
+            if receiver:
+                receiver.forget_blocks()
+
+
+class MultiProcessIterator(Measured, HandOverIterator):
+    def __init__(self, loader: Any, record: Record) -> None:
+        loader.check_worker_number_rationality()
+        with Starting(record):
+            super().__init__(loader, record)
+        self._is_started = True
+
+    def _reset(self, loader: Any, *arguments: Any, **options: Any) -> None:
+        if not hasattr(self, "_is_started"):
+            super()._reset(loader, *arguments, **options)
+            return
+        with Starting(self._record):  # persistent workers begin another epoch
+            super()._reset(loader, *arguments, **options)
+
+
+named_as_stock(SingleProcessIterator, StockSingleProcess)
+named_as_stock(MultiProcessIterator, StockMultiProcess)

@@ -1,0 +1,61 @@
+"""Decides, for each new iterator, what the layer does with its loader."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from typing import Any, Callable
+
+from . import TORCH_MODULE
+from .bridge import bridge
+from .records import Record, record_of
+
+Factory = Callable[[Any], Any]
+
+
+def _check_stock(stock: Factory) -> str | None:
+    """Why the layer cannot stand in for this function, if it cannot."""
+    module = sys.modules[TORCH_MODULE]
+    parts = {
+        "DataLoader._get_iterator": getattr(stock, "__globals__", None) is vars(module),
+        **{
+            name: getattr(module, name).__module__ == TORCH_MODULE
+            for name in ("_SingleProcessDataLoaderIter", "_MultiProcessingDataLoaderIter")
+        },
+    }
+    for name, is_original in parts.items():
+        if not is_original:
+            return f"another library has replaced PyTorch's {name}"
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        return "Python runs without the GIL"
+    return None
+
+
+def _choose(loader: Any, stock: Factory, record: Record) -> Factory:
+    if reason := _check_stock(stock):
+        record.leave_alone(reason)
+        return stock
+    from . import iterators
+
+    if bridge.only_observes:
+        record.leave_alone("feedshim was told only to observe")
+    elif bridge.workers:
+        from .workers import iterator
+
+        if factory := iterator.choose(loader, record):
+            return factory
+    if loader.num_workers == 0:
+        return partial(iterators.SingleProcessIterator, record=record)
+    return partial(iterators.MultiProcessIterator, record=record)
+
+
+def choose_iterator(loader: Any, stock: Factory) -> Factory:
+    """Runs nothing of the program's that could draw a random number, so it is safe to give up."""
+    record = None
+    try:
+        record = record_of(loader)
+        return _choose(loader, stock, record)
+    except Exception as error:
+        if record:
+            record.leave_alone(f"this PyTorch is not as feedshim expects: {error!r}")
+        return stock

@@ -1,0 +1,53 @@
+"""Raw memory and system calls, through ctypes, which PyTorch has already imported."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+from ctypes import c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_void_p
+
+PAGE = mmap.PAGESIZE
+_MFD_CLOEXEC = 1
+_MADV_REMOVE = 9
+_MADV_POPULATE_WRITE = 23
+_PYBUF_WRITE = 0x200
+
+# Prototypes of our own: setting argtypes on ctypes' shared functions would change the program's.
+_libc = ctypes.CDLL(None)
+_memfd_create = ctypes.CFUNCTYPE(c_int, c_char_p, c_uint)(("memfd_create", _libc))
+_madvise = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_int)(("madvise", _libc))
+_view = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_ssize_t, c_int)(
+    ("PyMemoryView_FromMemory", ctypes.pythonapi)
+)
+
+
+def view(address: int, size: int) -> memoryview:
+    """The caller keeps the memory alive for as long as it uses the view."""
+    result: memoryview = _view(address, size, _PYBUF_WRITE)
+    return result
+
+
+def make_memory_file(size: int) -> int:
+    """A descriptor of shared memory that does not count against /dev/shm."""
+    descriptor: int = _memfd_create(b"feedshim", _MFD_CLOEXEC)  # conda's Python lacks os's
+    try:
+        os.ftruncate(descriptor, size)  # raises for -1 too
+    except OSError:
+        os.closerange(descriptor, descriptor + 1)
+        raise
+    return descriptor
+
+
+def whole_pages(size: int) -> int:
+    return -(-size // PAGE) * PAGE
+
+
+def fault_in(address: int, size: int) -> None:
+    """Cheaper than a fault for each page. Does nothing before Linux 5.14."""
+    _madvise(address, size, _MADV_POPULATE_WRITE)
+
+
+def free_pages(address: int, size: int) -> None:
+    """Empties part of a shared mapping, for every process that has it."""
+    _madvise(address, size, _MADV_REMOVE)

@@ -1,0 +1,170 @@
+"""One iterator's batches, from added workers: what to ask for when, and the checks in between."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..handover.receiver import Receiver
+from ..records import Record
+from . import LeaveAlone
+from .lookahead import Lookahead
+from .processes import Processes
+from .serve import Job, Reply, Task
+from .tuner import Tuner
+from .watch import Watch
+
+_TASKS_A_WORKER = 2
+_BASE_WORKER_BYTES = 32 << 20
+# A restart costs the batches that were fetched ahead. So many of them, each within so many
+# batches of the last, end the attempt.
+_MAX_QUICK_RESTARTS, _QUICK_RESTART_BATCHES = 3, 100
+
+
+@dataclass
+class Plan:
+    """What is known about a loader. It outlasts the iterator."""
+
+    tuner: Tuner
+    reason: str | None = None  # once set, the loader runs as the script wrote it
+    tried_dataset: int | None = None  # the id of the one that has passed its trial
+    is_sampler_tried: bool = False
+    quick_restarts: int = 0
+
+
+class Feed:
+    def __init__(
+        self, job: Job, plan: Plan, record: Record, receiver: Receiver, lead: int, timeout_s: float
+    ) -> None:
+        """`lead`: by how many batches PyTorch's own workers would read the sampler ahead."""
+        self._job, self._plan, self._record, self._receiver = job, plan, record, receiver
+        self._lead, self._timeout_s = lead, timeout_s
+        self._processes: Processes | None = None
+        self._may_fork = True
+        self._epoch = -1
+
+    def begin_epoch(self, sampler: object, indices: Iterator[Any]) -> Lookahead:
+        """Returns the indices, of which each is taken only as its batch is returned."""
+        self._epoch += 1
+        self._indices = Lookahead(sampler, indices)
+        self._serials: deque[int] = deque()  # of the batches that were asked for, in order
+        self._number = self._restarted_at = self._waited_ns = self._fetched_ns = 0
+        self._returned_ns = time.perf_counter_ns()
+        self._sampler_watch: Watch | None = None
+        self._plan.tuner.begin_epoch()
+        if self._processes is not None:
+            self._processes.forget_tasks()
+        return self._indices
+
+    def start(self) -> None:
+        """Where the script has workers, they start with the iterator."""
+        self._indices.make_due(self._lead)
+        self._ask_ahead()
+
+    def next(self) -> Reply | None:
+        """None if the sampler has no further index. Has taken none if it raises."""
+        asked_ns = time.perf_counter_ns()
+        if self._processes is not None and self._processes.pid != os.getpid():
+            raise LeaveAlone("the program forked in the middle of an epoch")
+        self._read_sampler()
+        first = self._indices.peek(0, may_read_early=False)
+        if first is None or first.error:
+            return None
+        self._receiver.take_back_blocks()
+        if not self._lead:
+            self._follow_the_loops_changes()
+        self._ask_ahead()
+        assert self._processes is not None
+        reply = self._processes.wait_for(self._serials[0], self._timeout_s)
+        if reply.problem:
+            raise LeaveAlone(reply.problem)
+        self._learn_from(reply, asked_ns)
+        self._serials.popleft()
+        self._number += 1
+        next(self._indices)
+        return reply
+
+    def end_epoch(self) -> None:
+        if self._number:
+            self._number = 0
+            self._plan.tuner.end_epoch(self._waited_ns, self._fetched_ns)
+
+    def close(self) -> None:
+        processes, self._processes = self._processes, None
+        if processes is not None:
+            processes.close()
+
+    def _read_sampler(self) -> None:
+        """Reads it as far as PyTorch would have. Its second index shows whether more is safe."""
+        if self._sampler_watch:
+            self._indices.make_due_on_trial(self._lead + 1, self._sampler_watch)
+            self._sampler_watch, self._plan.is_sampler_tried = None, True
+        else:
+            self._indices.make_due(self._lead + 1)
+            if not self._plan.is_sampler_tried:
+                self._sampler_watch = self._indices.watch_sampler()
+        if self._indices.problem:
+            raise LeaveAlone(self._indices.problem)
+
+    def _follow_the_loops_changes(self) -> None:
+        """Without workers, a change to the dataset would show in the very next batch."""
+        path = self._processes is not None and self._processes.watch.find_change()
+        if not path:
+            return
+        self.close()
+        self._serials.clear()
+        is_quick = self._number - self._restarted_at < _QUICK_RESTART_BATCHES
+        self._restarted_at = self._number
+        self._plan.quick_restarts = self._plan.quick_restarts + 1 if is_quick else 0
+        if self._plan.quick_restarts > _MAX_QUICK_RESTARTS:
+            raise LeaveAlone(f"the loop keeps changing {path}, which workers would see too late")
+        self._plan.tuner.begin_epoch()
+
+    def _ask_ahead(self) -> None:
+        plan, job = self._plan, self._job
+        if self._processes is None:
+            self._processes = Processes(job, self._receiver, self._receiver.pins and self._lead > 0)
+        processes = self._processes
+        is_dataset_tried = plan.tried_dataset == id(job.dataset)
+        is_cleared = is_dataset_tried and plan.is_sampler_tried
+        count = plan.tuner.count if is_cleared else plan.tuner.least
+        before = len(processes)
+        while len(processes) > plan.tuner.count:
+            processes.remove_worker()
+        while len(processes) < job.scripts_count:
+            processes.add_worker()
+        while len(self._serials) < max(count * _TASKS_A_WORKER, self._lead):
+            entry = self._indices.peek(len(self._serials), may_read_early=is_cleared)
+            if entry is None or entry.error:
+                break
+            if len(processes) < count and not processes.has_idle_worker() and self._can_fork():
+                processes.add_worker()
+            number = self._number + len(self._serials)
+            is_trial = not is_dataset_tried and not self._serials
+            self._serials.append(
+                processes.submit(Task(0, self._epoch, number, entry.index, is_trial))
+            )
+        if len(processes) != before:
+            self._record.set(b"workers_used", len(processes))
+
+    def _can_fork(self) -> bool:
+        """The script's own workers keep the dataset as it was, so later ones must find it so."""
+        assert self._processes is not None
+        if self._lead and self._may_fork:
+            self._may_fork = not self._processes.watch.find_change(is_thorough=True)
+        return self._may_fork
+
+    def _learn_from(self, reply: Reply, asked_ns: int) -> None:
+        tuner, now_ns = self._plan.tuner, time.perf_counter_ns()
+        step_ns, self._returned_ns = asked_ns - self._returned_ns, now_ns
+        self._waited_ns += now_ns - asked_ns
+        self._fetched_ns += reply.cost.wall_ns
+        if reply.findings:
+            self._plan.tried_dataset = id(self._job.dataset)
+            tuner.draws_random |= reply.findings.draws_random
+            tuner.worker_bytes = _BASE_WORKER_BYTES + 2 * reply.findings.worker_bytes
+        tuner.note_batch(now_ns - asked_ns, step_ns, reply.cost)

@@ -1,0 +1,202 @@
+"""A loader's added workers, as the training process sees them.
+
+The loop's thread forks them and sends tasks. Each has a reader thread, which opens its replies and
+at last waits for its end. `_changed` guards the replies and each worker's tasks.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import itertools
+import multiprocessing
+import os
+import pickle
+import socket
+import struct
+import threading
+import time
+import warnings
+import weakref
+from pathlib import Path
+
+import torch
+
+from ..handover.receiver import Receiver
+from . import LeaveAlone, handles
+from .serve import Job, Reply, Task, encode_task, serve
+from .watch import Watch
+
+_EXIT_PATIENCE_S = 5.0  # as PyTorch's, for a worker to finish its fetch
+# A worker is taken to hang if a batch is this much later than ten times the slowest so far.
+_IDLE_PATIENCE_S, _BUSY_PATIENCE_S = 5.0, 60.0
+_POLL_S = 0.5
+
+_all: weakref.WeakSet[Processes] = weakref.WeakSet()
+
+
+class _Worker:
+    def __init__(self, job: Job, watch: Watch, number: int) -> None:
+        self.tasks: set[int] = set()  # the serials that it has not answered
+        self.link, far_end = socket.socketpair()
+        with far_end, warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # of forking beside threads
+            far_end.setblocking(True)
+            self.link.setblocking(True)
+            timeout = struct.pack("ll", int(_BUSY_PATIENCE_S), 0)
+            self.link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout)
+            inherited = [each for each in handles.open_descriptors() if each != far_end.fileno()]
+            self.process = multiprocessing.get_context("fork").Process(
+                target=serve, args=(job, watch, number, far_end, inherited), daemon=True
+            )
+            self.process.start()
+
+    def hang_up(self) -> None:
+        with contextlib.suppress(OSError):
+            self.link.shutdown(socket.SHUT_RDWR)
+
+    def cpu_ticks(self) -> int:
+        try:
+            fields = Path(f"/proc/{self.process.pid}/stat").read_bytes().rpartition(b")")[2].split()
+        except OSError:
+            return 0
+        return int(fields[11]) + int(fields[12])
+
+
+class Processes:
+    def __init__(self, job: Job, receiver: Receiver, pins_ahead: bool) -> None:
+        """`pins_ahead`: batches are pinned as they arrive, as PyTorch's pinning thread would."""
+        self._job, self._receiver = job, receiver
+        self._pin_device = torch.cuda.current_device() if pins_ahead else None
+        self._pinning = threading.Lock()  # one batch at a time gets all the copy threads
+        self._workers: list[_Worker] = []  # those that are given tasks
+        self._readers: dict[threading.Thread, _Worker] = {}
+        self._changed = threading.Condition()
+        self._replies: dict[int, Reply] = {}
+        self._serials, self._numbers = itertools.count(), itertools.count()
+        self._wanted_from = 0  # replies to earlier serials are dropped
+        self._slowest_s = 0.0
+        self.pid = os.getpid()
+        self.watch = job.watch()
+        if self.watch.obstacle:
+            raise LeaveAlone(self.watch.obstacle)
+        _all.add(self)
+
+    def __len__(self) -> int:
+        return len(self._workers)
+
+    def has_idle_worker(self) -> bool:
+        return not all(worker.tasks for worker in self._workers)
+
+    def add_worker(self) -> None:
+        worker = _Worker(self._job, self.watch, next(self._numbers))
+        self._workers.append(worker)
+        reader = threading.Thread(target=self._read, args=(worker,), name="feedshim-loader")
+        reader.daemon = True
+        self._readers[reader] = worker
+        reader.start()
+
+    def remove_worker(self) -> None:
+        """The oldest, which has had the most time to grow. It answers its tasks first."""
+        with self._changed:
+            worker = self._workers.pop(0)
+            if not worker.tasks:
+                worker.hang_up()
+
+    def submit(self, task: Task) -> int:
+        """Returns the serial that it gave the task."""
+        serial = next(self._serials)
+        message = encode_task(task._replace(serial=serial))
+        with self._changed:
+            worker = min(self._workers, key=lambda each: len(each.tasks))
+            worker.tasks.add(serial)
+        worker.link.sendall(message, socket.MSG_NOSIGNAL)
+        return serial
+
+    def forget_tasks(self) -> None:
+        with self._changed:
+            self._wanted_from = next(self._serials)
+            self._replies.clear()
+
+    def wait_for(self, serial: int, timeout_s: float) -> Reply:
+        """`timeout_s` is the loader's own, or 0."""
+        start = active_at = time.monotonic()
+        ticks = None
+        while True:
+            with self._changed:
+                if self._changed.wait_for(lambda: serial in self._replies, _POLL_S):
+                    reply = self._replies.pop(serial)
+                    break
+                owners = [each for each in list(self._readers.values()) if serial in each.tasks]
+            if not owners:
+                raise LeaveAlone("a worker ended without an answer")
+            now, before, ticks = time.monotonic(), ticks, owners[0].cpu_ticks()
+            if before is None or ticks > before + 1:  # one tick may be its sampler's
+                active_at = now
+            slack_s = 10 * self._slowest_s
+            if (
+                now - active_at > _IDLE_PATIENCE_S + slack_s
+                or now - start > _BUSY_PATIENCE_S + slack_s
+                or now - start > timeout_s > 0
+            ):
+                owners[0].process.kill()
+                raise LeaveAlone(
+                    f"a worker gave no batch for {now - start:.0f} s: after a fork it may wait for "
+                    "a lock or a thread of the training process"
+                )
+        self._slowest_s = max(self._slowest_s, reply.cost.wall_ns / 1e9 if reply.cost else 0)
+        return reply
+
+    def close(self) -> None:
+        """Does not wait, and takes no lock: the garbage collector may call it on any thread."""
+        if self.pid == os.getpid():
+            self._wanted_from, self._replies, self._workers = 1 << 63, {}, []
+            self._receiver.forget_blocks()
+            for worker in list(self._readers.values()):
+                worker.hang_up()
+
+    def _read(self, worker: _Worker) -> None:
+        problem = "a worker died, for lack of memory or because the dataset cannot be forked"
+        try:
+            if self._pin_device is not None:
+                torch.cuda.set_device(self._pin_device)
+            with worker.link.makefile("rb") as file:
+                while file.peek(1):
+                    self._store(worker, pickle.load(file))
+        except (ConnectionError, EOFError):
+            pass
+        except Exception as error:
+            problem = f"a batch could not be received from a worker: {error!r}"
+        with self._changed:
+            for serial in list(worker.tasks):
+                self._store(worker, Reply(serial, problem))
+        worker.hang_up()
+        self._receiver.forget_blocks(worker.process.pid)
+        worker.process.join(_EXIT_PATIENCE_S)
+        worker.process.kill()
+        worker.process.join()
+        worker.link.close()
+        self._readers.pop(threading.current_thread())
+
+    def _store(self, worker: _Worker, reply: Reply) -> None:
+        is_wanted = reply.serial >= self._wanted_from
+        if is_wanted and self._pin_device is not None and not reply.problem:
+            with self._pinning:
+                reply = reply._replace(batch=reply.batch.pin_memory())
+        with self._changed:
+            worker.tasks.discard(reply.serial)
+            if reply.serial >= self._wanted_from:
+                self._replies[reply.serial] = reply
+            if not worker.tasks and worker not in self._workers:
+                worker.hang_up()
+            self._changed.notify_all()
+
+
+@atexit.register
+def _stop_readers() -> None:
+    """A thread that is inside PyTorch when the interpreter ends would abort the process."""
+    for processes in [each for each in list(_all) if each.pid == os.getpid()]:
+        processes.close()
+        for reader in list(processes._readers):
+            with contextlib.suppress(RuntimeError):  # it never started
+                reader.join(_EXIT_PATIENCE_S + 1)

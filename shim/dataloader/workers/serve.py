@@ -1,0 +1,229 @@
+"""An added worker, from the fork on: fetches what it is asked for, and says when that is unsafe."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import gc
+import io
+import os
+import pickle
+import select
+import signal
+import socket
+import sys
+import zlib
+from collections.abc import Iterator
+from multiprocessing.reduction import ForkingPickler
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils.data import _DatasetKind
+from torch.utils.data._utils import worker as stock_worker
+
+from .. import native
+from ..handover.worker import Orders, Parcel, Worker
+from . import LeaveAlone, generators, handles
+from .memory import own_private_bytes
+from .watch import Watch
+
+_PARENT_CHECK_MS = 5000
+
+
+class Job(NamedTuple):
+    """What all of a loader's workers inherit."""
+
+    dataset: Any
+    collate: Any
+    is_batched: bool
+    scripts_count: int  # the loader's own num_workers
+    worker_init: Any
+    base_seed: int
+    orders: Orders
+
+    def watch(self) -> Watch:
+        return Watch({"dataset": self.dataset, "collate_fn": self.collate})
+
+
+class Task(NamedTuple):
+    serial: int
+    epoch: int
+    number: int  # of the batch in its epoch
+    indices: Any
+    is_trial: bool
+
+
+class Findings(NamedTuple):
+    """Of a trial."""
+
+    draws_random: bool
+    worker_bytes: int
+
+
+class Reply(NamedTuple):
+    serial: int
+    problem: str | None
+    batch: Any = None  # a Parcel, which unpickles to the batch
+    cost: Any = None
+    findings: Findings | None = None
+
+
+class _Digest(pickle.Pickler):
+    """Pickles a batch with each tensor reduced to a checksum."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        if not isinstance(thing, torch.Tensor):
+            return NotImplemented
+        if not thing.is_cpu or thing.layout is not torch.strided or thing.is_nested:
+            return tuple, ()
+        dense = thing.detach().as_subclass(torch.Tensor).contiguous()
+        size = dense.numel() * dense.element_size()
+        checksum = zlib.crc32(native.view(dense.data_ptr(), size)) if size else 0
+        return tuple, ((*dense.shape, checksum),)
+
+
+def _digest(batch: Any) -> int:
+    file = io.BytesIO()
+    pickler = _Digest(file)
+    pickler.fast = True  # no memo: equal strings need not be one object
+    with _sending():
+        pickler.dump(batch)
+    return zlib.crc32(file.getbuffer())
+
+
+@contextlib.contextmanager
+def _sending() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise LeaveAlone(f"its batches cannot be sent between processes: {error}") from None
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, LeaveAlone):
+        return str(error)
+    if handles.is_inherited_handle_error(error):
+        return handles.INHERITED_HANDLE
+    if "CUDA" in str(error):
+        return "a fetch uses CUDA, which a forked worker cannot; move that into the loop"
+    return f"a fetch in a worker raised {type(error).__name__}: {error}"
+
+
+class _Server:
+    def __init__(self, job: Job, watch: Watch, number: int) -> None:
+        self._job, self._watch = job, watch
+        if job.scripts_count:
+            own_id = number % job.scripts_count
+            generators.seed_all(generators.with_global(()), f"{job.base_seed}/worker {own_id}")
+            torch.default_generator.manual_seed(job.base_seed + own_id)  # for torch.initial_seed()
+            self._pose_as(own_id)
+            if job.worker_init:
+                job.worker_init(own_id)
+                self._watch = job.watch()
+        self._worker = Worker(job.orders, samples_functions=number == 0)
+        self._fetcher = _DatasetKind.create_fetcher(
+            _DatasetKind.Map, job.dataset, job.is_batched, job.collate, False
+        )
+
+    def _pose_as(self, own_id: int) -> None:
+        """The dataset sees the workers that the script asked for, however many there are."""
+        job = self._job
+        stock_worker._worker_info = stock_worker.WorkerInfo(
+            id=own_id,
+            num_workers=job.scripts_count,
+            seed=job.base_seed + own_id,
+            dataset=job.dataset,
+        )
+
+    def _seed(self, task: Task) -> list[Any]:
+        every = generators.with_global(self._watch.generators)
+        generators.seed_all(every, f"{self._job.base_seed}/{task.epoch}/{task.number}")
+        return every
+
+    def _check_unchanged(self, is_thorough: bool) -> None:
+        if path := self._watch.find_change(is_thorough):
+            raise LeaveAlone(f"a fetch changes {path}, which each worker would keep for itself")
+
+    def _try_out(self, task: Task) -> tuple[int, bool]:
+        """An extra fetch of the batch: its digest, and whether it drew random numbers."""
+        states = generators.States(self._seed(task))
+        with handles.noticing_caught_errors(), contextlib.redirect_stdout(io.StringIO()):
+            batch = self._fetcher.fetch(pickle.loads(pickle.dumps(task.indices)))
+        self._check_unchanged(is_thorough=True)
+        return _digest(batch), bool(states.drawn_from())
+
+    def answer(self, task: Task) -> bytes:
+        if self._job.scripts_count:
+            self._pose_as(task.number % self._job.scripts_count)
+        trial = self._try_out(task) if task.is_trial else None
+        self._seed(task)
+        with self._worker.meter:
+            batch = self._fetcher.fetch(task.indices)
+        self._check_unchanged(task.is_trial)
+        if trial and _digest(batch) != trial[0]:
+            raise LeaveAlone(
+                "two fetches of one batch with one seed differ: the dataset reads in sequence, "
+                "or has a random generator that feedshim cannot find"
+            )
+        findings = Findings(trial[1], own_private_bytes()) if trial else None
+        cost, sender = self._worker.meter.cost, self._worker.sender
+        parcel = Parcel(self._worker, batch, cost)
+        del batch
+        with _sending():
+            parcel.pack()
+        if sender and sender.has_met_long_lived and not self._job.scripts_count:
+            raise LeaveAlone(
+                "its batches are the dataset's own tensors, or views of them, which a worker could "
+                "only copy; return clones"
+            )
+        with _sending():
+            return bytes(ForkingPickler.dumps(Reply(task.serial, None, parcel, cost, findings)))
+
+
+def _leave_parent(inherited: list[int]) -> None:
+    gc.freeze()  # the parent's garbage may hold CUDA memory or temporary files
+    faulthandler.disable()
+    signal.set_wakeup_fd(-1)
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):  # such as one that saves a checkpoint
+            signal.signal(number, signal.SIG_DFL if number == signal.SIGCHLD else signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    handles.part_from_parent(inherited)
+    torch.set_num_threads(1)  # the parent's OpenMP threads are gone
+    with contextlib.suppress(OSError):  # on waking, do not preempt the thread that feeds the GPU
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def _next_task(link: socket.socket, parent: int) -> Task | None:
+    poller = select.poll()
+    poller.register(link, select.POLLIN)
+    while not poller.poll(_PARENT_CHECK_MS):
+        if os.getppid() != parent:
+            return None
+    length = int.from_bytes(link.recv(8, socket.MSG_WAITALL), "little")
+    message = bytearray()
+    while len(message) < length and (part := link.recv(length - len(message))):
+        message += part
+    task: Task | None = pickle.loads(message) if length and len(message) == length else None
+    return task
+
+
+def encode_task(task: Task) -> bytes:
+    message = pickle.dumps(task)
+    return len(message).to_bytes(8, "little") + message
+
+
+def serve(job: Job, watch: Watch, number: int, link: socket.socket, inherited: list[int]) -> None:
+    parent, server = os.getppid(), None
+    with contextlib.suppress(OSError):  # the training process has hung up
+        _leave_parent(inherited)
+        while task := _next_task(link, parent):
+            try:
+                server = server or _Server(job, watch, number)
+                reply = server.answer(task)
+            except BaseException as error:  # SystemExit too: the loop will meet it for itself
+                reply = pickle.dumps(Reply(task.serial, _explain(error)))
+            with contextlib.suppress(Exception):
+                sys.stdout.flush()
+            link.sendall(reply, socket.MSG_NOSIGNAL)
