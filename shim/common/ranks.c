@@ -8,6 +8,8 @@
 
 #include "common/units.h"
 
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* The first of the variables that holds a number of at least `least`; -1 if none does. */
 static int first_number(const char *const *names, int least)
 {
@@ -21,26 +23,12 @@ static int first_number(const char *const *names, int least)
     return -1;
 }
 
-int ranks_own(void)
-{
-    static const char *const names[] = {
-        "RANK",
-        "OMPI_COMM_WORLD_RANK",
-        "MV2_COMM_WORLD_RANK",
-        "PMI_RANK",
-        "PMIX_RANK",
-        "SLURM_PROCID",
-        NULL,
-    };
-    return first_number(names, 0);
-}
-
 /* srun lists the nodes' task counts as in "4(x2),3". The variable without STEP is also set in a
  * batch script that runs one process, so it would mislead. */
 static int slurm_tasks_here(void)
 {
     const char *list = getenv("SLURM_STEP_TASKS_PER_NODE");
-    int node = first_number((const char *const[]){"SLURM_NODEID", NULL}, 0);
+    int node = first_number(NAMES("SLURM_NODEID"), 0);
     uint64_t nodes_before = node < 0 ? 0 : (uint64_t)node;
     uint64_t tasks;
     while (list && units_read_digits(&list, &tasks) && tasks <= INT_MAX) {
@@ -58,16 +46,53 @@ static int slurm_tasks_here(void)
     return -1;
 }
 
+/* The tasks that MPI or Slurm started on this node; -1 if neither says. */
+static int tasks_here(void)
+{
+    int count = first_number(
+        NAMES("OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"), 1);
+    return count > 0 ? count : slurm_tasks_here();
+}
+
 struct local_ranks ranks_on_node(void)
 {
-    static const char *const torchrun[] = {"LOCAL_WORLD_SIZE", NULL};
-    static const char *const mpi[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE",
-                                      "MPI_LOCALNRANKS", NULL};
-    int count = first_number(torchrun, 1);
+    int count = first_number(NAMES("LOCAL_WORLD_SIZE", "LOCAL_SIZE"), 1);
     if (count > 0)
-        return (struct local_ranks){.count = (unsigned)count, .inherit_cpus = true};
-    count = first_number(mpi, 1);
-    if (count < 1)
-        count = slurm_tasks_here();
-    return (struct local_ranks){.count = count < 1 ? 1 : (unsigned)count};
+        return (struct local_ranks){.count = (unsigned)count, .cpus = RANK_CPUS_PARENT};
+    count = tasks_here();
+    if (count > 1)
+        return (struct local_ranks){.count = (unsigned)count, .cpus = RANK_CPUS_CPUSET};
+
+    /* At most one task on this node, which may have started ranks of its own. */
+    int world = first_number(NAMES("WORLD_SIZE"), 1);
+    int nodes = first_number(
+        NAMES("NNODES", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_NODES"), 1);
+    count = first_number(NAMES("LOCAL_RANK"), 0) < 0 ? 1 : world / (nodes < 0 ? 1 : nodes);
+    return (struct local_ranks){.count = count < 1 ? 1 : (unsigned)count,
+                                .may_span_nodes = count > 1 && nodes < 0,
+                                .cpus = RANK_CPUS_OWN};
+}
+
+int ranks_own(void)
+{
+    int rank = first_number(NAMES("RANK"), 0);
+    if (rank >= 0)
+        return rank;
+    int task = first_number(NAMES("OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK",
+                                  "PMIX_RANK", "SLURM_PROCID"),
+                            0);
+    /* With several tasks on a node, LOCAL_RANK is a script's copy of the task's own number. */
+    int local = first_number(NAMES("LOCAL_RANK"), 0);
+    if (local < 0 || (task >= 0 && tasks_here() > 1))
+        return task;
+
+    int node = first_number(NAMES("NODE_RANK", "GROUP_RANK"), 0);
+    node = node < 0 ? task : node;
+    if (node <= 0)
+        return local;
+    struct local_ranks here = ranks_on_node();
+    if (here.may_span_nodes || (unsigned)local >= here.count || (here.count == 1 && task >= 0))
+        return task;
+    uint64_t global = (uint64_t)node * here.count + (unsigned)local;
+    return global <= INT_MAX ? (int)global : -1;
 }

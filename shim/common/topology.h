@@ -6,6 +6,8 @@
 #include <sched.h>
 #include <stdbool.h>
 
+#include "common/ranks.h"
+
 /* `root` is put before the paths /sys and /proc: "" for this machine, a folder in tests. */
 
 struct cpu_budget {
@@ -15,6 +17,11 @@ struct cpu_budget {
     unsigned share;       /* CPUs that this process can fairly keep busy, at least 1 */
 };
 struct cpu_budget topology_cpu_budget(const char *root);
+
+/* ranks_on_node(), completed from the machine where the launcher's variables say too little. */
+struct local_ranks topology_local_ranks(const char *root);
+/* The process id of this process's parent; 0 if unknown. */
+unsigned topology_parent(const char *root);
 
 /* The NUMA node of a PCI device as cuDeviceGetPCIBusId names it; -1 if unknown or the only one. */
 int topology_gpu_node(const char *root, const char *pci_bus_id);

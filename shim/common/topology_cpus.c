@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/numbers.h"
-#include "common/ranks.h"
 #include "common/sysfs.h"
 #include "common/text.h"
 #include "common/topology.h"
@@ -123,16 +122,20 @@ static unsigned online_cpus(const char *root)
     return sysfs_parse_list(list, NULL);
 }
 
-/* The status file comes first because it has no limit of CPU_SETSIZE. It can list CPUs that are
- * not plugged in, so the caller caps the result. */
-static unsigned affinity_size(const char *root)
+/* The size of a task's affinity mask; 0 if unknown. The status file has no limit of CPU_SETSIZE.
+ * It can list CPUs that are not plugged in, so the caller caps the result. */
+static unsigned listed_affinity(const char *root, const char *task)
 {
     static const char label[] = "Cpus_allowed_list:\t";
     char status[FILE_SIZE];
-    sysfs_read(status, sizeof status, "%s/proc/thread-self/status", root);
+    sysfs_read(status, sizeof status, "%s/proc/%s/status", root, task);
     const char *line = strstr(status, label);
-    unsigned count = line ? sysfs_parse_list(line + strlen(label), NULL) : 0;
+    return line ? sysfs_parse_list(line + strlen(label), NULL) : 0;
+}
 
+static unsigned own_affinity(const char *root)
+{
+    unsigned count = listed_affinity(root, "thread-self");
     int saved_errno = errno;
     cpu_set_t mask;
     if (!count && sched_getaffinity(0, sizeof mask, &mask) == 0)
@@ -141,22 +144,33 @@ static unsigned affinity_size(const char *root)
     return at_least_one(count);
 }
 
+static unsigned parent_affinity(const char *root)
+{
+    char task[16];
+    snprintf(task, sizeof task, "%u", topology_parent(root));
+    return listed_affinity(root, task);
+}
+
 struct cpu_budget topology_cpu_budget(const char *root)
 {
-    struct local_ranks ranks = ranks_on_node();
+    struct local_ranks ranks = topology_local_ranks(root);
     unsigned online = online_cpus(root);
     struct cpu_budget budget = {
-        .allowed = tighter(affinity_size(root), online),
+        .allowed = tighter(own_affinity(root), online),
         .quota = cgroup_limit(root, "cpu", quota_v1, quota_v2),
         .local_ranks = ranks.count,
     };
 
-    /* MPI and Slurm often bind each rank to its own part of the job's CPUs. Dividing that mask
-     * by the ranks would divide twice, so divide the job's cpuset instead. */
-    unsigned job_cpus = 0;
-    if (!ranks.inherit_cpus)
-        job_cpus = tighter(online, cgroup_limit(root, "cpuset", cpuset_size, cpuset_size));
-    job_cpus = tighter(job_cpus ? job_cpus : budget.allowed, budget.quota);
+    /* A launcher may bind each rank to its own part of the job's CPUs. Dividing that mask by the
+     * ranks would divide twice, so divide the job's CPUs instead. */
+    unsigned job_cpus = budget.allowed;
+    if (ranks.cpus == RANK_CPUS_PARENT)
+        job_cpus = (unsigned)max_u64(job_cpus, parent_affinity(root));
+    else if (ranks.cpus == RANK_CPUS_CPUSET && online)
+        job_cpus = online;
+    job_cpus = tighter(job_cpus, online);
+    job_cpus = tighter(job_cpus, cgroup_limit(root, "cpuset", cpuset_size, cpuset_size));
+    job_cpus = tighter(job_cpus, budget.quota);
     budget.share = tighter(budget.allowed, at_least_one(job_cpus / ranks.count));
     return budget;
 }

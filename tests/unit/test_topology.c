@@ -1,4 +1,5 @@
 /* Each test builds a made-up /sys and /proc for a machine with 64 CPUs. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -91,6 +92,69 @@ START_TEST(bound_ranks_are_not_divided_twice)
 }
 END_TEST
 
+START_TEST(ranks_that_torchrun_has_bound_divide_the_launchers_mask)
+{
+    setenv("LOCAL_WORLD_SIZE", "4", 1);
+    unit_write_file(STATUS, "Name:\tx\nPPid:\t7\nCpus_allowed_list:\t12-23\n");
+    unit_write_file("proc/7/status", "Cpus_allowed_list:\t0-47\n");
+    ck_assert_uint_eq(budget().share, 12);
+    unit_write_file(STATUS, "Name:\tx\nPPid:\t7\nCpus_allowed_list:\t0-23\n");
+    ck_assert_uint_eq(budget().share, 12);
+    unit_write_file("proc/7/status", "Cpus_allowed_list:\t0-23\n");
+    ck_assert_uint_eq(budget().share, 6);
+}
+END_TEST
+
+#define ONE_TASK "SLURM_PROCID=0 SLURM_STEP_TASKS_PER_NODE=1 SLURM_STEP_NUM_NODES=1 "
+#define SECOND_NODE "SLURM_PROCID=1 SLURM_NODEID=1 SLURM_STEP_NUM_NODES=2 "
+
+static const struct {
+    const char *variables;
+    int rank;
+    unsigned here;
+} launchers[] = {
+    /* Lightning */
+    {ONE_TASK "LOCAL_RANK=5 NODE_RANK=0 WORLD_SIZE=8", 5, 8},
+    {SECOND_NODE "LOCAL_RANK=5 NODE_RANK=1 WORLD_SIZE=16", 13, 8},
+    {"LOCAL_RANK=1 NODE_RANK=0 WORLD_SIZE=2", 1, 2},
+    {"LOCAL_RANK=5 NODE_RANK=3 WORLD_SIZE=64 NNODES=8", 29, 8},
+    {"LOCAL_RANK=5 NODE_RANK=3 WORLD_SIZE=64", -1, 8}, /* no more ranks than GPUs */
+    /* DeepSpeed, and torchrun */
+    {ONE_TASK "RANK=6 LOCAL_RANK=2 LOCAL_SIZE=4 WORLD_SIZE=8", 6, 4},
+    {ONE_TASK "RANK=6 LOCAL_RANK=2 LOCAL_WORLD_SIZE=4 WORLD_SIZE=8", 6, 4},
+    /* A script that copies its task's numbers */
+    {"SLURM_PROCID=6 SLURM_STEP_TASKS_PER_NODE=4 LOCAL_RANK=2 WORLD_SIZE=8", 6, 4},
+    {"PMI_RANK=4 PMI_SIZE=8 LOCAL_RANK=0 NODE_RANK=1 WORLD_SIZE=8", 4, 1},
+    {"WORLD_SIZE=8", -1, 1},
+    {"LOCAL_RANK=-1", -1, 1},
+};
+
+START_TEST(a_launcher_inside_a_task_numbers_the_ranks)
+{
+    for (char name[] = "dev/nvidia0"; name[10] < '8'; name[10]++)
+        unit_write_file(name, "");
+    static char variables[256];
+    snprintf(variables, sizeof variables, "%s", launchers[_i].variables);
+    for (char *rest = variables; rest;)
+        putenv(strsep(&rest, " "));
+    ck_assert_int_eq(ranks_own(), launchers[_i].rank);
+    ck_assert_uint_eq(budget().share, 64 / launchers[_i].here);
+}
+END_TEST
+
+START_TEST(spawned_processes_count_each_other)
+{
+    unit_write_file(STATUS, "Name:\tx\nPPid:\t7\nCpus_allowed_list:\t0-31\n");
+    unit_write_file("proc/7/task/7/children", "8 9 10 ");
+    unit_write_file("proc/8/cmdline", "resource_tracker");
+    unit_write_file("proc/9/cmdline", "--multiprocessing-fork");
+    unit_write_file("proc/10/cmdline", "--multiprocessing-fork");
+    ck_assert_uint_eq(budget().share, 32);
+    unit_write_file("proc/self/cmdline", "--multiprocessing-fork");
+    ck_assert_uint_eq(budget().share, 16);
+}
+END_TEST
+
 static const struct {
     const char *tasks, *node;
     unsigned ranks;
@@ -153,6 +217,9 @@ int main(void)
     tcase_add_test(tests, a_v1_container_sees_its_group_at_the_top);
     tcase_add_test(tests, torchrun_ranks_divide_the_mask_and_the_quota);
     tcase_add_test(tests, bound_ranks_are_not_divided_twice);
+    tcase_add_test(tests, ranks_that_torchrun_has_bound_divide_the_launchers_mask);
+    tcase_add_loop_test(tests, a_launcher_inside_a_task_numbers_the_ranks, 0, COUNT_OF(launchers));
+    tcase_add_test(tests, spawned_processes_count_each_other);
     tcase_add_loop_test(tests, slurm_lists_the_tasks_of_each_node, 0, COUNT_OF(slurm));
     tcase_add_test(tests, a_gpu_has_a_node_with_cpus);
     tcase_add_test(tests, an_idle_link_counts_at_what_both_ends_can_do);
