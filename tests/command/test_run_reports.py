@@ -128,3 +128,43 @@ def test_mpirun_killed_still_names_the_slow_rank(start, rank, scratch):
     assert count_reports(text) == 1
     assert "4 ranks" in text
     assert stragglers(text) == ["1"], text
+
+
+@pytest.mark.parametrize("umask", [0o022, 0o007, 0o077])
+def test_a_kept_folder_follows_the_umask(feedshim, rank, tmp_path, umask):
+    feedshim("run", "--keep", tmp_path / "kept", rank, umask=umask)
+    (folder,) = (tmp_path / "kept").iterdir()
+    assert folder.stat().st_mode & 0o777 == 0o777 & ~umask
+
+
+def test_the_temporary_folder_stays_private(feedshim):
+    result = feedshim("run", "sh", "-c", 'stat -c %a "$FEEDSHIM_RUN_DIR"', umask=0)
+    assert result.stdout == "700\n"
+
+
+@pytest.fixture
+def with_small_tmpdir(launch, build, rank, scratch):
+    """Runs a script whose TMPDIR holds 256 KiB. `fill` fills it; $0 is feedshim, $1 a job."""
+    private = ["unshare", "--map-root-user", "--mount"]
+    if launch([*private, "true"], shim=False).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    start = 'mount -t tmpfs -o size=256k none "$TMPDIR"; '
+    env = {"TMPDIR": scratch, "fill": "dd if=/dev/zero of=ballast status=none"}
+    return lambda script: launch(
+        [*private, "sh", "-c", f'{start}cd "$TMPDIR"; {script}', build / "feedshim", rank],
+        shim=False,
+        env=env,
+    ).stderr
+
+
+def test_a_full_tmpdir_is_passed_over(with_small_tmpdir):
+    text = with_small_tmpdir("""$fill; "$0" run sh -c '"$0"; "$0"' "$1" """)
+    assert count_reports(text) == 1
+    assert "2 processes" in text
+
+
+def test_a_tmpdir_that_fills_up_is_named(with_small_tmpdir):
+    text = with_small_tmpdir(""" "$0" run sh -c '$fill; "$0"' "$1" """)
+    assert count_reports(text) == 1
+    assert re.search("no merged report: cannot write in .*: No space left", text)
+    assert "used CUDA" not in text

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -111,4 +112,18 @@ void cli_reserve_standard_streams(void)
     while (spare >= 0 && spare <= STDERR_FILENO);
     if (spare >= 0)
         close(spare);
+}
+
+void cli_close_inherited(void)
+{
+    DIR *listing = opendir("/proc/self/fd");
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (text_is_digit(entry->d_name[0]) && descriptor != STDERR_FILENO &&
+            fcntl(descriptor, F_GETFD) == 0)
+            close(descriptor);
+    }
+    closedir(listing);
 }

@@ -41,4 +41,8 @@ int cli_next_exact_flag(int argc, char **argv, const struct option *flags);
  * number. They close on exec, so programs that we start still find them closed. */
 void cli_reserve_standard_streams(void);
 
+/* Closes every descriptor that came from the caller, but stderr. A copy held beside the job would
+ * hide from a pipe's other end that the job has closed it. Our own all close on exec, and stay. */
+void cli_close_inherited(void);
+
 #endif

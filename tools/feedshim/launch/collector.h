@@ -17,7 +17,12 @@ struct collector {
  * otherwise it is temporary. On failure, says why. */
 bool collector_start(struct collector *collector, const char *keep_in, bool print);
 
-/* Returns once the report is printed. There is none for a job that never started. */
+/* Returns once the report is printed; there is none for a job that never started. Waits only 2 s
+ * for a full stderr, or after a signal to end: the collector then prints on its own when it can.
+ * The caller has its signals blocked. */
 void collector_finish(const struct collector *collector, bool job_started);
+
+/* Calls `found` with the folder of each job that this user is running on this machine. */
+void collector_find_running(void (*found)(const char *folder, void *context), void *context);
 
 #endif

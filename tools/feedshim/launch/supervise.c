@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "launch/job_control.h"
 #include "launch/signal_witness.h"
 
 struct supervisor {
@@ -74,24 +75,13 @@ static bool start_job(struct supervisor *supervisor, char **command, bool *start
         become_job(command, &inherited, gate[1]);
     }
     close(gate[1]);
-    /* Our copies would hide from a pipe's other end that the job has closed it. */
-    close(STDIN_FILENO);
-    close(STDOUT_FILENO);
+    cli_close_inherited();
     supervisor->witness = signal_witness_start(&supervisor->signals, command);
     char byte = 0;
     send(gate[0], &byte, 1, MSG_NOSIGNAL);
     *started = recv(gate[0], &byte, 1, 0) != 1;
     close(gate[0]);
     return true;
-}
-
-static void let_through(int signal)
-{
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, signal);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    sigprocmask(SIG_BLOCK, &one, NULL);
 }
 
 static void pass_on(struct supervisor *supervisor, const siginfo_t *info)
@@ -115,7 +105,7 @@ static void pass_on(struct supervisor *supervisor, const siginfo_t *info)
     else if (pass)
         kill(supervisor->job, signal);
     if (signal == SIGTSTP)
-        let_through(SIGTSTP);
+        job_control_deliver(SIGTSTP);
 }
 
 /* True once the job has ended. Reaps every child, because as a container's first process we
@@ -143,7 +133,10 @@ int supervise_job(char **command, bool *started)
     int status = 0;
     while (!reap(&supervisor, &status)) {
         siginfo_t info;
-        if (sigwaitinfo(&supervisor.signals, &info) > 0 && info.si_signo != SIGCHLD)
+        int signal = sigwaitinfo(&supervisor.signals, &info);
+        if (signal == SIGCHLD)
+            job_control_follow_stop(supervisor.job);
+        else if (signal > 0)
             pass_on(&supervisor, &info);
     }
     signal_witness_stop(&supervisor.witness);
@@ -158,6 +151,6 @@ int supervise_end_like(int wait_status)
     prctl(PR_SET_DUMPABLE, 0); /* our core file would replace the job's */
     signal(fatal, SIG_DFL);
     raise(fatal);
-    let_through(fatal);
+    job_control_deliver(fatal);
     return 128 + fatal; /* a container's first process survives its own signals */
 }

@@ -9,7 +9,8 @@
 int supervise_exec(char **command);
 
 /* Passes signals on until the job ends, and returns its wait status. `started` is false if the
- * status is our own 125, 126 or 127. Leaves signals blocked, and stdin and stdout closed. */
+ * status is our own 125, 126 or 127. Leaves signals blocked, and of the caller's descriptors only
+ * stderr open. */
 int supervise_job(char **command, bool *started);
 
 /* Dies of the signal that the job died of; otherwise returns the status to exit with. */
