@@ -22,6 +22,7 @@
 #define REPORT_DEVICES 16
 #define REPORT_GAPS 8
 #define REPORT_SITES 24
+#define REPORT_HOST_FUNCTIONS 24
 #define REPORT_LOADERS 12
 #define REPORT_FUNCTIONS 4 /* of one loader */
 #define REPORT_BINS 128
@@ -153,10 +154,57 @@ struct report_gap {
     X(WHERE, where, "where") /* "/path/train.py:41" or "symbol+0x1c (program)" */                  \
     X(NAME, library, "library")                                                                    \
     X(CAUSE, cause, "cause")                                                                       \
-    X(NS, idle_ns, "idle_s")  /* for CAUSE_SYNC, its part of sync.idle_after_ns */                 \
-    X(NS, time_ns, "seconds") /* spent there, whether the GPU was idle or not */
+    X(NS, idle_ns, "idle_s")               /* for CAUSE_SYNC, its part of sync.idle_after_ns */    \
+    X(NS, time_ns, "seconds")              /* spent there, whether the GPU was idle or not */      \
+    X(NS, steady_idle_ns, "steady_idle_s") /* the parts of those two past warm-up */               \
+    X(NS, steady_time_ns, "steady_seconds")
 struct report_site {
     REPORT_SITE_FIELDS(REPORT_MEMBER)
+};
+
+/* Idle time of the two host causes under one of the user's lines, as in `sites`. */
+#define REPORT_HOST_TIME_FIELDS(X)                                                                 \
+    X(WHERE, where, "where")                                                                       \
+    X(NS, idle_ns, "idle_s")                                                                       \
+    X(NS, steady_idle_ns, "steady_idle_s")
+
+/* A library's Python function, with the time in which it was the innermost one: its own code, and
+ * the C code that it called. A task is listed in place of the functions that it ran. */
+#define REPORT_HOST_FUNCTION_FIELDS(X)                                                             \
+    X(NAME, name, "name") /* "Linear.forward (torch/nn/modules/linear.py)", or a task's text */    \
+    REPORT_HOST_TIME_FIELDS(X)
+struct report_host_function {
+    REPORT_HOST_FUNCTION_FIELDS(REPORT_MEMBER)
+};
+
+/* X(name, JSON key, text): host work that is recognised, whichever line it interrupts. */
+#define HOST_TASKS(X)                                                                              \
+    X(TASK_COLLECTION, "garbage_collection", "garbage collection")                                 \
+    X(TASK_COMPILATION, "compilation", "compilation")                                              \
+    X(TASK_GIL_WAIT, "gil_wait", "waiting for the GIL")                                            \
+    X(TASK_CHECKPOINT, "checkpoint", "saving a checkpoint")
+
+#define HOST_TASK_NAME(name, key, text) name,
+enum host_task {
+    HOST_TASKS(HOST_TASK_NAME) TASK_COUNT,
+    TASK_NONE = TASK_COUNT,
+};
+#undef HOST_TASK_NAME
+
+/* The times are those under all lines; `where` is the costliest. */
+struct report_task {
+    REPORT_HOST_TIME_FIELDS(REPORT_MEMBER)
+};
+
+/* The moment of the report, which shows a stalled job. All is empty before the first kernel. */
+#define REPORT_NOW_FIELDS(X)                                                                       \
+    X(NS, quiet_ns, "quiet_s")                       /* since any GPU last had work */             \
+    X(LEVEL, last_work_unix_ms, "last_work_unix_ms") /* the wall clock then */                     \
+    X(NAME, state, "state")       /* of the feeding thread: a cause's key, or "sync" */            \
+    X(WHERE, where, "where")      /* its line, as in `sites`; empty if unknown */                  \
+    X(NAME, function, "function") /* under that line, as in `host_functions`; or empty */
+struct report_now {
+    REPORT_NOW_FIELDS(REPORT_MEMBER)
 };
 
 #define REPORT_FUNCTION_FIELDS(X)                                                                  \
@@ -246,10 +294,13 @@ struct report {
     struct report_memory own_memory[OWN_MEMORY_COUNT];
     struct report_sync sync;
     struct report_timeline timeline;
-    size_t device_count, gap_count, site_count, loader_count;
+    struct report_now now;
+    struct report_task tasks[TASK_COUNT];
+    size_t device_count, gap_count, site_count, host_function_count, loader_count;
     struct report_device devices[REPORT_DEVICES];
     struct report_gap gaps[REPORT_GAPS];    /* the longest, longest first */
     struct report_site sites[REPORT_SITES]; /* the costliest, in any order */
+    struct report_host_function host_functions[REPORT_HOST_FUNCTIONS]; /* the costliest */
     struct report_loader loaders[REPORT_LOADERS];
 };
 

@@ -5,6 +5,7 @@
 const char *const report_cause_keys[] = {IDLE_CAUSES(KEY_ROW)[CAUSE_SYNC] = "sync"};
 const char *const report_cause_texts[] = {IDLE_CAUSES(TEXT_ROW)[CAUSE_SYNC] = "synchronisation"};
 const char *const report_pass_texts[] = {PASS_REASONS(TEXT_ROW)};
+const char *const report_task_texts[] = {HOST_TASKS(TEXT_ROW)};
 const char *const report_mode_keys[] = {
     [MODE_OFF] = "off", [MODE_OBSERVE] = "observe", [MODE_ON] = "on", [MODE_EAGER] = "eager"};
 
@@ -86,6 +87,15 @@ TABLE(gap_fields, REPORT_GAP_FIELDS(ROW));
 #define RECORD struct report_site
 TABLE(site_fields, REPORT_SITE_FIELDS(ROW));
 #undef RECORD
+#define RECORD struct report_host_function
+TABLE(host_function_fields, REPORT_HOST_FUNCTION_FIELDS(ROW));
+#undef RECORD
+#define RECORD struct report_task
+TABLE(task_fields, REPORT_HOST_TIME_FIELDS(ROW));
+#undef RECORD
+#define RECORD struct report_now
+TABLE(now_fields, REPORT_NOW_FIELDS(ROW));
+#undef RECORD
 #define RECORD struct report_function
 TABLE(function_fields, REPORT_FUNCTION_FIELDS(ROW));
 #undef RECORD
@@ -134,6 +144,8 @@ TABLE(direction_fields,
 #define ENGINE_ROW(name, key) NESTED(engine[name], key, tally_fields)
 #define ALLOC_ROW(name, key) NESTED(allocations[name], key, allocations_fields)
 #define OWN_ROW(name, key) NESTED(own_memory[name], key, memory_fields)
+#define TASK_ROW(name, key, text) NESTED(tasks[name], key, task_fields)
+TABLE(tasks_fields, HOST_TASKS(TASK_ROW));
 TABLE(cause_fields, IDLE_CAUSES(CAUSE_ROW));
 TABLE(engine_fields, ENGINE_EVENTS(ENGINE_ROW));
 TABLE(alloc_kind_fields, ALLOC_KINDS(ALLOC_ROW));
@@ -145,6 +157,10 @@ const struct field report_fields[] = {
     LIST(devices, device_count, "devices", struct report_device, REPORT_DEVICES, device_fields)
     LIST(gaps, gap_count, "gaps", struct report_gap, REPORT_GAPS, gap_fields)
     LIST(sites, site_count, "sites", struct report_site, REPORT_SITES, site_fields)
+    LIST(host_functions, host_function_count, "host_functions", struct report_host_function,
+         REPORT_HOST_FUNCTIONS, host_function_fields)
+    GROUP("tasks", tasks_fields)
+    NESTED(now, "now", now_fields)
     LIST(loaders, loader_count, "loaders", struct report_loader, REPORT_LOADERS,
          report_loader_fields)
     NESTED(directions[DIRECTION_UPLOAD], "uploads", direction_fields)

@@ -38,6 +38,7 @@ extern const struct field report_loader_fields[];
 extern const char *const report_cause_keys[CAUSE_COUNT + 1];
 extern const char *const report_cause_texts[CAUSE_COUNT + 1];
 extern const char *const report_mode_keys[MODE_EAGER + 1];
+extern const char *const report_task_texts[TASK_COUNT];
 extern const char *const report_pass_texts[PASS_REASON_COUNT];
 
 #endif

@@ -74,7 +74,8 @@ static struct report *fullest(uint64_t most, const char *unit)
         report->gaps[report->gap_count] = (struct report_gap){most, most, CAUSE_HOST_WAITING};
     for (; report->site_count < REPORT_SITES; report->site_count++) {
         struct report_site *site = &report->sites[report->site_count];
-        *site = (struct report_site){"", "", report->site_count % (CAUSE_SYNC + 1), most, most};
+        *site = (struct report_site){"",   "",  report->site_count % (CAUSE_SYNC + 1), most, most,
+                                     most, most};
         fill_text(site->where, sizeof site->where, unit);
         fill_text(site->library, sizeof site->library, unit);
     }
