@@ -10,10 +10,13 @@ static void put_seconds(struct strbuf *out, uint64_t ns)
     strbuf_fixed(out, ns, 9);
 }
 
-static void put_number(struct strbuf *out, enum field_kind kind, uint64_t value)
+static void put_number(struct strbuf *out, struct report_scale scale, enum field_kind kind,
+                       uint64_t value)
 {
     if (kind == FIELD_NS)
-        put_seconds(out, value);
+        strbuf_fixed(out, value, 9 - scale.time_digits);
+    else if (kind == FIELD_COUNT && value > 0)
+        strbuf_print(out, "%" PRIu64 "%.*s", value, scale.count_digits, "000000000");
     else if (kind == FIELD_OPTIONAL && value == REPORT_UNSET)
         strbuf_put(out, "null");
     else
@@ -41,7 +44,8 @@ static void put_value(struct strbuf *out, const struct report *report, const str
     case FIELD_NS:
     case FIELD_LEVEL:
     case FIELD_OPTIONAL:
-        put_number(out, field->kind,
+        put_number(out, report->scale,
+                   !field->derive && value == &report->process_count ? FIELD_LEVEL : field->kind,
                    field->derive ? field->derive(record) : *(const uint64_t *)value);
         break;
     case FIELD_FLAG:
@@ -67,7 +71,7 @@ static void put_value(struct strbuf *out, const struct report *report, const str
         strbuf_put(out, "[");
         for (size_t i = 0; i < report_bins_used(report); i++) {
             strbuf_put(out, i ? "," : "");
-            put_seconds(out, ((const uint64_t *)value)[i]);
+            put_number(out, report->scale, FIELD_NS, ((const uint64_t *)value)[i]);
         }
         strbuf_put(out, "]");
         break;

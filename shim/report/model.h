@@ -62,10 +62,17 @@ enum copy_class {
 /* Rows are X(kind, member, JSON key). The kind gives the C type, the JSON form and how reports
  * merge: COUNT and NS add up, LEVEL keeps the largest, FLAG stays true if true in all, OPTIONAL
  * and NAME stay only if all agree, REASON is the first there is, and MODE is the first report's.
- * Lists and the timeline are merged by code of their own, in the command's job/merge.c. */
+ * Lists and the timeline are merged by code of their own, in the command's job/merge.c.
+ *
+ * COUNT and NS only grow while a process runs, so `--since` subtracts them. GAUGE and NS_GAUGE add
+ * up too, but describe one moment, so it does not. An NS_GAUGE with the key "steady_X" is the part
+ * past warm-up of the X beside it. */
 typedef uint64_t report_COUNT;
 typedef uint64_t report_NS;
+typedef uint64_t report_GAUGE;
+typedef uint64_t report_NS_GAUGE;
 typedef uint64_t report_LEVEL;
+typedef uint64_t report_NS_LEVEL;
 typedef uint64_t report_OPTIONAL; /* or REPORT_UNSET */
 typedef bool report_FLAG;
 typedef enum cause report_CAUSE;
@@ -103,8 +110,8 @@ struct report_direction {
 };
 
 #define REPORT_MEMORY_FIELDS(X)                                                                    \
-    X(COUNT, live_bytes, "live_bytes")                                                             \
-    X(COUNT, peak_bytes, "peak_bytes")
+    X(GAUGE, live_bytes, "live_bytes")                                                             \
+    X(GAUGE, peak_bytes, "peak_bytes")
 struct report_memory {
     REPORT_MEMORY_FIELDS(REPORT_MEMBER)
 };
@@ -133,6 +140,7 @@ struct report_sync {
 #define REPORT_DEVICE_FIELDS(X)                                                                    \
     X(LEVEL, ordinal, "ordinal")                                                                   \
     X(NAME, name, "name")                                                                          \
+    X(NAME, uuid, "uuid") /* "GPU-...", as nvidia-smi and DCGM write it; or empty */               \
     X(NS, window_ns, "window_s")                                                                   \
     X(NS, idle_ns, "idle_s")
 struct report_device {
@@ -140,8 +148,8 @@ struct report_device {
 };
 
 #define REPORT_GAP_FIELDS(X)                                                                       \
-    X(NS, start_ns, "start_s") /* from the start of the window */                                  \
-    X(NS, length_ns, "length_s")                                                                   \
+    X(NS_LEVEL, start_ns, "start_s") /* from the start of the window */                            \
+    X(NS_LEVEL, length_ns, "length_s")                                                             \
     X(CAUSE, cause, "cause") /* of the largest part of the gap */
 struct report_gap {
     REPORT_GAP_FIELDS(REPORT_MEMBER)
@@ -154,10 +162,10 @@ struct report_gap {
     X(WHERE, where, "where") /* "/path/train.py:41" or "symbol+0x1c (program)" */                  \
     X(NAME, library, "library")                                                                    \
     X(CAUSE, cause, "cause")                                                                       \
-    X(NS, idle_ns, "idle_s")               /* for CAUSE_SYNC, its part of sync.idle_after_ns */    \
-    X(NS, time_ns, "seconds")              /* spent there, whether the GPU was idle or not */      \
-    X(NS, steady_idle_ns, "steady_idle_s") /* the parts of those two past warm-up */               \
-    X(NS, steady_time_ns, "steady_seconds")
+    X(NS, idle_ns, "idle_s")  /* for CAUSE_SYNC, its part of sync.idle_after_ns */                 \
+    X(NS, time_ns, "seconds") /* spent there, whether the GPU was idle or not */                   \
+    X(NS_GAUGE, steady_idle_ns, "steady_idle_s") /* the parts of those two past warm-up */         \
+    X(NS_GAUGE, steady_time_ns, "steady_seconds")
 struct report_site {
     REPORT_SITE_FIELDS(REPORT_MEMBER)
 };
@@ -166,7 +174,7 @@ struct report_site {
 #define REPORT_HOST_TIME_FIELDS(X)                                                                 \
     X(WHERE, where, "where")                                                                       \
     X(NS, idle_ns, "idle_s")                                                                       \
-    X(NS, steady_idle_ns, "steady_idle_s")
+    X(NS_GAUGE, steady_idle_ns, "steady_idle_s")
 
 /* A library's Python function, with the time in which it was the innermost one: its own code, and
  * the C code that it called. A task is listed in place of the functions that it ran. */
@@ -198,7 +206,7 @@ struct report_task {
 
 /* The moment of the report, which shows a stalled job. All is empty before the first kernel. */
 #define REPORT_NOW_FIELDS(X)                                                                       \
-    X(NS, quiet_ns, "quiet_s")                       /* since any GPU last had work */             \
+    X(NS_LEVEL, quiet_ns, "quiet_s")                 /* since any GPU last had work */             \
     X(LEVEL, last_work_unix_ms, "last_work_unix_ms") /* the wall clock then */                     \
     X(NAME, state, "state")       /* of the feeding thread: a cause's key, or "sync" */            \
     X(WHERE, where, "where")      /* its line, as in `sites`; empty if unknown */                  \
@@ -264,7 +272,7 @@ struct report_timeline {
 };
 
 #define REPORT_FIELDS(X)                                                                           \
-    X(COUNT, process_count, "process_count") /* more than 1 in a merged report */                  \
+    X(GAUGE, process_count, "process_count") /* more than 1 in a merged report */                  \
     X(LEVEL, pid, "pid")                                                                           \
     X(OPTIONAL, rank, "rank")                                                                      \
     X(NAME, host, "host")                                                                          \
@@ -273,17 +281,24 @@ struct report_timeline {
     X(FLAG, complete, "complete")                                                                  \
     X(MODE, mode, "mode")                                                                          \
     X(LEVEL, started_unix_ms, "started_unix_ms") /* wall clock when the process started */         \
-    X(NS, elapsed_ns, "elapsed_s")               /* from then to this report */                    \
-    X(NS, startup_ns, "startup_s")               /* from then to the first kernel */               \
-    X(NS, window_ns, "window_s")                 /* first kernel to last GPU work; 0: no kernel */ \
-    X(NS, unmeasured_ns, "unmeasured_s")         /* part of the window with sampling paused */     \
+    X(NS_GAUGE, elapsed_ns, "elapsed_s")         /* from then to this report */                    \
+    X(NS_GAUGE, startup_ns, "startup_s")         /* from then to the first kernel */               \
+    X(NS, window_ns, "window_s")                 /* first kernel to last GPU work, or 0 */         \
+    X(NS, unmeasured_ns, "unmeasured_s")         /* of the window, with sampling paused */         \
     X(COUNT, samples, "samples")                 /* taken inside the window */                     \
     X(COUNT, launches, "launches")                                                                 \
     X(LEVEL, workers, "workers")                   /* copy threads, besides the caller */          \
     X(LEVEL, link_bytes_per_s, "link_bytes_per_s") /* PCIe payload rate; 0: unknown */
 
+/* The sums of a large job can outgrow 64 bits. Its times, or its counts but for process_count, are
+ * then held without this many last digits, which JSON gets back as zeros. Otherwise both are 0. */
+struct report_scale {
+    int time_digits, count_digits;
+};
+
 struct report {
     REPORT_FIELDS(REPORT_MEMBER)
+    struct report_scale scale;
     struct report_options options;
     /* Their sum is the idle time, at most window_ns. With several GPUs this, the timeline and the
      * other idle times outside `devices` are the mean over the GPUs. */

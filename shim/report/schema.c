@@ -44,6 +44,11 @@ static uint64_t total_idle(const void *report)
     return report_idle_ns(report);
 }
 
+/* The kinds of model.h that are written and read as another is. */
+#define FIELD_GAUGE FIELD_COUNT, .nature = NATURE_GAUGE
+#define FIELD_NS_GAUGE FIELD_NS, .nature = NATURE_GAUGE
+#define FIELD_NS_LEVEL FIELD_NS, .nature = NATURE_LEVEL
+
 /* These rows describe members of whichever struct RECORD names where they are used. */
 #define ROW(type, member, name)                                                                    \
     {.key = (name), .kind = FIELD_##type, .offset = offsetof(RECORD, member)},
@@ -115,7 +120,7 @@ TABLE(options_fields, REPORT_OPTIONS_FIELDS(ROW));
 #define BINS_ROW(name, key, text) ROW(BINS, idle_ns[name], key)
 TABLE(bins_fields, IDLE_CAUSES(BINS_ROW));
 TABLE(timeline_fields,
-      ROW(NS, bin_ns, "bin_s")
+      ROW(NS_GAUGE, bin_ns, "bin_s")
       GROUP("idle_s", bins_fields));
 #undef RECORD
 

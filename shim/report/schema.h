@@ -21,10 +21,18 @@ enum field_kind {
     FIELD_LIST,   /* an array of such objects */
 };
 
+/* How a FIELD_COUNT or FIELD_NS behaves over time and between processes; see model.h. */
+enum field_nature {
+    NATURE_GROWS,
+    NATURE_GAUGE,
+    NATURE_LEVEL,
+};
+
 /* A table ends with a null key. Offsets count from the start of the enclosing record. */
 struct field {
     const char *key;
     enum field_kind kind;
+    enum field_nature nature;
     size_t offset;
     const struct field *fields;
     size_t item_size, capacity, length_offset; /* of a list */

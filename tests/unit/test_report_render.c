@@ -67,8 +67,9 @@ static struct report *fullest(uint64_t most, const char *unit)
         report->own_memory[i] = (struct report_memory){most, most};
     for (; report->device_count < REPORT_DEVICES; report->device_count++) {
         struct report_device *device = &report->devices[report->device_count];
-        *device = (struct report_device){most, "", most, most};
+        *device = (struct report_device){most, "", "", most, most};
         fill_text(device->name, sizeof device->name, unit);
+        fill_text(device->uuid, sizeof device->uuid, unit);
     }
     for (; report->gap_count < REPORT_GAPS; report->gap_count++)
         report->gaps[report->gap_count] = (struct report_gap){most, most, CAUSE_HOST_WAITING};
