@@ -1,7 +1,7 @@
 """Notices when a dataset, or anything that it can reach, has changed.
 
 It walks attributes, containers, closures, and the globals that the user's own functions name, and
-keeps a shallow copy of each. It calls no method of the program's but `==`, on a replaced value.
+keeps a shallow copy of each.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ import enum
 import functools
 import io
 import itertools
-import os
 import pathlib
 import sys
 import time
@@ -26,8 +25,10 @@ from typing import Any, Callable
 import torch
 
 from ..frames import is_library
+from .code import all_names, attributes_used, global_names, is_users
 from .generators import as_generator
 from .handles import is_handle
+from .snapshot import Snapshot, is_bookkeeping
 
 _MAX_OBJECTS = 5000
 _SMALL = 256  # elements: such containers and arrays are compared at every check
@@ -38,93 +39,15 @@ _MAX_QUICK_PROBES = 64
 _SLOW_SHARE = 100  # the slow comparisons get one part in so many of the time
 
 _VALUES = (type(None), int, float, complex, str, bytes, range, enum.Enum, pathlib.PurePath)
+_CONTAINERS = (dict, list, set, deque, tuple)
 _CTYPES = (ctypes._SimpleCData, ctypes.Array, ctypes.Structure)
-_BOOKKEEPING = {"deprecation_warnings"}  # a Hugging Face tokeniser's note of what it has printed
-_MISSING = object()
-
-
-def _is_equal(first: Any, second: Any) -> bool:
-    try:
-        return first is second or bool(first == second)
-    except Exception:  # arrays, which were not the same object
-        return False
-
-
-def _is_only_opened(old: Any, new: Any) -> bool:
-    """Opening a file on first use, once in each process, is the advised way to use workers."""
-    was_empty = old is None or old is _MISSING or is_handle(old)
-    if type(new) is int:
-        return new == os.getpid()
-    if type(new) in (dict, list, tuple) and new and (was_empty or _is_equal(old, type(new)())):
-        return all(map(is_handle, new.values() if type(new) is dict else new))
-    return was_empty and (new is None or is_handle(new))
-
-
-def _as_table(container: Any) -> dict[Any, Any]:
-    if isinstance(container, (dict, types.MappingProxyType)):
-        return dict(container)
-    return (
-        dict.fromkeys(container, True) if isinstance(container, set) else dict(enumerate(container))
-    )
-
-
-def _changed_key(live: Any, copy: Any) -> Any:
-    new, old = _as_table(live), _as_table(copy)
-    for key in {**old, **new}:
-        before, after = old.get(key, _MISSING), new.get(key, _MISSING)
-        if not _is_equal(before, after) and not _is_only_opened(before, after):
-            return key
-    return _MISSING
-
-
-def _is_users(thing: Any) -> bool:
-    module = sys.modules.get(getattr(thing, "__module__", None) or "")
-    file = getattr(module, "__file__", None)
-    return not is_library(file) if file else getattr(module, "__name__", "") == "__main__"
-
-
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names_in(constant)
-
-
-class _Tier:
-    """Things that are compared together."""
-
-    def __init__(self) -> None:
-        self.paths: list[tuple[str, bool]] = []  # with whether the keys are attributes
-        self.containers: list[Any] = []
-        self.copies: list[Any] = []
-        self.probes: list[tuple[str, Callable[[], Any], Any]] = []
-
-    def find_change(self) -> str | None:
-        if not _is_equal(self.containers, self.copies):  # one call, at the speed of C
-            for index, live in enumerate(self.containers):
-                if _is_equal(live, self.copies[index]):
-                    continue
-                path, has_attributes = self.paths[index]
-                key = _changed_key(live, self.copies[index])
-                if key is not _MISSING:
-                    return f"{path}.{key}" if has_attributes else path
-                self.copies[index] = _copy_of(live)
-        for path, probe, value in self.probes:
-            if not _is_equal(now := probe(), value) and not _is_only_opened(value, now):
-                return path
-        return None
-
-
-def _copy_of(container: Any) -> Any:
-    kind = next(kind for kind in (dict, list, set, deque) if isinstance(container, kind))
-    return kind(container)
 
 
 class Watch:
     def __init__(self, roots: dict[str, object]) -> None:
         self.generators: list[Any] = []  # in an order that repeats from run to run
         self.obstacle: str | None = None  # something that no forked worker can use
-        self._quick, self._slow = _Tier(), _Tier()
+        self._quick, self._slow = Snapshot(), Snapshot()
         self._slow_due = 0.0
         seen: dict[int, object] = {}
         pending = deque(roots.items())
@@ -145,17 +68,14 @@ class Watch:
 
     def _probe(self, path: str, probe: Callable[[], Any], is_small: bool = True) -> None:
         is_quick = is_small and len(self._quick.probes) < _MAX_QUICK_PROBES
-        (self._quick if is_quick else self._slow).probes.append((path, probe, probe()))
+        (self._quick if is_quick else self._slow).add_probe(path, probe)
 
-    def _copy(self, path: str, container: Any, has_attributes: bool = False) -> None:
+    def _copy(self, path: str, container: Any, owner: type | None = None) -> None:
         is_small = len(container) <= _SMALL
         if not is_small:
             self._probe(path, container.__len__)
         if len(container) <= (_MAX_COPIED_LIST if type(container) is list else _MAX_COPIED_TABLE):
-            tier = self._quick if is_small else self._slow
-            tier.paths.append((path, has_attributes))
-            tier.containers.append(container)
-            tier.copies.append(_copy_of(container))
+            (self._quick if is_small else self._slow).add_container(path, container, owner)
 
     def _visit(self, path: str, thing: Any) -> Iterable[tuple[str, object]]:
         kind, numpy = type(thing), sys.modules.get("numpy")
@@ -172,14 +92,17 @@ class Watch:
             )
         elif issubclass(kind, (bytearray, array.array, *_CTYPES)):
             self._probe(path, lambda: zlib.crc32(thing), memoryview(thing).nbytes <= 8 * _SMALL)
-        elif issubclass(kind, (dict, list, set, deque, tuple)):
+        elif issubclass(kind, _CONTAINERS):
             return itertools.chain(
                 self._visit_container(path, thing), self._visit_object(path, thing)
             )
         elif kind is types.FunctionType:
             return self._visit_function(path, thing)
         elif kind is types.MethodType:
-            return (path, thing.__self__), (path, thing.__func__)
+            return (
+                *self._visit_owner(path, thing.__self__, thing.__func__),
+                (path, thing.__func__),
+            )
         elif kind is types.BuiltinMethodType:  # such as a generator's `random`
             return ((path, thing.__self__),)
         elif kind in (staticmethod, classmethod, property):
@@ -220,9 +143,9 @@ class Watch:
         kind = type(thing)
         attributes = object.__getattribute__(thing, "__dict__") if kind.__dictoffset__ else {}
         if kind.__dictoffset__:
-            self._copy(path, attributes, has_attributes=True)
+            self._copy(path, attributes, kind)
         for name, value in list(attributes.items()):
-            if name not in _BOOKKEEPING:
+            if not (issubclass(type(value), _CONTAINERS) and is_bookkeeping(kind, name)):
                 yield f"{path}.{name}", value
         for base in kind.__mro__:
             for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
@@ -233,7 +156,7 @@ class Watch:
         yield path, kind
 
     def _visit_class(self, kind: type) -> Iterator[tuple[str, object]]:
-        if _is_users(kind):
+        if is_users(kind):
             for name in list(vars(kind)):
                 path, value = f"{kind.__name__}.{name}", vars(kind)[name]
                 if callable(value) or hasattr(type(value), "__get__"):
@@ -247,18 +170,41 @@ class Watch:
     def _visit_function(self, path: str, function: Any) -> Iterator[tuple[str, object]]:
         code, scope = function.__code__, function.__globals__
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
-            contents = types.CellType.cell_contents
-            yield from self._follow(name, functools.partial(_read, contents, cell))
+            read = functools.partial(_read, types.CellType.cell_contents, cell)
+            if name == "self":
+                yield from self._visit_owner(name, read(), function)
+            else:
+                yield from self._follow(name, read)
         if is_library(code.co_filename):
             return
         yield f"a default argument of {path}", function.__defaults__
-        names = list(dict.fromkeys(_names_in(code)))
-        modules = [scope[name] for name in names if type(scope.get(name)) is types.ModuleType]
-        files = [(vars(module), vars(module).get("__file__")) for module in modules]
-        for table in [scope, *(table for table, file in files if file and not is_library(file))]:
-            for name in names:
-                if name in table and type(table[name]) is not types.ModuleType:
-                    yield from self._follow(name, functools.partial(table.get, name))
+        for name in global_names(code):
+            module = scope.get(name)
+            if not issubclass(type(module), types.ModuleType):
+                yield from self._follow(name, functools.partial(scope.get, name))
+            elif not is_library(vars(module).get("__file__") or "<frozen >"):  # `config.SIZE`
+                yield from self._follow_some(name, vars(module), all_names(code))
+
+    def _visit_owner(self, path: str, owner: Any, function: Any) -> Iterator[tuple[str, object]]:
+        """The `self` of a method or lambda. That may be a LightningModule, which leads to the whole
+        program, so only the attributes that the user's code names count."""
+        kind = type(owner)
+        is_readable = type(function) is types.FunctionType and kind.__dictoffset__
+        if not (is_readable and is_users(kind)) or issubclass(kind, (type, *_CONTAINERS)):
+            yield path, owner
+            return
+        names, table = attributes_used(function, kind), object.__getattribute__(owner, "__dict__")
+        yield from self._follow_some(path, table, names)
+        if issubclass(kind, torch.nn.Module):
+            for part in ("_parameters", "_buffers", "_modules"):
+                yield from self._follow_some(path, table.get(part, {}), names)
+        for base in filter(is_users, kind.__mro__):
+            yield from self._follow_some(base.__name__, vars(base), names)
+
+    def _follow_some(self, path: str, table: Any, names: list[str]) -> Iterator[tuple[str, object]]:
+        for name in names:
+            if name in table:
+                yield from self._follow(f"{path}.{name}", functools.partial(table.get, name))
 
     def _follow(self, path: str, read: Callable[[], Any]) -> Iterator[tuple[str, object]]:
         """A variable that is not in a container of its own."""
