@@ -37,6 +37,7 @@ enum lock_rank {
     LOCK_SITES,
     LOCK_ALLOCATIONS,
     LOCK_LOADERS,
+    LOCK_STEADY,
 
     /* shim/python */
     LOCK_INTERPRETER,

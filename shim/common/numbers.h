@@ -20,6 +20,12 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+/* a - b, or 0 if b is larger. */
+static inline uint64_t excess_u64(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
 static inline uint64_t clamp_u64(uint64_t value, uint64_t low, uint64_t high)
 {
     return min_u64(max_u64(value, low), high);
@@ -29,6 +35,11 @@ static inline uint64_t clamp_u64(uint64_t value, uint64_t low, uint64_t high)
 static inline double min_double(double a, double b)
 {
     return a < b ? a : b;
+}
+
+static inline double max_double(double a, double b)
+{
+    return a > b ? a : b;
 }
 
 static inline void *as_pointer(uint64_t address)

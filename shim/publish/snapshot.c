@@ -8,6 +8,7 @@
 #include "stats/records/process.h"
 #include "stats/records/threads.h"
 #include "stats/sampler/classify.h"
+#include "stats/sampler/steady.h"
 
 bool snapshot_take(struct report *report, bool complete)
 {
@@ -23,6 +24,7 @@ bool snapshot_take(struct report *report, bool complete)
         !report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count)
         return false;
     classify_fill(report);
+    steady_fill(report);
     process_fill(report, devices_first_launch_ns());
     return true;
 }

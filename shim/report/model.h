@@ -222,6 +222,23 @@ struct report_function {
     REPORT_FUNCTION_FIELDS(REPORT_MEMBER)
 };
 
+#define REPORT_LOADER_TOTALS(X)                                                                    \
+    X(COUNT, epochs, "epochs")                                                                     \
+    X(COUNT, batches, "batches")                                                                   \
+    X(NS, loop_ns, "loop_s")             /* the loop's waits, and its work on the batches */       \
+    X(NS, wait_ns, "wait_s")             /* the loop's, in iter() and next() */                    \
+    X(NS, start_wait_ns, "start_wait_s") /* of that, up to each epoch's first batch */             \
+    X(NS, end_wait_ns, "end_wait_s")     /* and after its last, while the workers end */           \
+    X(NS, idle_ns, "idle_s")             /* of that, with the GPU idle */                          \
+    X(COUNT, fetches, "fetches")         /* in workers or, with none, in the loop */               \
+    X(NS, fetch_ns, "fetch_s")                                                                     \
+    X(NS, fetch_cpu_ns, "fetch_cpu_s")                                                             \
+    X(NS, fetch_no_core_ns, "fetch_no_core_s") /* ready to run, with no core free */               \
+    X(NS, pin_ns, "pin_s")                     /* pinning the batches of workers */
+struct report_loader_totals {
+    REPORT_LOADER_TOTALS(REPORT_MEMBER)
+};
+
 /* A PyTorch DataLoader, or several that look alike. shim/dataloader sets these by their keys. */
 #define REPORT_LOADER_FIELDS(X)                                                                    \
     X(WHERE, where, "where")           /* the user's line that iterates over it */                 \
@@ -233,24 +250,39 @@ struct report_function {
     X(LEVEL, workers, "workers") /* as the script asked */                                         \
     X(LEVEL, workers_used, "workers_used")                                                         \
     X(REASON, left_alone, "left_alone")                                                            \
-    X(COUNT, epochs, "epochs")                                                                     \
-    X(COUNT, batches, "batches")                                                                   \
-    X(NS, wait_ns, "wait_s")             /* the loop's, in iter() and next() */                    \
-    X(NS, start_wait_ns, "start_wait_s") /* of that, up to each epoch's first batch */             \
-    X(COUNT, fetches, "fetches")         /* in workers, as are the next four */                    \
-    X(NS, fetch_ns, "fetch_s")                                                                     \
-    X(NS, fetch_cpu_ns, "fetch_cpu_s")                                                             \
-    X(NS, fetch_no_core_ns, "fetch_no_core_s")     /* ready to run, with no core free */           \
+    X(LEVEL, cpus, "cpus") /* that the process can fairly keep busy */                             \
+    REPORT_LOADER_TOTALS(X)                                                                        \
     X(COUNT, function_samples, "function_samples") /* the whole, of which `functions` is part */   \
-    X(NS, pin_ns, "pin_s")                         /* pinning the batches of workers */            \
     X(COUNT, pinned_bytes, "pinned_bytes")         /* by the copy threads */                       \
     X(COUNT, handed_over, "handed_over")           /* batches that came feedshim's way */          \
     X(COUNT, blocks_made, "blocks_made")                                                           \
     X(COUNT, blocks_reused, "blocks_reused")
 struct report_loader {
     REPORT_LOADER_FIELDS(REPORT_MEMBER)
+    struct report_loader_totals steady; /* within the report's `steady` */
     size_t function_count;
     struct report_function functions[REPORT_FUNCTIONS]; /* most samples first */
+};
+
+/* A part of the window that lasts to its end. The totals mean what the report's own do. */
+#define REPORT_PERIOD_TOTALS(X)                                                                    \
+    X(NS, window_ns, "window_s")                                                                   \
+    X(NS, unmeasured_ns, "unmeasured_s")                                                           \
+    X(COUNT, samples, "samples")                                                                   \
+    X(COUNT, launches, "launches")                                                                 \
+    X(COUNT, frees, "frees") /* of any kind of allocation */                                       \
+    X(COUNT, steps, "steps") /* the batches of report_step_loader */
+#define REPORT_PERIOD_FIELDS(X)                                                                    \
+    X(FLAG, settled, "settled")                                                                    \
+    X(NS_GAUGE, start_ns, "start_s") /* from the start of the window */                            \
+    REPORT_PERIOD_TOTALS(X)                                                                        \
+    X(NS_GAUGE, step_median_ns, "step_median_s")                                                   \
+    X(NS_GAUGE, step_p95_ns, "step_p95_s")
+struct report_period {
+    REPORT_PERIOD_FIELDS(REPORT_MEMBER)
+    uint64_t idle_by_cause[CAUSE_COUNT];
+    struct report_copies copies[DIRECTION_COUNT][COPY_CLASS_COUNT];
+    struct report_sync sync;
 };
 
 /* As in struct options: REPORT_UNSET is auto. */
@@ -309,6 +341,7 @@ struct report {
     struct report_memory own_memory[OWN_MEMORY_COUNT];
     struct report_sync sync;
     struct report_timeline timeline;
+    struct report_period steady; /* after warm-up; read it through period.h */
     struct report_now now;
     struct report_task tasks[TASK_COUNT];
     size_t device_count, gap_count, site_count, host_function_count, loader_count;

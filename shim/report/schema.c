@@ -1,5 +1,7 @@
 #include "report/schema.h"
 
+#include "report/period.h"
+
 #define KEY_ROW(name, key, text) [name] = (key),
 #define TEXT_ROW(name, key, text) [name] = (text),
 const char *const report_cause_keys[] = {IDLE_CAUSES(KEY_ROW)[CAUSE_SYNC] = "sync"};
@@ -48,6 +50,11 @@ static uint64_t total_idle(const void *report)
 #define FIELD_GAUGE FIELD_COUNT, .nature = NATURE_GAUGE
 #define FIELD_NS_GAUGE FIELD_NS, .nature = NATURE_GAUGE
 #define FIELD_NS_LEVEL FIELD_NS, .nature = NATURE_LEVEL
+
+static uint64_t period_idle(const void *period)
+{
+    return period_idle_ns(period);
+}
 
 /* These rows describe members of whichever struct RECORD names where they are used. */
 #define ROW(type, member, name)                                                                    \
@@ -104,9 +111,13 @@ TABLE(now_fields, REPORT_NOW_FIELDS(ROW));
 #define RECORD struct report_function
 TABLE(function_fields, REPORT_FUNCTION_FIELDS(ROW));
 #undef RECORD
+#define RECORD struct report_loader_totals
+TABLE(loader_totals_fields, REPORT_LOADER_TOTALS(ROW));
+#undef RECORD
 #define RECORD struct report_loader
 const struct field report_loader_fields[] = {
     REPORT_LOADER_FIELDS(ROW)
+    NESTED(steady, "steady", loader_totals_fields)
     LIST(functions, function_count, "functions", struct report_function, REPORT_FUNCTIONS,
          function_fields)
     {0},
@@ -124,14 +135,32 @@ TABLE(timeline_fields,
       GROUP("idle_s", bins_fields));
 #undef RECORD
 
+#define CAUSE_ROW(name, key, text) ROW(NS, idle_by_cause[name], key)
+/* NOLINTBEGIN(bugprone-macro-parentheses): offsetof takes a member's name */
+#define CLASS_ROWS(classes)                                                                        \
+    NESTED(classes[COPY_STAGED], "staged", copies_fields)                                          \
+    NESTED(classes[COPY_PAGEABLE], "pageable", copies_fields)                                      \
+    NESTED(classes[COPY_PINNED], "pinned", copies_fields)                                          \
+    NESTED(classes[COPY_SMALL], "small", copies_fields)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define RECORD struct report_period
+TABLE(period_cause_fields, IDLE_CAUSES(CAUSE_ROW));
+TABLE(period_upload_fields, CLASS_ROWS(copies[DIRECTION_UPLOAD]));
+TABLE(period_download_fields, CLASS_ROWS(copies[DIRECTION_DOWNLOAD]));
+TABLE(period_fields,
+      REPORT_PERIOD_FIELDS(ROW)
+      DERIVED(NS, period_idle, "idle_s")
+      GROUP("idle_by_cause", period_cause_fields)
+      GROUP("uploads", period_upload_fields)
+      GROUP("downloads", period_download_fields)
+      NESTED(sync, "sync", sync_fields));
+#undef RECORD
+
 #define RECORD struct report_direction
 #define PASSED_ROW(name, key, text) NESTED(passed[name], key, tally_fields)
 TABLE(passed_fields, PASS_REASONS(PASSED_ROW));
-TABLE(class_fields,
-      NESTED(classes[COPY_STAGED], "staged", copies_fields)
-      NESTED(classes[COPY_PAGEABLE], "pageable", copies_fields)
-      NESTED(classes[COPY_PINNED], "pinned", copies_fields)
-      NESTED(classes[COPY_SMALL], "small", copies_fields));
+TABLE(class_fields, CLASS_ROWS(classes));
 TABLE(direction_fields,
       DERIVED(COUNT, total_count, "count")
       DERIVED(COUNT, total_bytes, "bytes")
@@ -145,7 +174,6 @@ TABLE(direction_fields,
 #undef RECORD
 
 #define RECORD struct report
-#define CAUSE_ROW(name, key, text) ROW(NS, idle_by_cause[name], key)
 #define ENGINE_ROW(name, key) NESTED(engine[name], key, tally_fields)
 #define ALLOC_ROW(name, key) NESTED(allocations[name], key, allocations_fields)
 #define OWN_ROW(name, key) NESTED(own_memory[name], key, memory_fields)
@@ -159,6 +187,7 @@ const struct field report_fields[] = {
     REPORT_FIELDS(ROW)
     DERIVED(NS, total_idle, "idle_s")
     GROUP("idle_by_cause", cause_fields)
+    NESTED(steady, "steady", period_fields)
     LIST(devices, device_count, "devices", struct report_device, REPORT_DEVICES, device_fields)
     LIST(gaps, gap_count, "gaps", struct report_gap, REPORT_GAPS, gap_fields)
     LIST(sites, site_count, "sites", struct report_site, REPORT_SITES, site_fields)

@@ -21,6 +21,13 @@ void loaders_add_function(unsigned slot, const char *name, uint64_t samples);
 void loaders_wait_begin(unsigned slot);
 void loaders_wait_end(unsigned slot, bool has_batch, bool is_epoch_start);
 
+/* For the sampler: the batches of all loaders so far; a GPU sat idle for the host this long, which
+ * counts against the loader that is being waited for, if one is. */
+uint64_t loaders_batches(void);
+void loaders_note_idle(uint64_t length_ns);
+
 void loaders_fill(struct report *report);
+/* The median and p95 of a loader's steps after its first `batches_before`. One caller at a time. */
+void loaders_fill_steps(struct report_period *period, unsigned slot, uint64_t batches_before);
 
 #endif

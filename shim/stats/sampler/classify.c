@@ -5,6 +5,7 @@
 #include "common/numbers.h"
 #include "common/text.h"
 #include "stats/records/backlog.h"
+#include "stats/records/loaders.h"
 #include "stats/records/trace.h"
 #include "stats/sampler/timeline.h"
 #include "stats/sites/charge.h"
@@ -49,6 +50,7 @@ static uint64_t assign(struct device_history *history, struct stretch stretch, u
         uint64_t hidden_ns = min_u64(history->lead_ns, length_ns);
         history->lead_ns -= hidden_ns;
         stretch.after_sync_ns = stretch.cause == ACTIVITY_SYNC ? length_ns : hidden_ns;
+        loaders_note_idle(length_ns);
     }
     history->until_ns = end_ns;
     history->latest = stretch;
@@ -196,6 +198,16 @@ bool classify_launches_are_rapid(void)
         if (histories[i].rapid_samples >= STEADY_SAMPLES)
             return true;
     return false;
+}
+
+void classify_fill_window(struct report *report)
+{
+    const struct timeline_totals *windows[REPORT_DEVICES];
+    lock_take(&lock);
+    for (size_t i = 0; i < REPORT_DEVICES; i++)
+        windows[i] = timeline_window(&histories[i].timeline, false);
+    timeline_fill(report, windows);
+    lock_release(&lock);
 }
 
 void classify_fill(struct report *report)

@@ -23,6 +23,9 @@ bool classify_samples(const struct sample *samples);
 /* For the sampler: whether launches have been microseconds apart for some time. */
 bool classify_launches_are_rapid(void);
 
+/* For the sampler: fills in the window up to the last work that it has classified. */
+void classify_fill_window(struct report *report);
+
 /* Fills in the window, the devices and the sites. One caller at a time. */
 void classify_fill(struct report *report);
 

@@ -12,6 +12,7 @@
 #include "stats/records/pause_gate.h"
 #include "stats/records/process.h"
 #include "stats/sampler/classify.h"
+#include "stats/sampler/steady.h"
 
 #define MEAN_INTERVAL_NS (2 * NS_PER_MS)
 /* On a single CPU, every sample is taken from the program's own time. */
@@ -98,8 +99,10 @@ static void *run(void *unused)
         if (take_samples(samples, now_ns))
             last_asked_ns = now_ns;
         if (last_asked_ns == now_ns || now_ns - last_asked_ns > LONGEST_BRIDGED_PAUSE_NS) {
-            if (classify_samples(samples))
+            if (classify_samples(samples)) {
                 last_work_ns = now_ns;
+                steady_note_work(now_ns);
+            }
         }
         nap(usual_ns, now_ns - last_work_ns);
     }

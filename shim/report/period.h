@@ -1,0 +1,33 @@
+/* The part of a run that the verdict, the step and the advice are about: what follows warm-up or,
+ * in a report that does not say, the whole window. Pure functions: any thread, no lock. */
+#ifndef FEEDSHIM_REPORT_PERIOD_H
+#define FEEDSHIM_REPORT_PERIOD_H
+
+#include "report/model.h"
+
+/* The report's own totals, in the form of a period. */
+struct report_period report_whole(const struct report *report);
+struct report_loader_totals report_loader_whole(const struct report_loader *loader);
+
+bool report_has_steady(const struct report *report);
+struct report_period report_judged(const struct report *report);
+struct report_loader_totals report_loader_judged(const struct report *report,
+                                                 const struct report_loader *loader);
+/* The loader whose loop took longest, and whose batches are therefore the steps; or NULL. */
+const struct report_loader *report_step_loader(const struct report *report);
+
+/* Takes the counts and times of `earlier` off `later`. None goes below zero. */
+void period_subtract(struct report_period *later, const struct report_period *earlier);
+void period_subtract_loader(struct report_loader_totals *later,
+                            const struct report_loader_totals *earlier);
+
+uint64_t period_idle_ns(const struct report_period *period);
+/* The sampled time in which the GPU computed. */
+uint64_t period_busy_ns(const struct report_period *period);
+double period_idle_share(const struct report_period *period);
+/* Idle time in uploads and downloads. */
+uint64_t period_copy_idle_ns(const struct report_period *period);
+/* Idle time with the host waiting or running. */
+uint64_t period_host_idle_ns(const struct report_period *period);
+
+#endif
