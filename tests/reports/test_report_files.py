@@ -106,9 +106,9 @@ def test_bad_file_is_named_and_the_others_shown(feedshim, screen, tmp_path, kind
 def test_huge_files_are_refused(feedshim, tmp_path):
     huge = tmp_path / "huge.json"
     huge.touch()
-    os.truncate(huge, 64 * 2**20 + 1)
-    assert "larger than 64 MiB" in feedshim("report", huge, status=2).stderr
-    assert "larger than 64 MiB" in feedshim("report", "/dev/zero", status=2).stderr
+    os.truncate(huge, 32 * 2**20 + 1)
+    assert "larger than 32 MiB" in feedshim("report", huge, status=2).stderr
+    assert "larger than 32 MiB" in feedshim("report", "/dev/zero", status=2).stderr
 
 
 def test_nothing_to_read(feedshim, tmp_path):

@@ -1,5 +1,6 @@
 #include "job/decode.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "cli/cli.h"
@@ -7,9 +8,8 @@
 #include "common/numbers.h"
 #include "common/strbuf.h"
 #include "common/text.h"
-#include "report/schema.h"
+#include "job/fields.h"
 
-#define LONGEST_SECONDS 1e9 /* so that the few sums within one report cannot overflow */
 #define DEEPEST_KEY 8
 
 /* Where in the document the decoder is; after a failure, where that happened. */
@@ -17,6 +17,9 @@ struct decoder {
     const char *keys[DEEPEST_KEY];
     size_t depth;
     const char *expected;
+    uint64_t process_count;
+    struct report_scale scale;
+    int *too_few_digits; /* the member of `scale` that a value has outgrown, or NULL */
 };
 
 static bool expect(struct decoder *decoder, bool holds, const char *expected)
@@ -26,20 +29,45 @@ static bool expect(struct decoder *decoder, bool holds, const char *expected)
     return holds;
 }
 
+/* False if `number` is too large at this many lost digits. A sum may lose as many as the count of
+ * its processes has. */
+static bool decode_scaled(struct decoder *decoder, double number, int *digits, uint64_t *value)
+{
+    uint64_t unit = fields_power_of_ten(*digits);
+    *value = whole_number(number / (double)unit);
+    if (*value > FIELDS_LARGEST && unit < decoder->process_count &&
+        *digits < FIELDS_MOST_DIGITS_LOST)
+        decoder->too_few_digits = digits;
+    return *value <= FIELDS_LARGEST;
+}
+
 static bool decode_seconds(struct decoder *decoder, const json_t *json, uint64_t *ns)
 {
     double seconds = json_number_value(json);
-    *ns = whole_number(seconds * NS_PER_S);
-    return expect(decoder, json_is_number(json) && seconds >= 0 && seconds <= LONGEST_SECONDS,
-                  "a number of seconds from 0 to 1e9");
+    bool fits = decode_scaled(decoder, seconds * NS_PER_S, &decoder->scale.time_digits, ns);
+    return expect(decoder, json_is_number(json) && seconds >= 0 && fits,
+                  "a number of seconds from 0 to 1e9 for each process");
+}
+
+static bool is_whole(struct decoder *decoder, const json_t *json)
+{
+    double number = json_number_value(json);
+    return expect(decoder, json_is_number(json) && number >= 0 && floor(number) == number,
+                  "a whole number, 0 or more");
+}
+
+static bool decode_level(struct decoder *decoder, const json_t *json, uint64_t *level)
+{
+    *level = whole_number(json_number_value(json));
+    return is_whole(decoder, json) &&
+           expect(decoder, json_number_value(json) <= 0x1p64, "a number that fits 64 bits");
 }
 
 static bool decode_count(struct decoder *decoder, const json_t *json, uint64_t *count)
 {
-    double number = json_number_value(json);
-    *count = whole_number(number);
-    return expect(decoder, json_is_number(json) && (double)*count == number,
-                  "a whole number, 0 or more");
+    bool fits =
+        decode_scaled(decoder, json_number_value(json), &decoder->scale.count_digits, count);
+    return is_whole(decoder, json) && expect(decoder, fits, "at most 1e18 for each process");
 }
 
 static int find_key(const json_t *json, const char *const *keys, int count)
@@ -90,9 +118,10 @@ static bool decode_value(struct decoder *decoder, const json_t *json, const stru
     switch (field->kind) {
     case FIELD_OPTIONAL:
         *(uint64_t *)value = REPORT_UNSET;
-        return json_is_null(json) || decode_count(decoder, json, value);
-    case FIELD_COUNT:
+        return json_is_null(json) || decode_level(decoder, json, value);
     case FIELD_LEVEL:
+        return decode_level(decoder, json, value);
+    case FIELD_COUNT:
         return decode_count(decoder, json, value);
     case FIELD_NS:
         return decode_seconds(decoder, json, value);
@@ -173,12 +202,21 @@ bool decode_report(const char *path, const json_t *root, struct report *report)
         cli_message("%s: not a feedshim report: it lacks \"%s\"", path, missing);
         return false;
     }
+    const json_t *process_count = json_object_get(root, "process_count");
+    struct decoder decoder = {
+        .process_count = process_count ? whole_number(json_number_value(process_count)) : 1};
     report_init(report, &defaults);
-    struct decoder decoder = {0};
-    if (!decode_record(&decoder, root, report_fields, (char *)report)) {
-        print_failure(path, &decoder);
-        return false;
+    while (!decode_record(&decoder, root, report_fields, (char *)report)) {
+        if (!decoder.too_few_digits) {
+            print_failure(path, &decoder);
+            return false;
+        }
+        ++*decoder.too_few_digits;
+        decoder = (struct decoder){.process_count = decoder.process_count, .scale = decoder.scale};
+        report_init(report, &defaults);
     }
+    report->scale = decoder.scale;
+    report->process_count = decoder.process_count;
     if (report->process_count == 0) {
         cli_message("%s: damaged report: \"process_count\" must be 1 or more", path);
         return false;

@@ -13,8 +13,10 @@ struct job {
     size_t hosts, unfinished;
     bool repeats_ranks; /* probably several runs */
 
-    struct report total; /* counts, bytes and times added up */
+    struct report sums; /* counts, bytes and times added up; mind its `scale` */
     struct report mean;
+    struct report total; /* for display: the sums, unless they have lost digits */
+    bool total_is_mean;
     const struct report *least_idle, *median_idle, *most_idle;
     const struct report *straggler;   /* or NULL */
     char evidence[VERDICT_TEXT_SIZE]; /* why that rank, or why none */

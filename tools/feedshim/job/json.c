@@ -14,9 +14,9 @@ static void put_process(struct strbuf *out, const struct report *process)
     strbuf_json_string(out, process->host);
     strbuf_print(out, ", \"complete\": %s, \"verdict\": \"%s\", \"window_s\": ",
                  process->complete ? "true" : "false", verdict_keys[verdict_of(process)]);
-    strbuf_fixed(out, process->window_ns, 9);
+    strbuf_fixed(out, process->window_ns, 9 - process->scale.time_digits);
     strbuf_put(out, ", \"idle_s\": ");
-    strbuf_fixed(out, report_idle_ns(process), 9);
+    strbuf_fixed(out, report_idle_ns(process), 9 - process->scale.time_digits);
 }
 
 void job_print_json(const struct job *job, FILE *out)
@@ -24,7 +24,7 @@ void job_print_json(const struct job *job, FILE *out)
     static char text[REPORT_JSON_SIZE];
     struct strbuf head = strbuf_start(text, sizeof text);
     strbuf_put(&head, "{\n");
-    report_json_members(&head, &job->total, &job->judgement);
+    report_json_members(&head, &job->sums, &job->judgement);
     strbuf_print(
         &head,
         ",\n\"idle_share\": {\"min\": %.4f, \"median\": %.4f, \"max\": %.4f},\n\"straggler\": ",

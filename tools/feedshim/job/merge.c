@@ -5,7 +5,8 @@
 
 #include "cli/cli.h"
 #include "common/top_k.h"
-#include "report/schema.h"
+#include "job/fields.h"
+#include "job/scale.h"
 
 static void add(uint64_t *sum, uint64_t more)
 {
@@ -24,10 +25,11 @@ static void merge_fields(const struct field *fields, char *total, const char *pa
         switch (field->kind) {
         case FIELD_COUNT:
         case FIELD_NS:
-            add(into, *(const uint64_t *)from);
-            break;
         case FIELD_LEVEL:
-            *(uint64_t *)into = max_u64(*(uint64_t *)into, *(const uint64_t *)from);
+            if (field->kind == FIELD_LEVEL || field->nature == NATURE_LEVEL)
+                *(uint64_t *)into = max_u64(*(uint64_t *)into, *(const uint64_t *)from);
+            else
+                add(into, *(const uint64_t *)from);
             break;
         case FIELD_OPTIONAL:
             if (*(uint64_t *)into != *(const uint64_t *)from)
@@ -53,32 +55,14 @@ static void merge_fields(const struct field *fields, char *total, const char *pa
     }
 }
 
-static void divide_fields(const struct field *fields, char *record, uint64_t divisor)
-{
-    for (const struct field *field = fields; field->key; field++) {
-        char *value = record + field->offset;
-        if (field->kind == FIELD_RECORD)
-            divide_fields(field->fields, value, divisor);
-        for (size_t i = 0; field->kind == FIELD_BINS && i < REPORT_BINS; i++)
-            ((uint64_t *)value)[i] /= divisor;
-        if ((field->kind == FIELD_COUNT || field->kind == FIELD_NS) && !field->derive)
-            *(uint64_t *)value /= divisor;
-    }
-}
-
 /* Nodes' clocks differ and so do windows, so bin i is the same fraction of each one's run. */
-static void merge_timelines(struct job *job)
+static void merge_timeline(struct report_timeline *total, const struct report *part)
 {
-    struct report_timeline *timeline = &job->total.timeline;
-    *timeline = (struct report_timeline){.bin_ns = job->total.window_ns / REPORT_BINS + 1};
-    for (size_t i = 0; i < job->count; i++) {
-        const struct report *process = job->processes[i];
-        double bin_ns = share_of(process->window_ns, REPORT_BINS);
-        for (int cause = 0; cause < CAUSE_COUNT; cause++)
-            for (size_t bin = 0; bin < REPORT_BINS; bin++)
-                add(&timeline->idle_ns[cause][bin],
-                    whole_number(bin_ns * report_slice_share(process, cause, bin, REPORT_BINS)));
-    }
+    double bin_ns = share_of(part->window_ns, REPORT_BINS);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        for (size_t bin = 0; bin < REPORT_BINS; bin++)
+            add(&total->idle_ns[cause][bin],
+                whole_number(bin_ns * report_slice_share(part, cause, bin, REPORT_BINS)));
 }
 
 /* Sorts both lists afresh, as a file's gaps may be in any order. */
@@ -94,32 +78,21 @@ static void merge_gaps(struct report *total, const struct report *part)
                                         sizeof *gaps, offsetof(struct report_gap, length_ns));
 }
 
-static bool is_same_loader(const struct report_loader *a, const struct report_loader *b)
-{
-    return strcmp(a->where, b->where) == 0 && strcmp(a->dataset, b->dataset) == 0 &&
-           a->workers == b->workers && a->batch_size == b->batch_size;
-}
-
-/* Two loaders of one process may look alike, so the nth of a kind goes with the nth. */
 static void merge_loaders(struct report *total, const struct report *part)
 {
+    const struct field *list = fields_find(report_fields, "loaders");
     bool is_taken[REPORT_LOADERS] = {0};
     for (size_t i = 0; i < part->loader_count; i++) {
         const struct report_loader *loader = &part->loaders[i];
-        size_t slot = 0;
-        while (slot < total->loader_count &&
-               (is_taken[slot] || !is_same_loader(&total->loaders[slot], loader)))
-            slot++;
-        if (slot == REPORT_LOADERS)
-            continue;
-        is_taken[slot] = true;
-        if (slot == total->loader_count) {
+        size_t slot = fields_take_match(list, total, loader, is_taken);
+        if (slot < total->loader_count) {
+            merge_fields(list->fields, (char *)&total->loaders[slot], (const char *)loader);
+            for (size_t j = 0; j < loader->function_count; j++)
+                report_add_function(&total->loaders[slot], &loader->functions[j]);
+        } else if (slot < REPORT_LOADERS) {
+            is_taken[slot] = true;
             total->loaders[total->loader_count++] = *loader;
-            continue;
         }
-        merge_fields(report_loader_fields, (char *)&total->loaders[slot], (const char *)loader);
-        for (size_t j = 0; j < loader->function_count; j++)
-            report_add_function(&total->loaders[slot], &loader->functions[j]);
     }
 }
 
@@ -152,48 +125,97 @@ struct job_site *job_sites(const struct job *job, size_t *count)
     return sites;
 }
 
-static void merge_sites(struct job *job)
+/* A list that keeps the items with the most idle time. */
+struct ranking {
+    const struct field *list;
+    size_t idle_offset;
+};
+
+static int by_item_then_cost(const void *left, const void *right, void *context)
 {
-    size_t count;
-    struct job_site *sites = job_sites(job, &count);
-    job->total.site_count = 0;
+    const struct ranking *ranking = context;
+    const char *a = *(const char *const *)left;
+    const char *b = *(const char *const *)right;
+    int order = fields_item_order(ranking->list, a, b);
+    return order ? order
+                 : ORDER_OF(*(const uint64_t *)(b + ranking->idle_offset),
+                            *(const uint64_t *)(a + ranking->idle_offset));
+}
+
+/* Adds up the times of like items. Their other fields are those of the costliest. */
+static void merge_ranking(struct report *total, const char *key, struct report *const *parts,
+                          size_t part_count)
+{
+    const struct field *list = fields_find(report_fields, key);
+    struct ranking ranking = {list, fields_find(list->fields, "idle_s")->offset};
+    const char **items = cli_allocate(part_count * list->capacity, sizeof *items);
+    size_t count = 0;
+    for (size_t i = 0; i < part_count; i++)
+        for (size_t j = 0; j < fields_list_length(list, parts[i]); j++)
+            items[count++] = fields_list_item(list, parts[i], j);
+    qsort_r(items, count, sizeof *items, by_item_then_cost, &ranking);
+
+    char *sum = cli_allocate(1, list->item_size);
+    size_t kept = 0;
     for (size_t i = 0; i < count;) {
-        struct report_site sum = *sites[i++].site;
-        for (; i < count && job_same_site(&sum, sites[i].site); i++) {
-            add(&sum.idle_ns, sites[i].site->idle_ns);
-            add(&sum.time_ns, sites[i].site->time_ns);
-        }
-        job->total.site_count =
-            top_k_insert(job->total.sites, job->total.site_count, REPORT_SITES, &sum, sizeof sum,
-                         offsetof(struct report_site, idle_ns));
+        memcpy(sum, items[i++], list->item_size);
+        for (; i < count && fields_item_order(list, sum, items[i]) == 0; i++)
+            for (const struct field *field = list->fields; field->key; field++)
+                if (field->kind == FIELD_NS || field->kind == FIELD_COUNT)
+                    add((uint64_t *)(sum + field->offset),
+                        *(const uint64_t *)(items[i] + field->offset));
+        kept = top_k_insert(fields_list_item(list, total, 0), kept, list->capacity, sum,
+                            list->item_size, ranking.idle_offset);
     }
-    free(sites);
+    *(size_t *)((char *)total + list->length_offset) = kept;
+    free(sum);
+    free(items);
+}
+
+/* The parts have one scale. */
+static void add_up(struct report *total, struct report *const *parts, size_t count)
+{
+    const struct report *quietest = parts[0];
+    *total = *parts[0];
+    for (size_t i = 1; i < count; i++) {
+        merge_fields(report_fields, (char *)total, (const char *)parts[i]);
+        merge_gaps(total, parts[i]);
+        merge_loaders(total, parts[i]);
+        if (parts[i]->now.quiet_ns > quietest->now.quiet_ns)
+            quietest = parts[i];
+    }
+    total->now = quietest->now;
+    if (count > 1) {
+        total->pid = 0;
+        total->device_count = 0;
+        total->timeline = (struct report_timeline){.bin_ns = total->window_ns / REPORT_BINS + 1};
+        for (size_t i = 0; i < count; i++)
+            merge_timeline(&total->timeline, parts[i]);
+    }
+    merge_ranking(total, "sites", parts, count);
+    merge_ranking(total, "host_functions", parts, count);
 }
 
 void job_merge(struct job *job)
 {
-    struct report *total = &job->total;
-    *total = *job->processes[0];
-    for (size_t i = 1; i < job->count; i++) {
-        merge_fields(report_fields, (char *)total, (const char *)job->processes[i]);
-        merge_gaps(total, job->processes[i]);
-        merge_loaders(total, job->processes[i]);
+    struct report_scale scale = scale_for_sum(job->processes, job->count);
+    struct report **parts = cli_allocate(job->count, sizeof(struct report *));
+    for (size_t i = 0; i < job->count; i++) {
+        parts[i] = job->processes[i];
+        if (!scale_equals(parts[i]->scale, scale)) {
+            parts[i] = memcpy(cli_allocate(1, sizeof **parts), parts[i], sizeof **parts);
+            scale_convert(parts[i], scale, 1);
+        }
     }
-    if (job->count > 1) {
-        total->pid = 0;
-        total->device_count = 0;
-        merge_timelines(job);
-    }
-    merge_sites(job);
+    add_up(&job->sums, parts, job->count);
+    for (size_t i = 0; i < job->count; i++)
+        if (parts[i] != job->processes[i])
+            free(parts[i]);
+    free(parts);
 
-    struct report *mean = &job->mean;
-    *mean = *total;
-    divide_fields(report_fields, (char *)mean, total->process_count);
-    mean->process_count = total->process_count;
-    for (size_t i = 0; i < mean->loader_count; i++)
-        divide_fields(report_loader_fields, (char *)&mean->loaders[i], total->process_count);
-    for (size_t i = 0; i < mean->site_count; i++) {
-        mean->sites[i].idle_ns /= total->process_count;
-        mean->sites[i].time_ns /= total->process_count;
-    }
+    const struct report_scale plain = {0};
+    job->mean = job->sums;
+    scale_convert(&job->mean, plain, job->sums.process_count);
+    job->total_is_mean = !scale_equals(scale, plain);
+    job->total = job->total_is_mean ? job->mean : job->sums;
 }

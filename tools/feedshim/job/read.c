@@ -8,9 +8,15 @@
 #include <sys/stat.h>
 
 #include "cli/cli.h"
+#include "common/numbers.h"
 #include "job/decode.h"
 
-#define LARGEST_FILE ((size_t)64 << 20)
+/* One process writes at most REPORT_JSON_SIZE. A merged report grows by about 160 bytes a process,
+ * or 250 once indented, so this holds a job of 131,072. */
+#define LARGEST_FILE (32 * MIB)
+/* Jansson takes up to 80 times a text's size, and such a job's report about 150 MiB. */
+#define PARSER_MEMORY (256 * MIB)
+#define MALLOC_OVERHEAD 16
 
 struct content {
     char *bytes;
@@ -20,7 +26,7 @@ struct content {
 /* These return the cause of a failure, or NULL. */
 static const char *read_stream(FILE *file, struct content *content)
 {
-    static const char too_large[] = "larger than 64 MiB, so not a feedshim report";
+    static const char too_large[] = "larger than 32 MiB, so not a feedshim report";
     struct stat status;
     if (fstat(fileno(file), &status) == 0 && (size_t)status.st_size > LARGEST_FILE)
         return too_large;
@@ -78,8 +84,22 @@ static const char *read_text(const char *path, struct content *content)
     return is_utf16 ? convert_from_utf16(content) : NULL;
 }
 
+static size_t parser_bytes; /* allocated for the file at hand, whether freed since or not */
+static bool parser_ran_out;
+
+static void *parser_allocate(size_t size)
+{
+    parser_bytes += size + MALLOC_OVERHEAD;
+    void *memory = parser_bytes <= PARSER_MEMORY ? malloc(size) : NULL;
+    parser_ran_out |= !memory;
+    return memory;
+}
+
 static json_t *parse(const char *path, const struct content *content)
 {
+    parser_bytes = 0;
+    parser_ran_out = false;
+    json_set_alloc_funcs(parser_allocate, free);
     size_t skipped = starts_with(content, "\xef\xbb\xbf") ? 3 : 0;
     json_error_t error;
     json_t *root =
@@ -94,7 +114,11 @@ static json_t *parse(const char *path, const struct content *content)
                         json_error_code(&error) != json_error_end_of_input_expected;
     bool is_cut = skipped < content->length && content->bytes[skipped] == '{' &&
                   (json_error_code(&error) == json_error_premature_end_of_input || fails_at_end);
-    if (json_error_code(&error) == json_error_stack_overflow)
+    if (parser_bytes > PARSER_MEMORY)
+        cli_message("%s: more values than any feedshim report has", path);
+    else if (parser_ran_out)
+        cli_message("%s: not enough memory to read it", path);
+    else if (json_error_code(&error) == json_error_stack_overflow)
         cli_message("%s: nested too deeply to be a feedshim report", path);
     else if (is_cut)
         cli_message("%s: truncated: the JSON breaks off at line %d", path, error.line);
