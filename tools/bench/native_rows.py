@@ -59,7 +59,7 @@ def identify_gpu(session: Session) -> bool:
     output = session.scratch / "gpu.lines"
     status = subprocess.run(
         [*command(session, CONDITIONS[0]), "--identify", f"--json={output}"],
-        env=session.environment("identify", True, {}),
+        env=session.environment("identify", session.libraries["feedshim"], {}),
         stdout=subprocess.DEVNULL,
         check=False,
     ).returncode
@@ -68,30 +68,35 @@ def identify_gpu(session: Session) -> bool:
     return status == 0
 
 
-def absorb(session: Session, condition: Condition, lines: list[str]) -> None:
+def absorb(session: Session, condition: Condition, suffix: str, lines: list[str]) -> None:
     for record in map(json.loads, lines):
         if "row" in record:
-            session.results["rows"][condition.prefix + record.pop("row")] = record
+            session.results["rows"][condition.prefix + record.pop("row") + suffix] = record
         elif "figure" in record:
-            session.results["figures"][record.pop("figure")] = record
+            session.results["figures"][record.pop("figure") + suffix] = record
     session.save()
 
 
-def run(session: Session, condition: Condition, rows: list[str]) -> None:
-    output = session.scratch / f"{condition.name}.lines"
+def run(session: Session, condition: Condition, rows: list[str], build: str) -> None:
+    """Rows of a build other than "feedshim" are named as in upload/4M@baseline."""
+    suffix = "" if build == "feedshim" else f"@{build}"
+    name = condition.name + suffix
+    if suffix:
+        print(f"# with {build}", flush=True)
+    output = session.scratch / f"{name}.lines"
     output.touch()
-    patterns = [name.removeprefix(condition.prefix) for name in rows]
+    patterns = [row.removeprefix(condition.prefix) for row in rows]
     try:
         status = subprocess.run(
             [*command(session, condition), f"--json={output}", *patterns],
-            env=session.environment(condition.name, True, condition.options),
+            env=session.environment(name, session.libraries[build], condition.options),
             timeout=TIMEOUT_S,
             check=False,
         ).returncode
         if status:
-            session.fail(condition.name, f"copybench ended with status {status}")
+            session.fail(name, f"copybench ended with status {status}")
     except subprocess.TimeoutExpired:
-        session.fail(condition.name, f"copybench still ran after {TIMEOUT_S} s")
+        session.fail(name, f"copybench still ran after {TIMEOUT_S} s")
     finally:
-        session.keep_report(condition.name)
-        absorb(session, condition, output.read_text().splitlines())
+        session.keep_report(name)
+        absorb(session, condition, suffix, output.read_text().splitlines())

@@ -13,6 +13,7 @@ from typing import Any
 import tables
 
 Record = dict[str, Any]
+PARTS = ("rows", "scripts", "checks", "figures", "losses", "reports", "errors")
 
 
 class BenchError(Exception):
@@ -36,8 +37,7 @@ def empty_results() -> Record:
         "huge_pages": first_match("/sys/kernel/mm/transparent_hugepage/enabled", r"\[(\w+)\]"),
         "options": {key: text for key, text in os.environ.items() if key.startswith("FEEDSHIM_")},
     }
-    parts = ("rows", "figures", "losses", "reports", "errors")
-    return {"complete": False, "machine": machine, **{part: {} for part in parts}}
+    return {"complete": False, "machine": machine, **{part: {} for part in PARTS}}
 
 
 def replace_text(path: Path, text: str) -> None:
@@ -52,13 +52,20 @@ class Session:
     out: Path
     scratch: Path
     fake: bool
+    baselines: dict[str, Path]  # other builds of the library, by the name of their variant
     results: Record = field(default_factory=empty_results)
 
-    def environment(self, name: str, preload: bool, options: dict[str, str]) -> dict[str, str]:
+    @property
+    def libraries(self) -> dict[str, Path]:
+        return {"feedshim": self.build / "libfeedshim.so", **self.baselines}
+
+    def environment(
+        self, name: str, library: Path | None, options: dict[str, str]
+    ) -> dict[str, str]:
         """For the process called `name`; FEEDSHIM_* settings of the caller's stay in force."""
         variables = {"FEEDSHIM_REPORT": "none", **os.environ, **options}
         variables["FEEDSHIM_JSON"] = str(self.scratch / f"{name}.%p.json")
-        variables["LD_PRELOAD"] = str(self.build / "libfeedshim.so") if preload else ""
+        variables["LD_PRELOAD"] = str(library or "")
         if self.fake:
             variables["LD_LIBRARY_PATH"] = str(self.build / "fakecuda")
         return variables

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import script_tables
+
 Record = dict[str, Any]
 Cells = list[list[str]]
 
@@ -137,6 +139,22 @@ def describe_paths(name: str, report: Record) -> str:
     return f"# {name}: " + "; ".join(parts + counts(report["engine"]))
 
 
+def script_blocks(results: Record) -> list[str]:
+    cells = [
+        script_tables.cells(script, name, row)
+        for script, row in results["scripts"].items()
+        for name in row
+    ]
+    checks = [
+        script_tables.describe_check(script, name, row)
+        for script, row in results["checks"].items()
+        for name in row
+        if name != "stock" and "stock" in row
+    ]
+    table = section("Training scripts", script_tables.HEADER, cells)
+    return [*table, *([script_tables.LEGEND] if table else []), *checks]
+
+
 def markdown(results: Record) -> str:
     loops: Cells = []
     copies: Cells = []
@@ -168,6 +186,7 @@ def markdown(results: Record) -> str:
     if not results["complete"]:
         blocks.append("**The run was cut off; these are the rows that it finished.**")
     blocks += [f"**{name} failed:** {cause}" for name, cause in results["errors"].items()]
+    blocks += script_blocks(results)
     blocks += section("Training loops, per step", VARIANT_HEADER, loops)
     if results["losses"]:
         blocks.append(describe_losses(results["losses"]))

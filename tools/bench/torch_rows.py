@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import tables
@@ -122,8 +122,15 @@ def measure(session: Session, group: WorkerGroup, row: Row) -> Record:
     }
 
 
-def run_row(session: Session, group: WorkerGroup, name: str) -> None:
-    row = ROWS[name]
+def with_baselines(session: Session, row: Row) -> Row:
+    process, arguments = row.variants["feedshim"]
+    if process != "feedshim" or row.command == "losses":
+        return row
+    added = {name: (name, arguments) for name in session.baselines}
+    return replace(row, variants=row.variants | added)
+
+
+def run_row(session: Session, group: WorkerGroup, name: str, row: Row) -> None:
     if row.command == "losses":
         losses = group.ask_all(row.processes(), row.command, **row.arguments)
         session.results["losses"] = losses
@@ -139,12 +146,13 @@ def run_row(session: Session, group: WorkerGroup, name: str) -> None:
 
 
 def run(session: Session, names: list[str]) -> None:
-    group = WorkerGroup(session, {process for name in names for process in ROWS[name].processes()})
+    rows = {name: with_baselines(session, ROWS[name]) for name in names}
+    group = WorkerGroup(session, {process for row in rows.values() for process in row.processes()})
     try:
         group.start()
-        for name in names:
+        for name, row in rows.items():
             try:
-                run_row(session, group, name)
+                run_row(session, group, name, row)
             except BenchError as error:
                 session.fail(name, error)
     except BenchError as error:

@@ -22,28 +22,30 @@ EXIT_TIMEOUT_S = 10
 
 @dataclass(frozen=True)
 class Setup:
-    preload: bool
+    build: str | None  # a key of Session.libraries
     cores: int = 0
     options: dict[str, str] = field(default_factory=dict)
 
 
 SETUPS = {
-    "stock": Setup(preload=False),
-    "feedshim": Setup(preload=True),
-    "no-staging": Setup(preload=True, options={"FEEDSHIM_DEVICE_POOL_SIZE": "0"}),
-    "stock-2-cores": Setup(preload=False, cores=2),
-    "feedshim-2-cores": Setup(preload=True, cores=2),
+    "stock": Setup(None),
+    "feedshim": Setup("feedshim"),
+    "no-staging": Setup("feedshim", options={"FEEDSHIM_DEVICE_POOL_SIZE": "0"}),
+    "stock-2-cores": Setup(None, cores=2),
+    "feedshim-2-cores": Setup("feedshim", cores=2),
 }
 
 
 class Worker:
     def __init__(self, session: Session, name: str) -> None:
-        setup = SETUPS[name]
+        setup = SETUPS.get(name, Setup(name))
+        library = session.libraries[setup.build] if setup.build else None
+        self.cores = setup.cores
         options = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8", **setup.options}
         self.name = name
         self.process = subprocess.Popen(
             [sys.executable, str(Path(__file__).with_name("worker.py"))],
-            env=session.environment(name, setup.preload, options),
+            env=session.environment(name, library, options),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
@@ -85,8 +87,8 @@ class WorkerGroup:
         self.workers = {name: Worker(session, name) for name in names}
 
     def start(self) -> None:
-        for name, worker in self.workers.items():
-            worker.send("start", cores=SETUPS[name].cores)
+        for worker in self.workers.values():
+            worker.send("start", cores=worker.cores)
         for version in self.collect(self.workers).values():
             self.session.results["machine"]["framework"] = version
 
