@@ -2,6 +2,7 @@
 
 #include "common/exit.h"
 #include "common/hot.h"
+#include "copy/hazards/flags.h"
 #include "copy/hazards/ranges.h"
 #include "driver/driver.h"
 
@@ -9,7 +10,6 @@ struct pointer {
     unsigned type; /* 0: unknown to the driver, so pageable */
     unsigned is_managed;
     int device;
-    unsigned access;
     CUcontext context; /* NULL for memory that belongs to a device, not to a context */
     CUdeviceptr range_start;
     size_t range_size;
@@ -18,17 +18,37 @@ struct pointer {
 static bool inspect(uint64_t address, struct pointer *pointer)
 {
     unsigned attributes[] = {
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,    CU_POINTER_ATTRIBUTE_IS_MANAGED,
-        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS,
-        CU_POINTER_ATTRIBUTE_CONTEXT,        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-        CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_CONTEXT,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
     };
-    void *values[] = {&pointer->type,      &pointer->is_managed, &pointer->device,
-                      &pointer->access,    &pointer->context,    &pointer->range_start,
-                      &pointer->range_size};
+    void *values[] = {&pointer->type,    &pointer->is_managed,  &pointer->device,
+                      &pointer->context, &pointer->range_start, &pointer->range_size};
     *pointer = (struct pointer){0};
     return driver.cuPointerGetAttributes(sizeof attributes / sizeof *attributes, attributes, values,
                                          address) == CUDA_SUCCESS;
+}
+
+static bool read_attribute(unsigned attribute, void *value, uint64_t address)
+{
+    return driver.cuPointerGetAttributes(1, &attribute, &value, address) == CUDA_SUCCESS;
+}
+
+/* Drivers answer ACCESS_FLAGS, but cuPointerGetAttributes' documentation does not list it. Without
+ * it: only mappings made by cuMemMap can be protected from their own device, and those belong to
+ * neither a context nor a pool. */
+static bool is_writable(const struct pointer *pointer, uint64_t address)
+{
+    unsigned access = 0;
+    if (read_attribute(CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, &access, address))
+        return access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
+    CUmemLocation device = {CU_MEM_LOCATION_TYPE_DEVICE, pointer->device};
+    unsigned long long flags = 0;
+    if (driver.cuMemGetAccess(&flags, &device, address) == CUDA_SUCCESS)
+        return flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    CUmemoryPool pool = NULL;
+    return pointer->context ||
+           (read_attribute(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, (void *)&pool, address) && pool);
 }
 
 static bool covers(const struct pointer *pointer, uint64_t start, size_t bytes)
@@ -41,10 +61,8 @@ __attribute__((noinline)) static enum side infer_side(const struct endpoint *end
 {
     if (exit_has_begun())
         return SIDE_INFERRED;
-    unsigned attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     unsigned type = 0;
-    void *value = &type;
-    if (driver.cuPointerGetAttributes(1, &attribute, &value, endpoint->layout.base) != CUDA_SUCCESS)
+    if (!read_attribute(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, &type, endpoint->layout.base))
         return SIDE_INFERRED;
     return type == 0 || type == CU_MEMORYTYPE_HOST ? SIDE_HOST : SIDE_DEVICE;
 }
@@ -98,7 +116,7 @@ enum pass_reason eligibility_check_device(const struct transfer *transfer, CUcon
 
         CUdeviceptr base = 0;
         size_t mapped = 0;
-        if (pointer.access != CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE ||
+        if (!is_writable(&pointer, at) ||
             driver.cuMemGetAddressRange_v2(&base, &mapped, at) != CUDA_SUCCESS ||
             base + mapped <= at)
             return PASS_DOUBT;
@@ -109,6 +127,8 @@ enum pass_reason eligibility_check_device(const struct transfer *transfer, CUcon
 
 bool eligibility_owns_stream(CUcontext context, CUstream stream)
 {
+    if (flags_has_context_wait())
+        return false;
     CUcontext owner = NULL;
     return stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD ||
            (driver.cuStreamGetCtx(stream, &owner) == CUDA_SUCCESS && owner == context);

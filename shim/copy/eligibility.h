@@ -13,6 +13,7 @@ bool eligibility_direction(const struct copy_call *call, enum direction *directi
 enum pass_reason eligibility_check_host(const struct transfer *transfer);
 enum pass_reason eligibility_check_device(const struct transfer *transfer, CUcontext context);
 
+/* Whether the stream belongs to `context`, and waits only for what cuStreamQuery can see. */
 bool eligibility_owns_stream(CUcontext context, CUstream stream);
 
 #endif

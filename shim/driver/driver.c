@@ -59,6 +59,11 @@ bool driver_load(void)
     return loaded;
 }
 
+bool driver_lacks(const void *function)
+{
+    return function == (void *)not_supported;
+}
+
 void *driver_symbol(const char *name)
 {
     return loader_next_dlsym()(library, name);

@@ -30,6 +30,9 @@ extern struct driver_table driver;
  * it enters the dynamic loader. Overwrites errno and dlerror's text. */
 bool driver_load(void);
 
+/* Whether an entry of the table stands in for a function that the driver lacks. */
+bool driver_lacks(const void *function);
+
 /* The address that the driver exports under this name, or NULL. After driver_load. */
 void *driver_symbol(const char *name);
 

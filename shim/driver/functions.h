@@ -5,6 +5,9 @@
 
 #include "driver/types.h"
 
+/* The newest CUDA whose every function is either hooked here or listed in harmless.h. */
+#define DRIVER_KNOWN_VERSION 13050
+
 // clang-format off
 
 /* X(symbol, class, parameters, arguments): the functions that feedshim intercepts.
@@ -82,6 +85,18 @@
       CUstream stream), (count, copies, flags, stream))                                            \
     X(cuMemcpy3DBatchAsync_v2_ptsz, HOST_WRITER, (size_t count, void *copies,                      \
       unsigned long long flags, CUstream stream), (count, copies, flags, stream))                  \
+    X(cuMemcpyWithAttributesAsync, HOST_WRITER, (CUdeviceptr to, CUdeviceptr from, size_t bytes,   \
+      void *attributes, CUstream stream), (to, from, bytes, attributes, stream))                   \
+    X(cuMemcpyWithAttributesAsync_ptsz, HOST_WRITER, (CUdeviceptr to, CUdeviceptr from,            \
+      size_t bytes, void *attributes, CUstream stream), (to, from, bytes, attributes, stream))     \
+    X(cuMemcpy3DWithAttributesAsync, HOST_WRITER, (void *copy, unsigned long long flags,           \
+      CUstream stream), (copy, flags, stream))                                                     \
+    X(cuMemcpy3DWithAttributesAsync_ptsz, HOST_WRITER, (void *copy, unsigned long long flags,      \
+      CUstream stream), (copy, flags, stream))                                                     \
+    X(cuFabricCpyBatchAsync, HOST_WRITER, (size_t count, void *copies, unsigned long long flags,   \
+      CUstream stream), (count, copies, flags, stream))                                            \
+    X(cuFabricCpyBatchAsync_ptsz, HOST_WRITER, (size_t count, void *copies,                        \
+      unsigned long long flags, CUstream stream), (count, copies, flags, stream))                  \
     X(cuMemGetInfo_v2, CUSTOM, (size_t *available, size_t *total), (available, total))             \
     X(cuMemAlloc_v2, CUSTOM, (CUdeviceptr *address, size_t bytes), (address, bytes))               \
     X(cuMemAllocPitch_v2, CUSTOM, (CUdeviceptr *address, size_t *pitch, size_t width,              \
@@ -99,10 +114,22 @@
       CUmemoryPool pool, CUstream stream), (address, bytes, pool, stream))                         \
     X(cuMemFreeAsync, FREE_ASYNC, (CUdeviceptr address, CUstream stream), (address, stream))       \
     X(cuMemFreeAsync_ptsz, FREE_ASYNC, (CUdeviceptr address, CUstream stream), (address, stream))  \
-    X(cuMemCreate, ALLOC_VMM, (CUmemGenericAllocationHandle *handle, size_t bytes,                 \
+    X(cuMemCreate, CUSTOM, (CUmemGenericAllocationHandle *handle, size_t bytes,                    \
       const CUmemAllocationProp *properties, unsigned long long flags),                            \
       (handle, bytes, properties, flags))                                                          \
     X(cuMemRelease, CUSTOM, (CUmemGenericAllocationHandle handle), (handle))                       \
+    X(cuMemPoolCreate, CUSTOM, (CUmemoryPool *pool, const CUmemPoolProps *properties), (pool,      \
+      properties))                                                                                 \
+    X(cuMemGetDefaultMemPool, FIND_POOL, (CUmemoryPool *pool, CUmemLocation *location,             \
+      unsigned type), (pool, location, type))                                                      \
+    X(cuMemGetMemPool, FIND_POOL, (CUmemoryPool *pool, CUmemLocation *location, unsigned type),    \
+      (pool, location, type))                                                                      \
+    X(cuMemImportFromShareableHandle, SIGNAL_MEMORY, (CUmemGenericAllocationHandle *handle,        \
+      void *shared, unsigned type), (handle, shared, type))                                        \
+    X(cuMemPoolImportFromShareableHandle, SIGNAL_MEMORY, (CUmemoryPool *pool, void *shared,        \
+      unsigned type, unsigned long long flags), (pool, shared, type, flags))                       \
+    X(cuLibraryGetManaged, SIGNAL_MEMORY, (CUdeviceptr *address, size_t *bytes, void *library,     \
+      const char *name), (address, bytes, library, name))                                          \
     X(cuArrayCreate_v2, ALLOC_ARRAY, (CUarray *array, const void *descriptor),                     \
       (array, descriptor))                                                                         \
     X(cuArray3DCreate_v2, ALLOC_ARRAY, (CUarray *array, const void *descriptor),                   \
@@ -113,8 +140,10 @@
     X(cuMemHostAlloc, ALLOC_PINNED, (void **address, size_t bytes, unsigned flags),                \
       (address, bytes, flags))                                                                     \
     X(cuMemFreeHost, UNPIN, (void *address), (address))                                            \
-    X(cuMemHostRegister_v2, CUSTOM, (void *address, size_t bytes, unsigned flags),                 \
-      (address, bytes, flags))                                                                     \
+    X(cuMemHostRegister, PIN, (void *address, size_t bytes, unsigned flags), (address, bytes,      \
+      flags))                                                                                      \
+    X(cuMemHostRegister_v2, PIN, (void *address, size_t bytes, unsigned flags), (address, bytes,   \
+      flags))                                                                                      \
     X(cuMemHostUnregister, UNPIN, (void *address), (address))                                      \
     X(cuIpcGetMemHandle, SHARE_MEMORY, (CUipcMemHandle *handle, CUdeviceptr address),              \
       (handle, address))                                                                           \
@@ -128,6 +157,9 @@
       (handle, address, bytes, type, flags))                                                       \
     X(cuPointerSetAttribute, SHARE_MEMORY, (const void *value, unsigned attribute,                 \
       CUdeviceptr address), (value, attribute, address))                                           \
+    X(cuLogicalEndpointBindAddr, SHARE_MEMORY, (uint32_t endpoint, CUdevice device,                \
+      uint64_t offset, void *address, uint64_t bytes, unsigned long long flags), (endpoint,        \
+      device, offset, address, bytes, flags))                                                      \
     X(cuLaunchKernel, LAUNCH, (CUfunction function, unsigned grid_x, unsigned grid_y,              \
       unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,      \
       CUstream stream, void **arguments, void **extra), (function, grid_x, grid_y, grid_z,         \
@@ -154,6 +186,10 @@
       (stream, function, data))                                                                    \
     X(cuLaunchHostFunc_ptsz, HOST_WRITER, (CUstream stream, CUhostFn function, void *data),        \
       (stream, function, data))                                                                    \
+    X(cuLaunchHostFunc_v2, HOST_WRITER, (CUstream stream, CUhostFn function, void *data,           \
+      unsigned mode), (stream, function, data, mode))                                              \
+    X(cuLaunchHostFunc_v2_ptsz, HOST_WRITER, (CUstream stream, CUhostFn function, void *data,      \
+      unsigned mode), (stream, function, data, mode))                                              \
     X(cuStreamAddCallback, HOST_WRITER, (CUstream stream, CUstreamCallback callback, void *data,   \
       unsigned flags), (stream, callback, data, flags))                                            \
     X(cuStreamAddCallback_ptsz, HOST_WRITER, (CUstream stream, CUstreamCallback callback,          \
@@ -191,6 +227,8 @@
       (stream, event, flags))                                                                      \
     X(cuStreamWaitEvent_ptsz, WAIT_EVENT, (CUstream stream, CUevent event, unsigned flags),        \
       (stream, event, flags))                                                                      \
+    X(cuCtxWaitEvent, CONTEXT_WAIT, (CUcontext context, CUevent event), (context, event))          \
+    X(cuGreenCtxWaitEvent, CONTEXT_WAIT, (CUgreenCtx green, CUevent event), (green, event))        \
     X(cuIpcOpenEventHandle, SHARE_EVENT, (CUevent *event, CUipcEventHandle handle),                \
       (event, handle))                                                                             \
     X(cuIpcGetEventHandle, SHARE_EVENT, (CUipcEventHandle *handle, CUevent event),                 \
@@ -213,6 +251,16 @@
     X(cuStreamBeginCaptureToGraph_ptsz, BEGIN_CAPTURE, (CUstream stream, CUgraph graph,            \
       const CUgraphNode *dependencies, const void *edges, size_t count, unsigned mode),            \
       (stream, graph, dependencies, edges, count, mode))                                           \
+    X(cuStreamBeginRecaptureToGraph, BEGIN_CAPTURE, (CUstream stream, unsigned mode,               \
+      CUgraph graph, void *callback, void *data), (stream, mode, graph, callback, data))           \
+    X(cuStreamBeginRecaptureToGraph_ptsz, BEGIN_CAPTURE, (CUstream stream, unsigned mode,          \
+      CUgraph graph, void *callback, void *data), (stream, mode, graph, callback, data))           \
+    X(cuStreamBeginCaptureToCig, BEGIN_CAPTURE, (CUstream stream, void *parameters), (stream,      \
+      parameters))                                                                                 \
+    X(cuStreamBeginCaptureToCig_ptsz, BEGIN_CAPTURE, (CUstream stream, void *parameters), (stream, \
+      parameters))                                                                                 \
+    X(cuStreamEndCaptureToCig, END_CAPTURE, (CUstream stream), (stream))                           \
+    X(cuStreamEndCaptureToCig_ptsz, END_CAPTURE, (CUstream stream), (stream))                      \
     X(cuStreamEndCapture, END_CAPTURE, (CUstream stream, CUgraph *graph), (stream, graph))         \
     X(cuStreamEndCapture_ptsz, END_CAPTURE, (CUstream stream, CUgraph *graph), (stream, graph))
 
@@ -222,6 +270,7 @@
     X(cuDeviceGetCount, (int *count))                                                              \
     X(cuDeviceGetName, (char *name, int length, CUdevice device))                                  \
     X(cuDeviceGetPCIBusId, (char *id, int length, CUdevice device))                                \
+    X(cuDeviceGetUuid, (void *uuid, CUdevice device))                                              \
     X(cuDeviceGetAttribute, (int *value, unsigned attribute, CUdevice device))                     \
     X(cuDeviceTotalMem_v2, (size_t *bytes, CUdevice device))                                       \
     X(cuDevicePrimaryCtxGetState, (CUdevice device, unsigned *flags, int *active))                 \
@@ -236,8 +285,9 @@
     X(cuPointerGetAttributes, (unsigned count, unsigned *attributes, void **values,                \
       CUdeviceptr address))                                                                        \
     X(cuMemGetAddressRange_v2, (CUdeviceptr *base, size_t *bytes, CUdeviceptr address))            \
+    X(cuMemGetAccess, (unsigned long long *flags, const CUmemLocation *location,                   \
+      CUdeviceptr address))                                                                        \
     X(cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream))     \
-    X(cuMemPoolCreate, (CUmemoryPool *pool, const CUmemPoolProps *properties))                     \
     X(cuMemPoolDestroy, (CUmemoryPool pool))                                                       \
     X(cuMemPoolTrimTo, (CUmemoryPool pool, size_t keep))                                           \
     X(cuStreamCreate, (CUstream *stream, unsigned flags))                                          \

@@ -58,6 +58,7 @@ typedef void (*CUstreamCallback)(CUstream stream, CUresult status, void *data);
     X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)                                                   \
     X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                                                         \
     X(CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, 16)                                                       \
+    X(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, 17)                                                     \
     X(CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE, 3)                                               \
     X(CU_DEVICE_ATTRIBUTE_INTEGRATED, 18)                                                          \
     X(CU_DEVICE_ATTRIBUTE_MAX_PITCH, 11)                                                           \
@@ -68,7 +69,9 @@ typedef void (*CUstreamCallback)(CUstream stream, CUresult status, void *data);
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                            \
     X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                           \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                            \
+    X(CU_MEM_ALLOCATION_TYPE_MANAGED, 2)                                                           \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                                                              \
+    X(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                                                       \
     X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                                                        \
     X(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 5)
 

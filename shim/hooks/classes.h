@@ -38,6 +38,7 @@ CUresult hooks_free_async(cuMemFreeAsync_fn *real, CUdeviceptr address, CUstream
 /* host_memory.c. The first follows hooks_alloc_begin. */
 CUresult hooks_pinned(struct hooked_alloc *alloc, CUresult result, void **address, size_t bytes);
 CUresult hooks_unpin(cuMemFreeHost_fn *real, void *address);
+void hooks_memory_kind(unsigned type, const CUmemLocation *location);
 
 /* host_writers.c */
 bool hooks_writer_begin(void);
@@ -46,9 +47,11 @@ CUresult hooks_graph_end(bool tracked, CUresult result, CUstream stream);
 CUresult hooks_wait_event(CUstream stream_0, cuStreamWaitEvent_fn *real, CUstream stream,
                           CUevent event, unsigned flags);
 void hooks_share_event(void);
+void hooks_context_wait(void);
 
 /* init.c */
-CUresult hooks_looked_up(CUresult result, const char *name, void **function);
+CUresult hooks_looked_up(CUresult result, const char *name, int version, uint64_t flags,
+                         void **function);
 
 /* launch.c */
 CUresult hooks_launched(CUresult result, CUstream stream);

@@ -79,6 +79,19 @@ CUresult hook_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t wid
     return hooks_alloc_end(&alloc, address, is_to_count(&alloc, pitch) ? *pitch * height : 0);
 }
 
+CUresult hook_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
+                          const CUmemAllocationProp *properties, unsigned long long flags)
+{
+    struct hooked_alloc alloc = hooks_alloc_begin(ALLOC_VMM);
+    CUresult result;
+    do
+        result = driver.cuMemCreate(handle, bytes, properties, flags);
+    while (hooks_alloc_should_retry(&alloc, result));
+    if (result == CUDA_SUCCESS)
+        hooks_memory_kind(properties->type, &properties->location);
+    return hooks_alloc_end(&alloc, handle, bytes);
+}
+
 /* Arrays are not counted: the driver does not tell their size. */
 bool hooks_array_should_retry(CUresult result)
 {

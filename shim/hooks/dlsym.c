@@ -1,12 +1,14 @@
 /* The way in for CUDA runtimes, which dlopen the driver and look its functions up with dlsym: a
- * hooked name is answered with its wrapper. Runs on any thread that calls dlsym, and takes no lock
- * but the dynamic loader's. */
+ * hooked name is answered with its wrapper, and an unsafe one with a guard. Runs on any thread that
+ * calls dlsym, and holds no lock when it enters the dynamic loader. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 
 #include "driver/loader.h"
 #include "hooks/hooks.h"
+#include "hooks/imports.h"
+#include "hooks/names.h"
 
 dlsym_fn *dlsym_route(void *handle, const char *name, const void *caller);
 
@@ -31,7 +33,7 @@ static void *find_past_our_exports(void *handle, const char *name, const void *c
 {
     dlsym_fn *next = loader_next_dlsym();
     void *found = next(handle, name);
-    if (!is_ours(found))
+    if (found ? !is_ours(found) : handle != RTLD_DEFAULT)
         return found;
 
     void *local = handle == RTLD_DEFAULT ? find_in_dependencies(caller, name) : NULL;
@@ -64,26 +66,37 @@ static struct link_map *object_of(const void *address)
     return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
 }
 
-/* Whether dlsym(RTLD_NEXT, name) would give this caller feedshim's export: the caller was loaded
- * before feedshim, and no object before feedshim defines the name. */
-static bool next_is_ours(const char *name, const void *caller)
+/* Whether dlsym(RTLD_NEXT, name) would search feedshim for this caller: it was loaded before
+ * feedshim, and no object before feedshim defines the name. */
+static bool next_reaches_us(const char *name, const void *caller)
 {
     int saved_errno = errno;
     const struct link_map *calling = object_of(caller);
     const struct link_map *earlier = object_of((void *)dlsym_route);
     while (earlier && earlier->l_prev != calling)
         earlier = earlier->l_prev;
-    bool found_us = calling && earlier && is_ours(loader_next_dlsym()(RTLD_DEFAULT, name));
+    const void *first = calling && earlier ? loader_next_dlsym()(RTLD_DEFAULT, name) : NULL;
+    bool reaches = first && (is_ours(first) || first == loader_next_dlsym()(RTLD_NEXT, name));
     errno = saved_errno;
-    return found_us;
+    return reaches;
+}
+
+static bool needs_guard(const char *name)
+{
+    int saved_errno = errno;
+    bool needs = names_is_unsafe(name) && driver_load() && driver_symbol(name);
+    errno = saved_errno;
+    return needs;
 }
 
 /* Called by dlsym_entry.S for every look-up in the process, perhaps before any constructor and from
- * inside malloc: for a name that is not hooked, it must not lock, allocate or call a string
- * function. */
+ * inside malloc: until CUDA is in use, it must not lock, allocate or call a string function. */
 UNINSTRUMENTED dlsym_fn *dlsym_route(void *handle, const char *name, const void *caller)
 {
-    if (name && hooks_include(name) && (handle != RTLD_NEXT || next_is_ours(name, caller)))
+    imports_guard_new_objects();
+    bool is_cuda = name && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+    if (is_cuda && (hooks_include(name) || needs_guard(name)) &&
+        (handle != RTLD_NEXT || next_reaches_us(name, caller)))
         return dlsym_hooked;
     return loader_next_dlsym();
 }

@@ -9,13 +9,14 @@
 DRIVER_HOOKED_FUNCTIONS(HOOK_DECLARATION)
 #undef HOOK_DECLARATION
 
-/* Whether this exact symbol is hooked. Calls nothing, not even strcmp: a sanitizer that
- * intercepts strcmp calls dlsym before it is ready. */
+/* Whether this exact symbol is hooked. */
 bool hooks_include(const char *symbol);
 
-/* The wrapper of a driver function that was found under `name`, or the function itself if there is
- * none. After driver_load. */
-void *hooks_wrap(const char *name, void *function);
+/* What the program gets in place of a driver function: its wrapper; a guard, if it has none but
+ * must not be called unseen; else the function itself. The first is for an exported symbol, and the
+ * second for an answer of cuGetProcAddress. After driver_load. */
+void *hooks_wrap(const char *symbol, void *function);
+void *hooks_wrap_answer(const char *name, int version, uint64_t flags, void *function);
 
 /* Stream 0 is the legacy stream, except in the _ptds and _ptsz entries. */
 static inline CUstream stream_or(CUstream stream, CUstream stream_0)

@@ -1,5 +1,6 @@
 /* Pinned host memory. It is counted, and its ranges are remembered, since a copy's host buffer may
  * be pinned only in part. Runs on the program's threads; no lock. */
+#include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
 #include "copy/hazards/ranges.h"
 #include "hooks/classes.h"
@@ -19,13 +20,6 @@ CUresult hooks_pinned(struct hooked_alloc *alloc, CUresult result, void **addres
     return scope_leave(result);
 }
 
-CUresult hook_cuMemHostRegister_v2(void *address, size_t bytes, unsigned flags)
-{
-    struct hooked_alloc alloc = hooks_alloc_begin(ALLOC_PINNED);
-    return hooks_pinned(&alloc, driver.cuMemHostRegister_v2(address, bytes, flags), &address,
-                        bytes);
-}
-
 CUresult hooks_unpin(cuMemFreeHost_fn *real, void *address)
 {
     if (!scope_enter())
@@ -37,4 +31,22 @@ CUresult hooks_unpin(cuMemFreeHost_fn *real, void *address)
         ranges_remove(&pinned_ranges, (uintptr_t)address);
     stats_free_end(&span, result);
     return scope_leave(result);
+}
+
+/* Pools and cuMemCreate can give host and managed memory too. */
+void hooks_memory_kind(unsigned type, const CUmemLocation *location)
+{
+    if (type == CU_MEM_ALLOCATION_TYPE_MANAGED)
+        flags_note_managed_memory();
+    if (type != CU_MEM_ALLOCATION_TYPE_PINNED ||
+        (location && location->type != CU_MEM_LOCATION_TYPE_DEVICE))
+        host_writers_note_signal_memory();
+}
+
+CUresult hook_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
+{
+    CUresult result = driver.cuMemPoolCreate(pool, properties);
+    if (result == CUDA_SUCCESS)
+        hooks_memory_kind(properties->allocType, &properties->location);
+    return result;
 }

@@ -1,6 +1,8 @@
 /* Calls that queue work which can write pageable memory later, or wait for someone who does. They
  * are reported to copy/hazards/host_writers.c. Runs on the program's threads; no lock. */
 #include "copy/hazards/host_writers.h"
+#include "copy/hazards/flags.h"
+#include "copy/pools/reclaim.h"
 #include "hooks/classes.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
@@ -54,4 +56,15 @@ CUresult hooks_wait_event(CUstream stream_0, cuStreamWaitEvent_fn *real, CUstrea
 void hooks_share_event(void)
 {
     shares_events = true;
+}
+
+/* The wait holds back the side stream too, so staging goes while it can be freed without waiting.
+ */
+void hooks_context_wait(void)
+{
+    if (!scope_enter())
+        return;
+    flags_note_context_wait();
+    reclaim_idle();
+    scope_leave(CUDA_SUCCESS);
 }

@@ -4,10 +4,11 @@
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
 
-CUresult hooks_looked_up(CUresult result, const char *name, void **function)
+CUresult hooks_looked_up(CUresult result, const char *name, int version, uint64_t flags,
+                         void **function)
 {
     if (result == CUDA_SUCCESS && name && function && *function)
-        *function = hooks_wrap(name, *function);
+        *function = hooks_wrap_answer(name, version, flags, *function);
     return result;
 }
 

@@ -3,36 +3,26 @@
 #include <pthread.h>
 
 #include "common/hot.h"
-#include "common/log.h"
 #include "common/options.h"
 #include "copy/engine.h"
 #include "dataloader/bridge.h"
+#include "hooks/imports.h"
 #include "publish/publish.h"
 #include "python/interpreter.h"
 #include "stats/records/process.h"
+#include "stats/records/threads.h"
 #include "stats/records/trace.h"
 #include "stats/sites/charge.h"
-#include "stats/stats.h"
 
 HOT_DATA atomic_bool scope_active;
 THREAD_LOCAL struct scope scope_current;
 
-static atomic_bool stood_down, late_start_due;
+static atomic_bool has_stopped, late_start_due;
 
 /* A forked child has none of feedshim's threads, and may have inherited locks that they held. */
 static void enter_child(void)
 {
-    scope_active = false;
-}
-
-static void deactivate(void)
-{
-    if (!atomic_exchange(&scope_active, false))
-        return;
-    stats_pause();
-    stats_await_all();
-    log_warn("the program can capture graphs or destroy streams through a function that feedshim "
-             "does not know; nothing more is sped up or measured");
+    scope_stop();
 }
 
 static void start(void)
@@ -45,14 +35,15 @@ static void start(void)
     engine_start();
     late_start_due = true;
     scope_active = true;
-    if (stood_down)
-        deactivate();
+    if (has_stopped) /* before cuInit, or during it */
+        scope_active = false;
 }
 
 /* These steps enter the dynamic loader. A library's constructor may call cuInit with the loader's
  * lock held, so no thread may be made to wait for them. The hooks work before they have run. */
 static void start_late(void)
 {
+    imports_start();
     bool has_python = interpreter_start();
     charge_start(has_python);
     if (has_python)
@@ -70,8 +61,13 @@ void scope_start(void)
     errno = saved_errno;
 }
 
-void scope_stand_down(void)
+void scope_stop(void)
 {
-    stood_down = true;
-    deactivate();
+    has_stopped = true;
+    scope_active = false;
+}
+
+bool scope_has_stopped(void)
+{
+    return has_stopped;
 }

@@ -22,8 +22,9 @@ extern THREAD_LOCAL struct scope scope_current;
 /* The program has initialised CUDA. Reads the options and, unless the mode is off, starts. */
 void scope_start(void);
 
-/* From now on every call goes straight to the driver, and nothing is measured. */
-void scope_stand_down(void);
+/* From now on every call goes straight to the driver. A forked child has stopped too. */
+void scope_stop(void);
+bool scope_has_stopped(void);
 
 /* False: call the driver and nothing else. That is so before the start, in mode off, in a forked
  * child, and for a call made from inside another hook. */

@@ -1,70 +1,103 @@
 #include "hooks/hooks.h"
 
+#include <stdio.h>
 #include <string.h>
 
-#include "copy/hazards/host_writers.h"
-#include "driver/loader.h"
-#include "hooks/scope.h"
+#include "common/text.h"
+#include "hooks/guard.h"
+#include "hooks/names.h"
 
 static const struct hook {
     const char *symbol;
+    const char *class;
     size_t real; /* offset in the driver table */
     void *wrapper;
 } hooks[] = {
-#define HOOK_ROW(symbol, ...)                                                                      \
-    {#symbol, offsetof(struct driver_table, symbol), (void *)hook_##symbol},
+#define HOOK_ROW(symbol, class, ...)                                                               \
+    {#symbol, #class, offsetof(struct driver_table, symbol), (void *)hook_##symbol},
     DRIVER_HOOKED_FUNCTIONS(HOOK_ROW)
 #undef HOOK_ROW
 };
 
 #define HOOK_COUNT (sizeof hooks / sizeof *hooks)
 
-/* Calls that safety depends on seeing, and what to give up if the program gets hold of a form of
- * one that has no wrapper: a newer ABI, or another interposer's function. */
-static const struct {
-    const char *prefix;
-    void (*give_up)(void);
-} must_see[] = {
-    {"cuLaunchHostFunc", host_writers_lose_track},
-    {"cuStreamAddCallback", host_writers_lose_track},
-    {"cuGraphLaunch", host_writers_lose_track},
-    {"cuStreamWaitValue", host_writers_lose_track},
-    {"cuStreamBatchMemOp", host_writers_lose_track},
-    {"cuWaitExternalSemaphoresAsync", host_writers_lose_track},
-    {"cuStreamBeginCapture", scope_stand_down},
-    {"cuStreamDestroy", scope_stand_down},
-    {"cuCtxDestroy", scope_stand_down},
-    {"cuDevicePrimaryCtxReset", scope_stand_down},
-    {"cuDevicePrimaryCtxRelease", scope_stand_down},
-};
+/* If another interposer takes a call of these classes past its wrapper, results are at risk. For
+ * the other classes only speed and statistics are. */
+static const char must_see[] = "HOST_WRITER LAUNCH_GRAPH CONTEXT_WAIT BEGIN_CAPTURE DESTROY_STREAM "
+                               "DESTROY_CONTEXT RESET_PRIMARY RELEASE_PRIMARY";
 
-UNINSTRUMENTED bool hooks_include(const char *symbol)
+static void *real_of(const struct hook *hook)
 {
-    if (symbol[0] != 'c' || symbol[1] != 'u')
-        return false;
-    for (size_t row = 0; row < HOOK_COUNT; row++) {
-        const char *known = hooks[row].symbol;
-        size_t i = 2;
-        while (known[i] && known[i] == symbol[i])
-            i++;
-        if (known[i] == symbol[i])
-            return true;
-    }
-    return false;
+    void *real;
+    memcpy((void *)&real, (const char *)&driver + hook->real, sizeof real);
+    return real;
 }
 
-void *hooks_wrap(const char *name, void *function)
+static const struct hook *find_by_address(const void *function)
 {
-    /* By address, not by name: cuGetProcAddress answers one name with different functions,
-     * depending on the version and flags that the caller asks for. */
-    for (size_t row = 0; row < HOOK_COUNT; row++) {
-        void *real;
-        memcpy(&real, (const char *)&driver + hooks[row].real, sizeof real);
-        if (function == real || function == hooks[row].wrapper)
-            return hooks[row].wrapper;
-    }
-    for (size_t row = 0; row < sizeof must_see / sizeof *must_see; row++)
-        if (strncmp(name, must_see[row].prefix, strlen(must_see[row].prefix)) == 0)
-            must_see[row].give_up();
+    for (const struct hook *hook = hooks; hook < hooks + HOOK_COUNT; hook++)
+        if (function == real_of(hook) || function == hook->wrapper)
+            return hook;
+    return NULL;
+}
+
+static const struct hook *find_by_symbol(const char *symbol)
+{
+    for (const struct hook *hook = hooks; hook < hooks + HOOK_COUNT; hook++)
+        if (strcmp(symbol, hook->symbol) == 0)
+            return hook;
+    return NULL;
+}
+
+bool hooks_include(const char *symbol)
+{
+    return find_by_symbol(symbol) != NULL;
+}
+
+void *hooks_wrap(const char *symbol, void *function)
+{
+    const struct hook *hook = find_by_address(function);
+    if (hook)
+        return hook->wrapper;
+    hook = find_by_symbol(symbol);
+    bool is_unsafe = hook ? text_is_one_of(hook->class, must_see) : names_is_unsafe(symbol);
+    return is_unsafe ? guard_wrap(symbol, function) : function;
+}
+
+static void *ask_driver(const char *name, int version, uint64_t flags)
+{
+    void *function = NULL;
+    driver.cuGetProcAddress(name, &function, version, flags);
     return function;
+}
+
+/* On WSL2, libcuda.so.1 only forwards its exports to another file, whose functions cuGetProcAddress
+ * hands out. No answer then equals an export. */
+static bool driver_is_thin(void)
+{
+    void *answer = ask_driver("cuDriverGetVersion", 2020, 0);
+    return answer && answer != (void *)driver.cuDriverGetVersion;
+}
+
+void *hooks_wrap_answer(const char *name, int version, uint64_t flags, void *function)
+{
+    /* One name has several ABIs, so the address says best which function this is. */
+    const struct hook *hook = find_by_address(function);
+    if (hook)
+        return hook->wrapper;
+    if (!names_has_hooked_form(name))
+        return hooks_wrap(name, function);
+    if (version > DRIVER_KNOWN_VERSION && function != ask_driver(name, DRIVER_KNOWN_VERSION, flags))
+        return guard_wrap(name, function);
+
+    bool is_per_thread = flags && function != ask_driver(name, version, 0);
+    const char *twin = is_per_thread ? "_ptsz" : "";
+    char symbol[NAMES_SIZE];
+    snprintf(symbol, sizeof symbol, "%s%s%s", name, names_abi_suffix(name, version), twin);
+    if (is_per_thread && !hooks_include(symbol))
+        snprintf(symbol, sizeof symbol, "%s%s_ptds", name, names_abi_suffix(name, version));
+    hook = find_by_symbol(symbol);
+    if (hook && !driver_lacks(real_of(hook)) && driver_is_thin())
+        return hook->wrapper;
+    return hooks_wrap(symbol, function);
 }

@@ -4,6 +4,7 @@
  * WRAP_<class> gets the wrapper's declaration (`head`), the driver's function (`real`), the
  * arguments in parentheses, and the stream that 0 stands for in this function (`stream_0`). */
 #include "common/hot.h"
+#include "copy/hazards/host_writers.h"
 #include "hooks/classes.h"
 #include "hooks/hooks.h"
 
@@ -33,6 +34,10 @@
 #define WRAP_SHARE_EVENT(head, real, arguments, stream_0)                                          \
     head { hooks_share_event(); return real arguments; }
 
+/* Makes all later work of a context wait for an event. */
+#define WRAP_CONTEXT_WAIT(head, real, arguments, stream_0)                                         \
+    head { hooks_context_wait(); return real arguments; }
+
 /* Blocks the calling thread until work on the GPU has finished. */
 #define WRAP_SYNC(head, real, arguments, stream_0)                                                 \
     HOT head { struct hooked_sync sync = hooks_sync_begin();                                       \
@@ -52,7 +57,6 @@
            return hooks_alloc_end(&alloc, key, bytes); }
 #define WRAP_ALLOC_ASYNC(...) ALLOCATE(ALLOC_STREAM_ORDERED, address, __VA_ARGS__)
 #define WRAP_ALLOC_MANAGED(...) ALLOCATE(ALLOC_MANAGED, address, __VA_ARGS__)
-#define WRAP_ALLOC_VMM(...) ALLOCATE(ALLOC_VMM, handle, __VA_ARGS__)
 
 /* Allocates device memory of a size that only the driver knows. */
 #define WRAP_ALLOC_ARRAY(head, real, arguments, stream_0)                                          \
@@ -64,15 +68,27 @@
     head { struct hooked_alloc alloc = hooks_alloc_begin(ALLOC_PINNED);                            \
            return hooks_pinned(&alloc, real arguments, address, bytes); }
 
+/* Pins `bytes` of the program's memory at `address`. */
+#define WRAP_PIN(head, real, arguments, stream_0)                                                  \
+    head { struct hooked_alloc alloc = hooks_alloc_begin(ALLOC_PINNED);                            \
+           return hooks_pinned(&alloc, real arguments, &address, bytes); }
+
+/* Gives a pool of memory of this `type` at this `location`; gives memory that a CPU may write while
+ * a kernel reads it. */
+#define WRAP_FIND_POOL(head, real, arguments, stream_0)                                            \
+    head { hooks_memory_kind(type, location); return real arguments; }
+#define WRAP_SIGNAL_MEMORY(head, real, arguments, stream_0)                                        \
+    head { host_writers_note_signal_memory(); return real arguments; }
+
 /* Lets others reach the device memory at `address`; maps memory of another process. */
 #define WRAP_SHARE_MEMORY(head, real, arguments, stream_0)                                         \
-    head { hooks_share_memory(address); return real arguments; }
+    head { hooks_share_memory((CUdeviceptr)address); return real arguments; }
 #define WRAP_IMPORT_MEMORY(head, real, arguments, stream_0)                                        \
     head { return hooks_imported(real arguments, address); }
 
-/* Stores the driver's `function` for a `name`. */
+/* Stores the driver's `function` for a `name`, `version` and `flags`. */
 #define WRAP_LOOK_UP(head, real, arguments, stream_0)                                              \
-    head { return hooks_looked_up(real arguments, name, function); }
+    head { return hooks_looked_up(real arguments, name, version, flags, function); }
 
 /* Frees or destroys something. All rows of one of these classes have the same parameters. */
 #define FORWARD(function, head, real, arguments, stream_0)                                         \

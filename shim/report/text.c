@@ -339,6 +339,12 @@ size_t report_render_text(const struct report *report, bool colour, char *buffer
     if (!report->complete)
         screen_print(&screen, " (still running, or killed)");
     screen_end_line(&screen);
+    if (report->stood_down[0]) {
+        screen_label(&screen, "cut off");
+        screen_item(&screen, "stood down at %s", format_tail(report->stood_down, 40).text);
+        screen_item(&screen, "an unknown driver function: later work is missing");
+        screen_end_line(&screen);
+    }
     section_effect(&screen, &judgement);
     section_advice(&screen, &judgement);
     if (judgement.verdict != VERDICT_TOO_SHORT) {

@@ -52,7 +52,14 @@ enum {
     MAX_DEVICES = 8,
     MAX_PITCH = INT32_MAX,
     GRANULARITY = 2 * MIB,
+    LOCATION_HOST = 2,
+    LOCATION_HOST_NUMA = 3,
 };
+
+static inline int location_is_host(const CUmemLocation *location)
+{
+    return location->type == LOCATION_HOST || location->type == LOCATION_HOST_NUMA;
+}
 
 struct access_description {
     CUmemLocation location;

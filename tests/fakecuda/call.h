@@ -14,11 +14,11 @@
 /* The FAKECUDA_* variables; constant once the library has loaded. */
 struct settings {
     uint64_t seed, late_ns, alloc_ns;
-    int devices;
+    int devices, version;
     size_t memory;
     double pinned_gbps, pageable_gbps;
     const char *attributes, *hide, *fail, *fail_caller;
-    bool dlsym;
+    bool dlsym, documented_only;
 };
 extern struct settings settings;
 void settings_read(void);

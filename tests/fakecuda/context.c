@@ -59,6 +59,7 @@ static void deactivate(CUcontext context)
     while (context->oldest)
         schedule_drain(context, false);
     operation_assign(&context->pageable_copy, NULL);
+    operation_assign(&context->awaited, NULL);
     streams_drop(context);
     events_drop(context);
     modules_drop(context);

@@ -10,6 +10,7 @@ struct CUctx_st {
     unsigned long long id; /* new with each activation; 0 while inactive */
     CUresult fault;
     struct operation *pageable_copy; /* the latest for which a thread waited */
+    struct operation *awaited;       /* by all later work, after cuCtxWaitEvent */
     CUstream legacy_stream;
     struct operation *oldest, *newest;
     size_t unfinished;
@@ -30,6 +31,7 @@ CUresult device_get(CUdevice *device, int ordinal);
 CUresult device_count(int *count);
 CUresult device_name(char *name, int length, CUdevice device);
 CUresult device_bus_id(char *id, int length, CUdevice device);
+CUresult device_uuid(unsigned char uuid[16], CUdevice device);
 CUresult device_attribute(int *value, unsigned attribute, CUdevice device);
 CUresult device_total_memory(size_t *bytes, CUdevice device);
 CUresult device_can_access_peer(int *can, CUdevice device, CUdevice peer);

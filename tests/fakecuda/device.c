@@ -33,6 +33,13 @@ CUresult device_bus_id(char *id, int length, CUdevice device)
     return device_check(device);
 }
 
+CUresult device_uuid(unsigned char uuid[16], CUdevice device)
+{
+    for (int i = 0; i < 16; i++)
+        uuid[i] = (unsigned char)(i * 16 + device);
+    return device_check(device);
+}
+
 static int default_attribute(unsigned attribute)
 {
     enum {

@@ -11,7 +11,7 @@
 #include "stream.h"
 
 #ifndef DRIVER_VERSION
-#define DRIVER_VERSION 13000
+#define DRIVER_VERSION DRIVER_KNOWN_VERSION
 #endif
 
 #define NOT_MODELLED ERROR_NOT_SUPPORTED
@@ -48,7 +48,7 @@ static CUresult look_up_strictly(const char *name, void **function, int version,
 
 static CUresult get_version(int *version)
 {
-    *version = DRIVER_VERSION;
+    *version = settings.version ? settings.version : DRIVER_VERSION;
     return CUDA_SUCCESS;
 }
 
@@ -109,7 +109,7 @@ static CUresult look_up(const char *name, void **function, int version, uint64_t
     unsigned failure = STATUS_NOT_FOUND;
     for (size_t i = 0; i < sizeof(entries) / sizeof(entries[0]); i++) {
         const struct entry *entry = &entries[i];
-        if (strcmp(entry->name, name) != 0)
+        if (strcmp(entry->name, name) != 0 || (settings.version && entry->since > settings.version))
             continue;
         if (entry->since > version)
             failure = STATUS_VERSION_TOO_LOW;

@@ -173,6 +173,24 @@ CUresult event_wait(CUstream stream, CUevent event)
     return CUDA_SUCCESS;
 }
 
+CUresult event_wait_in_context(CUevent event, CUcontext context)
+{
+    CUresult result = check(event);
+    if (result)
+        return result;
+    if (!context)
+        context = context_current();
+    if (capture_invalidate_in(context, false))
+        return ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    struct operation *wait = operation_create(context, &marker);
+    wait->weight = 1;
+    operation_depend(wait, event->record);
+    operation_depend(wait, context->awaited);
+    operation_assign(&context->awaited, wait);
+    operation_submit(wait);
+    return CUDA_SUCCESS;
+}
+
 /* Every external semaphore has been signalled already. */
 CUresult event_wait_external(CUstream stream)
 {

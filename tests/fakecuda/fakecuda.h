@@ -1,6 +1,6 @@
 /* What tests may ask of the fake libcuda.so.1 beyond the driver API.
  *
- * $(BUILD)/fakecuda/libcuda.so.1 poses as CUDA 13.0. $(BUILD)/fakecuda/old/libcuda.so.1 poses as
+ * $(BUILD)/fakecuda/libcuda.so.1 poses as CUDA 13.5. $(BUILD)/fakecuda/old/libcuda.so.1 poses as
  * 11.4: it exports nothing newer (no cuGetProcAddress_v2, cuCtxGetId, green contexts or batches).
  * Programs find the fakecuda_* functions with dlsym on the driver's handle; a real driver has none.
  *
@@ -9,6 +9,9 @@
  *   FAKECUDA_LATE_US     the longest that runnable work lies unstarted while no thread waits for
  *                        it; waiting runs it at once, and each query may advance it (200)
  *   FAKECUDA_DEVICES     number of devices, 0 to 8 (1)
+ *   FAKECUDA_VERSION     the version to report, as in 13020; cuGetProcAddress finds nothing newer
+ *   FAKECUDA_DOCUMENTED_ONLY
+ *                        1: cuPointerGetAttributes refuses ACCESS_FLAGS, which cuda.h does not list
  *   FAKECUDA_MEMORY      bytes of each device (4G; only what is touched costs host memory)
  *   FAKECUDA_ATTRIBUTES  NUMBER=VALUE list for cuDeviceGetAttribute, as in 88=1
  *   FAKECUDA_PINNED_GBPS, FAKECUDA_PAGEABLE_GBPS
@@ -34,8 +37,17 @@
 enum {
     FAKECUDA_MAX_PARAMETERS = 8,
     FAKECUDA_MAX_PARAMETER_SIZE = 16,
-    /* cuGetProcAddress then gives other cuStreamBeginCapture and cuLaunchHostFunc functions. */
+    /* cuGetProcAddress then gives other cuStreamBeginCapture and cuLaunchHostFunc functions,
+     * and those at the end of entries_newest.def. */
     FAKECUDA_FUTURE_VERSION = 99000,
+};
+
+/* What cuMemcpy3DWithAttributesAsync and cuFabricCpyBatchAsync take here, in place of the real
+ * descriptions. Like cuMemcpyWithAttributesAsync, they write even pageable memory in stream order,
+ * after the call has returned. */
+struct fakecuda_copy {
+    unsigned long long to, from;
+    size_t bytes;
 };
 
 enum fakecuda_step {

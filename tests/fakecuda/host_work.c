@@ -1,4 +1,6 @@
 /* Work through which a stream and the host signal each other. */
+#include <string.h>
+
 #include "common/clock.h"
 #include "memory.h"
 #include "stream.h"
@@ -122,4 +124,30 @@ CUresult stream_write_value(CUstream stream, CUdeviceptr address, uint64_t value
 {
     return submit_access(stream, write_value,
                          (struct value_access){.address = address, .value = value, .bytes = bytes});
+}
+
+static void *bytes_at(CUdeviceptr address, size_t bytes)
+{
+    return region_is_device_address(address)
+               ? locate(&(struct value_access){.address = address, .bytes = bytes})
+               : as_pointer(address);
+}
+
+static bool copy_now(struct operation *operation, uint64_t now)
+{
+    (void)now;
+    const struct fakecuda_copy *copy = operation->work.data;
+    memcpy(bytes_at(copy->to, copy->bytes), bytes_at(copy->from, copy->bytes), copy->bytes);
+    return true;
+}
+
+CUresult stream_late_copy(CUstream stream, const struct fakecuda_copy *copies, size_t count)
+{
+    CUresult result = CUDA_SUCCESS;
+    for (size_t i = 0; i < count && !result; i++) {
+        struct fakecuda_copy copy = copies[i];
+        result = stream_submit(
+            stream, &(struct work){.step = copy_now, .size = sizeof(copy), .data = &copy});
+    }
+    return result;
 }

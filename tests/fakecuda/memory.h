@@ -25,6 +25,7 @@ struct region {
     CUdevice device;
     bool inaccessible; /* pooled: until its stream gets there; mapped: until access is set */
     bool freeing;      /* a stream-ordered free is queued */
+    bool on_host;      /* mapped: the host can touch it, and its bytes are at its address */
     bool sync_memops;
     CUmemoryPool pool;
     struct physical *physical;
@@ -73,6 +74,8 @@ size_t pools_count_created(void);
 void pools_release_excess(void);
 void pool_take_back(CUmemoryPool pool, size_t bytes);
 CUresult pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties);
+/* The default pool of a device; a new one for any other memory. */
+CUresult pool_at(CUmemoryPool *pool, const CUmemLocation *location, unsigned type);
 CUresult pool_destroy(CUmemoryPool pool);
 CUresult pool_default(CUmemoryPool *pool, CUdevice device);
 CUresult pool_trim(CUmemoryPool pool, size_t keep);
@@ -91,5 +94,6 @@ CUresult vmm_release(CUmemGenericAllocationHandle handle);
 CUresult vmm_map(CUdeviceptr address, size_t bytes, CUmemGenericAllocationHandle handle);
 CUresult vmm_unmap(CUdeviceptr address, size_t bytes);
 CUresult vmm_set_access(CUdeviceptr address, size_t bytes, const struct access_description *access);
+CUresult vmm_get_access(unsigned long long *flags, CUdeviceptr address);
 
 #endif

@@ -8,7 +8,6 @@ enum {
     ATTRIBUTE_HOST_POINTER = 4,
     ATTRIBUTE_BUFFER_ID = 7,
     ATTRIBUTE_MAPPED = 13,
-    ATTRIBUTE_POOL = 17,
     ATTRIBUTE_MAPPING_SIZE = 18,
     ATTRIBUTE_MAPPING_BASE = 19,
     NO_DEVICE_ORDINAL = -2,
@@ -70,7 +69,7 @@ static CUresult describe(void *value, unsigned attribute, CUdeviceptr address)
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
         return put_32(value,
                       region_covering(address, 1) ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0);
-    case ATTRIBUTE_POOL:
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
         return put_64(value, (uintptr_t)region->pool);
     case ATTRIBUTE_MAPPING_SIZE:
         return put_64(value, region->bytes);
@@ -91,7 +90,9 @@ CUresult pointer_attributes(unsigned count, const unsigned *attributes, void **v
 {
     CUresult result = CUDA_SUCCESS;
     for (unsigned i = 0; i < count && !result; i++)
-        result = describe(values[i], attributes[i], address);
+        result = settings.documented_only && attributes[i] == CU_POINTER_ATTRIBUTE_ACCESS_FLAGS
+                     ? ERROR_INVALID_VALUE
+                     : describe(values[i], attributes[i], address);
     return result;
 }
 

@@ -12,7 +12,8 @@ enum {
 struct CUmemPoolHandle_st {
     struct handle handle;
     CUdevice device;
-    bool destroyed; /* and waiting for its last allocation to be freed */
+    enum region_kind kind; /* of its allocations */
+    bool destroyed;        /* and waiting for its last allocation to be freed */
     uint64_t used, reserved, threshold;
 };
 
@@ -72,8 +73,10 @@ void pool_take_back(CUmemoryPool pool, size_t bytes)
 
 CUresult pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties)
 {
-    if (properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
-        properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
+    bool is_host = location_is_host(&properties->location);
+    bool is_managed = properties->allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
+    if ((properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED && !is_managed) ||
+        (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE && !is_host) ||
         device_check(properties->location.id))
         return ERROR_INVALID_VALUE;
     CUresult result = capture_check_unsafe_call();
@@ -81,7 +84,17 @@ CUresult pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties)
         return result;
     *pool = handle_create(&pools);
     (*pool)->device = properties->location.id;
+    (*pool)->kind = is_host ? REGION_PINNED : REGION_POOLED;
+    if (is_managed)
+        (*pool)->kind = REGION_MANAGED;
     return CUDA_SUCCESS;
+}
+
+CUresult pool_at(CUmemoryPool *pool, const CUmemLocation *location, unsigned type)
+{
+    if (type == CU_MEM_ALLOCATION_TYPE_PINNED && !location_is_host(location))
+        return pool_default(pool, location->id);
+    return pool_create(pool, &(CUmemPoolProps){.allocType = type, .location = *location});
 }
 
 CUresult pool_destroy(CUmemoryPool pool)
@@ -100,6 +113,7 @@ CUresult pool_default(CUmemoryPool *pool, CUdevice device)
     if (!devices[device].default_pool) {
         devices[device].default_pool = handle_create(&pools);
         devices[device].default_pool->device = device;
+        devices[device].default_pool->kind = REGION_POOLED;
     }
     *pool = devices[device].default_pool;
     return CUDA_SUCCESS;
@@ -191,6 +205,8 @@ CUresult pool_allocate(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CU
     *address = 0;
     if (bytes == 0)
         return CUDA_SUCCESS;
+    if (pool->kind != REGION_POOLED) /* usable at once, and kept until the context ends */
+        return memory_allocate(address, bytes, pool->kind);
     struct region *region =
         reserve(pool, bytes) ? region_allocate(REGION_POOLED, bytes, NULL) : NULL;
     if (!region)

@@ -207,5 +207,6 @@ void *region_memory(CUdeviceptr address, size_t bytes)
     const struct region *region = region_covering(address, bytes);
     if (!region || region->inaccessible)
         return NULL;
-    return region_is_device_address(address) ? backing + (address - arena) : as_pointer(address);
+    bool is_backed = region_is_device_address(address) && !region->on_host;
+    return is_backed ? backing + (address - arena) : as_pointer(address);
 }

@@ -40,6 +40,7 @@ void settings_read(void)
         .late_ns = (uint64_t)(read_number("FAKECUDA_LATE_US", 200, 1e9) * 1000),
         .alloc_ns = (uint64_t)(read_number("FAKECUDA_ALLOC_US", 0, 1e9) * 1000),
         .devices = (int)read_number("FAKECUDA_DEVICES", 1, MAX_DEVICES),
+        .version = (int)read_number("FAKECUDA_VERSION", 0, FAKECUDA_FUTURE_VERSION),
         .memory = (size_t)read_number("FAKECUDA_MEMORY", 4096.0 * MIB, 1e12),
         .pinned_gbps = read_number("FAKECUDA_PINNED_GBPS", 0, 1e6),
         .pageable_gbps = read_number("FAKECUDA_PAGEABLE_GBPS", 0, 1e6),
@@ -48,6 +49,7 @@ void settings_read(void)
         .fail = read_text("FAKECUDA_FAIL"),
         .fail_caller = read_text("FAKECUDA_FAIL_CALLER"),
         .dlsym = read_number("FAKECUDA_DLSYM", 0, 1) != 0,
+        .documented_only = read_number("FAKECUDA_DOCUMENTED_ONLY", 0, 1) != 0,
     };
 }
 

@@ -138,6 +138,7 @@ struct operation *stream_enqueue(CUstream resolved, const struct work *work,
     operation->weight = resolved->weight;
     operation_depend(operation, resolved->last);
     operation_depend(operation, after);
+    operation_depend(operation, resolved->context->awaited);
     if (operation->legacy)
         depend_on_blocking_streams(operation);
     else if (operation->blocking)

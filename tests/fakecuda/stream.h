@@ -45,6 +45,7 @@ CUresult stream_callback(CUstream stream, CUstreamCallback callback, void *data)
 CUresult stream_wait_value(CUstream stream, CUdeviceptr address, uint64_t value, size_t bytes,
                            unsigned comparison);
 CUresult stream_write_value(CUstream stream, CUdeviceptr address, uint64_t value, size_t bytes);
+CUresult stream_late_copy(CUstream stream, const struct fakecuda_copy *copies, size_t count);
 
 void events_drop(CUcontext context);
 size_t events_count(void);
@@ -56,6 +57,7 @@ CUresult event_query(CUevent event);
 CUresult event_synchronize(CUevent event);
 CUresult event_elapsed(float *milliseconds, CUevent start, CUevent end);
 CUresult event_wait(CUstream stream, CUevent event);
+CUresult event_wait_in_context(CUevent event, CUcontext context);
 CUresult event_wait_external(CUstream stream);
 CUresult event_export(CUipcEventHandle *handle, CUevent event);
 

@@ -1,5 +1,7 @@
 /* Virtual memory management. Contents belong to the address, so two mappings of one allocation do
  * not share them. */
+#include <sys/mman.h>
+
 #include "context.h"
 #include "memory.h"
 
@@ -8,6 +10,7 @@ struct physical {
     CUdevice device;
     size_t bytes;
     unsigned references; /* the program's handle and each mapping */
+    bool on_host;
 };
 
 static struct handles physicals = {.object_size = sizeof(struct physical),
@@ -22,7 +25,7 @@ static void unreference(struct physical *physical)
 {
     if (--physical->references)
         return;
-    devices[physical->device].used_bytes -= physical->bytes;
+    devices[physical->device].used_bytes -= physical->on_host ? 0 : physical->bytes;
     handle_destroy(physical);
 }
 
@@ -55,15 +58,18 @@ CUresult vmm_free_reservation(CUdeviceptr address, size_t bytes)
 CUresult vmm_create(CUmemGenericAllocationHandle *handle, size_t bytes,
                     const CUmemAllocationProp *properties)
 {
-    if (!is_whole(bytes) || !properties || properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+    if (!is_whole(bytes) || !properties)
+        return ERROR_INVALID_VALUE;
+    bool on_host = location_is_host(&properties->location);
+    if (!on_host && properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
         return ERROR_INVALID_VALUE;
     CUdevice device = properties->location.id;
     if (device_check(device))
         return ERROR_INVALID_DEVICE;
-    if (!device_charge(device, bytes))
+    if (!on_host && !device_charge(device, bytes))
         return ERROR_OUT_OF_MEMORY;
     struct physical *physical = handle_create(&physicals);
-    *physical = (struct physical){physical->handle, device, bytes, 1};
+    *physical = (struct physical){physical->handle, device, bytes, 1, on_host};
     *handle = (uintptr_t)physical;
     return CUDA_SUCCESS;
 }
@@ -88,6 +94,9 @@ CUresult vmm_map(CUdeviceptr address, size_t bytes, CUmemGenericAllocationHandle
     region->device = physical->device;
     region->physical = physical;
     region->inaccessible = true;
+    region->on_host = physical->on_host;
+    if (region->on_host)
+        mprotect(as_pointer(address), bytes, PROT_READ | PROT_WRITE);
     physical->references++;
     return CUDA_SUCCESS;
 }
@@ -105,6 +114,8 @@ CUresult vmm_unmap(CUdeviceptr address, size_t bytes)
         if (!region)
             return ERROR_INVALID_VALUE;
         address += region->bytes;
+        if (region->on_host)
+            mprotect(as_pointer(region->start), region->bytes, PROT_NONE);
         unreference(region->physical);
         region_destroy(region);
     }
@@ -120,5 +131,14 @@ CUresult vmm_set_access(CUdeviceptr address, size_t bytes, const struct access_d
         address += region->bytes;
         region->inaccessible = access->flags == 0;
     }
+    return CUDA_SUCCESS;
+}
+
+CUresult vmm_get_access(unsigned long long *flags, CUdeviceptr address)
+{
+    const struct region *region = region_find(address);
+    if (!region || region->kind != REGION_MAPPED)
+        return ERROR_INVALID_VALUE;
+    *flags = region->inaccessible ? 0 : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     return CUDA_SUCCESS;
 }

@@ -12,9 +12,13 @@ static const char *const hooked[] = {DRIVER_HOOKED_FUNCTIONS(NAME)};
 /* The symbol for which dlsym gives the same pointer. */
 static const char *symbol_of(void *library, const void *function)
 {
-    for (size_t i = 0; function && i < sizeof hooked / sizeof *hooked; i++)
-        if (dlsym(library, hooked[i]) == function)
+    static void *found[sizeof hooked / sizeof *hooked];
+    for (size_t i = 0; function && i < sizeof hooked / sizeof *hooked; i++) {
+        if (!found[i])
+            found[i] = dlsym(library, hooked[i]);
+        if (found[i] == function)
             return hooked[i];
+    }
     return function ? "other" : "none";
 }
 

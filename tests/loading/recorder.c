@@ -38,8 +38,9 @@ static CUresult record(const char *symbol, const struct argument *arguments);
     }
 #define RECORDER_FUNCTIONS(X)                                                                      \
     DRIVER_HOOKED_FUNCTIONS(X)                                                                     \
-    X(cuMemcpyHtoD_v3, COPY, (size_t bytes, void *newer_than_feedshim),                            \
-      (bytes, newer_than_feedshim))
+    X(cuMemcpyHtoD_v3, COPY,                                                                       \
+      (size_t a, size_t b, size_t c, size_t d, size_t e, size_t f, size_t g, size_t h, size_t i),  \
+      (a, b, c, d, e, f, g, h, i))
 RECORDER_FUNCTIONS(DEFINE)
 // NOLINTEND(bugprone-sizeof-expression,bugprone-macro-parentheses)
 

@@ -4,8 +4,9 @@
 
 #include "driver/functions.h"
 
-/* Its cuGetProcAddress answers this version with the name's _v<abi> form (no suffix for 1). */
-#define RECORDER_VERSION(abi) (10000 + 1000 * (abi))
+/* Its cuGetProcAddress answers this version with the name's _v<abi> form (no suffix for 1). Only
+ * the third is newer than feedshim. */
+#define RECORDER_VERSION(abi) (DRIVER_KNOWN_VERSION + 1000 * ((abi)-2))
 #define RECORDER_PER_THREAD 2
 
 /* The exported variable `recording`. */

@@ -1,15 +1,16 @@
-"""Holds shim/driver/types.h and functions.h against NVIDIA's cuda.h."""
+"""Holds shim/driver/types.h, functions.h and harmless.h against NVIDIA's newest cuda.h."""
 
 import os
 import re
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from test_forwarding import FUNCTIONS, HOOKED
 
 SHIM = Path(__file__).parents[2] / "shim"
+HEADER = SHIM.parent / ".deps/cuda/newest/nvidia/cu13/include/cuda.h"
 TYPES = (SHIM / "driver/types.h").read_text()
 COMPILER = [*shlex.split(os.environ.get("CC", "cc")), "-std=gnu11", "-w", f"-I{SHIM}", "-xc", "-"]
 # feedshim reads the leading members of these and never makes one.
@@ -21,12 +22,9 @@ pytestmark = pytest.mark.both
 @pytest.fixture(scope="module")
 def cuda_h():
     """Source lines that include cuda.h as the driver does, with every variant declared."""
-    toolkits = [os.environ.get("CUDA_HOME", "/usr/local/cuda"), "/usr"]
-    for folder in toolkits + [f"{entry}/nvidia/cu13" for entry in sys.path]:
-        header = Path(folder, "include/cuda.h")
-        if header.exists() and re.search(r"#define CUDA_VERSION 13\d{3}", header.read_text()):
-            return f'#define __CUDA_API_VERSION_INTERNAL\n#include "{header}"\n'
-    return pytest.skip("no cuda.h of CUDA 13: run `make deps`, or set CUDA_HOME")
+    if not HEADER.exists():
+        pytest.skip("no cuda.h in .deps/cuda: run `make deps`")
+    return f'#define __CUDA_API_VERSION_INTERNAL\n#include "{HEADER}"\n'
 
 
 def compile_c(source, *flags):
@@ -96,3 +94,23 @@ def test_every_signature(cuda_h):
         for mine, real in zip(ours[name], theirs[name])
     ]
     compile_c(cuda_h + "\n".join(checks), "-fsyntax-only")
+
+
+def test_every_function_is_hooked_or_harmless(cuda_h):
+    listing = (SHIM / "driver/harmless.h").read_text()
+    harmless = " ".join(re.findall(r'^ +"(.*)"', listing, re.MULTILINE)).split()
+    hooked_names = {symbol.partition("_")[0] for symbol in HOOKED}
+    assert len(set(harmless + HOOKED)) == len(harmless + HOOKED)
+
+    def is_classified(symbol):
+        name = symbol.partition("_")[0]
+        return symbol in HOOKED or (symbol if name in hooked_names else name) in harmless
+
+    symbols = set(re.findall(r"CUresult\s+(cu\w+)\s*\(", compile_c(cuda_h, "-E", "-P")))
+    assert len(symbols) > 600
+    assert sorted(symbol for symbol in symbols if not is_classified(symbol)) == []
+
+
+def test_the_known_version_is_not_ahead_of_the_header(cuda_h):
+    known = re.search(r"#define DRIVER_KNOWN_VERSION (\d+)", FUNCTIONS)[1]
+    compile_c(f'{cuda_h}_Static_assert({known} <= CUDA_VERSION, "");', "-fsyntax-only")

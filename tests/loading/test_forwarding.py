@@ -24,6 +24,8 @@ VERSIONS = [
     12000,
     12080,
     13000,
+    13010,
+    13050,
     99000,
 ]
 
@@ -84,8 +86,8 @@ def test_an_older_driver_is_hooked_as_far_as_it_goes(forward):
 
 @pytest.mark.portable
 @pytest.mark.parametrize("route", ["dlsym", *ENTRIES])
-def test_a_newer_abi_is_handed_out_as_it_is(forward, route):
-    assert forward(route)["cuMemcpyHtoD_v3"] == ("libcuda.so.1", "whole")
+def test_a_newer_abi_passes_whole_through_its_guard(forward, route):
+    assert forward(route)["cuMemcpyHtoD_v3"] == ("libfeedshim.so", "whole")
 
 
 @pytest.mark.parametrize("entry", ENTRIES)
@@ -103,8 +105,13 @@ def test_a_runtimes_lookups_get_the_drivers_answers(launch, build, entry):
     stock = replay(shim=False)
     assert len(stock) == len(requests)
     assert {"cuMemcpyHtoDAsync_v2", "cuMemcpyHtoDAsync_v2_ptsz"} <= {row[1] for row in stock}
+
+    def is_ours(answer, symbol):
+        is_future = answer.startswith(("cuLaunchHostFunc 99000", "cuStreamBeginCapture 99000"))
+        return symbol in HOOKED or (is_future and symbol == "other")
+
     expected = [
-        [answer, symbol, "libfeedshim.so" if symbol in HOOKED else owner]
+        [answer, symbol, "libfeedshim.so" if is_ours(answer, symbol) else owner]
         for answer, symbol, owner in stock
     ]
     assert [pair for pair in zip(expected, replay(shim=True)) if pair[0] != pair[1]] == []

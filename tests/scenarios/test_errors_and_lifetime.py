@@ -70,13 +70,17 @@ def test_capture_waits_for_a_copy_on_the_legacy_stream(request, case):
 
 
 @pytest.mark.parametrize(
-    ("name", "staged"), [("unknown_capture_before_init", 0), ("unknown_capture_after_staging", 2)]
+    ("name", "staged"), [("unknown_capture_before_init", 1), ("unknown_capture_after_staging", 3)]
 )
 def test_unknown_capture_function_stops_staging_with_one_warning(request, name, staged):
     outcome = Runner(request).check(Case(name), warnings=1)
     assert "does not know" in outcome.stderr
-    # A process in which the library saw no work writes no report.
+    # The scenario uploads once between the look-up and the call.
     assert sum(report["uploads"]["staged_count"] for report in outcome.reports()) == staged
+
+
+def test_unknown_host_function_stops_staging_with_one_warning(request):
+    Runner(request).compare(Case("source_written_by_unknown_function", {UPLOADS: 0}), warnings=1)
 
 
 def test_failure_midway_stops_workers_and_drains_before_the_repeat(request):

@@ -56,7 +56,6 @@ EagerToo = partial(Case, eager=True)
     EagerToo("source_written_by_graph", LATE_WRITER),
     EagerToo("source_written_by_other_stream", LATE_WRITER),
     EagerToo("source_written_by_awaited_thread", LATE_WRITER),
-    Case("source_written_by_unknown_function", LATE_WRITER, gpu=False),
     Case("context_survives_destruction", {DEFERRED: 1, OVERLAPPED: 0}, gpu=False),
     Case("overlap_resumes_after_host_function", {DEFERRED: 1, OVERLAPPED: SOME}),
     EagerToo("kernel_writes_source", {OVERLAPPED: 0}, {"FAKECUDA_ATTRIBUTES": "88=1"}, gpu=False),

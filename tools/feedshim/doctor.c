@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "commands.h"
 #include "common/units.h"
+#include "driver/functions.h"
 #include "job/read.h"
 #include "launch/preload.h"
 #include "launch/run_dir.h"
@@ -151,6 +152,10 @@ static bool examine(const struct probe *question)
         return false;
     }
     machine_print_driver(&stock);
+    if (stock.driver_version > DRIVER_KNOWN_VERSION)
+        machine_print_line("",
+                           "newer than CUDA %d.%d: a call of a new function may turn feedshim off",
+                           DRIVER_KNOWN_VERSION / 1000, DRIVER_KNOWN_VERSION % 1000 / 10);
     if (stock.stage >= PROBE_GPUS_LISTED)
         machine_print_gpus(&stock);
     machine_print_limits();

@@ -8,6 +8,7 @@
 
 HOT_DATA static atomic_bool has_managed_memory;
 static atomic_int green_contexts;
+static atomic_bool has_context_wait;
 
 bool flags_may_stage(void)
 {
@@ -22,6 +23,16 @@ void flags_count_green_contexts(int change)
 bool flags_has_green_contexts(void)
 {
     return green_contexts > 0;
+}
+
+void flags_note_context_wait(void)
+{
+    has_context_wait = true;
+}
+
+bool flags_has_context_wait(void)
+{
+    return has_context_wait;
 }
 
 void flags_note_managed_memory(void)

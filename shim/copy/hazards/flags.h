@@ -11,6 +11,11 @@ bool flags_may_stage(void);
 void flags_count_green_contexts(int change);
 bool flags_has_green_contexts(void);
 
+/* The program has made a whole context wait for an event. A stream that looks idle may then be
+ * waiting, and no event can mark the end of that, so nothing is staged from then on. */
+void flags_note_context_wait(void);
+bool flags_has_context_wait(void);
+
 /* The program has allocated managed memory, which only the driver can tell from pageable. */
 void flags_note_managed_memory(void);
 bool flags_has_managed_memory(void);

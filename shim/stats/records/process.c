@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,6 +19,8 @@ static int rank;
 static bool is_python;
 static uint64_t started_ns, started_unix_ms;
 static report_NAME host, program, script;
+static report_REASON stood_down;
+static atomic_bool has_stood_down;
 
 static uint64_t age_ns(void)
 {
@@ -95,6 +98,12 @@ bool process_is_python(void)
     return is_python;
 }
 
+void process_note_stood_down(const char *function)
+{
+    text_set(stood_down, sizeof stood_down, function);
+    has_stood_down = true;
+}
+
 void process_fill(struct report *report, uint64_t first_launch_ns)
 {
     report->pid = (uint64_t)pid;
@@ -102,6 +111,8 @@ void process_fill(struct report *report, uint64_t first_launch_ns)
     memcpy(report->host, host, sizeof host);
     memcpy(report->program, program, sizeof program);
     memcpy(report->script, script, sizeof script);
+    if (has_stood_down)
+        memcpy(report->stood_down, stood_down, sizeof stood_down);
     report->started_unix_ms = started_unix_ms;
     report->elapsed_ns = clock_now_ns() - started_ns;
     report->startup_ns = first_launch_ns ? first_launch_ns - started_ns : report->elapsed_ns;

@@ -14,20 +14,22 @@ enum {
     BUFFERS = 3
 };
 
+/* X(name, suffix of the ABI that CUDA 11.3 uses) */
 #define PROBE_FUNCTIONS(X)                                                                         \
-    X(cuInit)                                                                                      \
-    X(cuDriverGetVersion)                                                                          \
-    X(cuDeviceGetCount)                                                                            \
-    X(cuDeviceGetName)                                                                             \
-    X(cuDeviceGetPCIBusId)                                                                         \
-    X(cuDeviceTotalMem_v2)                                                                         \
-    X(cuDevicePrimaryCtxRetain)                                                                    \
-    X(cuCtxSetCurrent)                                                                             \
-    X(cuCtxSynchronize)                                                                            \
-    X(cuMemAlloc_v2)                                                                               \
-    X(cuMemHostAlloc)                                                                              \
-    X(cuMemcpyHtoD_v2)                                                                             \
-    X(cuMemcpyDtoH_v2)
+    X(cuInit, )                                                                                    \
+    X(cuDriverGetVersion, )                                                                        \
+    X(cuDeviceGetCount, )                                                                          \
+    X(cuDeviceGetName, )                                                                           \
+    X(cuDeviceGetPCIBusId, )                                                                       \
+    X(cuDeviceTotalMem, _v2)                                                                       \
+    X(cuDevicePrimaryCtxRetain, )                                                                  \
+    X(cuCtxSetCurrent, )                                                                           \
+    X(cuCtxSynchronize, )                                                                          \
+    X(cuMemAlloc, _v2)                                                                             \
+    X(cuMemHostAlloc, )                                                                            \
+    X(cuMemcpyHtoD, _v2)                                                                           \
+    X(cuMemcpyDtoH, _v2)
+#define FIRST_LOOKUP_VERSION 11030
 
 struct session {
     struct probe *probe;
@@ -57,12 +59,22 @@ static bool check(const struct session *session, const char *call, CUresult resu
 
 #define CALL(session, name, ...) check(session, #name, (session)->cu.name(__VA_ARGS__))
 
-/* Through dlsym, as the CUDA runtime does it. */
+/* As the CUDA runtime does it: through cuGetProcAddress, or through dlsym before CUDA 11.3. */
+static void *look_up(const struct session *session, const char *name, const char *symbol)
+{
+    cuGetProcAddress_fn *get_address = dlsym(session->library, "cuGetProcAddress");
+    if (!get_address)
+        return dlsym(session->library, symbol);
+    void *function = NULL;
+    get_address(name, &function, FIRST_LOOKUP_VERSION, 0);
+    return function;
+}
+
 static bool load_driver(struct session *session)
 {
-#define FUNCTION_ROW(name) {#name, (void **)&session->cu.name},
+#define FUNCTION_ROW(name, abi) {#name, #name #abi, (void **)&session->cu.name##abi},
     const struct {
-        const char *name;
+        const char *name, *symbol;
         void **address;
     } functions[] = {PROBE_FUNCTIONS(FUNCTION_ROW)};
 #undef FUNCTION_ROW
@@ -70,7 +82,7 @@ static bool load_driver(struct session *session)
     if (!session->library)
         return fail(session, "no NVIDIA driver", dlerror());
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
-        *functions[i].address = dlsym(session->library, functions[i].name);
+        *functions[i].address = look_up(session, functions[i].name, functions[i].symbol);
         if (!*functions[i].address)
             return fail(session, "the driver is too old; it lacks", functions[i].name);
     }

@@ -1,0 +1,120 @@
+/* unknown CASE ROUTE: driver functions that feedshim cannot know. The route is dlsym, lookup,
+ * default, next, linked, pointer, or the path of plugin.so. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../fakecuda/fakecuda.h"
+#include "steps.h"
+
+typedef CUresult queue_fn(CUstream stream, CUhostFn function, void *data);
+queue_fn cuFutureWorkAsync, cuLaunchHostFunc_future;
+CUresult cuStreamBeginCapture_future(CUstream stream, unsigned mode);
+
+static queue_fn *volatile stored = cuLaunchHostFunc_future;
+
+static CUresult call_linked(CUstream stream, CUhostFn function, void *data)
+{
+    return cuFutureWorkAsync(stream, function, data);
+}
+
+static queue_fn *find(const char *route, const char *symbol)
+{
+    if (strcmp(route, "linked") == 0)
+        return call_linked;
+    if (strcmp(route, "pointer") == 0)
+        return stored;
+    if (strcmp(route, "default") == 0)
+        return (queue_fn *)dlsym(RTLD_DEFAULT, symbol);
+    if (strcmp(route, "next") == 0)
+        return (queue_fn *)dlsym(RTLD_NEXT, symbol);
+    if (route[0] == '/')
+        return (queue_fn *)dlsym(dlopen(route, RTLD_LAZY), "queue");
+    return (queue_fn *)reach(route, symbol, FAKECUDA_FUTURE_VERSION);
+}
+
+/* The first upload shows that holding the function costs nothing. */
+static void write_late(queue_fn *queue)
+{
+    upload_behind_kernel();
+    CUDA_CHECK(kernel_spin(&kernels, NULL, HOLD));
+    for (int i = 0; i < 2; i++) /* still one warning */
+        CUDA_CHECK(queue(NULL, fill_source, NULL));
+    upload_and_check();
+}
+
+static void capture(const char *route)
+{
+    CUstream stream = cuda_stream_create(CU_STREAM_NON_BLOCKING);
+    CUgraph graph = NULL;
+    CUDA_CHECK(kernel_spin(&kernels, stream, HOLD));
+    CUresult (*begin)(CUstream, unsigned) =
+        reach(route, "cuStreamBeginCapture_future", FAKECUDA_FUTURE_VERSION);
+    CUDA_CHECK(strcmp(route, "linked") == 0 ? cuStreamBeginCapture_future(stream, 0)
+                                            : begin(stream, 0));
+    launch_while_capturing(stream);
+    printf("end %d\n", cu.StreamEndCapture(stream, &graph));
+}
+
+static void ask(const char *route)
+{
+    unsigned flags = 0;
+    CUresult (*get)(CUstream, unsigned *) =
+        reach(route, "cuStreamGetFuture", FAKECUDA_FUTURE_VERSION);
+    printf("asked %d\n", get(NULL, &flags));
+    upload_behind_kernel();
+}
+
+static void *upload_in(void *context)
+{
+    CUDA_CHECK(cu.CtxSetCurrent(context));
+    upload_behind_kernel();
+    return NULL;
+}
+
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
+/* Whatever feedshim holds when it stands down, what was free before can be allocated. */
+static void allocate_all(const char *holding)
+{
+    size_t available = 0;
+    size_t total = 0;
+    CUcontext context = NULL;
+    pthread_t thread;
+    bool is_busy = strcmp(holding, "busy") == 0;
+    CUDA_CHECK(cu.CtxGetCurrent(&context));
+    CUDA_CHECK(cu.MemGetInfo(&available, &total));
+    CUDA_CHECK(cu.MemFree(cuda_device_alloc(4 * MIB)));
+    pthread_create(&thread, NULL, upload_in, context);
+    if (is_busy)
+        usleep(HOLD / 2 / MICROSECONDS);
+    else
+        pthread_join(thread, NULL);
+    CUDA_CHECK(find("lookup", "cuLaunchHostFunc")(NULL, do_nothing, NULL));
+    CUdeviceptr all = 0;
+    printf("allocation %d\n", cu.MemAlloc(&all, available));
+    if (is_busy)
+        pthread_join(thread, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return EXIT_FAILURE;
+    start();
+    if (strcmp(argv[1], "capture") == 0)
+        capture(argv[2]);
+    else if (strcmp(argv[1], "ask") == 0)
+        ask(argv[2]);
+    else if (strcmp(argv[1], "allocate") == 0)
+        allocate_all(argv[2]);
+    else
+        write_late(find(argv[2], argv[1]));
+    return EXIT_SUCCESS;
+}
