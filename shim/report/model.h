@@ -99,9 +99,10 @@ struct report_copies {
     REPORT_COPIES_FIELDS(REPORT_MEMBER)
 };
 
+/* Gauges, since they describe the machine: a stretch of the run needs them as the whole does. */
 #define REPORT_DIRECTION_FIELDS(X)                                                                 \
-    X(COUNT, stock_bytes, "stock_sample_bytes") /* copied by the driver, to time it */             \
-    X(NS, stock_ns, "stock_sample_s")                                                              \
+    X(GAUGE, stock_bytes, "stock_sample_bytes") /* copied by the driver, to time it */             \
+    X(NS_GAUGE, stock_ns, "stock_sample_s")                                                        \
     X(LEVEL, stock_best_rate, "stock_best_bytes_per_s") /* of the fastest such sample */
 struct report_direction {
     REPORT_DIRECTION_FIELDS(REPORT_MEMBER)
@@ -145,6 +146,7 @@ struct report_sync {
     X(NS, idle_ns, "idle_s")
 struct report_device {
     REPORT_DEVICE_FIELDS(REPORT_MEMBER)
+    uint64_t idle_by_cause[CAUSE_COUNT];
 };
 
 #define REPORT_GAP_FIELDS(X)                                                                       \

@@ -90,8 +90,12 @@ TABLE(allocations_fields, REPORT_ALLOCATIONS_FIELDS(ROW));
 #define RECORD struct report_sync
 TABLE(sync_fields, REPORT_SYNC_FIELDS(ROW));
 #undef RECORD
+#define CAUSE_ROW(name, key, text) ROW(NS, idle_by_cause[name], key)
 #define RECORD struct report_device
-TABLE(device_fields, REPORT_DEVICE_FIELDS(ROW));
+TABLE(device_cause_fields, IDLE_CAUSES(CAUSE_ROW));
+TABLE(device_fields,
+      REPORT_DEVICE_FIELDS(ROW)
+      GROUP("idle_by_cause", device_cause_fields));
 #undef RECORD
 #define RECORD struct report_gap
 TABLE(gap_fields, REPORT_GAP_FIELDS(ROW));
@@ -135,7 +139,6 @@ TABLE(timeline_fields,
       GROUP("idle_s", bins_fields));
 #undef RECORD
 
-#define CAUSE_ROW(name, key, text) ROW(NS, idle_by_cause[name], key)
 /* NOLINTBEGIN(bugprone-macro-parentheses): offsetof takes a member's name */
 #define CLASS_ROWS(classes)                                                                        \
     NESTED(classes[COPY_STAGED], "staged", copies_fields)                                          \

@@ -67,7 +67,7 @@ static struct report *fullest(uint64_t most, const char *unit)
         report->own_memory[i] = (struct report_memory){most, most};
     for (; report->device_count < REPORT_DEVICES; report->device_count++) {
         struct report_device *device = &report->devices[report->device_count];
-        *device = (struct report_device){most, "", "", most, most};
+        *device = (struct report_device){most, "", "", most, most, {most, most, most, most, most}};
         fill_text(device->name, sizeof device->name, unit);
         fill_text(device->uuid, sizeof device->uuid, unit);
     }

@@ -34,7 +34,7 @@ LIBRARY_LAYERS = [
 ]
 COMMAND_LAYERS = [
     ["tools/feedshim"],
-    ["tools/feedshim/launch", "tools/feedshim/probe"],
+    ["tools/feedshim/launch", "tools/feedshim/probe", "tools/feedshim/watch"],
     ["tools/feedshim/job"],
     ["tools/feedshim/cli"],
     ["shim/driver", "shim/report"],

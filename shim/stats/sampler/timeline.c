@@ -108,6 +108,7 @@ static void add_device(struct report *report, size_t ordinal, const struct timel
     for (enum activity cause = 0; cause < ACTIVITY_COUNT; cause++) {
         uint64_t idle_ns = scaled(totals->idle_ns[cause], factor);
         device->idle_ns += totals->idle_ns[cause];
+        device->idle_by_cause[activity_cause(cause)] += totals->idle_ns[cause];
         report->idle_by_cause[activity_cause(cause)] += idle_ns;
         if (activity_is_copy(cause))
             report->directions[activity_direction(cause)].classes[activity_class(cause)].idle_ns +=
