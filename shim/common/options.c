@@ -14,6 +14,7 @@
 #define PREFIX_LENGTH (sizeof OPTION_PREFIX - 1)
 /* A warning quotes at most this much of a name or value, so that the cause fits on its line. */
 #define QUOTED_LENGTH 120
+#define MOST_WITHOUT_UNIT 4096
 
 #define OPTION_ROW(member, variable, type, default_text, least, most, help)                        \
     {OPTION_PREFIX variable,          OPTION_TYPE_##type, default_text, help, least, most,         \
@@ -225,6 +226,18 @@ static const char *value_for(const struct option_row *row, const char *entry)
                                                                           : NULL;
 }
 
+/* No pool or cache of a page or less is of use, so a bare number that small has lost its unit. */
+static void warn_if_unit_is_missing(const struct option_row *row, const struct options *options,
+                                    const char *text)
+{
+    const uint64_t *bytes = (const void *)((const char *)options + row->offset);
+    bool is_memory = bytes == &options->pool_size || bytes == &options->device_pool_size ||
+                     bytes == &options->alloc_cache;
+    if (is_memory && *bytes > 0 && *bytes <= MOST_WITHOUT_UNIT && !strpbrk(text, "BbKkMmGgTt"))
+        log_warn("%s=%" PRIu64 " means %" PRIu64 " bytes; did you mean %" PRIu64 "M?", row->name,
+                 *bytes, *bytes, *bytes);
+}
+
 static void load_row(const struct option_row *row, struct options *options,
                      char *const *environment)
 {
@@ -237,6 +250,8 @@ static void load_row(const struct option_row *row, struct options *options,
     if (value && !option_parse(row, value, options, &error))
         log_warn("%s=\"%.*s%s\": %s; using the default, %s", row->name, QUOTED_LENGTH, value,
                  strlen(value) > QUOTED_LENGTH ? "..." : "", error.text, row->default_text);
+    else if (value)
+        warn_if_unit_is_missing(row, options, value);
 }
 
 static void warn_if_unknown(const char *entry)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -32,7 +31,7 @@ static size_t read_file(const char *path, char *text, size_t capacity)
 bool sysfs_read(char *text, size_t size, const char *path_format, ...)
 {
     int saved_errno = errno;
-    char path[PATH_MAX];
+    char path[SYSFS_PATH_SIZE];
     va_list arguments;
     va_start(arguments, path_format);
     bool fits = (size_t)vsnprintf(path, sizeof path, path_format, arguments) < sizeof path;

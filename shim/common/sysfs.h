@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Well above any real path, and far below PATH_MAX: the caller may have a 16 KiB stack. */
+#define SYSFS_PATH_SIZE 1024
+
 /* Reads as much as fits of the file at the formatted path. Keeps errno. */
 bool sysfs_read(char *text, size_t size, const char *path_format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -1,19 +1,67 @@
 #include "common/thread.h"
 
 #include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/numbers.h"
 
 /* glibc 2.28 defines neither of these. The syscall number is the same on every architecture. */
 #define SYSCALL_CLOSE_RANGE 436
 #define CLOSE_RANGE_FLAG_UNSHARE 2
+/* The default is `ulimit -s`, which clusters set to hundreds of MiB. Twenty such stacks would use
+ * up the address space of a program under `ulimit -v`. */
+#define STACK_SIZE (512 * KIB)
 
-bool thread_start(const char *name, void *(*run)(void *), void *argument)
+bool thread_process_cpus(cpu_set_t *cpus)
 {
+    cpu_set_t main_cpus;
+    if (sched_getaffinity(0, sizeof *cpus, cpus) != 0)
+        return false;
+    if (sched_getaffinity(getpid(), sizeof main_cpus, &main_cpus) == 0)
+        CPU_OR(cpus, cpus, &main_cpus);
+    return true;
+}
+
+static int add_thread_local_size(struct dl_phdr_info *object, size_t size, void *total)
+{
+    (void)size;
+    for (size_t i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_TLS)
+            *(size_t *)total += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+    return 0;
+}
+
+/* glibc takes the program's thread-local variables out of each thread's stack. */
+static size_t stack_size(void)
+{
+    size_t size = STACK_SIZE;
+    dl_iterate_phdr(add_thread_local_size, &size);
+    return size;
+}
+
+static bool create(pthread_t *thread, const cpu_set_t *cpus, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    pthread_attr_setstacksize(&attributes, stack_size());
+    if (cpus)
+        pthread_attr_setaffinity_np(&attributes, sizeof *cpus, cpus);
+    bool started = pthread_create(thread, &attributes, run, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+bool thread_start_on(const cpu_set_t *cpus, const char *name, void *(*run)(void *), void *argument)
+{
+    cpu_set_t process_cpus;
+    if (!cpus && thread_process_cpus(&process_cpus))
+        cpus = &process_cpus;
     /* A fault whose signal is blocked kills the process without running the program's handler. */
     static const int synchronous[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
     sigset_t blocked;
@@ -24,13 +72,19 @@ bool thread_start(const char *name, void *(*run)(void *), void *argument)
 
     pthread_t thread;
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    bool started = pthread_create(&thread, NULL, run, argument) == 0;
+    /* A sandbox may forbid choosing CPUs. */
+    bool started = create(&thread, cpus, run, argument) || create(&thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (started) {
         pthread_setname_np(thread, name);
         pthread_detach(thread);
     }
     return started;
+}
+
+bool thread_start(const char *name, void *(*run)(void *), void *argument)
+{
+    return thread_start_on(NULL, name, run, argument);
 }
 
 bool thread_leave_descriptors(void)
@@ -44,5 +98,5 @@ bool thread_leave_descriptors(void)
 
 void thread_nap(void)
 {
-    nanosleep(&(struct timespec){.tv_nsec = 20 * NS_PER_US}, NULL);
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 20 * NS_PER_US}, NULL);
 }

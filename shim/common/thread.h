@@ -3,20 +3,28 @@
 #ifndef FEEDSHIM_COMMON_THREAD_H
 #define FEEDSHIM_COMMON_THREAD_H
 
+#include <sched.h>
 #include <stdbool.h>
 
 /* A preloaded library has static TLS, so access needs no call into the loader. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
-/* Starts a detached thread that blocks every asynchronous signal. `name` has at most 15 bytes. */
+/* The CPUs that feedshim's threads may use: those of the caller and of the main thread. A program
+ * that binds just one of the two has not limited the process. */
+bool thread_process_cpus(cpu_set_t *cpus);
+
+/* Starts a detached thread on those CPUs, which blocks every asynchronous signal and has 512 KiB of
+ * stack. `name` has at most 15 bytes. */
 bool thread_start(const char *name, void *(*run)(void *), void *argument);
+/* The same on `cpus`, unless that is NULL. */
+bool thread_start_on(const cpu_set_t *cpus, const char *name, void *(*run)(void *), void *argument);
 
 /* Gives the calling thread an empty descriptor table of its own, so that its files can neither take
  * a number that the program expects nor be swapped for one of the program's. It has no stderr from
  * then on, and cannot call the driver. False before Linux 5.9. */
 bool thread_leave_descriptors(void);
 
-/* Sleeps for about 20 us, between the tries of a polling loop. */
+/* Sleeps for about 20 us, between the tries of a polling loop. Not a cancellation point. */
 void thread_nap(void);
 
 #endif

@@ -11,6 +11,8 @@
 #include "common/units.h"
 
 #define FILE_SIZE 4096
+/* Read beneath two other buffers, on a stack that may have 16 KiB. */
+#define CPUSET_SIZE 1024
 
 /* Reads one limit from a cgroup's folder, in CPUs; 0 if it sets none. */
 typedef unsigned limit_reader(const char *folder);
@@ -56,7 +58,7 @@ static unsigned quota_v1(const char *folder)
 
 static unsigned cpuset_size(const char *folder)
 {
-    char list[FILE_SIZE];
+    char list[CPUSET_SIZE];
     if (!sysfs_read(list, sizeof list, "%s/cpuset.cpus.effective", folder))
         sysfs_read(list, sizeof list, "%s/cpuset.effective_cpus", folder);
     return sysfs_parse_list(list, NULL);
@@ -67,7 +69,7 @@ static unsigned cpuset_size(const char *folder)
 static unsigned limit_up_the_tree(const char *root, const char *mount, const char *group,
                                   limit_reader *read_limit)
 {
-    char folder[PATH_MAX];
+    char folder[SYSFS_PATH_SIZE];
     size_t top = (size_t)snprintf(folder, sizeof folder, "%s/sys/fs/cgroup/%s", root, mount);
     if (top >= sizeof folder)
         return 0;

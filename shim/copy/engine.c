@@ -4,6 +4,7 @@
 #include "copy/eligibility.h"
 #include "copy/execute.h"
 #include "copy/pools/context.h"
+#include "copy/workers/pages.h"
 
 void engine_start(void)
 {
@@ -27,6 +28,7 @@ HOT __attribute__((noinline)) static CUresult plan_and_execute(const struct copy
         .is_pitched = call->is_pitched,
     };
     struct plan plan = plan_copy(call, &transfer);
+    transfer.checks_pages = plan.method != METHOD_DRIVER && pages_have_handler();
     struct stats_copy record = {
         .direction = direction,
         .bytes = call->bytes,

@@ -22,7 +22,9 @@ struct execution {
 
 static bool check(struct execution *execution, CUresult result)
 {
-    if (result != CUDA_SUCCESS) {
+    if (result == PIPELINE_REFUSED) {
+        execution->outcome.reason = PASS_DOUBT;
+    } else if (result != CUDA_SUCCESS) {
         execution->failure = result;
         execution->outcome.reason = PASS_FAILED;
     }
@@ -133,7 +135,7 @@ static bool stage_after_head(struct execution *execution)
     if (copy_head(execution) && wait_for_stream(execution) &&
         stage_from(execution, head_bytes, NULL))
         return true;
-    /* If only the pinned pool was unavailable, the driver copies just the rest. The program's own
+    /* Unless a call has failed, the driver copies just the rest. The program's own
      * call would read the head again, later than it does without feedshim. */
     if (execution->failure == CUDA_SUCCESS)
         execution->failure = copy_directly(transfer, head_bytes, transfer->bytes);

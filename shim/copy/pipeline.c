@@ -74,13 +74,14 @@ static void open_items(struct pipeline *pipeline, size_t count)
     }
 }
 
-static void count_copied(struct pipeline *pipeline)
+static CUresult count_copied(struct pipeline *pipeline)
 {
     while (pipeline->copied < pipeline->opened &&
            workers_has_finished(pipeline->workers, pipeline->copied)) {
         pipeline->copied++;
         pipeline->stalled_since_ns = 0;
     }
+    return pipeline->workers->is_refused ? PIPELINE_REFUSED : CUDA_SUCCESS;
 }
 
 static CUresult complete_oldest(struct pipeline *pipeline, cuEventQuery_fn *check)
@@ -181,6 +182,10 @@ static CUresult end(struct pipeline *pipeline, CUresult result)
     if (result == CUDA_SUCCESS)
         return result;
     /* Nobody may reuse the ring under a DMA that is still queued. */
+    if (result == PIPELINE_REFUSED &&
+        (in_flight(pipeline) == 0 ||
+         driver.cuEventSynchronize(dma_event(pipeline, pipeline->dmas_queued - 1)) == CUDA_SUCCESS))
+        return result;
     if (driver.cuStreamSynchronize(pipeline->transfer->stream) != CUDA_SUCCESS)
         context->pool->stray_dma_of = context->handle;
     return result;
@@ -208,7 +213,9 @@ CUresult pipeline_upload(const struct transfer *transfer, size_t start, struct o
     while (result == CUDA_SUCCESS && pipeline.queued < pipeline.chunking.items &&
            !overlap->is_full) {
         open_items(&pipeline, pipeline.completed + pipeline.chunking.job.slots);
-        count_copied(&pipeline);
+        result = count_copied(&pipeline);
+        if (result != CUDA_SUCCESS)
+            break;
         size_t items = next_upload(&pipeline);
         result = items ? queue_dma(&pipeline, items, overlap) : help_or_wait(&pipeline);
         if (result == CUDA_SUCCESS)
@@ -254,7 +261,8 @@ CUresult pipeline_download(const struct transfer *transfer, size_t start)
         if (result == CUDA_SUCCESS)
             result = count_completed(&pipeline);
         open_items(&pipeline, pipeline.completed);
-        count_copied(&pipeline);
+        if (result == CUDA_SUCCESS)
+            result = count_copied(&pipeline);
     }
     return end(&pipeline, result);
 }

@@ -7,6 +7,10 @@
 #include "copy/overlap.h"
 #include "copy/request.h"
 
+/* In place of a driver's code: a page of the host side would run the program's fault handler, so
+ * the driver must make the whole copy. */
+#define PIPELINE_REFUSED ((CUresult)INT32_MAX)
+
 /* Both copy from offset `start` on. When they return, with success or not, no worker
  * touches the program's memory any more. */
 

@@ -42,7 +42,8 @@ struct transfer {
     CUstream stream;
     bool is_async;
     bool is_pitched;
-    bool is_aliased; /* `host` is a fresh second mapping (alias.h), with no page faulted in yet */
+    bool is_aliased;   /* `host` is a fresh second mapping (alias.h), with no page faulted in yet */
+    bool checks_pages; /* the program has a fault handler (pages.h) */
     struct context *context;
 };
 

@@ -10,10 +10,12 @@
 void teardown_begin(CUcontext context, bool may_call_driver)
 {
     reclaim_context_ending();
-    /* Other threads may still be copying, and Linux is about to reclaim everything. */
-    if (exit_has_begun())
-        return;
     alloc_cache_drop_context(context, may_call_driver);
+    /* Other threads may still be copying, and Linux is about to reclaim everything. */
+    if (exit_has_begun()) {
+        context_abandon(context);
+        return;
+    }
     host_writers_context_dropped(context, may_call_driver);
     context_drop(context, may_call_driver);
 }

@@ -37,7 +37,7 @@ def draw_options(batch, on_gpu):
     return {
         "FEEDSHIM_MODE": ("on", "eager", "on")[batch % 3] if batch % 16 != 15 else "observe",
         "FEEDSHIM_CHUNK_SIZE": chunk,
-        "FEEDSHIM_POOL_SIZE": chunk * choose([1, 2, 3, 8, 64]),
+        "FEEDSHIM_POOL_SIZE": f"{chunk * choose([1, 2, 3, 8, 64])}B",
         "FEEDSHIM_DEVICE_POOL_SIZE": choose(["auto", "auto", "auto", 0, 16 * KIB, 2 * MIB]),
         "FEEDSHIM_THREADS": choose([0, 0, 1, 2, 3, "auto"]),
         "FEEDSHIM_MIN_COPY": choose([1, 1, 1, 300, 8 * KIB]),

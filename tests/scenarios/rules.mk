@@ -13,7 +13,8 @@ $(BUILD)/scenarios/linked: $(call objects,tests/scenarios/linked.c) $(BUILD)/lib
 	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) \
 		-L$(BUILD)/fakecuda -l:libcuda.so.1
 
-test-programs: $(BUILD)/scenarios/loader_lock $(BUILD)/scenarios/plugin.so
+SCENARIO_LIBRARIES := $(BUILD)/scenarios/plugin.so $(BUILD)/scenarios/thread_locals.so
+test-programs: $(BUILD)/scenarios/loader_lock $(SCENARIO_LIBRARIES)
 
 $(BUILD)/scenarios/loader_lock: $(call objects,tests/scenarios/loader_lock.c) \
 		$(BUILD)/libsupport.a $(BUILD)/fakecuda/libcuda.so.1
@@ -21,6 +22,6 @@ $(BUILD)/scenarios/loader_lock: $(call objects,tests/scenarios/loader_lock.c) \
 	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -rdynamic -o $@ $(filter %.o %.a,$^) \
 		-L$(BUILD)/fakecuda -l:libcuda.so.1 -ldl
 
-$(BUILD)/scenarios/plugin.so: $(call objects,tests/scenarios/plugin.c)
+$(SCENARIO_LIBRARIES): $(BUILD)/scenarios/%.so: $(BUILD)/obj/tests/scenarios/%.o
 	@mkdir -p $(@D)
 	$(call show,LD,$@) $(CC) -shared $(ALL_LDFLAGS) -o $@ $^

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/lock.h"
+#include "common/numbers.h"
 #include "common/options.h"
 #include "common/thread.h"
 #include "copy/hazards/captures.h"
@@ -15,6 +16,8 @@
 
 #define BUCKET_BITS 10
 #define MAX_CACHED_BLOCKS 1024
+/* The driver rounds a block up by less than this. */
+#define DRIVER_GRANULE (2 * MIB)
 #define IDLE_PATIENCE_NS (5 * NS_PER_MS)
 
 struct entry {
@@ -39,7 +42,13 @@ static pthread_rwlock_t freeing = PTHREAD_RWLOCK_INITIALIZER;
 
 static bool is_configured(void)
 {
-    return options_get()->alloc_cache > 0 && flags_may_stage();
+    return options_get()->alloc_cache > 0 && options_get()->mode != MODE_OBSERVE;
+}
+
+/* During exit nothing enters or leaves the cache, but it can still be flushed. */
+static bool is_in_use(void)
+{
+    return is_configured() && flags_may_stage() && !is_disabled;
 }
 
 static struct entry **bucket_of(CUdeviceptr address)
@@ -153,8 +162,8 @@ static bool context_is_healthy(CUcontext context)
 bool alloc_cache_take(CUdeviceptr *address, size_t bytes)
 {
     CUcontext context = NULL;
-    if (!is_configured() || is_disabled || driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS ||
-        !context || !context_is_healthy(context))
+    if (!is_in_use() || driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS || !context ||
+        !context_is_healthy(context))
         return false;
     lock_take(&lock);
     struct entry **link = &cached;
@@ -175,7 +184,7 @@ void alloc_cache_allocated(CUdeviceptr address, size_t bytes)
 {
     CUcontext context = NULL;
     CUdevice device = 0;
-    if (!is_configured() || is_disabled || bytes > options_get()->alloc_cache ||
+    if (!is_in_use() || bytes > options_get()->alloc_cache ||
         driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS ||
         driver.cuCtxGetDevice(&device) != CUDA_SUCCESS)
         return;
@@ -209,7 +218,7 @@ bool alloc_cache_keep(CUdeviceptr address)
         evict((struct eviction){.address = address}, true);
         return false;
     }
-    if (!is_configured() || is_disabled || !wait_for_device(entry->context)) {
+    if (!is_in_use() || !wait_for_device(entry->context)) {
         free(entry);
         return false;
     }
@@ -228,7 +237,7 @@ bool alloc_cache_keep(CUdeviceptr address)
 
 void alloc_cache_exclude(CUdeviceptr address)
 {
-    if (!is_configured())
+    if (!is_configured() || !flags_may_stage())
         return;
     CUdeviceptr base = address;
     size_t bytes = 0;
@@ -237,6 +246,11 @@ void alloc_cache_exclude(CUdeviceptr address)
         base = address;
     free(pop_live(base));
     evict((struct eviction){.address = address}, true);
+}
+
+size_t alloc_cache_most_held(void)
+{
+    return is_configured() ? options_get()->alloc_cache + MAX_CACHED_BLOCKS * DRIVER_GRANULE : 0;
 }
 
 void alloc_cache_flush(void)

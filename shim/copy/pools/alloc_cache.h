@@ -20,6 +20,8 @@ bool alloc_cache_keep(CUdeviceptr address);
 /* The block around this address is never to be cached, and is freed if it is in the cache. */
 void alloc_cache_exclude(CUdeviceptr address);
 
+/* The most device memory that a flush can free. */
+size_t alloc_cache_most_held(void);
 /* Frees every cached block. Waits for kernels, as any cuMemFree does. */
 void alloc_cache_flush(void);
 /* Frees the current context's blocks, unless it has work. Returns the bytes still cached on its

@@ -133,14 +133,14 @@ HOT void context_put(struct context *context)
         free(context);
 }
 
-bool context_visit_device_pools(bool (*visit)(struct device_pool *device_pool), enum reach reach)
+bool context_visit_device_pools(context_visitor *visit, size_t argument, enum reach reach)
 {
     struct context *holding[MAX_VISITS];
     size_t count = 0;
     lock_take_shared(&visiting, LOCK_CONTEXT_VISITS);
     lock_take(&lock);
     for (struct context *context = contexts; context && count < MAX_VISITS; context = context->next)
-        if (context->device_pool.held_blocks > 0)
+        if (context->device_pool.held_blocks > 0 && !context->is_abandoned)
             holding[count++] = context;
     lock_release(&lock);
 
@@ -152,7 +152,7 @@ bool context_visit_device_pools(bool (*visit)(struct device_pool *device_pool), 
         struct own_calls own_calls;
         if ((reach == ALL_DEVICES || holding[i]->device == device) &&
             own_calls_begin(&own_calls, holding[i]->handle)) {
-            any |= visit(&holding[i]->device_pool);
+            any |= visit(&holding[i]->device_pool, argument);
             own_calls_end(&own_calls);
         }
     }
@@ -174,6 +174,16 @@ static struct context *unlink_context(CUcontext handle)
     lock_release(&lock);
     lock_release_rwlock(&visiting, LOCK_CONTEXT_VISITS);
     return context;
+}
+
+void context_abandon(CUcontext handle)
+{
+    lock_take_exclusive(&visiting, LOCK_CONTEXT_VISITS);
+    lock_take(&lock);
+    for (struct context *context = contexts; context; context = context->next)
+        context->is_abandoned |= context->handle == handle;
+    lock_release(&lock);
+    lock_release_rwlock(&visiting, LOCK_CONTEXT_VISITS);
 }
 
 static void clean_up(struct context *context, bool holds_pool, bool may_call_driver)

@@ -20,6 +20,7 @@ struct context {
     bool kernels_reach_host; /* kernels can write pageable memory */
     bool has_memory_pools;
     atomic_bool has_failed;
+    bool is_abandoned; /* under LOCK_CONTEXTS */
     /* A copy sets this and then reads has_failed; context_drop sets that and then reads this. So
      * either the copy backs out, or context_drop waits for the pinned pool. */
     atomic_bool has_used_pool;
@@ -43,8 +44,11 @@ enum reach {
 
 /* Calls `visit` for each device pool that holds blocks, with its context current and between
  * own_calls_begin and own_calls_end. True if any call returned true. */
-bool context_visit_device_pools(bool (*visit)(struct device_pool *device_pool), enum reach reach);
+typedef bool context_visitor(struct device_pool *device_pool, size_t argument);
+bool context_visit_device_pools(context_visitor *visit, size_t argument, enum reach reach);
 
 void context_drop(CUcontext handle, bool may_call_driver);
+/* During exit: no later visit reaches the context, but nothing of it is freed. */
+void context_abandon(CUcontext handle);
 
 #endif

@@ -16,7 +16,13 @@
 #define RETRY_NS NS_PER_S
 
 static atomic_uint forbidders;
+static atomic_size_t most_held;
 static atomic_bool allows_new_side_streams = true;
+
+size_t device_pool_most_held(void)
+{
+    return most_held;
+}
 
 void device_pool_forbid(void)
 {
@@ -121,11 +127,13 @@ static bool allocate(struct device_pool *pool, struct block *block)
 {
     if (clock_now_ns() < pool->retry_at_ns)
         return false;
+    most_held += pool->block_size;
     /* The program may take the memory between our cuMemGetInfo and our allocation. */
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
     for (int attempt = 0; attempt < ATTEMPTS && result == CUDA_ERROR_OUT_OF_MEMORY; attempt++)
         result = try_allocate(pool, block);
     if (result != CUDA_SUCCESS) {
+        most_held -= pool->block_size;
         pool->retry_at_ns = clock_now_ns() + RETRY_NS;
         if (result != CUDA_ERROR_NOT_READY)
             own_calls_warn_failure("allocate device staging", result);
@@ -226,6 +234,7 @@ bool device_pool_give_back(struct device_pool *pool)
     bool has_freed = false;
     bool has_more = false;
     lock_take(&pool->lock);
+    size_t held_before = pool->held_blocks;
     for (size_t i = 0; i < pool->max_blocks; i++) {
         struct block *block = &pool->blocks[i];
         if (!is_idle(block)) {
@@ -240,14 +249,10 @@ bool device_pool_give_back(struct device_pool *pool)
         driver.cuMemPoolTrimTo(pool->memory_pool, 0);
         if (pool->held_blocks == 0)
             destroy_memory_pool(pool);
+        most_held -= (held_before - pool->held_blocks) * pool->block_size;
     }
     lock_release(&pool->lock);
     return has_more;
-}
-
-bool device_pool_is_crowding(struct device_pool *pool)
-{
-    return pool->held_blocks > 0 && !has_free_memory(0);
 }
 
 /* A memory pool outlives its context, so its blocks are freed even after a kernel fault. */
@@ -274,6 +279,7 @@ void device_pool_drop(struct device_pool *pool, bool may_call_driver)
     lock_take(&pool->lock);
     if (may_call_driver)
         destroy(pool);
+    most_held -= pool->held_blocks * pool->block_size;
     for (size_t i = 0; i < pool->max_blocks; i++)
         if (pool->blocks[i].state != BLOCK_ABSENT)
             forget(pool, &pool->blocks[i]);

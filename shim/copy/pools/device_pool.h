@@ -57,12 +57,13 @@ CUresult device_pool_return(struct device_pool *pool, struct block *block, CUstr
 
 /* Frees the blocks that are not in use. Returns whether waiting would free more. */
 bool device_pool_give_back(struct device_pool *pool);
-/* Whether it holds blocks although the device is nearly full. */
-bool device_pool_is_crowding(struct device_pool *pool);
 void device_pool_drop(struct device_pool *pool, bool may_call_driver);
 
-/* These three make no driver call. While any caller forbids it, nothing is claimed in any context.
- */
+/* The rest makes no driver call. */
+
+/* At least what all pools hold, a block that is being allocated included. */
+size_t device_pool_most_held(void);
+/* While any caller forbids it, nothing is claimed in any context. */
 void device_pool_forbid(void);
 void device_pool_permit(void);
 /* Whether a claim may make the side stream of a context that has none. */

@@ -67,20 +67,32 @@ static int numa_node(CUdevice device)
 static bool local_cpus(int node, unsigned needed, cpu_set_t *cpus)
 {
     cpu_set_t allowed;
-    if (node < 0 || !topology_node_cpus("", node, cpus) ||
-        sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    if (node < 0 || !topology_node_cpus("", node, cpus) || !thread_process_cpus(&allowed))
         return false;
     CPU_AND(cpus, cpus, &allowed);
     return (unsigned)CPU_COUNT(cpus) >= needed;
 }
 
-static bool start_workers(struct pinned_pool *pool, int node)
+/* The program may have narrowed its CPUs since the workers were counted. */
+static unsigned workers_that_fit(void)
 {
-    unsigned wanted = pinned_pool_worker_count();
     cpu_set_t cpus;
-    unsigned started =
-        workers_start(&pool->workers, wanted, local_cpus(node, wanted, &cpus) ? &cpus : NULL);
+    if (options_get()->threads != OPTION_AUTO || !thread_process_cpus(&cpus))
+        return worker_count;
+    return (unsigned)min_u64(worker_count, (unsigned)CPU_COUNT(&cpus) - 1);
+}
+
+/* Starts those that are missing. False if some are wanted and there are none. */
+static bool start_workers(struct pinned_pool *pool)
+{
+    unsigned wanted = pool->workers_wanted < worker_count ? workers_that_fit() : 0;
+    if (pool->has_workers && wanted <= pool->workers_wanted)
+        return true;
+    cpu_set_t cpus;
+    bool is_local = local_cpus(numa_node(pool->device), wanted, &cpus);
+    unsigned started = workers_start(&pool->workers, wanted, is_local ? &cpus : NULL);
     pool->has_workers = true;
+    pool->workers_wanted = wanted;
     stats_workers(started);
     if (started < wanted)
         own_calls_warn_failure("start its copy threads", CUDA_SUCCESS);
@@ -122,9 +134,6 @@ static char *map_memory(size_t size, int node)
 static bool set_up(struct pinned_pool *pool, CUcontext context)
 {
     int node = numa_node(pool->device);
-    if (!pool->has_workers && !start_workers(pool, node))
-        return false;
-
     size_t size = options_get()->pool_size;
     char *memory = size < SIZE_MAX / 2 ? map_memory(size, node) : NULL;
     if (!memory) {
@@ -172,8 +181,8 @@ enum pass_reason pinned_pool_acquire(struct pinned_pool *pool, CUcontext context
 {
     if (!try_hold(pool))
         return PASS_POOL_BUSY;
-    if (!pool->is_broken && !pool->ring.memory)
-        pool->is_broken = !set_up(pool, context);
+    if (!pool->is_broken)
+        pool->is_broken = !start_workers(pool) || (!pool->ring.memory && !set_up(pool, context));
     bool is_usable = !pool->is_broken && !pool->stray_dma_of && !pool->awaits_end_of;
     if (is_usable && last_dma_has_ended(pool))
         return PASS_NONE;

@@ -26,7 +26,8 @@ struct pinned_pool {
     /* The rest belongs to the holder. */
     CUdevice device;
     bool has_workers;
-    bool is_broken; /* for good */
+    unsigned workers_wanted; /* when they were last started */
+    bool is_broken;          /* for good */
     /* Waiting for a DMA of this context failed, so it may use the ring until the context ends. */
     CUcontext stray_dma_of;
     struct ring ring; /* without memory until first needed */

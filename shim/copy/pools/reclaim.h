@@ -14,10 +14,15 @@ size_t reclaim_idle(void);
  * driver has a hook. */
 void reclaim_headroom(void);
 
-/* An allocation of the program's failed: frees all device memory, waiting for it if need be. If it
- * returns true, try again and then call reclaim_all_end; none is taken in between. */
+/* The program's allocation of `bytes` failed: frees all device memory, and waits for
+ * what is in use if that could make it fit. If this returns true, try again and then call
+ * reclaim_all_end; none is taken in between. */
+bool reclaim_for(size_t bytes);
+/* The same for an unknown size. */
 bool reclaim_all(void);
 void reclaim_all_end(void);
+/* The program makes a stream-ordered allocation. */
+void reclaim_note_memory_pool_use(void);
 
 /* The driver may take 2 MiB for a side stream, and never gives them back. So the stream is made
  * before cuMemGetInfo tells the program how much is free; and none is made after an allocation has

@@ -7,26 +7,32 @@
 #include "common/clock.h"
 #include "common/invariant.h"
 #include "common/thread.h"
+#include "copy/workers/pages.h"
 
 #define SPIN_NS (100 * NS_PER_US)
 
-static void copy_item(const struct job *job, size_t item)
+static bool copy_item(const struct job *job, size_t item)
 {
     char *slot = job->ring + item % job->slots * job->item_size;
     size_t begin = item * job->item_size;
     INVARIANT(begin < job->bytes);
     size_t bytes = min_u64(job->item_size, job->bytes - begin);
-    for (size_t done = 0; done < bytes;) {
+    enum access access = job->direction == DIRECTION_UPLOAD ? ACCESS_READ : ACCESS_WRITE;
+    size_t done = 0;
+    while (done < bytes) {
         size_t offset = job->start + begin + done;
         size_t run = min_u64(bytes - done, layout_run(&job->host, offset));
         char *host = as_pointer(layout_address(&job->host, offset));
-        if (job->direction == DIRECTION_UPLOAD)
+        if (job->checks_pages && !pages_fault_in(host, run, access))
+            break;
+        if (access == ACCESS_READ)
             job->move(slot + done, host, run);
         else
             job->move(host, slot + done, run);
         done += run;
     }
     memcpy_fence();
+    return done == bytes;
 }
 
 /* Claims and copies one open item, if there is one. `last_job` holds the first ticket of the last
@@ -44,7 +50,8 @@ static bool copy_next(struct workers *workers, uint64_t *last_job)
         workers->joined++;
     }
     size_t item = ticket - workers->first_ticket;
-    copy_item(&workers->job, item);
+    if (!copy_item(&workers->job, item))
+        workers->is_refused = true;
     atomic_store_explicit(&workers->finished[item % workers->job.slots], ticket + 1,
                           memory_order_release);
     return true;
@@ -94,8 +101,6 @@ static bool spin_for_work(struct workers *workers)
 static void *work(void *argument)
 {
     struct workers *workers = argument;
-    if (workers->is_confined)
-        sched_setaffinity(0, sizeof workers->cpus, &workers->cpus);
     struct affinity affinity = affinity_init(&workers->placement);
     for (uint64_t last_job = UINT64_MAX;;) {
         if (copy_next(workers, &last_job) || spin_for_work(workers))
@@ -110,11 +115,8 @@ static void *work(void *argument)
 unsigned workers_start(struct workers *workers, unsigned count, const cpu_set_t *cpus)
 {
     affinity_note_leader(&workers->placement);
-    workers->is_confined = cpus != NULL;
-    if (cpus)
-        workers->cpus = *cpus;
-    unsigned started = 0;
-    while (started < count && thread_start("feedshim-copy", work, workers))
+    unsigned started = (unsigned)workers->size;
+    while (started < count && thread_start_on(cpus, "feedshim-copy", work, workers))
         started++;
     workers->size = (int)started;
     return started;
@@ -127,6 +129,7 @@ void workers_begin(struct workers *workers, const struct job *job)
     workers->job = *job;
     workers->first_ticket = workers->next_ticket;
     workers->joined = 0;
+    workers->is_refused = false;
     affinity_note_leader(&workers->placement);
 }
 

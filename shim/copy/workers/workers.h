@@ -31,7 +31,8 @@ struct job {
     size_t item_size;
     size_t slots;
     memcpy_fn *move;
-    unsigned helpers; /* workers worth waking */
+    unsigned helpers;  /* workers worth waking */
+    bool checks_pages; /* an item that would raise a signal is refused (see pages.h) */
 };
 
 struct workers {
@@ -44,14 +45,15 @@ struct workers {
     alignas(CACHE_LINE) atomic_uint wake_count; /* the futex on which workers sleep */
     atomic_int sleepers;
     atomic_uint joined; /* workers that have claimed an item of this job */
-    int size;           /* the number of workers */
-    bool is_confined;   /* to `cpus` */
-    cpu_set_t cpus;
+    /* An item of this job was refused. Set before that item counts as finished. */
+    atomic_bool is_refused;
+    int size; /* the number of workers */
     struct placement placement;
     alignas(CACHE_LINE) atomic_uint_fast64_t finished[WORKERS_MAX_SLOTS]; /* ticket + 1, by slot */
 };
 
-/* Starts up to `count` workers, on `cpus` unless NULL, and returns how many. They never end. */
+/* Starts workers until there are `count`, on `cpus` unless NULL, and returns how many there are.
+ * They never end. */
 unsigned workers_start(struct workers *workers, unsigned count, const cpu_set_t *cpus);
 
 /* The rest is for the leader. */

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "../../fakecuda/fakecuda.h"
@@ -19,22 +18,17 @@ static void set_filter(fakecuda_filter *filter)
     set(filter);
 }
 
-static bool on_worker(void)
-{
-    char thread[16] = "";
-    prctl(PR_GET_NAME, thread);
-    return strcmp(thread, WORKER_NAME) == 0;
-}
-
 static _Thread_local bool leaving; /* this thread is in exit(), or is a forked child */
 static _Atomic(const void *) last_dma_buffer;
 static const void *own_buffer;
+static bool may_ask_context; /* the statistics do, to count a call of the program's */
 
 static int audit_call(const char *name, const void *caller, const void *host)
 {
     (void)caller;
     bool is_own_copy = host && host == own_buffer;
-    if (on_worker() || (leaving && !is_own_copy)) {
+    bool is_allowed = is_own_copy || (may_ask_context && strcmp(name, "cuCtxGetCurrent") == 0);
+    if (on_worker() || (leaving && !is_allowed)) {
         printf("%s called %s\n", name, leaving ? "at exit or in a child" : "by a worker");
         _exit(EXIT_FAILURE);
     }
@@ -91,6 +85,10 @@ static void hold_worker(int signal)
 static int fail_midway(const char *name, const void *caller, const void *host)
 {
     (void)caller;
+    /* Not before the copy is planned, or the library would keep its workers off the slow page. */
+    struct sigaction once = {.sa_handler = hold_worker, .sa_flags = SA_RESETHAND};
+    if (strstr(name, "cuMemHostRegister"))
+        REQUIRE(sigaction(SIGSEGV, &once, NULL) == 0);
     if (host && host == own_buffer) {
         expect("repeated after a failed DMA", midway.dma_failed, true);
         expect("a worker still reads the source", midway.worker_held, false);
@@ -113,8 +111,6 @@ static void failure_midway(void)
     own_buffer = host;
     midway.caller = pthread_self();
     midway.slow_page = host + LARGE / 2;
-    struct sigaction once = {.sa_handler = hold_worker, .sa_flags = SA_RESETHAND};
-    REQUIRE(sigaction(SIGSEGV, &once, NULL) == 0);
     REQUIRE(mprotect(midway.slow_page, PAGE, PROT_NONE) == 0);
     set_filter(fail_midway);
     expect("upload", cu.MemcpyHtoDAsync(device, host, LARGE, stream), CUDA_SUCCESS);

@@ -2,7 +2,9 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -148,6 +150,13 @@ pthread_t thread_start(void *(*function)(void *), void *argument)
     pthread_t thread;
     REQUIRE(pthread_create(&thread, NULL, function, argument) == 0);
     return thread;
+}
+
+bool on_worker(void)
+{
+    char thread[16] = "";
+    prctl(PR_GET_NAME, thread);
+    return strcmp(thread, WORKER_NAME) == 0;
 }
 
 int child_wait(int pid)

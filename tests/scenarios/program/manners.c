@@ -106,16 +106,52 @@ static void workers_block_signals(void)
     }
 }
 
+static cpu_set_t bind_to_one_cpu(void)
+{
+    cpu_set_t own;
+    CPU_ZERO(&own);
+    CPU_SET(sched_getcpu(), &own);
+    REQUIRE(sched_setaffinity(0, sizeof own, &own) == 0);
+    return own;
+}
+
+static void *bind_then_copy(void *unused)
+{
+    CUDA_CHECK(cu.CtxSetCurrent(primary));
+    cpu_set_t own = bind_to_one_cpu();
+    copy_each_way();
+    expect("asleep", workers_fall_asleep(), true);
+    struct workers workers = workers_read();
+    CPU_AND(&own, &own, &workers.cpus);
+    expect("on other CPUs", CPU_COUNT(&workers.cpus) > CPU_COUNT(&own), true);
+    return unused;
+}
+
+static void first_copy_from_bound_thread(void)
+{
+    pthread_join(thread_start(bind_then_copy, NULL), NULL);
+}
+
+static void first_copy_from_bound_process(void)
+{
+    cpu_set_t all;
+    REQUIRE(sched_getaffinity(0, sizeof all, &all) == 0);
+    bind_to_one_cpu();
+    copy_each_way();
+    expect("workers while bound", workers_read().count, 0);
+    REQUIRE(sched_setaffinity(0, sizeof all, &all) == 0);
+    copy_each_way();
+    expect("workers afterwards", workers_read().count > 0, true);
+}
+
 static void *copy_from_one_cpu(void *unused)
 {
-    cpu_set_t all, own, others, afterwards;
+    cpu_set_t all, others, afterwards;
     CUDA_CHECK(cu.CtxSetCurrent(primary));
     REQUIRE(sched_getaffinity(0, sizeof all, &all) == 0);
     copy_each_way();
-    CPU_ZERO(&own);
-    CPU_SET(sched_getcpu(), &own);
+    cpu_set_t own = bind_to_one_cpu();
     CPU_XOR(&others, &all, &own);
-    REQUIRE(sched_setaffinity(0, sizeof own, &own) == 0);
     expect("asleep", workers_fall_asleep(), true);
     copy_each_way();
     expect("asleep again", workers_fall_asleep(), true);
@@ -189,6 +225,8 @@ static const struct scenario scenarios[] = {
     {"workers_sleep", .run = workers_sleep},
     {"workers_block_signals", .run = workers_block_signals},
     {"workers_avoid_the_caller", .run = workers_avoid_the_caller},
+    {"first_copy_from_bound_thread", .run = first_copy_from_bound_thread},
+    {"first_copy_from_bound_process", .run = first_copy_from_bound_process},
     {"copies_that_gain_nothing", .run = copies_that_gain_nothing},
     {"errno_kept", .run = errno_kept, .starts_cuda = true},
 };

@@ -9,14 +9,16 @@
 
 /* _IOWR('f', 17, struct procmap_query), which older headers lack. */
 #define PROCMAP_QUERY_REQUEST 0xC0686611U
+/* MADV_POPULATE_WRITE is the next number. */
+#define ADVICE_POPULATE_READ 22
 
-/* Fails the call where the masked low half of its second argument has this value. */
-static void fail_call(unsigned call, unsigned mask, unsigned value, unsigned error)
+/* Fails the call where the masked low half of its argument of this index has this value. */
+static void fail_call(unsigned call, unsigned index, unsigned mask, unsigned value, unsigned error)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 4),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + index * 8),
         BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
@@ -29,13 +31,18 @@ static void fail_call(unsigned call, unsigned mask, unsigned value, unsigned err
 
 void forbid_new_threads(void)
 {
-    fail_call(SYS_clone, 0, 0, EAGAIN);
+    fail_call(SYS_clone, 0, 0, 0, EAGAIN);
 #ifdef SYS_clone3
-    fail_call(SYS_clone3, 0, 0, EAGAIN);
+    fail_call(SYS_clone3, 0, 0, 0, EAGAIN);
 #endif
 }
 
 void forbid_procmap_query(void)
 {
-    fail_call(SYS_ioctl, ~0U, PROCMAP_QUERY_REQUEST, ENOTTY);
+    fail_call(SYS_ioctl, 1, ~0U, PROCMAP_QUERY_REQUEST, ENOTTY);
+}
+
+void forbid_populating_pages(void)
+{
+    fail_call(SYS_madvise, 2, ~1U, ADVICE_POPULATE_READ, EINVAL);
 }

@@ -106,11 +106,18 @@ void copy_each_way(void);
 void *future_function(const char *name);
 
 pthread_t thread_start(void *(*function)(void *), void *argument);
+/* Whether the caller is one of the library's workers. */
+bool on_worker(void);
 /* The child's exit status, or 128 plus its signal. */
 int child_wait(int pid);
 
 /* restrict.c: these last for the calling thread and the threads that it starts. */
 void forbid_new_threads(void);
 void forbid_procmap_query(void);
+void forbid_populating_pages(void);
+
+/* lazy_memory.c: memory that a signal handler fills with the pattern. */
+char *host_lazily_filled(size_t bytes, uint64_t seed, bool file_grows);
+void expect_no_faults_on_workers(void);
 
 #endif

@@ -1,5 +1,8 @@
 /* The program can have all the device memory that it could have had without the library. These
  * need the device to themselves. */
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "vmm.h"
 
 /* Large enough to stand out from what the driver keeps for a stream or an event. */
@@ -162,7 +165,81 @@ static void claim_after_free(int claim)
     expect_claim(claim, before);
 }
 
+static void *claim_when_cancelled(void *result)
+{
+    CUdeviceptr address = 0;
+    CUDA_CHECK(cu.CtxSetCurrent(primary));
+    size_t bytes = *(size_t *)result;
+    pthread_cancel(pthread_self());
+    *(size_t *)result = cu.MemAlloc(&address, bytes);
+    return NULL;
+}
+
+/* The allocation has to wait for the library's memory. */
+static void cancelled_during_allocation(void)
+{
+    struct background_copy upload = {.copy = batch_upload()};
+    size_t bytes_then_result = available_bytes() + VMM_GRANULE;
+    keep_busy(stream);
+    copy_start(&upload);
+    pthread_join(thread_start(claim_when_cancelled, &bytes_then_result), NULL);
+    expect("allocation", (long long)bytes_then_result, CUDA_ERROR_OUT_OF_MEMORY);
+    expect("upload", copy_finish(&upload), CUDA_SUCCESS);
+    available_bytes();
+    copy_each_way();
+}
+
+static struct {
+    enum claim claim;
+    size_t before;
+} at_exit;
+
+static void claim_now(void)
+{
+    expect_claim(at_exit.claim, at_exit.before);
+    if (results_status() != EXIT_SUCCESS)
+        _exit(EXIT_FAILURE);
+}
+
+static void fail_after_reset(void)
+{
+    expect("reset", cu.DevicePrimaryCtxReset(0), CUDA_SUCCESS);
+    primary = cuda_start(0);
+    expect("allocated", can_claim(CLAIM_ALLOC, 2 * at_exit.before), false);
+}
+
+/* The handler is older than the library's for the first kernel, and so runs after that. */
+static void hold_memory_at_exit(void (*handler)(void))
+{
+    cuda_start(0);
+    REQUIRE(atexit(handler) == 0);
+    scenario_start();
+    struct copy upload = batch_upload();
+    at_exit.before = largest_claim(at_exit.claim, available_granule_bytes());
+    keep_busy(stream);
+    expect("upload", copy_run(&cu, upload), CUDA_SUCCESS);
+    CUDA_CHECK(cu.MemFree(cuda_device_alloc(BATCH)));
+}
+
+static void claim_in_exit_handler(int claim)
+{
+    at_exit.claim = claim;
+    hold_memory_at_exit(claim_now);
+}
+
+static void failed_claim_after_reset(void)
+{
+    hold_memory_at_exit(fail_after_reset);
+}
+
 static const struct scenario scenarios[] = {
+    {"cancelled_during_allocation", .run = cancelled_during_allocation},
+    {"claim_in_exit_handler", .run_with = claim_in_exit_handler, .variant = CLAIM_ALLOC,
+     .starts_cuda = true},
+    {"mem_get_info_in_exit_handler", .run_with = claim_in_exit_handler, .variant = CLAIM_INFO,
+     .starts_cuda = true},
+    {"failed_claim_after_reset_in_exit_handler", .run = failed_claim_after_reset,
+     .starts_cuda = true},
     {"claim_by_alloc", .run_with = claim_after_staging, .variant = CLAIM_ALLOC},
     {"claim_by_pitched_alloc", .run_with = claim_after_staging, .variant = CLAIM_PITCHED},
     {"claim_by_vmm", .run_with = claim_after_staging, .variant = CLAIM_VMM},
