@@ -25,7 +25,7 @@ struct hooked_alloc {
 };
 struct hooked_alloc hooks_alloc_begin(enum alloc_kind kind);
 /* True, at most once, if feedshim has given back its own device memory for another attempt. */
-bool hooks_alloc_should_retry(struct hooked_alloc *alloc, CUresult result);
+bool hooks_alloc_should_retry(struct hooked_alloc *alloc, CUresult result, size_t bytes);
 /* `key` is where the driver has put the address or handle, if it succeeded. */
 CUresult hooks_alloc_end(struct hooked_alloc *alloc, const unsigned long long *key, size_t bytes);
 /* If the first is true, the second must follow, with the result of the new attempt. */

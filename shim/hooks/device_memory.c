@@ -15,20 +15,22 @@ struct hooked_alloc hooks_alloc_begin(enum alloc_kind kind)
         host_writers_note_signal_memory();
         flags_note_managed_memory();
     }
+    if (kind == ALLOC_STREAM_ORDERED)
+        reclaim_note_memory_pool_use();
     struct hooked_alloc alloc = {.kind = kind, .tracked = scope_enter()};
     if (alloc.tracked)
         stats_alloc_begin(&alloc.span);
     return alloc;
 }
 
-bool hooks_alloc_should_retry(struct hooked_alloc *alloc, CUresult result)
+bool hooks_alloc_should_retry(struct hooked_alloc *alloc, CUresult result, size_t bytes)
 {
     alloc->result = result;
     if (alloc->retried) {
         reclaim_all_end();
         return false;
     }
-    alloc->retried = alloc->tracked && result == CUDA_ERROR_OUT_OF_MEMORY && reclaim_all();
+    alloc->retried = alloc->tracked && result == CUDA_ERROR_OUT_OF_MEMORY && reclaim_for(bytes);
     return alloc->retried;
 }
 
@@ -62,7 +64,7 @@ CUresult hook_cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
     CUresult result;
     do
         result = driver.cuMemAlloc_v2(address, bytes);
-    while (hooks_alloc_should_retry(&alloc, result));
+    while (hooks_alloc_should_retry(&alloc, result, bytes));
     if (is_to_count(&alloc, address))
         alloc_cache_allocated(*address, bytes);
     return hooks_alloc_end(&alloc, address, bytes);
@@ -75,7 +77,7 @@ CUresult hook_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t wid
     CUresult result;
     do
         result = driver.cuMemAllocPitch_v2(address, pitch, width, height, element);
-    while (hooks_alloc_should_retry(&alloc, result));
+    while (hooks_alloc_should_retry(&alloc, result, width * height));
     return hooks_alloc_end(&alloc, address, is_to_count(&alloc, pitch) ? *pitch * height : 0);
 }
 
@@ -86,7 +88,7 @@ CUresult hook_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
     CUresult result;
     do
         result = driver.cuMemCreate(handle, bytes, properties, flags);
-    while (hooks_alloc_should_retry(&alloc, result));
+    while (hooks_alloc_should_retry(&alloc, result, bytes));
     if (result == CUDA_SUCCESS)
         hooks_memory_kind(properties->type, &properties->location);
     return hooks_alloc_end(&alloc, handle, bytes);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "common/exit.h"
 #include "common/hot.h"
 #include "common/options.h"
 #include "copy/engine.h"
@@ -9,6 +10,7 @@
 #include "hooks/imports.h"
 #include "publish/publish.h"
 #include "python/interpreter.h"
+#include "stats/records/pause_gate.h"
 #include "stats/records/process.h"
 #include "stats/records/threads.h"
 #include "stats/records/trace.h"
@@ -39,6 +41,13 @@ static void start(void)
         scope_active = false;
 }
 
+static void begin_exit(void *unused)
+{
+    (void)unused;
+    if (process_is_original())
+        pause_gate_close();
+}
+
 /* These steps enter the dynamic loader. A library's constructor may call cuInit with the loader's
  * lock held, so no thread may be made to wait for them. The hooks work before they have run. */
 static void start_late(void)
@@ -49,6 +58,7 @@ static void start_late(void)
     if (has_python)
         bridge_start();
     publish_start_thread();
+    exit_watch_main_thread(begin_exit);
 }
 
 void scope_start(void)

@@ -53,7 +53,7 @@
 /* Allocates `bytes` of device memory, and stores its `address` or `handle`. */
 #define ALLOCATE(kind, key, head, real, arguments, stream_0)                                       \
     head { struct hooked_alloc alloc = hooks_alloc_begin(kind);                                    \
-           while (hooks_alloc_should_retry(&alloc, real arguments)) {}                             \
+           while (hooks_alloc_should_retry(&alloc, real arguments, bytes)) {}                      \
            return hooks_alloc_end(&alloc, key, bytes); }
 #define WRAP_ALLOC_ASYNC(...) ALLOCATE(ALLOC_STREAM_ORDERED, address, __VA_ARGS__)
 #define WRAP_ALLOC_MANAGED(...) ALLOCATE(ALLOC_MANAGED, address, __VA_ARGS__)

@@ -39,6 +39,9 @@ def test_memory_that_a_fault_handler_fills_is_left_to_the_driver(request, case):
 
 @parametrize(
     Case("cancelled_during_allocation", {OVERLAPPED: at_least(2)}, gpu=False),
+    Case("hopeless_beyond_the_device", {OVERLAPPED: SOME}),
+    Case("hopeless_beyond_free_memory", {OVERLAPPED: SOME}, gpu=False),
+    Case("hopeless_beyond_the_device", {OVERLAPPED: SOME}, CACHE, "cache", gpu=False),
     Case("claim_in_exit_handler", {OVERLAPPED: SOME}, gpu=False),
     Case("claim_in_exit_handler", {OVERLAPPED: SOME}, CACHE, "cache", gpu=False),
     Case("mem_get_info_in_exit_handler", {OVERLAPPED: SOME}, gpu=False),
@@ -46,6 +49,10 @@ def test_memory_that_a_fault_handler_fills_is_left_to_the_driver(request, case):
 )
 def test_failing_allocations_behave_as_stock(request, case):
     Runner(request).compare(case)
+
+
+def test_no_call_is_added_in_an_exit_handler_registered_late(request):
+    Runner(request).check(Case("late_exit_handler_audited", {passed("uploads", "exiting"): 1}))
 
 
 @parametrize(

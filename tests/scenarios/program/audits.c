@@ -61,6 +61,22 @@ static void calls_audited(void)
     REQUIRE(atexit(mark_leaving) == 0);
 }
 
+static void upload_while_leaving(void)
+{
+    mark_leaving();
+    may_ask_context = true;
+    expect("upload", cu.MemcpyHtoD(kernels.symbol, own_buffer, LARGE), CUDA_SUCCESS);
+}
+
+static void late_exit_handler_audited(void)
+{
+    own_buffer = host_map(LARGE);
+    kernels.symbol = cuda_device_alloc(LARGE);
+    copy_each_way();
+    set_filter(audit_call);
+    REQUIRE(atexit(upload_while_leaving) == 0);
+}
+
 static struct {
     pthread_t caller;
     char *slow_page;
@@ -237,6 +253,7 @@ static const struct scenario scenarios[] = {
     {"fault_mid_first_upload", .run_with = faulted_context_ends,
      .variant = FAULT_MID_UPLOAD | DOOMED_PINS_POOL},
     {"calls_audited", .run = calls_audited},
+    {"late_exit_handler_audited", .run = late_exit_handler_audited},
     {"failure_mid_copy", .run = failure_midway},
 };
 REGISTER(scenarios)

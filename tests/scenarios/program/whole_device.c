@@ -189,6 +189,23 @@ static void cancelled_during_allocation(void)
     copy_each_way();
 }
 
+/* The library's memory is behind a kernel that waits for this thread. */
+static void hopeless_allocation(int is_beyond_the_device)
+{
+    struct background_copy upload = {.copy = batch_upload()};
+    size_t bytes = available_bytes();
+    if (is_beyond_the_device)
+        bytes *= 16;
+    else
+        cuda_device_alloc(bytes / 2);
+    CUDA_CHECK(cu.MemFree(cuda_device_alloc(BATCH)));
+    struct kernel_flag *gate = gate_close(stream);
+    copy_start(&upload);
+    expect("allocated", can_claim(CLAIM_ALLOC, bytes), false);
+    gate_open(gate);
+    expect("upload", copy_finish(&upload), CUDA_SUCCESS);
+}
+
 static struct {
     enum claim claim;
     size_t before;
@@ -234,6 +251,8 @@ static void failed_claim_after_reset(void)
 
 static const struct scenario scenarios[] = {
     {"cancelled_during_allocation", .run = cancelled_during_allocation},
+    {"hopeless_beyond_the_device", .run_with = hopeless_allocation, .variant = true},
+    {"hopeless_beyond_free_memory", .run_with = hopeless_allocation, .variant = false},
     {"claim_in_exit_handler", .run_with = claim_in_exit_handler, .variant = CLAIM_ALLOC,
      .starts_cuda = true},
     {"mem_get_info_in_exit_handler", .run_with = claim_in_exit_handler, .variant = CLAIM_INFO,
