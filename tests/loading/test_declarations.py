@@ -16,8 +16,6 @@ COMPILER = [*shlex.split(os.environ.get("CC", "cc")), "-std=gnu11", "-w", f"-I{S
 # feedshim reads the leading members of these and never makes one.
 PREFIXES = {"CUmemAllocationProp"}
 
-pytestmark = pytest.mark.both
-
 
 @pytest.fixture(scope="module")
 def cuda_h():

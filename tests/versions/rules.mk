@@ -3,18 +3,19 @@
 
 VERSIONS := $(BUILD)/versions
 VERSIONS_PROGRAMS := $(addprefix $(VERSIONS)/,newest unknown unknown_sealed)
+VERSIONS_LIBRARIES := $(VERSIONS)/plugin.so $(VERSIONS)/interposer.so
 
-test-programs: $(VERSIONS_PROGRAMS) $(VERSIONS)/plugin.so
+test-programs: $(VERSIONS_PROGRAMS) $(VERSIONS_LIBRARIES)
 
 $(VERSIONS)/newest: $(call objects,tests/versions/newest.c)
 $(VERSIONS)/unknown $(VERSIONS)/unknown_sealed: $(call objects,tests/versions/unknown.c)
 $(VERSIONS)/unknown: private VERSIONS_FLAGS = -Wl,-z,lazy
 $(VERSIONS)/unknown_sealed: private VERSIONS_FLAGS = -Wl,-z,now,-z,relro
 $(VERSIONS_PROGRAMS): $(call objects,tests/versions/steps.c) $(BUILD)/libsupport.a
-$(VERSIONS)/plugin.so: private VERSIONS_FLAGS = -shared
-$(VERSIONS)/plugin.so: $(call objects,tests/versions/plugin.c)
+$(VERSIONS_LIBRARIES): private VERSIONS_FLAGS = -shared
+$(VERSIONS_LIBRARIES): $(VERSIONS)/%.so: $(BUILD)/obj/tests/versions/%.o
 
-$(VERSIONS_PROGRAMS) $(VERSIONS)/plugin.so: $(BUILD)/fakecuda/libcuda.so.1
+$(VERSIONS_PROGRAMS) $(VERSIONS_LIBRARIES): $(BUILD)/fakecuda/libcuda.so.1
 	@mkdir -p $(@D)
 	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) $(VERSIONS_FLAGS) -o $@ $(filter %.o,$^) \
 		$(filter %.a,$^) -L$(BUILD)/fakecuda -l:libcuda.so.1 -ldl

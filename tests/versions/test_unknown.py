@@ -63,6 +63,16 @@ def test_standing_down_gives_device_memory_back(like_stock, holding, cache):
     assert report["own_memory"]["device_staging"]["peak_bytes"] > 0
 
 
+@pytest.mark.parametrize("feedshim_first", [True, False])
+def test_another_interposer_hides_a_writer_only_from_behind(launch, build, feedshim_first):
+    order = [build / "libfeedshim.so", build / "versions/interposer.so"]
+    preload = ":".join(map(str, order if feedshim_first else reversed(order)))
+    argv = [build / "versions/newest", "cuLaunchHostFunc_v2", "linked"]
+    done = launch(argv, env={"LD_PRELOAD": preload, "FEEDSHIM_THREADS": 1})
+    assert done.stdout == "new bytes\n"
+    assert ("feedshim: warning" in done.stderr) == feedshim_first
+
+
 def test_mode_off_says_nothing(launch, build):
     argv = [build / "versions/unknown", "capture", "lookup"]
     done = launch(argv, env=FUTURE | {"FEEDSHIM_MODE": "off"})

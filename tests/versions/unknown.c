@@ -75,14 +75,11 @@ static void *upload_in(void *context)
     return NULL;
 }
 
-static void do_nothing(void *unused)
-{
-    (void)unused;
-}
-
 /* Whatever feedshim holds when it stands down, what was free before can be allocated. */
 static void allocate_all(const char *holding)
 {
+    CUstream stream = cuda_stream_create(CU_STREAM_NON_BLOCKING);
+    CUgraph graph = NULL;
     size_t available = 0;
     size_t total = 0;
     CUcontext context = NULL;
@@ -96,7 +93,10 @@ static void allocate_all(const char *holding)
         usleep(HOLD / 2 / MICROSECONDS);
     else
         pthread_join(thread, NULL);
-    CUDA_CHECK(find("lookup", "cuLaunchHostFunc")(NULL, do_nothing, NULL));
+    CUresult (*begin)(CUstream, unsigned) =
+        reach("lookup", "cuStreamBeginCapture", FAKECUDA_FUTURE_VERSION);
+    CUDA_CHECK(begin(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    CUDA_CHECK(cu.StreamEndCapture(stream, &graph));
     CUdeviceptr all = 0;
     printf("allocation %d\n", cu.MemAlloc(&all, available));
     if (is_busy)
