@@ -48,6 +48,7 @@ find_missing() {
     want git command -v git
     want man-db command -v man
     want openmpi-bin command -v mpirun
+    want musl-tools command -v musl-gcc
     want libjemalloc2 sh -c '/sbin/ldconfig -p | grep libjemalloc'
     [ "$level" = ci ] || return 0
     for tool in clang clang-format clang-tidy shellcheck; do
@@ -146,10 +147,6 @@ install_python() {
         modules=$modules,ruff,mypy
         set -- "$@" ruff mypy
     fi
-    if ! grep -qs 'define CUDA_VERSION 13' "${CUDA_HOME:-/usr/local/cuda}/include/cuda.h"; then
-        modules=$modules,nvidia.cu13 # for its cuda.h
-        set -- "$@" 'nvidia-cuda-runtime==13.0.*'
-    fi
     # With -I, or the build/ folder would pass for the module of that name.
     if "$PYTHON" -I -c "import $modules" 2>/dev/null; then
         return
@@ -162,6 +159,8 @@ install_python() {
 install_system
 [ "$level" != demo ] || exit 0
 install_python
+.venv/bin/python -m pip --version >/dev/null 2>&1 && with_pip=.venv/bin/python
+tools/deps/cuda.sh "${with_pip:-$PYTHON}"
 PYTHON=$PYTHON tools/deps/pytorch.sh || {
     [ "$level" != ci ] || fail "PyTorch could not be installed"
     echo "make deps: PyTorch could not be installed, so the tests that need it will be skipped"
