@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -73,3 +74,31 @@ def test_dry_run_takes_each_variants_path(launch, build, frameworks_python, tmp_
     assert check["feedshim"]["digests"] == check["stock"]["digests"]
     assert len({images for images, _, _ in check["stock"]["digests"]}) == 24
     assert "simulated" in (tmp_path / "results.md").read_text().splitlines()[0]
+
+
+FAULTY_SCRIPTS = {
+    "stuck": "trial.ready(); time.sleep(600)",
+    "broken": "raise KeyError('no such column')",
+    "losses_unequal": (
+        "trial.ready(); trial.keep(torch.tensor(os.getpid())); trial.finish(trial.digests())"
+    ),
+}
+
+
+def test_a_failing_script_costs_only_its_own_result(launch, build, frameworks_python, tmp_path):
+    bench = shutil.copytree(BENCH, tmp_path / "bench")
+    for name, body in FAULTY_SCRIPTS.items():
+        source = f"import os, time, torch\ndef main(trial): {body}\n"
+        (bench / "scripts" / f"{name}.py").write_text(source)
+    argv = [frameworks_python, bench / "run.py", "--fake", f"--build={build}", f"--out={tmp_path}"]
+    rows = ["stuck:stock", "broken:stock", "losses-unequal", "tiny-batches:stock"]
+    run = launch([*argv, "--timeout=3", *rows], False, timeout=300)
+    assert run.returncode == 1, run.stdout + run.stderr
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert list(results["scripts"]) == ["tiny-batches"]
+    errors = results["errors"]
+    assert list(errors) == ["broken:stock", "stuck:stock", "losses-unequal:feedshim"]
+    assert "no such column" in errors["broken:stock"]
+    assert "no answer" in errors["stuck:stock"]
+    assert "stuck.py" in errors["stuck:stock"]
+    assert "differ" in errors["losses-unequal:feedshim"]

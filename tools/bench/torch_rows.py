@@ -124,7 +124,7 @@ def measure(session: Session, group: WorkerGroup, row: Row) -> Record:
 
 def with_baselines(session: Session, row: Row) -> Row:
     process, arguments = row.variants["feedshim"]
-    if process != "feedshim" or row.command == "losses":
+    if process != "feedshim" or row.command != "train":
         return row
     added = {name: (name, arguments) for name in session.baselines}
     return replace(row, variants=row.variants | added)

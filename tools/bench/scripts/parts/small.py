@@ -16,5 +16,5 @@ def train(trial: Trial, workers: int) -> None:
         layers = torch.nn.Linear(FEATURES, 64), torch.nn.ReLU(), torch.nn.Linear(64, CLASSES)
     loop = Loop(trial, torch.nn.Sequential(*layers), bf16=False, channels_last=False)
     dataset = TensorDataset(inputs.cpu(), labels.cpu())
-    loader = loop.loader(dataset, BATCH, trial.workers(workers, tuned=2))
+    loader = loop.loader(dataset, BATCH, trial.workers(workers, tuned=0))
     loop.train(loader, (inputs[:BATCH], labels[:BATCH]))
