@@ -21,3 +21,17 @@ $(BUILD)/deps.mk: tools/deps/install.sh
 	@touch $@
 endif
 endif
+
+# The DataLoader's tests on the oldest and the newest PyTorch. Neither has the Trainer or Lightning,
+# whose tests run in `make test`.
+PYTORCH_TESTS := test-pytorch-oldest test-pytorch-newest
+
+.PHONY: test-pytorch-versions $(PYTORCH_TESTS) deps-pytorch-versions
+test-pytorch-versions: $(PYTORCH_TESTS)
+
+# In turn, since they share a package cache.
+deps-pytorch-versions:
+	$(Q)tools/deps/pytorch.sh oldest && tools/deps/pytorch.sh newest
+
+$(PYTORCH_TESTS): test-pytorch-%: test-programs deps-pytorch-versions
+	$(Q)$(PYTEST) --torch-python=.deps/torch-$*/bin/python tests/dataloader $(PYTEST_ARGS)
