@@ -70,6 +70,9 @@ def test_dry_run_takes_each_variants_path(launch, build, frameworks_python, tmp_
     assert workers == {"stock": 2, "feedshim": 2, "workers=3": 3, "gpu": 0}
     assert not runs["stock"]["loader"]
     assert runs["feedshim"]["loader"]["handed_over"] > runs["feedshim"]["steps"]
+    reports = json.loads((tmp_path / "reports.json").read_text())["cifar"]
+    assert list(reports) == ["feedshim", "workers=3"]
+    assert reports["feedshim"]["complete"]
     check = results["checks"]["losses-plain"]
     assert check["feedshim"]["digests"] == check["stock"]["digests"]
     assert len({images for images, _, _ in check["stock"]["digests"]}) == 24

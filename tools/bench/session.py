@@ -54,6 +54,7 @@ class Session:
     fake: bool
     baselines: dict[str, Path]  # other builds of the library, by the name of their variant
     results: Record = field(default_factory=empty_results)
+    script_reports: dict[str, Record] = field(default_factory=dict)
 
     @property
     def libraries(self) -> dict[str, Path]:
@@ -77,6 +78,13 @@ class Session:
             keys = ("uploads", "downloads", "engine", "own_memory")
             self.results["reports"][name] = {key: report[key] for key in keys}
             print(tables.describe_paths(name, report), flush=True)
+
+    def keep_script_report(self, row: str, variant: str, report: Record) -> None:
+        """Whole, in reports.json. Those of later rounds are named as in auto#2."""
+        reports = self.script_reports.setdefault(row, {})
+        earlier = sum(name.partition("#")[0] == variant for name in reports)
+        reports[f"{variant}#{earlier + 1}" if earlier else variant] = report
+        replace_text(self.out / "reports.json", json.dumps(self.script_reports) + "\n")
 
     def fail(self, name: str, cause: object) -> None:
         self.results["errors"][name] = str(cause)

@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import traceback
+import warnings
 from multiprocessing import reduction
 from multiprocessing.connection import Connection
 from types import ModuleType
@@ -88,7 +89,11 @@ def serve(harness: Connection) -> None:
         request = harness.recv()
         if isinstance(request, Job):
             with Connection(reduction.recv_handle(harness)) as line:
-                if (pid := os.fork()) == 0:
+                # Imports leave thread pools behind, as in any script that forks its workers.
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", ".*is multi-threaded", DeprecationWarning)
+                    pid = os.fork()
+                if pid == 0:
                     harness.close()
                     be_child(request, line)
             os.setpgid(pid, pid)

@@ -109,6 +109,8 @@ def take_turn(session: Session, plan: Plan, child: Child) -> None:
     is_off = job.variant.variables.get("FEEDSHIM_MODE") == "off"
     if job.variant.library and not (report or is_off or job.dry):
         raise BenchError(f"the library left no report:\n{child.output()[-500:]}")
+    if report:
+        session.keep_script_report(job.row, job.variant.name, report)
     if isinstance(answer, Steps):
         record_steps(session, job, answer, report)
     else:
