@@ -42,6 +42,8 @@
       "add workers to DataLoaders; auto finds how many; random transforms get other numbers")      \
     X(report, "REPORT", DESTINATION, "stderr", 0, 0,                                               \
       "where the text report goes")                                                                \
+    X(full_report, "FULL_REPORT", SWITCH, "off", 0, 0,                                             \
+      "add the timeline and the counters of copies, calls and memory to the text report")          \
     X(json, "JSON", PATH, "none", 0, 0,                                                            \
       "file for the JSON report, kept current while the job runs")                                 \
     X(trace, "TRACE", PATH, "none", 0, 0,                                                          \

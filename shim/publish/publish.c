@@ -48,11 +48,15 @@ static bool is_unusable[OUTPUT_COUNT]; /* wanted, but its pattern gave no path *
 static const char *const variables[] = {
     [TEXT] = "FEEDSHIM_REPORT", [JSON] = "FEEDSHIM_JSON", [TRACE] = "FEEDSHIM_TRACE"};
 
+static size_t render_text(int descriptor, const struct report *source)
+{
+    struct text_style style = {report_wants_colour(descriptor), options_get()->full_report};
+    return report_render_text(source, style, buffer, sizeof buffer);
+}
+
 static int write_text(int descriptor, const struct report *source)
 {
-    bool colour = report_wants_colour(descriptor);
-    return safe_write(descriptor, buffer,
-                      report_render_text(source, colour, buffer, sizeof buffer));
+    return safe_write(descriptor, buffer, render_text(descriptor, source));
 }
 
 static int write_json(int descriptor, const struct report *source)
@@ -121,8 +125,7 @@ static void write_final(void)
         any_failed |= error || is_unusable[output];
     }
     if (!is_collected && (any_failed || strcmp(options_get()->report, "stderr") == 0)) {
-        bool colour = report_wants_colour(STDERR_FILENO);
-        safe_write_stderr(buffer, report_render_text(&report, colour, buffer, sizeof buffer));
+        safe_write_stderr(buffer, render_text(STDERR_FILENO, &report));
     }
 }
 

@@ -71,6 +71,22 @@ struct formatted format_percent(double share)
     return words;
 }
 
+struct formatted format_factor(double factor)
+{
+    struct formatted words;
+    uint64_t hundredths = whole_number(factor * 100);
+    uint64_t tenths = whole_number(factor * 10);
+    if (hundredths < 120)
+        snprintf(words.text, sizeof words.text, "%" PRIu64 ".%02" PRIu64 "x", hundredths / 100,
+                 hundredths % 100);
+    else if (tenths < 100)
+        snprintf(words.text, sizeof words.text, "%" PRIu64 ".%" PRIu64 "x", tenths / 10,
+                 tenths % 10);
+    else
+        snprintf(words.text, sizeof words.text, "%" PRIu64 "x", whole_number(factor));
+    return words;
+}
+
 struct formatted format_tail(const char *text, unsigned bytes)
 {
     struct formatted words;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/numbers.h"
 #include "report/judge.h"
 #include "report/schema.h"
 
@@ -21,6 +22,14 @@ static void put_number(struct strbuf *out, struct report_scale scale, enum field
         strbuf_put(out, "null");
     else
         strbuf_print(out, "%" PRIu64, value);
+}
+
+static void put_string_or_null(struct strbuf *out, const char *text)
+{
+    if (text)
+        strbuf_json_string(out, text);
+    else
+        strbuf_put(out, "null");
 }
 
 static void put_members(struct strbuf *out, const struct report *report, const struct field *fields,
@@ -62,10 +71,7 @@ static void put_value(struct strbuf *out, const struct report *report, const str
         strbuf_json_string(out, value);
         break;
     case FIELD_REASON:
-        if (*(const char *)value)
-            strbuf_json_string(out, value);
-        else
-            strbuf_put(out, "null");
+        put_string_or_null(out, *(const char *)value ? value : NULL);
         break;
     case FIELD_BINS:
         strbuf_put(out, "[");
@@ -99,12 +105,31 @@ static void put_members(struct strbuf *out, const struct report *report, const s
 }
 /* NOLINTEND(misc-no-recursion) */
 
+static void put_speedup(struct strbuf *out, double speedup)
+{
+    strbuf_put(out, ", \"speedup\": ");
+    if (speedup > 0)
+        strbuf_fixed(out, whole_number(speedup * 1000), 3);
+    else
+        strbuf_put(out, "null");
+}
+
+static void put_diagnosis(struct strbuf *out, const struct diagnosis *diagnosis)
+{
+    strbuf_print(out, "{\"kind\": \"%s\", \"where\": ", limit_keys[diagnosis->limit]);
+    put_string_or_null(out, diagnosis->where);
+    strbuf_put(out, ", \"text\": ");
+    strbuf_json_string(out, diagnosis->text);
+    strbuf_put(out, "}");
+}
+
 static void put_effect(struct strbuf *out, const struct effect *effect)
 {
     strbuf_print(out, "{\"kind\": \"%s\", \"estimated_idle_saved_s\": ", effect->key);
     put_seconds(out, effect->idle_saved_ns);
     strbuf_put(out, ", \"estimated_copy_time_saved_s\": ");
     put_seconds(out, effect->copy_saved_ns);
+    put_speedup(out, effect->speedup);
     strbuf_put(out, ", \"text\": ");
     strbuf_json_string(out, effect->text);
     strbuf_put(out, ", \"caveat\": ");
@@ -116,11 +141,11 @@ static void put_advice(struct strbuf *out, const struct advice *advice)
 {
     strbuf_print(out, "{\"action\": \"%s\", \"gain_s\": ", advice->key);
     put_seconds(out, advice->gain_ns);
+    put_speedup(out, advice->speedup);
     strbuf_put(out, ", \"where\": ");
-    if (advice->site)
-        strbuf_json_string(out, advice->site->where);
-    else
-        strbuf_put(out, "null");
+    put_string_or_null(out, advice->where);
+    strbuf_put(out, ", \"fact\": ");
+    strbuf_json_string(out, advice->fact);
     strbuf_put(out, ", \"text\": ");
     strbuf_json_string(out, advice->text);
     strbuf_put(out, "}");
@@ -131,7 +156,9 @@ void report_json_members(struct strbuf *out, const struct report *report,
 {
     strbuf_print(out, "\"schema\": %d,\n\"version\": \"%s\",\n\"verdict\": \"%s\",\n",
                  REPORT_SCHEMA, FEEDSHIM_VERSION, verdict_keys[judgement->verdict]);
-    strbuf_put(out, "\"effect\": ");
+    strbuf_put(out, "\"diagnosis\": ");
+    put_diagnosis(out, &judgement->diagnosis);
+    strbuf_put(out, ",\n\"effect\": ");
     put_effect(out, &judgement->effect);
     strbuf_put(out, ",\n\"next_steps\": [");
     for (size_t i = 0; i < judgement->advice_count; i++) {

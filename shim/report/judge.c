@@ -2,50 +2,74 @@
 
 #include "common/strbuf.h"
 #include "report/advice.h"
+#include "report/diagnosis.h"
 #include "report/format.h"
+#include "report/period.h"
 #include "report/saving.h"
+#include "report/schema.h"
 
 #define PARTIAL_SHARE 0.05 /* with this much of the window unsampled, say "at least" */
 
-static const char *explanation(const struct report *report, enum verdict verdict)
+static void put_host_bound(struct strbuf *out, const struct judgement *judgement)
 {
-    const uint64_t *idle = report->idle_by_cause;
-    switch (verdict) {
-    case VERDICT_COPY_BOUND:
-        return idle[CAUSE_UPLOAD] >= idle[CAUSE_DOWNLOAD] ? "copy-bound, mostly uploads"
-                                                          : "copy-bound, mostly downloads";
-    case VERDICT_ALLOC_BOUND:
-        return "allocation-bound";
-    case VERDICT_HOST_BOUND:
-        return idle[CAUSE_HOST_WAITING] >= idle[CAUSE_HOST_RUNNING]
-                   ? "host-bound, the host was waiting"
-                   : "host-bound, the host was running";
-    default:
-        return "GPU-bound";
+    const uint64_t *idle = judgement->period.idle_by_cause;
+    uint64_t most_ns = period_host_idle_ns(&judgement->period) / 2;
+    strbuf_put(out, "host-bound, ");
+    if (judgement->diagnosis.idle_ns > most_ns) {
+        strbuf_put(out,
+                   judgement->diagnosis.loader ? "in the DataLoader" : "waiting for other ranks");
+        return;
     }
+    for (int task = 0; task < TASK_COUNT; task++) {
+        if (report_task_idle_ns(judgement->report, task) > most_ns) {
+            strbuf_print(out, "mostly %s", report_task_texts[task]);
+            return;
+        }
+    }
+    strbuf_print(out, "the host was %s",
+                 idle[CAUSE_HOST_WAITING] >= idle[CAUSE_HOST_RUNNING] ? "waiting" : "running");
+}
+
+static void put_verdict(struct strbuf *out, const struct judgement *judgement)
+{
+    const uint64_t *idle = judgement->period.idle_by_cause;
+    if (judgement->verdict == VERDICT_HOST_BOUND)
+        put_host_bound(out, judgement);
+    else if (judgement->verdict == VERDICT_COPY_BOUND)
+        strbuf_print(out, "copy-bound, mostly %s",
+                     idle[CAUSE_UPLOAD] >= idle[CAUSE_DOWNLOAD] ? "uploads" : "downloads");
+    else
+        strbuf_put(out,
+                   judgement->verdict == VERDICT_ALLOC_BOUND ? "allocation-bound" : "GPU-bound");
 }
 
 static void write_headline(const struct report *report, struct judgement *judgement)
 {
+    const struct report_period *period = &judgement->period;
     struct strbuf out = strbuf_start(judgement->headline, sizeof judgement->headline);
-    bool is_partial = share_of(report->unmeasured_ns, report->window_ns) >= PARTIAL_SHARE;
-    if (judgement->verdict != VERDICT_TOO_SHORT)
-        strbuf_print(&out, "GPU idle %s%s of %s: %s", is_partial ? "at least " : "",
-                     format_percent(report_idle_share(report)).text,
-                     format_time(report->window_ns).text, explanation(report, judgement->verdict));
-    else if (report->window_ns == 0 && report->launches == 0)
+    bool is_partial = share_of(period->unmeasured_ns, period->window_ns) >= PARTIAL_SHARE;
+    if (judgement->verdict != VERDICT_TOO_SHORT) {
+        strbuf_print(&out, "GPU idle %s%s of %s: ", is_partial ? "at least " : "",
+                     format_percent(period_idle_share(period)).text,
+                     format_time(period->window_ns).text);
+        put_verdict(&out, judgement);
+    } else if (report->window_ns == 0 && report->launches == 0) {
         strbuf_put(&out, "too short to judge: no kernel ran");
-    else
+    } else {
         strbuf_print(&out, "too short to judge: %s of GPU work, %s",
                      format_time(report->window_ns).text,
                      format_counted(report->samples, "sample").text);
+    }
 }
 
 void judge_report(const struct report *report, struct judgement *judgement)
 {
-    *judgement = (struct judgement){.verdict = verdict_of(report), .window_ns = report->window_ns};
-    write_headline(report, judgement);
-    saving_estimate(report, judgement);
-    if (judgement->verdict != VERDICT_TOO_SHORT)
+    *judgement = (struct judgement){
+        .report = report, .period = report_judged(report), .verdict = verdict_of(report)};
+    if (judgement->verdict != VERDICT_TOO_SHORT) {
+        diagnosis_make(report, &judgement->diagnosis);
         advice_choose(report, judgement);
+    }
+    saving_estimate(report, judgement);
+    write_headline(report, judgement);
 }

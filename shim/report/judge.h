@@ -1,4 +1,4 @@
-/* Turns a report into a judgement: the verdict, its headline, the saving and the advice.
+/* Turns a report into a judgement: the verdict, the diagnosis, the advice and the saving.
  * Pure functions: any thread, no lock. */
 #ifndef FEEDSHIM_REPORT_JUDGE_H
 #define FEEDSHIM_REPORT_JUDGE_H

@@ -77,17 +77,6 @@ double report_slice_share(const struct report *report, enum cause cause, size_t 
     return used ? idle_ns * share_of(slices, report->window_ns) : 0;
 }
 
-const struct report_site *report_top_site(const struct report *report, enum cause cause)
-{
-    const struct report_site *top = NULL;
-    for (size_t i = 0; i < report->site_count; i++) {
-        const struct report_site *site = &report->sites[i];
-        if (site->cause == cause && site->idle_ns > (top ? top->idle_ns : 0))
-            top = site;
-    }
-    return top;
-}
-
 bool report_site_is_collective(const struct report_site *site)
 {
     /* DistributedDataParallel reduces gradients inside backward(). */
@@ -167,13 +156,4 @@ void report_add_function(struct report_loader *loader, const struct report_funct
             loader->functions[kept++] = loader->functions[i];
     loader->function_count = top_k_insert(loader->functions, kept, REPORT_FUNCTIONS, &sum,
                                           sizeof sum, offsetof(struct report_function, samples));
-}
-
-const struct report_loader *report_top_loader(const struct report *report)
-{
-    const struct report_loader *top = NULL;
-    for (size_t i = 0; i < report->loader_count; i++)
-        if (!top || report->loaders[i].wait_ns > top->wait_ns)
-            top = &report->loaders[i];
-    return top;
 }

@@ -294,7 +294,9 @@ struct report_period {
     X(OPTIONAL, threads, "threads")                                                                \
     X(OPTIONAL, min_copy, "min_copy")                                                              \
     X(OPTIONAL, alloc_cache, "alloc_cache")                                                        \
-    X(FLAG, batch_alias, "batch_alias")
+    X(FLAG, batch_alias, "batch_alias")                                                            \
+    X(MODE, loader, "loader")                                                                      \
+    X(OPTIONAL, loader_workers, "loader_workers")
 struct report_options {
     REPORT_OPTIONS_FIELDS(REPORT_MEMBER)
 };
@@ -367,12 +369,8 @@ double report_slice_share(const struct report *report, enum cause cause, size_t 
 /* A guess from the names of the program and the script. */
 bool report_is_python(const struct report *report);
 size_t report_bins_used(const struct report *report);
-/* The site with the most idle time for `cause`, or NULL. */
-const struct report_site *report_top_site(const struct report *report, enum cause cause);
 /* Adds the samples to those of the same name, and keeps the functions that have the most. */
 void report_add_function(struct report_loader *loader, const struct report_function *function);
-/* The loader that the loop waited for longest, or NULL. */
-const struct report_loader *report_top_loader(const struct report *report);
 /* Whether the line had called into a library that may wait for other ranks, going by its name. */
 bool report_site_is_collective(const struct report_site *site);
 /* Bytes per second, or 0 if nothing was timed. */

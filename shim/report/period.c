@@ -56,6 +56,45 @@ const struct report_loader *report_step_loader(const struct report *report)
     return longest;
 }
 
+uint64_t report_site_idle_ns(const struct report *report, const struct report_site *site)
+{
+    return report_has_steady(report) ? site->steady_idle_ns : site->idle_ns;
+}
+
+uint64_t report_function_idle_ns(const struct report *report,
+                                 const struct report_host_function *function)
+{
+    return report_has_steady(report) ? function->steady_idle_ns : function->idle_ns;
+}
+
+uint64_t report_task_idle_ns(const struct report *report, enum host_task task)
+{
+    return report_has_steady(report) ? report->tasks[task].steady_idle_ns
+                                     : report->tasks[task].idle_ns;
+}
+
+const struct report_site *report_top_site(const struct report *report, enum cause cause)
+{
+    const struct report_site *top = NULL;
+    uint64_t most_ns = 0;
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct report_site *site = &report->sites[i];
+        if (site->cause == cause && report_site_idle_ns(report, site) > most_ns) {
+            top = site;
+            most_ns = report_site_idle_ns(report, site);
+        }
+    }
+    return top;
+}
+
+bool report_has_loader_workers(const struct report *report)
+{
+    for (size_t i = 0; i < report->loader_count; i++)
+        if (report->loaders[i].workers_used > 0)
+            return true;
+    return report->engine[ENGINE_ALIASED].count > 0; /* a loader that the layer did not see */
+}
+
 #define SUBTRACT(kind, member, key) later->member = excess_u64(later->member, earlier->member);
 
 static void subtract_copies(struct report_copies *later, const struct report_copies *earlier)

@@ -16,6 +16,16 @@ struct report_loader_totals report_loader_judged(const struct report *report,
 /* The loader whose loop took longest, and whose batches are therefore the steps; or NULL. */
 const struct report_loader *report_step_loader(const struct report *report);
 
+/* The idle time of a site, a function or a task within the judged period. */
+uint64_t report_site_idle_ns(const struct report *report, const struct report_site *site);
+uint64_t report_function_idle_ns(const struct report *report,
+                                 const struct report_host_function *function);
+uint64_t report_task_idle_ns(const struct report *report, enum host_task task);
+/* The site with the most such time for `cause`, or NULL. */
+const struct report_site *report_top_site(const struct report *report, enum cause cause);
+/* Whether any loader's batches came from workers. */
+bool report_has_loader_workers(const struct report *report);
+
 /* Takes the counts and times of `earlier` off `later`. None goes below zero. */
 void period_subtract(struct report_period *later, const struct report_period *earlier);
 void period_subtract_loader(struct report_loader_totals *later,

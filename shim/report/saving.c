@@ -3,6 +3,8 @@
 #include "common/clock.h"
 #include "common/strbuf.h"
 #include "report/format.h"
+#include "report/loader_model.h"
+#include "report/period.h"
 #include "report/schema.h"
 
 /* A model of the copy engine's rate, to estimate the gain for copies that it did not stage. */
@@ -14,7 +16,10 @@
 #define PAGE_FAULT_SCALING 0.7  /* of a thread's stock rate, when faults are what limits it */
 #define NS_PER_STAGED_COPY 50e3 /* waking the workers and filling the pipeline */
 
-#define NOTABLE_SHARE 0.01
+#define NOTABLE_SHARE 0.02 /* of the period */
+/* The driver's rate for a download depends on whether the target's pages exist, which a few timed
+ * slices do not tell. So no factor is claimed where downloads are more of the saving than this. */
+#define MOST_FROM_DOWNLOADS 0.2
 
 struct saving {
     double idle_ns, copy_ns;
@@ -49,11 +54,13 @@ double saving_staging_gain(const struct report *report, enum direction direction
     return 1 - min_double(1, rate / modelled_rate(report, direction, copies, workers));
 }
 
-static struct saving would_save(const struct report *report, enum direction direction)
+static struct saving would_save(const struct report *report, const struct report_period *period,
+                                enum direction direction)
 {
     const struct report_direction *all = &report->directions[direction];
-    const struct report_copies *pageable = &all->classes[COPY_PAGEABLE];
-    double eligible = min_double(1, share_of(all->passed[PASS_OBSERVE].bytes, pageable->bytes));
+    const struct report_copies *pageable = &period->copies[direction][COPY_PAGEABLE];
+    double eligible =
+        min_double(1, share_of(all->passed[PASS_OBSERVE].bytes, all->classes[COPY_PAGEABLE].bytes));
     struct saving saving = {.stock_rate = report_rate(pageable)};
     if (saving.stock_rate <= 0 || eligible <= 0)
         return (struct saving){0};
@@ -68,10 +75,11 @@ static struct saving would_save(const struct report *report, enum direction dire
     return saving;
 }
 
-static struct saving did_save(const struct report *report, enum direction direction)
+static struct saving did_save(const struct report *report, const struct report_period *period,
+                              enum direction direction)
 {
     const struct report_direction *all = &report->directions[direction];
-    const struct report_copies *staged = &all->classes[COPY_STAGED];
+    const struct report_copies *staged = &period->copies[direction][COPY_STAGED];
     struct saving saving = {.stock_rate = report_stock_rate(all),
                             .staged_rate = report_rate(staged)};
     if (saving.stock_rate <= 0 || saving.staged_rate <= 0)
@@ -82,35 +90,97 @@ static struct saving did_save(const struct report *report, enum direction direct
      * those that feedshim hid behind kernels; not for those that the program hides itself. */
     double exposed = staged_ns > 0 ? (double)staged->idle_ns / staged_ns : 0;
     if (direction == DIRECTION_UPLOAD)
-        exposed += share_of(report->engine[ENGINE_OVERLAPPED].bytes, staged->bytes);
+        exposed +=
+            share_of(report->engine[ENGINE_OVERLAPPED].bytes, all->classes[COPY_STAGED].bytes);
     saving.copy_ns = stock_ns - staged_ns;
     saving.idle_ns = min_double(1, exposed) * stock_ns - (double)staged->idle_ns;
     return saving;
 }
 
-/* Returns false if there is nothing to claim. */
-static bool describe_saving(const struct report *report, struct effect *effect, struct strbuf *out)
+static struct saving estimate(const struct report *report, const struct report_period *period,
+                              enum direction direction)
+{
+    return (report->mode == MODE_OBSERVE ? would_save : did_save)(report, period, direction);
+}
+
+uint64_t saving_on_copies_ns(const struct report *report, const struct report_period *period)
+{
+    return whole_number(estimate(report, period, DIRECTION_UPLOAD).idle_ns +
+                        estimate(report, period, DIRECTION_DOWNLOAD).idle_ns);
+}
+
+/* The speed-up of the judged period by faster copies, or 0 where no estimate can be trusted. A
+ * loader's workers would have set the pace in part, and their hand-over is faster too. */
+static double speedup_by_copies(const struct report *report)
+{
+    struct report_period period = report_judged(report);
+    uint64_t saved_ns = saving_on_copies_ns(report, &period);
+    if (verdict_of(report) == VERDICT_TOO_SHORT || report_has_loader_workers(report) ||
+        share_of(saved_ns, period.window_ns) < NOTABLE_SHARE ||
+        estimate(report, &period, DIRECTION_DOWNLOAD).idle_ns >
+            MOST_FROM_DOWNLOADS * (double)saved_ns)
+        return 0;
+    if (report->mode == MODE_OBSERVE)
+        return share_of(period.window_ns, excess_u64(period.window_ns, saved_ns));
+    return 1 + share_of(saved_ns, period.window_ns);
+}
+
+/* Returns false if no copy was, or would be, faster. */
+static bool describe_copies(const struct report *report, struct effect *effect, struct strbuf *out)
 {
     bool observing = report->mode == MODE_OBSERVE;
-    struct saving (*estimate)(const struct report *, enum direction) =
-        observing ? would_save : did_save;
-    struct saving up = estimate(report, DIRECTION_UPLOAD);
-    struct saving down = estimate(report, DIRECTION_DOWNLOAD);
-    effect->idle_saved_ns = whole_number(up.idle_ns + down.idle_ns);
+    struct report_period whole = report_whole(report);
+    struct saving up = estimate(report, &whole, DIRECTION_UPLOAD);
+    struct saving down = estimate(report, &whole, DIRECTION_DOWNLOAD);
+    effect->idle_saved_ns = saving_on_copies_ns(report, &whole);
     effect->copy_saved_ns = whole_number(up.copy_ns + down.copy_ns);
-    bool fed_gpu = share_of(effect->idle_saved_ns, report->window_ns) >= NOTABLE_SHARE;
-    if (!fed_gpu && effect->copy_saved_ns == 0)
+    effect->speedup = speedup_by_copies(report);
+    if (effect->speedup == 0 && effect->copy_saved_ns == 0)
         return false;
 
-    bool is_upload = fed_gpu ? up.idle_ns >= down.idle_ns : up.copy_ns >= down.copy_ns;
+    bool is_upload = effect->speedup > 0 || up.copy_ns >= down.copy_ns;
     const struct saving *most = is_upload ? &up : &down;
     effect->key = observing ? "would_save" : "saved";
-    strbuf_print(out, "%s about %s of %s time (estimate; %s %s, stock %s).",
-                 observing ? "Would save" : "Saved",
-                 format_time(fed_gpu ? effect->idle_saved_ns : effect->copy_saved_ns).text,
-                 fed_gpu ? "idle" : "copy", is_upload ? "uploads" : "downloads",
-                 format_rate(most->staged_rate).text, format_rate(most->stock_rate).text);
+    strbuf_print(out, "%s %s at %s, stock at %s", is_upload ? "Uploads" : "Downloads",
+                 observing ? "would run" : "ran", format_rate(most->staged_rate).text,
+                 format_rate(most->stock_rate).text);
+    if (effect->speedup > 0)
+        strbuf_print(out, ": about %s stock's speed in all", format_factor(effect->speedup).text);
+    strbuf_put(out, " (estimate).");
     return true;
+}
+
+/* What added workers gain outweighs the copies, so this replaces what was said of those. */
+static void describe_workers(const struct report *report, struct effect *effect, struct strbuf *out)
+{
+    uint64_t window_ns = report_judged(report).window_ns;
+    uint64_t saved_ns = 0;
+    for (size_t i = 0; i < report->loader_count; i++) {
+        struct loader_model model = loader_model_of(report, &report->loaders[i]);
+        uint64_t scripts = model.loader->workers;
+        if (model.workers <= scripts)
+            continue;
+        double step_ns = scripts ? loader_supply_ns(&model, scripts, model.cores)
+                                 : model.cpu_ns + model.blocked_ns + model.host_ns;
+        saved_ns +=
+            excess_u64(whole_number(step_ns * (double)model.totals.batches), model.totals.loop_ns);
+    }
+    if (verdict_of(report) == VERDICT_TOO_SHORT || share_of(saved_ns, window_ns) < NOTABLE_SHARE)
+        return;
+    effect->key = "saved";
+    effect->idle_saved_ns = max_u64(effect->idle_saved_ns, saved_ns);
+    effect->speedup = 1 + share_of(saved_ns, window_ns);
+    *out = strbuf_start(out->buffer, out->size);
+    strbuf_print(out, "With the workers that it added, about %s stock's speed (estimate).",
+                 format_factor(effect->speedup).text);
+}
+
+static uint64_t batches_handed_over(const struct report *report)
+{
+    uint64_t batches = 0;
+    for (size_t i = 0; i < report->loader_count; i++)
+        batches += report->loaders[i].handed_over;
+    return batches;
 }
 
 static enum pass_reason commonest_pass(const struct report *report)
@@ -141,14 +211,18 @@ static void describe_no_saving(const struct report *report, struct effect *effec
         effect->key = "unknown";
         strbuf_put(out,
                    "Copies were staged, but no stock rate was measured: the saving is unknown.");
+    } else if (batches_handed_over(report) > 0) {
+        effect->key = "unknown";
+        strbuf_put(
+            out,
+            "It handed the DataLoader's batches over in reused memory; that gain is not measured.");
     } else if (staged > 0 || reason == PASS_OBSERVE) {
         strbuf_put(
             out, "No saving (estimate): staging, with its set-up, is no faster for these copies.");
     } else if (reason == PASS_NONE) {
-        strbuf_put(out, "Nothing to speed up: no copies between host and GPU.");
+        strbuf_put(out, "No copies between host and GPU to speed up.");
     } else if (reason == PASS_SMALL || reason == PASS_PINNED) {
-        strbuf_print(out, "Nothing to speed up: the copies are mostly %s.",
-                     report_pass_texts[reason]);
+        strbuf_print(out, "No copies to speed up: they are mostly %s.", report_pass_texts[reason]);
     } else {
         strbuf_print(out, "No copy %s sped up; the main reason: %s.",
                      report->mode == MODE_OBSERVE ? "would be" : "was", report_pass_texts[reason]);
@@ -164,27 +238,28 @@ static bool stepped_aside(const struct report *report)
                        report->directions[DIRECTION_DOWNLOAD].classes[COPY_STAGED].bytes;
 }
 
-static const char *host_caveat(const struct report *report, const struct effect *effect)
+static const char *caveat(const struct report *report, const struct judgement *judgement)
 {
-    const uint64_t *idle = report->idle_by_cause;
-    if (effect->idle_saved_ns == 0)
-        return "The GPU waits for the host: feedshim cannot speed this up.";
-    if (report->mode == MODE_OBSERVE && report_is_python(report) &&
-        idle[CAUSE_HOST_RUNNING] > idle[CAUSE_HOST_WAITING])
-        return "Most of the rest is host time, where feedshim only helps to free DataLoader "
-               "batches.";
-    return "Most of the rest is host time: feedshim cannot speed this up.";
+    const struct effect *effect = &judgement->effect;
+    if (effect->speedup == 0 && effect->copy_saved_ns > 0 && batches_handed_over(report) > 0)
+        return "It also handed the DataLoader's batches over; the gain in all is not measured.";
+    if (judgement->verdict != VERDICT_HOST_BOUND || judgement->diagnosis.loader)
+        return "";
+    return effect->speedup == 0 ? "The GPU waits for the host: feedshim cannot speed this up."
+                                : "Most of the rest is host time: feedshim cannot speed this up.";
 }
 
 void saving_estimate(const struct report *report, struct judgement *judgement)
 {
     struct effect *effect = &judgement->effect;
     struct strbuf out = strbuf_start(effect->text, sizeof effect->text);
+    *effect = (struct effect){0};
     if (stepped_aside(report)) {
         effect->key = "stepped_aside";
         strbuf_put(&out, "Stepped aside: staging does not pay on this machine.");
-    } else if (!describe_saving(report, effect, &out)) {
+    } else if (!describe_copies(report, effect, &out)) {
         describe_no_saving(report, effect, &out);
     }
-    effect->caveat = judgement->verdict == VERDICT_HOST_BOUND ? host_caveat(report, effect) : "";
+    describe_workers(report, effect, &out);
+    effect->caveat = caveat(report, judgement);
 }

@@ -5,7 +5,6 @@
 
 #include "common/strbuf.h"
 
-#define SCREEN_LINES 30
 #define SCREEN_COLUMNS 100
 #define SCREEN_INDENT 12 /* where the text after a label starts */
 

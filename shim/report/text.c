@@ -4,11 +4,16 @@
 
 #include "report/format.h"
 #include "report/judge.h"
+#include "report/period.h"
 #include "report/schema.h"
+#include "report/text_counters.h"
 
-#define SPARKLINE_COLUMNS 60
 #define SITE_BYTES 40
-#define COPIES_ROW "%10s %10s %8s %11s %11s %10s %11s"
+#define ADVICE_INDENT (SCREEN_INDENT + 3)
+/* The short text leaves out the rest. */
+#define SHORT_ADVICE 2
+#define SHORT_CAUSES 3
+#define SHORT_CAUSE_SHARE 0.02
 
 void section_headline(struct screen *screen, const struct judgement *judgement)
 {
@@ -18,295 +23,88 @@ void section_headline(struct screen *screen, const struct judgement *judgement)
     screen_style(screen, STYLE_PLAIN);
 }
 
-void section_effect(struct screen *screen, const struct judgement *judgement)
+static void print_finding(void *screen, const char *label, const char *text)
 {
-    screen_label(screen, "feedshim");
-    screen_print(screen, "%s", judgement->effect.text);
-    screen_end_line(screen);
-    if (judgement->effect.caveat[0]) {
-        screen_pad(screen, SCREEN_INDENT);
-        screen_print(screen, "%s", judgement->effect.caveat);
-        screen_end_line(screen);
-    }
+    screen_label(screen, label);
+    screen_paragraph(screen, text, SCREEN_INDENT);
 }
 
-void section_advice(struct screen *screen, const struct judgement *judgement)
+struct summary_sink section_sink(struct screen *screen)
 {
-    if (judgement->advice_count == 0 && judgement->verdict != VERDICT_TOO_SHORT) {
-        screen_label(screen, "next");
-        screen_print(screen, "%s", verdict_without_advice(judgement->verdict));
-        screen_end_line(screen);
-    }
-    for (size_t i = 0; i < judgement->advice_count; i++) {
-        const struct advice *advice = &judgement->advice[i];
-        screen_label(screen, i ? "" : "next");
-        screen_print(screen, "%zu. ", i + 1);
-        screen_style(screen, STYLE_BOLD);
-        screen_print(screen, "%s", advice->text);
-        screen_style(screen, STYLE_PLAIN);
-        screen_end_line(screen);
-        screen_pad(screen, SCREEN_INDENT + 3);
-        screen_item(screen, "estimated gain: up to %s (%s)", format_time(advice->gain_ns).text,
-                    format_percent(share_of(advice->gain_ns, judgement->window_ns)).text);
-        if (advice->site)
-            screen_item(screen, "at %s", format_site(advice->site->where, SITE_BYTES).text);
-        screen_end_line(screen);
-    }
+    return (struct summary_sink){print_finding, screen};
 }
 
-void section_loader(struct screen *screen, const struct report *report)
+static void print_cause(struct screen *screen, const struct judgement *judgement, enum cause cause)
 {
-    const struct report_loader *loader = report_top_loader(report);
-    if (!loader)
-        return;
-    screen_label(screen, "loader");
-    screen_item(screen, "%s", format_site(loader->where, SITE_BYTES).text);
-    screen_item(screen, "%s", format_counted(loader->workers, "worker").text);
-    screen_item(screen, "waited %s for %s %s", format_time(loader->wait_ns).text,
-                format_count(loader->batches).text, loader->batches == 1 ? "batch" : "batches");
-    screen_end_line(screen);
-    if (loader->workers_used > loader->workers) {
-        screen_pad(screen, SCREEN_INDENT);
-        screen_print(screen, "feedshim ran it with %s; to keep that, set num_workers=%" PRIu64,
-                     format_counted(loader->workers_used, "worker").text, loader->workers_used);
-        screen_end_line(screen);
-    }
-    if (loader->left_alone[0]) {
-        screen_label(screen, "");
-        screen_print(screen, "left alone: ");
-        screen_paragraph(screen, loader->left_alone, SCREEN_INDENT);
-    }
-}
-
-/* ASCII, so that it reads the same in every locale and in a scheduler's log. */
-void section_sparkline(struct screen *screen, const struct report *report, unsigned columns)
-{
-    static const char ramp[] = "_.:-=+*#";
-    const uint64_t top = sizeof ramp - 2;
-    screen_print(screen, "|");
-    for (unsigned column = 0; column < columns; column++) {
-        double share = 0;
-        for (int cause = 0; cause < CAUSE_COUNT; cause++)
-            share += report_slice_share(report, cause, column, columns);
-        uint64_t level = whole_number(share * (double)top);
-        screen_print(screen, "%c", ramp[min_u64(level, top)]);
-    }
-    screen_print(screen, "|");
-}
-
-static void print_cause(struct screen *screen, const struct report *report, enum cause cause)
-{
-    uint64_t idle_ns = report->idle_by_cause[cause];
+    uint64_t idle_ns = judgement->period.idle_by_cause[cause];
     screen_print(screen, "%-13s%9s %4s", report_cause_texts[cause], format_time(idle_ns).text,
-                 format_percent(share_of(idle_ns, report->window_ns)).text);
-    const struct report_site *site = report_top_site(report, cause);
-    if (site)
-        screen_print(
-            screen, "  %s at %s",
-            format_percent(site->idle_ns < idle_ns ? share_of(site->idle_ns, idle_ns) : 1).text,
-            format_site(site->where, SITE_BYTES).text);
+                 format_percent(share_of(idle_ns, judgement->period.window_ns)).text);
+    const struct report_site *site = report_top_site(judgement->report, cause);
+    if (site) {
+        double share = share_of(report_site_idle_ns(judgement->report, site), idle_ns);
+        screen_print(screen, "  %s at %s", format_percent(min_double(share, 1)).text,
+                     format_site(site->where, SITE_BYTES).text);
+    }
     screen_end_line(screen);
 }
 
-static void print_timeline(struct screen *screen, const struct report *report)
+static void print_causes(struct screen *screen, const struct judgement *judgement, bool full)
 {
-    screen_label(screen, "timeline");
-    section_sparkline(screen, report, SPARKLINE_COLUMNS);
-    screen_print(screen, "  _ busy  # idle");
-    screen_end_line(screen);
-}
-
-void section_causes(struct screen *screen, const struct report *report)
-{
+    const uint64_t *idle_ns = judgement->period.idle_by_cause;
+    uint64_t least_ns =
+        full ? 0 : whole_number(SHORT_CAUSE_SHARE * (double)judgement->period.window_ns);
     bool shown[CAUSE_COUNT] = {false};
-    for (int line = 0; line < CAUSE_COUNT; line++) {
+    for (int line = 0; line < (full ? CAUSE_COUNT : SHORT_CAUSES); line++) {
         int worst = -1;
         for (int cause = 0; cause < CAUSE_COUNT; cause++)
-            if (!shown[cause] &&
-                report->idle_by_cause[cause] > (worst < 0 ? 0 : report->idle_by_cause[worst]))
+            if (!shown[cause] && idle_ns[cause] > (worst < 0 ? least_ns : idle_ns[worst]))
                 worst = cause;
         if (worst < 0)
             return;
         shown[worst] = true;
         screen_label(screen, line ? "" : "idle");
-        print_cause(screen, report, worst);
+        print_cause(screen, judgement, worst);
     }
 }
 
-static void print_gaps(struct screen *screen, const struct report *report)
+static void print_advice(struct screen *screen, const struct judgement *judgement, bool full)
 {
-    if (report->gap_count == 0)
-        return;
-    screen_label(screen, "gaps");
-    for (size_t i = 0; i < report->gap_count && i < VERDICT_GAPS; i++) {
-        const struct report_gap *gap = &report->gaps[i];
-        bool repeats = i > 0 && gap->cause == gap[-1].cause;
-        screen_item(screen, "%s%s%s at %s", repeats ? "" : report_cause_texts[gap->cause],
-                    repeats ? "" : " ", format_time(gap->length_ns).text,
-                    format_time(gap->start_ns).text);
-    }
-    screen_end_line(screen);
-}
-
-static void print_devices(struct screen *screen, const struct report *report)
-{
-    if (report->device_count < 2)
-        return;
-    screen_label(screen, "GPUs");
-    screen_print(screen, "idle ");
-    for (size_t i = 0; i < report->device_count; i++) {
-        const struct report_device *device = &report->devices[i];
-        screen_item(screen, "#%" PRIu64 " %s", device->ordinal,
-                    format_percent(share_of(device->idle_ns, device->window_ns)).text);
-    }
-    screen_end_line(screen);
-}
-
-static const char *const direction_labels[] = {"uploads", "downloads"};
-
-static void print_direction(struct screen *screen, const struct report *report,
-                            enum direction direction)
-{
-    const struct report_direction *copies = &report->directions[direction];
-    struct report_copies all = report_all_copies(copies);
-    if (all.count == 0)
-        return;
-    screen_label(screen, direction_labels[direction]);
-    screen_print(screen, COPIES_ROW, format_count(all.count).text, format_bytes(all.bytes).text,
-                 format_percent(share_of(copies->classes[COPY_STAGED].bytes, all.bytes)).text,
-                 format_rate(report_rate(&all)).text, format_rate(report_stock_rate(copies)).text,
-                 format_time(all.transfer_ns).text, format_time(all.queue_wait_ns).text);
-    screen_end_line(screen);
-}
-
-/* Why copies were left to the driver. Most bytes first, as the line may not hold every reason. */
-static void print_passed(struct screen *screen, const struct report *report)
-{
-    uint64_t counts[PASS_REASON_COUNT];
-    for (int reason = 0; reason < PASS_REASON_COUNT; reason++)
-        counts[reason] = report->directions[DIRECTION_UPLOAD].passed[reason].count +
-                         report->directions[DIRECTION_DOWNLOAD].passed[reason].count;
-    for (;;) {
-        int most = -1;
-        for (int reason = 0; reason < PASS_REASON_COUNT; reason++)
-            if (counts[reason] > 0 && (most < 0 || report_passed_bytes(report, reason) >
-                                                       report_passed_bytes(report, most)))
-                most = reason;
-        if (most < 0)
-            break;
-        if (screen->column == 0)
-            screen_label(screen, "passed");
-        screen_item(screen, "%s: %s (%s)", report_pass_texts[most], format_count(counts[most]).text,
-                    format_bytes(report_passed_bytes(report, most)).text);
-        counts[most] = 0;
-    }
-    if (screen->column > 0)
-        screen_end_line(screen);
-}
-
-static void print_engine(struct screen *screen, const struct report *report)
-{
-    static const char *const texts[ENGINE_EVENT_COUNT] = {
-        [ENGINE_OVERLAPPED] = "uploaded behind kernels",
-        [ENGINE_STAGING_FULL] = "beyond device staging",
-        [ENGINE_READ_DEFERRED] = "held for queued work",
-        [ENGINE_RETURNED_EARLY] = "returned early",
-        [ENGINE_PITCHED] = "pitched",
-        [ENGINE_ALIASED] = "of loader batches",
-        [ENGINE_ALLOC_CACHE_HIT] = "from the allocation cache",
-    };
-    for (int event = 0; event < ENGINE_EVENT_COUNT; event++) {
-        if (report->engine[event].count == 0 || !texts[event])
-            continue;
-        if (screen->column == 0)
-            screen_label(screen, "engine");
-        screen_item(screen, "%s %s", format_bytes(report->engine[event].bytes).text, texts[event]);
-    }
-    if (screen->column > 0)
-        screen_end_line(screen);
-}
-
-void section_copies(struct screen *screen, const struct report *report)
-{
-    if (report_all_copies(&report->directions[DIRECTION_UPLOAD]).count > 0 ||
-        report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count > 0) {
-        screen_pad(screen, SCREEN_INDENT);
-        screen_style(screen, STYLE_LABEL);
-        screen_print(screen, COPIES_ROW, "count", "bytes", "sped up", "rate", "stock rate",
-                     "transfer", "queue wait");
+    if (judgement->advice_count == 0)
+        print_finding(screen, "next", verdict_without_advice(judgement->verdict));
+    for (size_t i = 0; i < judgement->advice_count && (full || i < SHORT_ADVICE); i++) {
+        const struct advice *advice = &judgement->advice[i];
+        screen_label(screen, i ? "" : "next");
+        screen_print(screen, "%zu. ", i + 1);
+        screen_style(screen, STYLE_BOLD);
+        screen_paragraph(screen, advice->text, ADVICE_INDENT);
         screen_style(screen, STYLE_PLAIN);
-        screen_end_line(screen);
+        screen_pad(screen, ADVICE_INDENT);
+        char fact[2 * VERDICT_TEXT_SIZE];
+        struct strbuf out = strbuf_start(fact, sizeof fact);
+        if (advice->where && advice->where != judgement->diagnosis.where)
+            strbuf_print(&out, "%s: ", format_site(advice->where, SITE_BYTES).text);
+        strbuf_put(&out, advice->fact);
+        screen_paragraph(screen, fact, ADVICE_INDENT);
     }
-    print_direction(screen, report, DIRECTION_UPLOAD);
-    print_direction(screen, report, DIRECTION_DOWNLOAD);
-    print_passed(screen, report);
-    print_engine(screen, report);
 }
 
-static void print_sync(struct screen *screen, const struct report *report)
+void section_findings(struct screen *screen, const struct judgement *judgement,
+                      const struct report *loaders, bool full)
 {
-    /* .item() does its waiting in the download, not in the synchronisation after it. */
-    const struct report_copies *reads = &report->directions[DIRECTION_DOWNLOAD].classes[COPY_SMALL];
-    uint64_t count = report->sync.count + reads->count;
-    if (count == 0)
-        return;
-    screen_label(screen, "sync");
-    screen_item(screen, "%s blocked in %s",
-                format_time(report->sync.blocked_ns + reads->queue_wait_ns).text,
-                format_counted(count, "call").text);
-    const struct report_site *site = report_top_site(report, CAUSE_SYNC);
-    if (report->sync.idle_after_ns > 0)
-        screen_item(screen, "caused %s idle", format_time(report->sync.idle_after_ns).text);
-    if (site)
-        screen_item(screen, "most at %s", format_site(site->where, 24).text);
-    screen_end_line(screen);
-}
-
-static void print_allocations(struct screen *screen, const struct report *report)
-{
-    struct report_allocations all = report_all_allocations(report);
-    const struct report_allocations *pinned = &report->allocations[ALLOC_PINNED];
-    if (all.count == 0)
-        return;
-    screen_label(screen, "memory");
-    screen_item(screen, "%s and %s took %s", format_counted(all.count, "allocation").text,
-                format_counted(all.frees, "free").text, format_time(all.time_ns).text);
-    screen_item(screen, "peak %s", format_bytes(all.peak_bytes - pinned->peak_bytes).text);
-    screen_item(screen, "live %s", format_bytes(all.live_bytes - pinned->live_bytes).text);
-    if (pinned->count > 0)
-        screen_item(screen, "pinned %s", format_bytes(pinned->peak_bytes).text);
-    screen_end_line(screen);
-}
-
-static void print_own_memory(struct screen *screen, const struct report *report)
-{
-    static const char *const texts[OWN_MEMORY_COUNT] = {
-        [OWN_PINNED] = "pinned",
-        [OWN_STAGING] = "device staging",
-        [OWN_ALLOC_CACHE] = "cached",
-    };
-    for (int kind = 0; kind < OWN_MEMORY_COUNT; kind++) {
-        if (report->own_memory[kind].peak_bytes == 0 || !texts[kind])
-            continue;
-        if (screen->column == 0) {
-            screen_label(screen, "own use");
-            screen_item(screen, "%s", format_counted(report->workers, "worker").text);
-        }
-        screen_item(screen, "%s %s", format_bytes(report->own_memory[kind].peak_bytes).text,
-                    texts[kind]);
+    if (judgement->verdict != VERDICT_TOO_SHORT) {
+        summary_of_period(judgement, section_sink(screen));
+        summary_of_step(judgement, section_sink(screen));
+        print_causes(screen, judgement, full);
+        summary_of_host(judgement, section_sink(screen));
+        print_advice(screen, judgement, full);
     }
-    if (screen->column > 0)
-        screen_end_line(screen);
+    print_finding(screen, "feedshim", judgement->effect.text);
+    if (judgement->effect.caveat[0])
+        print_finding(screen, "", judgement->effect.caveat);
+    summary_of_loaders(loaders, full, section_sink(screen));
 }
 
-void section_calls(struct screen *screen, const struct report *report)
-{
-    print_sync(screen, report);
-    print_allocations(screen, report);
-    print_own_memory(screen, report);
-}
-
-static void print_run(struct screen *screen, const struct report *report)
+static void print_process(struct screen *screen, const struct report *report)
 {
     screen_label(screen, "process");
     screen_item(screen, "%s%s%s", format_tail(report->program, 24).text,
@@ -317,45 +115,28 @@ static void print_run(struct screen *screen, const struct report *report)
     if (report->device_count > 0)
         screen_item(screen, "%s", report->devices[0].name);
     screen_end_line(screen);
-
-    screen_label(screen, "run");
-    screen_item(screen, "mode %s", report_mode_keys[report->mode]);
-    if (report->window_ns > 0)
-        screen_item(screen, "start-up %s, not counted as idle",
-                    format_time(report->startup_ns).text);
-    if (report->unmeasured_ns > report->window_ns / 100)
-        screen_item(screen, "%s not sampled", format_time(report->unmeasured_ns).text);
-    screen_item(screen, "%s launch%s", format_count(report->launches).text,
-                report->launches == 1 ? "" : "es");
-    screen_end_line(screen);
 }
 
-size_t report_render_text(const struct report *report, bool colour, char *buffer, size_t size)
+size_t report_render_text(const struct report *report, struct text_style style, char *buffer,
+                          size_t size)
 {
     struct judgement judgement;
     judge_report(report, &judgement);
-    struct screen screen = {.out = strbuf_start(buffer, size), .colour = colour};
+    struct screen screen = {.out = strbuf_start(buffer, size), .colour = style.colour};
     section_headline(&screen, &judgement);
     if (!report->complete)
         screen_print(&screen, " (still running, or killed)");
     screen_end_line(&screen);
-    if (report->stood_down[0]) {
-        screen_label(&screen, "cut off");
-        screen_item(&screen, "stood down at %s", format_tail(report->stood_down, 40).text);
-        screen_item(&screen, "an unknown driver function: later work is missing");
-        screen_end_line(&screen);
+    summary_of_alarms(report, section_sink(&screen));
+    section_findings(&screen, &judgement, report, style.full);
+    if (style.full) {
+        if (judgement.verdict != VERDICT_TOO_SHORT)
+            section_timeline(&screen, report);
+        section_copies(&screen, report);
+        section_calls(&screen, report);
     }
-    section_effect(&screen, &judgement);
-    section_advice(&screen, &judgement);
-    if (judgement.verdict != VERDICT_TOO_SHORT) {
-        print_timeline(&screen, report);
-        section_causes(&screen, report);
-        print_gaps(&screen, report);
-        print_devices(&screen, report);
-    }
-    section_loader(&screen, report);
-    section_copies(&screen, report);
-    section_calls(&screen, report);
-    print_run(&screen, report);
+    print_process(&screen, report);
+    if (style.full)
+        section_run(&screen, report);
     return screen.out.length;
 }

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/numbers.h"
+#include "report/period.h"
 
 #define SHORTEST_WINDOW_NS (100 * NS_PER_MS)
 #define FEWEST_SAMPLES 10
@@ -13,16 +14,21 @@ const char *const verdict_keys[] = {
     [VERDICT_HOST_BOUND] = "host_bound",
 };
 
+#define LIMIT_KEY(name, key) [name] = (key),
+const char *const limit_keys[] = {LIMITS(LIMIT_KEY)};
+
 enum verdict verdict_of(const struct report *report)
 {
     if (report->window_ns < report->unmeasured_ns + SHORTEST_WINDOW_NS ||
         report->samples < FEWEST_SAMPLES)
         return VERDICT_TOO_SHORT;
-    if (share_of(report_idle_ns(report), report->window_ns - report->unmeasured_ns) < STARVED_SHARE)
+    struct report_period period = report_judged(report);
+    if (share_of(period_idle_ns(&period), excess_u64(period.window_ns, period.unmeasured_ns)) <
+        STARVED_SHARE)
         return VERDICT_GPU_BOUND;
-    const uint64_t *idle = report->idle_by_cause;
-    uint64_t copy = idle[CAUSE_UPLOAD] + idle[CAUSE_DOWNLOAD];
-    uint64_t host = idle[CAUSE_HOST_WAITING] + idle[CAUSE_HOST_RUNNING];
+    const uint64_t *idle = period.idle_by_cause;
+    uint64_t copy = period_copy_idle_ns(&period);
+    uint64_t host = period_host_idle_ns(&period);
     if (copy >= host && copy >= idle[CAUSE_ALLOCATION])
         return VERDICT_COPY_BOUND;
     return idle[CAUSE_ALLOCATION] >= host ? VERDICT_ALLOC_BOUND : VERDICT_HOST_BOUND;
@@ -31,5 +37,5 @@ enum verdict verdict_of(const struct report *report)
 const char *verdict_without_advice(enum verdict verdict)
 {
     return verdict == VERDICT_GPU_BOUND ? "The GPU is busy; nothing to fix."
-                                        : "No single change would gain much.";
+                                        : "The measurements point to no remedy.";
 }

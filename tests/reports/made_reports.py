@@ -59,6 +59,14 @@ def make_report(
     } | more
 
 
+def slow_loader(place: Place, wait_s: float, window_s: float = 10) -> list[Report]:
+    """The `loaders` of a process whose 2 workers, on 16 cores, compute all the time."""
+    times = {"loop_s": window_s, "wait_s": wait_s, "idle_s": wait_s}
+    fetches = {"fetches": 100, "fetch_s": 2 * window_s, "fetch_cpu_s": 2 * window_s}
+    sizes = {"workers": 2, "workers_used": 2, "cpus": 16, "batches": 100}
+    return [{"where": place.where, **sizes, **times, **fetches}]
+
+
 def write_reports(folder: Path, reports: Iterable[Report]) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     for index, report in enumerate(reports):

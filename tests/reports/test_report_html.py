@@ -4,7 +4,7 @@ import shutil
 from html.parser import HTMLParser
 
 import pytest
-from made_reports import BACKWARD, FIXTURE, LOADER, make_report, write_reports
+from made_reports import BACKWARD, FIXTURE, LOADER, make_report, slow_loader, write_reports
 
 MARKUP = '"><script>document.title=1</script><img src=x>&amp;'
 
@@ -27,7 +27,9 @@ class Page(HTMLParser):
 def page_file(feedshim, tmp_path):
     loader = LOADER._replace(where=MARKUP + ":31", library="<u>")
     names = {"host": MARKUP, "script": MARKUP, "program": MARKUP}
-    ranks = [make_report(0, {BACKWARD: 6}, **names), make_report(1, {loader: 6}, **names)]
+    function = {"where": loader.where, "name": "<u>f", "idle_s": 1}
+    slow = {"loaders": slow_loader(loader, 6), "host_functions": [function]}
+    ranks = [make_report(0, {BACKWARD: 6}, **names), make_report(1, {loader: 6}, **names, **slow)]
     feedshim("report", "--html", tmp_path / "job.html", write_reports(tmp_path / "job", ranks))
     return tmp_path / "job.html"
 
@@ -36,7 +38,9 @@ def check(page):
     assert not {"script", "img", "link", "u"} & set(page.tags)
     assert not {"src", "href"} & page.attributes
     assert page.tags.count("svg") == 3
-    for text in ("Straggler rank 1", MARKUP + ":31", BACKWARD.where, "more loader workers"):
+    for text in ("Straggler rank 1", MARKUP + ":31", BACKWARD.where, "<u>f"):
+        assert text in page.text
+    for text in ("60.0 ms of each 100 ms step", "only 2 workers", "num_workers=7", "about 2.5x"):
         assert text in page.text
 
 

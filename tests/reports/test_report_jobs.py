@@ -11,6 +11,7 @@ from made_reports import (
     UPLOAD,
     Place,
     make_report,
+    slow_loader,
     write_reports,
 )
 
@@ -92,18 +93,19 @@ def test_two_ranks_that_mirror_each_other_are_left_open(screen, tmp_path):
 
 
 def test_advice_is_for_the_straggler(merged, tmp_path):
-    report = merged(write_reports(tmp_path, job(*SHAPES["nccl_others_look_busy"], 8)))
+    slow, others = SHAPES["nccl_others_look_busy"]
+    slow = slow | {"loaders": slow_loader(LOADER, 5)}
+    report = merged(write_reports(tmp_path, job(slow, others, 8)))
     assert report["verdict"] == "host_bound"
     step = report["next_steps"][0]
-    assert (step["action"], step["where"], step["gain_s"]) == ("speed_up_input", LOADER.where, 5)
+    assert (step["action"], step["where"], step["gain_s"]) == ("add_workers", LOADER.where, 5)
 
 
 def test_time_in_collectives_is_not_promised_to_the_loader(merged, tmp_path):
     report = merged(write_reports(tmp_path, [make_report(0, {LOADER: 2, BACKWARD: 5})]))
-    assert [(step["action"], step["where"], step["gain_s"]) for step in report["next_steps"]] == [
-        ("find_slow_rank", BACKWARD.where, 5),
-        ("speed_up_input", LOADER.where, 2),
-    ]
+    assert report["diagnosis"]["kind"] == "other_ranks"
+    assert report["diagnosis"]["where"] == BACKWARD.where
+    assert report["next_steps"] == []
 
 
 def test_totals_and_spread(merged, screen, tmp_path):

@@ -10,6 +10,10 @@
 #include "report_models.h"
 #include "unit.h"
 
+#define SHORT ((struct text_style){0})
+#define FULL ((struct text_style){.full = true})
+#define COLOURED ((struct text_style){.full = true, .colour = true})
+
 static char text[REPORT_JSON_SIZE];
 
 static void assert_has(const char *part)
@@ -80,16 +84,30 @@ static struct report *fullest(uint64_t most, const char *unit)
         fill_text(site->where, sizeof site->where, unit);
         fill_text(site->library, sizeof site->library, unit);
     }
+    for (; report->loader_count < REPORT_LOADERS; report->loader_count++) {
+        struct report_loader *loader = &report->loaders[report->loader_count];
+#define SET_MOST(kind, member, key) loader->member = most;
+        REPORT_LOADER_TOTALS(SET_MOST)
+        loader->workers_used = loader->cpus = loader->function_samples = most;
+        fill_text(loader->where, sizeof loader->where, unit);
+        fill_text(loader->dataset, sizeof loader->dataset, unit);
+        fill_text(loader->left_alone, sizeof loader->left_alone, unit);
+        for (; loader->function_count < REPORT_FUNCTIONS; loader->function_count++) {
+            loader->functions[loader->function_count].samples = most;
+            fill_text(loader->functions[loader->function_count].name, REPORT_NAME_SIZE, unit);
+        }
+    }
     return report;
 }
 
 static const char *const name_units[] = {"w", "\x1b", "\xff", "\xe6\xbc\xa2", "a b", "\xc2\x9b"};
 
-START_TEST(fullest_text_fits_the_screen)
+START_TEST(fullest_text_is_plain_and_fits_its_buffer)
 {
     for (uint64_t most = 1234567891; most < UINT64_MAX / 10; most *= 7) {
-        report_render_text(fullest(most, name_units[_i]), false, text, REPORT_TEXT_SIZE);
-        assert_has(" 3. ");
+        report_render_text(fullest(most, name_units[_i]), FULL, text, REPORT_TEXT_SIZE);
+        assert_has("\n  why ");
+        assert_has("left alone:");
         assert_has("\n  run "); /* the last line */
         unsigned lines = 0;
         unsigned column = 0;
@@ -100,7 +118,7 @@ START_TEST(fullest_text_fits_the_screen)
             if (column > 100 || (character != '\n' && !utf8_is_plain(character)))
                 ck_abort_msg("line %u, column %u: U+%04x", lines + 1, column, character);
         }
-        ck_assert_uint_le(lines, 30);
+        ck_assert_uint_le(lines, 60);
     }
 }
 END_TEST
@@ -153,7 +171,7 @@ START_TEST(a_stall_shows_in_the_gaps_and_the_timeline)
     report->startup_ns = MS(20000);
     report->sync = (struct report_sync){.count = 2, .blocked_ns = MS(1)};
     model_copies(report, DIRECTION_DOWNLOAD, PASS_SMALL, 2, 4, 0)->queue_wait_ns = MS(499);
-    report_render_text(report, false, text, sizeof text);
+    report_render_text(report, FULL, text, sizeof text);
     ck_assert_ptr_eq(strstr(text, "feedshim: GPU idle 2% of 6.00 s: GPU-bound\n"), text);
     assert_has("|___#____");
     assert_has("host waiting 100 ms at 300 ms");
@@ -163,12 +181,33 @@ START_TEST(a_stall_shows_in_the_gaps_and_the_timeline)
 }
 END_TEST
 
+START_TEST(the_short_text_has_no_counters_but_tells_of_loaders_and_stalls)
+{
+    struct report *report = model_run(MODE_ON, 6000);
+    model_copies(report, DIRECTION_UPLOAD, PASS_SMALL, 4, 10, 1);
+    report->loaders[report->loader_count++] = (struct report_loader){.workers_used = 6};
+    report->loaders[report->loader_count++] = (struct report_loader){.left_alone = "it is odd"};
+    report->complete = false;
+    report->now = (struct report_now){
+        .quiet_ns = MS(90000), .state = "host_waiting", .where = "/work/train.py:7"};
+    report_render_text(report, SHORT, text, sizeof text);
+    assert_has("feedshim ran it with 6 workers; to keep that, set num_workers=6");
+    assert_has("left alone: it is odd");
+    assert_has("no work for 90.0 s: host waiting at train.py:7.");
+    ck_assert_ptr_null(strstr(text, "queue wait"));
+    report->complete = true;
+    report_render_text(report, FULL, text, sizeof text);
+    assert_has("queue wait");
+    ck_assert_ptr_null(strstr(text, "no work"));
+}
+END_TEST
+
 START_TEST(colour_adds_only_escapes)
 {
     static char coloured[REPORT_TEXT_SIZE];
     const struct report *report = fullest(MS(5000), "w");
-    size_t length = report_render_text(report, false, text, sizeof text);
-    ck_assert_uint_gt(report_render_text(report, true, coloured, sizeof coloured), length);
+    size_t length = report_render_text(report, FULL, text, sizeof text);
+    ck_assert_uint_gt(report_render_text(report, COLOURED, coloured, sizeof coloured), length);
     for (char *escape; (escape = strchr(coloured, '\x1b'));) {
         const char *rest = strchr(escape, 'm') + 1;
         memmove(escape, rest, strlen(rest) + 1);
@@ -181,7 +220,7 @@ START_TEST(a_small_buffer_is_not_overrun)
 {
     for (size_t size = 1; size < 300; size++) {
         text[size] = '!';
-        ck_assert_uint_lt(report_render_text(model_run(MODE_ON, 900), true, text, size), size);
+        ck_assert_uint_lt(report_render_text(model_run(MODE_ON, 900), COLOURED, text, size), size);
         ck_assert_uint_lt(report_render_json(model_run(MODE_ON, 900), text, size), size);
         ck_assert_uint_lt(strlen(text), size);
         ck_assert_int_eq(text[size], '!');
@@ -202,6 +241,9 @@ START_TEST(quantities_round_into_the_next_unit)
         {format_bytes(UINT64_MAX), "16.0 EiB"},
         {format_count(1002003), "1,002,003"},
         {format_percent(0.001), "<1%"},
+        {format_factor(1.066), "1.07x"},
+        {format_factor(1.94), "1.9x"},
+        {format_factor(9.97), "10x"},
         {format_rate(7.6e9), "7.60 GB/s"},
         {format_site("/work/train.py:41", 40), "train.py:41"},
         {format_site("main+0xed (driver_loop)", 16), "main+0xed"},
@@ -216,11 +258,12 @@ END_TEST
 int main(void)
 {
     TCase *tests = tcase_create("render");
-    tcase_add_loop_test(tests, fullest_text_fits_the_screen, 0, COUNT_OF(name_units));
+    tcase_add_loop_test(tests, fullest_text_is_plain_and_fits_its_buffer, 0, COUNT_OF(name_units));
     tcase_add_loop_test(tests, fullest_json_fits_its_buffer, 0, COUNT_OF(name_units));
     tcase_add_test(tests, json_keeps_any_name_as_text);
     tcase_add_test(tests, json_has_exact_seconds_and_totals);
     tcase_add_test(tests, a_stall_shows_in_the_gaps_and_the_timeline);
+    tcase_add_test(tests, the_short_text_has_no_counters_but_tells_of_loaders_and_stalls);
     tcase_add_test(tests, colour_adds_only_escapes);
     tcase_add_test(tests, a_small_buffer_is_not_overrun);
     tcase_add_test(tests, quantities_round_into_the_next_unit);

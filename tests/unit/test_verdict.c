@@ -8,7 +8,7 @@
 
 static struct judgement judged;
 
-/* Also checks what holds for all advice: ranked, and capped at the idle time. */
+/* Also checks what holds for all advice: ranked, capped at the idle time, worth 5%, with a fact. */
 static void judge(const struct report *report, enum verdict expected)
 {
     judge_report(report, &judged);
@@ -17,6 +17,8 @@ static void judge(const struct report *report, enum verdict expected)
     for (size_t i = 0; i < judged.advice_count; i++) {
         ck_assert_uint_le(judged.advice[i].gain_ns, cap);
         cap = judged.advice[i].gain_ns;
+        ck_assert_double_ge(judged.advice[i].speedup, 1.05);
+        ck_assert_str_ne(judged.advice[i].fact, "");
     }
 }
 
@@ -37,7 +39,7 @@ static const struct advice *advice(const char *key)
 
 static const char *site_of(const char *key)
 {
-    return advice(key)->site ? advice(key)->site->where : "";
+    return advice(key)->where ? advice(key)->where : "";
 }
 
 /* 100 uploads of 64 MiB with `kernel_ms` of kernels in all, none hidden. */
@@ -70,30 +72,51 @@ START_TEST(waiting_for_a_kernel_is_not_starvation)
 }
 END_TEST
 
-START_TEST(sleeping_loader_is_beyond_feedshim)
+START_TEST(host_time_alone_is_no_evidence_for_a_remedy)
 {
     struct report *report = model_run(MODE_ON, 6000);
-    model_idle(report, CAUSE_HOST_WAITING, 5000, "train.py:10");
+    model_idle(report, _i == 0 ? CAUSE_HOST_WAITING : CAUSE_HOST_RUNNING, 5000, "train.py:10");
+    report->launches = _i == 1 ? 900000 : 100;
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_str_eq(site_of("speed_up_input"), "train.py:10");
-    ck_assert_uint_eq(advice("speed_up_input")->gain_ns, MS(5000));
+    ck_assert_uint_eq(judged.advice_count, 0);
     ck_assert_ptr_nonnull(strstr(judged.effect.caveat, "feedshim cannot speed this up"));
 }
 END_TEST
 
-START_TEST(python_work_and_tiny_kernels_get_different_advice)
+START_TEST(garbage_collection_is_named)
 {
     struct report *report = model_run(MODE_ON, 6000);
     model_idle(report, CAUSE_HOST_RUNNING, 5000, NULL);
+    report->tasks[TASK_COLLECTION].idle_ns = MS(4000);
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_str_eq(judged.advice[0].key, "move_host_work");
-    report->launches = 900000;
+    ck_assert_ptr_nonnull(strstr(judged.headline, "mostly garbage collection"));
+    ck_assert_double_eq_tol(advice("freeze_heap")->speedup, 3, 0.01);
+}
+END_TEST
+
+START_TEST(what_follows_warm_up_is_judged)
+{
+    struct report *report = model_run(MODE_ON, 6000);
+    model_idle(report, CAUSE_HOST_RUNNING, 3000, NULL);
+    report->tasks[TASK_COLLECTION].idle_ns = MS(2000);
+    report->steady = (struct report_period){.start_ns = MS(3000), .window_ns = MS(3000)};
+    report->steady.idle_by_cause[CAUSE_HOST_RUNNING] = MS(300);
+    judge(report, VERDICT_GPU_BOUND);
+    ck_assert_str_eq(judged.headline, "GPU idle 10% of 3.00 s: GPU-bound");
+    ck_assert_uint_eq(judged.advice_count, 0);
+}
+END_TEST
+
+START_TEST(loading_a_model_gets_no_advice)
+{
+    struct report *report = upload_loop(MODE_ON, PASS_NONE, 500, 20);
+    report->window_ns += MS(1500);
+    report->allocations[ALLOC_DEVICE] =
+        (struct report_allocations){.count = 300, .time_ns = MS(500)};
+    model_idle(report, CAUSE_ALLOCATION, 500, NULL);
+    model_idle(report, CAUSE_HOST_RUNNING, 1000, NULL);
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_str_eq(judged.advice[0].key, "launch_less");
-    report->gaps[report->gap_count++] = (struct report_gap){0, MS(3000), CAUSE_HOST_RUNNING};
-    judge(report, VERDICT_HOST_BOUND);
-    ck_assert_uint_eq(advice("shorten_pauses")->gain_ns, MS(3000));
-    ck_assert_ptr_null(find_advice("launch_less"));
+    ck_assert_uint_eq(judged.advice_count, 0);
 }
 END_TEST
 
@@ -146,7 +169,26 @@ START_TEST(saving_needs_a_measured_stock_rate)
     judge(report, VERDICT_COPY_BOUND);
     ck_assert_str_eq(judged.effect.key, "saved");
     ck_assert_uint_eq(judged.effect.idle_saved_ns, MS(900 - 180));
-    ck_assert_ptr_null(strstr(advice("overlap_copies")->text, "pin"));
+    ck_assert_double_eq_tol(judged.effect.speedup, 950.0 / 230, 0.01);
+    ck_assert_ptr_nonnull(strstr(judged.effect.text, "about 4.1x"));
+}
+END_TEST
+
+START_TEST(no_factor_is_claimed_beside_a_loader_or_for_downloads)
+{
+    struct report *report = upload_loop(MODE_ON, PASS_NONE, 180, 50);
+    sample_stock(report);
+    if (_i == 0) {
+        report->loaders[report->loader_count++].workers_used = 4;
+    } else {
+        report->directions[DIRECTION_DOWNLOAD] = report->directions[DIRECTION_UPLOAD];
+        report->window_ns += MS(180);
+        model_idle(report, CAUSE_DOWNLOAD, 180, NULL);
+    }
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_str_eq(judged.effect.key, "saved");
+    ck_assert_double_eq(judged.effect.speedup, 0);
+    ck_assert_ptr_null(strstr(judged.effect.text, "about"));
 }
 END_TEST
 
@@ -187,7 +229,9 @@ END_TEST
 START_TEST(pinned_copies_are_told_to_overlap_not_to_pin)
 {
     judge(upload_loop(MODE_ON, PASS_PINNED, 130, 4), VERDICT_COPY_BOUND);
-    ck_assert_uint_eq(advice("overlap_copies")->gain_ns, MS(4));
+    ck_assert_uint_eq(judged.advice_count, 0);
+    judge(upload_loop(MODE_ON, PASS_PINNED, 130, 40), VERDICT_COPY_BOUND);
+    ck_assert_uint_eq(advice("overlap_copies")->gain_ns, MS(40));
     for (size_t i = 0; i < judged.advice_count; i++)
         ck_assert_ptr_null(strstr(judged.advice[i].text, "pin"));
 }
@@ -211,41 +255,62 @@ START_TEST(allocating_in_the_loop_gets_count_cost_site_and_cache)
     model_idle(report, CAUSE_ALLOCATION, 1200, "step+0x2c (model)");
     judge(report, VERDICT_ALLOC_BOUND);
     ck_assert_str_eq(site_of("reuse_allocations"), "step+0x2c (model)");
-    ck_assert_ptr_nonnull(strstr(judged.advice[0].text, "10,000 times, 1.30 s"));
+    ck_assert_ptr_nonnull(strstr(judged.advice[0].fact, "10,000 times"));
     ck_assert_ptr_nonnull(strstr(judged.advice[0].text, "FEEDSHIM_ALLOC_CACHE=128M"));
 }
 END_TEST
 
-START_TEST(item_gains_the_idle_time_caused_not_the_time_blocked)
+static struct report *loop_with_item(void)
 {
     struct report *report = model_run(MODE_ON, 10000);
+    snprintf(report->script, sizeof report->script, "train.py");
     report->sync =
         (struct report_sync){.count = 1000, .blocked_ns = MS(7000), .idle_after_ns = MS(1500)};
-    model_idle(report, CAUSE_HOST_RUNNING, 1500, NULL);
+    model_idle(report, CAUSE_HOST_RUNNING, 1600, NULL);
     model_site(report, CAUSE_SYNC, 1500, "train.py:20");
-    model_expose(report, model_copies(report, DIRECTION_UPLOAD, PASS_SMALL, 50000, 8, 600),
-                 CAUSE_UPLOAD, "train.py:15");
-    judge(report, VERDICT_HOST_BOUND);
+    return report;
+}
+
+START_TEST(item_gains_the_idle_time_caused_not_the_time_blocked)
+{
+    judge(loop_with_item(), VERDICT_HOST_BOUND);
     ck_assert_uint_eq(advice("remove_syncs")->gain_ns, MS(1500));
     ck_assert_str_eq(site_of("remove_syncs"), "train.py:20");
-    ck_assert_str_eq(site_of("merge_small_copies"), "train.py:15");
+}
+END_TEST
+
+START_TEST(item_may_stay_where_another_wait_would)
+{
+    struct report *report = loop_with_item();
+    if (_i == 0) {
+        model_site(report, CAUSE_SYNC, 300, "train.py:19");
+        snprintf(report->sites[1].library, REPORT_NAME_SIZE, "torch/amp/grad_scaler.py");
+    } else {
+        model_copies(report, DIRECTION_UPLOAD, PASS_NONE, 1000, 8 * MIB, 200);
+    }
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_ptr_null(find_advice("remove_syncs"));
 }
 END_TEST
 
 START_TEST(a_line_is_blamed_only_for_a_good_part_of_the_time)
 {
+    struct report *report = loop_with_item();
+    report->sites[0].idle_ns = MS(20);
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_str_eq(site_of("remove_syncs"), "");
+}
+END_TEST
+
+START_TEST(a_rank_blocked_in_mpi_waits_for_others)
+{
     struct report *report = model_run(MODE_ON, 3000);
-    model_idle(report, CAUSE_HOST_RUNNING, 2000, NULL);
-    model_site(report, CAUSE_HOST_RUNNING, 20, "train.py:18");
+    report->rank = 1;
+    model_idle(report, CAUSE_HOST_RUNNING, 2000, "step+0x51 (solver)");
+    snprintf(report->sites[0].library, REPORT_NAME_SIZE, "libmpi.so.40");
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_str_eq(site_of("move_host_work"), "");
-    report->sites[0].idle_ns = MS(900);
-    judge(report, VERDICT_HOST_BOUND);
-    ck_assert_str_eq(site_of("move_host_work"), "train.py:18");
-    snprintf(report->sites[0].library, sizeof report->sites[0].library,
-             "site-packages/torch/distributed/distributed_c10d.py");
-    judge(report, VERDICT_HOST_BOUND);
-    ck_assert_str_eq(site_of("move_host_work"), "");
+    ck_assert_str_eq(limit_keys[judged.diagnosis.limit], "other_ranks");
+    ck_assert_uint_eq(judged.advice_count, 0);
 }
 END_TEST
 
@@ -314,17 +379,19 @@ END_TEST
 
 START_TEST(the_three_largest_gains_are_kept)
 {
-    struct report *report = model_run(MODE_ON, 10000);
+    struct report *report = model_run(MODE_ON, 20000);
+    report->allocations[ALLOC_DEVICE].frees = report->sync.count = 100;
     model_idle(report, CAUSE_ALLOCATION, 1000, NULL);
-    model_idle(report, CAUSE_HOST_WAITING, 2000, NULL);
-    model_idle(report, CAUSE_HOST_RUNNING, 1500, NULL);
-    model_expose(report, model_copies(report, DIRECTION_UPLOAD, PASS_SMALL, 50000, 8, 3000),
+    model_idle(report, CAUSE_HOST_RUNNING, 2000, NULL);
+    report->sync.idle_after_ns = MS(2000);
+    report->tasks[TASK_COLLECTION].idle_ns = MS(1500);
+    model_expose(report, model_copies(report, DIRECTION_UPLOAD, PASS_PINNED, 50, MIB, 3000),
                  CAUSE_UPLOAD, NULL);
-    judge(report, VERDICT_HOST_BOUND);
+    judge(report, VERDICT_COPY_BOUND);
     ck_assert_uint_eq(judged.advice_count, 3);
-    ck_assert_str_eq(judged.advice[0].key, "merge_small_copies");
-    ck_assert_str_eq(judged.advice[1].key, "speed_up_input");
-    ck_assert_str_eq(judged.advice[2].key, "move_host_work");
+    ck_assert_str_eq(judged.advice[0].key, "overlap_copies");
+    ck_assert_str_eq(judged.advice[1].key, "remove_syncs");
+    ck_assert_str_eq(judged.advice[2].key, "freeze_heap");
 }
 END_TEST
 
@@ -332,8 +399,13 @@ int main(void)
 {
     TCase *tests = tcase_create("verdict");
     tcase_add_test(tests, waiting_for_a_kernel_is_not_starvation);
-    tcase_add_test(tests, sleeping_loader_is_beyond_feedshim);
-    tcase_add_test(tests, python_work_and_tiny_kernels_get_different_advice);
+    tcase_add_loop_test(tests, host_time_alone_is_no_evidence_for_a_remedy, 0, 3);
+    tcase_add_test(tests, garbage_collection_is_named);
+    tcase_add_test(tests, what_follows_warm_up_is_judged);
+    tcase_add_test(tests, loading_a_model_gets_no_advice);
+    tcase_add_loop_test(tests, no_factor_is_claimed_beside_a_loader_or_for_downloads, 0, 2);
+    tcase_add_loop_test(tests, item_may_stay_where_another_wait_would, 0, 2);
+    tcase_add_test(tests, a_rank_blocked_in_mpi_waits_for_others);
     tcase_add_loop_test(tests, observe_mode_estimates_the_gain, 0, 4);
     tcase_add_test(tests, observe_mode_counts_overlap_only_with_device_staging);
     tcase_add_test(tests, observe_mode_promises_nothing_on_one_core);

@@ -44,7 +44,7 @@ static int show(const struct job *job, bool json, const char *html)
     if (json)
         job_print_json(job, stdout);
     else
-        job_print_text(job, stdout);
+        job_print_text(job, false, stdout);
     if (html && !write_html(job, html))
         return CLI_EXIT_USAGE;
     return job->unreadable > 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -28,27 +28,28 @@ static double busy_share(const struct progress *from, const struct progress *to)
     return 1 - share_of(excess_u64(to->idle_ns, from->idle_ns), length_ns(from, to));
 }
 
-/* The speed that the run stays under for a quarter of the time from `first` to `last`. */
-static double lower_quartile(speed *of, const struct progress *first, const struct progress *last)
+/* The speed that the run stays under for one `parts`th of the time from `first` to `last`. */
+static double quantile(speed *of, unsigned parts, const struct progress *first,
+                       const struct progress *last)
 {
-    double quartile = 0;
+    double found = 0;
     for (const struct progress *candidate = first; candidate < last; candidate++) {
         double value = of(candidate, candidate + 1);
         uint64_t slower_ns = 0;
         for (const struct progress *point = first; point < last; point++)
             slower_ns += of(point, point + 1) < value ? length_ns(point, point + 1) : 0;
-        if (slower_ns <= length_ns(first, last) / 4 && value > quartile)
-            quartile = value;
+        if (slower_ns <= length_ns(first, last) / parts && value > found)
+            found = value;
     }
-    return quartile;
+    return found;
 }
 
 /* The last half may still hold warm-up, and the last quarter a final evaluation or save. */
 static double usual_low(speed *of, const struct progress *points, size_t count)
 {
     const struct progress *last = &points[count - 1];
-    return max_double(lower_quartile(of, last - count / 2, last),
-                      lower_quartile(of, last - count / 4, last));
+    return max_double(quantile(of, 4, last - count / 2, last),
+                      quantile(of, 4, last - count / 4, last));
 }
 
 static struct warm_up find_slow_start(const struct progress *points, size_t count)
@@ -74,6 +75,16 @@ static struct warm_up find_slow_start(const struct progress *points, size_t coun
     return found;
 }
 
+/* One pause moves only the mean, and recurring ones may tip only the median. */
+static bool drifts(const struct progress *first, const struct progress *last)
+{
+    const struct progress *middle = first + (last - first) / 2;
+    double means = busy_share(first, middle) - busy_share(middle, last);
+    double medians = quantile(busy_share, 2, first, middle) - quantile(busy_share, 2, middle, last);
+    return min_double(means, medians) > DRIFT_BUSY_POINTS ||
+           max_double(means, medians) < -DRIFT_BUSY_POINTS;
+}
+
 struct warm_up warm_up_find(const struct progress *points, size_t count, uint64_t backlog)
 {
     struct warm_up found = find_slow_start(points, count);
@@ -83,9 +94,6 @@ struct warm_up warm_up_find(const struct progress *points, size_t count, uint64_
     while (points[found.end].steps < skipped_to && found.end + 2 < count)
         found.end++;
 
-    const struct progress *first = &points[found.end];
-    const struct progress *middle = first + (last - first) / 2;
-    double drift = busy_share(first, middle) - busy_share(middle, last);
-    found.has_settled &= max_double(drift, -drift) < DRIFT_BUSY_POINTS;
+    found.has_settled &= !drifts(&points[found.end], last);
     return found;
 }

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "common/strbuf.h"
+#include "report/period.h"
 #include "report/schema.h"
+#include "report/summary.h"
 
 #define MOST_ROWS 64
 #define JOB_SLICES 96
@@ -30,8 +32,13 @@ static const char page_start[] =
     ".key{display:inline-block;margin-right:1.2rem}\n"
     "i{display:inline-block;width:.8em;height:.8em;margin-right:.35em;background:var(--c)}\n"
     "path{fill:var(--c);shape-rendering:crispEdges}\n"
-    ".upload{--c:#0072b2}.download{--c:#56b4e9}.allocation{--c:#cc79a7}\n"
-    ".host_waiting{--c:#e69f00}.host_running{--c:#009e73}.sync{--c:#888}\n"
+    "dl{display:grid;grid-template-columns:5.5rem minmax(0,1fr);gap:.15rem .8rem}\n"
+    "dt{opacity:.7}dd{margin:0;grid-column:2;overflow-wrap:anywhere}li{margin-bottom:.5rem}\n"
+    "h1{border-left:.4rem solid #d7301f;padding-left:.7rem}h1.fine{border-color:#009e73}\n"
+    ".warm-up{fill:#8886}\n"
+    /* All idle time is a loss, so every cause has a warning colour. They differ in lightness. */
+    ".upload{--c:#8c2d5a}.download{--c:#e78ab0}.allocation{--c:#f5d327}\n"
+    ".host_waiting{--c:#f39016}.host_running{--c:#d7301f}.sync{--c:#888}\n"
     "</style></head><body>\n";
 
 static void put_text(FILE *out, const char *text)
@@ -83,13 +90,18 @@ static void put_chart(FILE *out, const struct report *report, size_t slices)
         }
         fprintf(out, "\"><title>%s</title></path>", report_cause_texts[cause]);
     }
-    fputs("</svg>", out);
+    /* A veil over the part that was not judged. */
+    double warm_up = min_double(share_of(report->steady.start_ns, report->window_ns), 1);
+    fprintf(
+        out,
+        "<rect class=\"warm-up\" width=\"%.2f\" height=\"100\"><title>warm-up</title></rect></svg>",
+        warm_up * (double)slices);
 }
 
 static void put_verdict(FILE *out, const struct job *job)
 {
     const struct report *total = &job->total;
-    fputs("<h1>", out);
+    fputs(job->judgement.verdict == VERDICT_GPU_BOUND ? "<h1 class=\"fine\">" : "<h1>", out);
     if (job->straggler)
         fprintf(out, "Straggler %s: ", job_name(job->straggler).text);
     put_between(out, "", job->judgement.headline, "</h1>\n");
@@ -104,11 +116,31 @@ static void put_verdict(FILE *out, const struct job *job)
         fprintf(out, " &middot; %s could not be read",
                 format_counted(job->unreadable, "file").text);
     fputs("</p>\n", out);
+}
+
+static void put_finding(void *out, const char *label, const char *text)
+{
+    if (label[0])
+        put_between(out, "<dt>", label, "</dt>");
+    put_between(out, "<dd>", text, "</dd>\n");
+}
+
+static void put_findings(FILE *out, const struct job *job)
+{
+    const struct judgement *judgement = &job->judgement;
+    struct summary_sink sink = {put_finding, out};
+    fputs("<dl>\n", out);
     if (job->evidence[0])
-        put_between(out, job->straggler ? "<p><b>Evidence:</b> " : "<p><b>Slow rank:</b> ",
-                    job->evidence, "</p>\n");
-    put_between(out, "<p><b>feedshim:</b> ", job->judgement.effect.text, " ");
-    put_between(out, "", job->judgement.effect.caveat, "</p>\n");
+        put_finding(out, job->straggler ? "evidence" : "slow rank", job->evidence);
+    summary_of_alarms(&job->total, sink);
+    summary_of_period(judgement, sink);
+    summary_of_step(judgement, sink);
+    summary_of_host(judgement, sink);
+    put_finding(out, "feedshim", judgement->effect.text);
+    if (judgement->effect.caveat[0])
+        put_finding(out, "", judgement->effect.caveat);
+    summary_of_loaders(&job->mean, true, sink);
+    fputs("</dl>\n", out);
 }
 
 static void put_advice(FILE *out, const struct judgement *judgement)
@@ -118,10 +150,10 @@ static void put_advice(FILE *out, const struct judgement *judgement)
     fputs("<h2>Next steps</h2>\n<ol>\n", out);
     for (size_t i = 0; i < judgement->advice_count; i++) {
         const struct advice *advice = &judgement->advice[i];
-        fprintf(out, "<li><b>Up to %s</b> (estimate)", format_time(advice->gain_ns).text);
-        if (advice->site)
-            put_between(out, " at <code>", advice->site->where, "</code>");
-        put_between(out, ": ", advice->text, "</li>\n");
+        put_between(out, "<li><b>", advice->text, "</b><br>");
+        if (advice->where)
+            put_between(out, "<code>", advice->where, "</code>: ");
+        put_between(out, "", advice->fact, "</li>\n");
     }
     fputs("</ol>\n", out);
     if (judgement->advice_count == 0)
@@ -132,18 +164,20 @@ static void put_timeline(FILE *out, const struct report *mean)
 {
     fprintf(out,
             "<h2>Idle time over the run</h2>\n<p class=\"note\">Full height is a GPU that is "
-            "always idle; grey is busy.%s</p>\n",
+            "always idle; grey is busy.%s%s</p>\n",
+            mean->steady.start_ns > 0 ? " Warm-up is veiled, and not in the shares." : "",
             mean->process_count > 1 ? " The mean over all processes." : "");
     put_chart(out, mean, JOB_SLICES);
     fprintf(
         out,
         "\n<p class=\"axis note\"><span>first kernel</span><span>%s</span><span>%s</span></p>\n<p>",
         format_time(mean->window_ns / 2).text, format_time(mean->window_ns).text);
+    struct report_period period = report_judged(mean);
     for (int cause = 0; cause < CAUSE_COUNT; cause++) {
         fputs("<span class=\"key\">", out);
         put_cause(out, cause);
         put_between(out, " ",
-                    format_percent(share_of(mean->idle_by_cause[cause], mean->window_ns)).text,
+                    format_percent(share_of(period.idle_by_cause[cause], period.window_ns)).text,
                     "</span>");
     }
     fputs("</p>\n", out);
@@ -173,9 +207,10 @@ static void put_processes(FILE *out, const struct job *job)
         fprintf(out, "<tr%s><td>%s%s</td>", is_straggler ? " class=\"straggler\"" : "",
                 job_name(process).text, process->complete ? "" : " (unfinished)");
         put_between(out, "<td class=\"name\">", process->host, "</td>");
-        put_number(out, format_percent(report_idle_share(process)));
-        put_number(out, format_time(process->window_ns));
-        put_number(out, format_time(process->sync.blocked_ns));
+        struct report_period period = report_judged(process);
+        put_number(out, format_percent(period_idle_share(&period)));
+        put_number(out, format_time(period.window_ns));
+        put_number(out, format_time(period.sync.blocked_ns));
         fputs("<td>", out);
         put_chart(out, process, ROW_SLICES);
         fputs("</td></tr>\n", out);
@@ -191,7 +226,8 @@ static void put_processes(FILE *out, const struct job *job)
 static void put_sites(FILE *out, const struct report *mean)
 {
     start_table(out, mean->process_count > 1 ? "Sites, mean per process" : "Sites",
-                "<th>where<th>inside<th>cause<th class=\"n\">GPU idle<th class=\"n\">time there");
+                "<th>where<th>inside<th>cause<th class=\"n\">GPU idle"
+                "<th class=\"n\">with warm-up<th class=\"n\">time there");
     for (size_t i = 0; i < mean->site_count; i++) {
         const struct report_site *site = &mean->sites[i];
         put_between(out, "<tr><td class=\"name\"><code>", site->where, "</code></td>");
@@ -199,6 +235,7 @@ static void put_sites(FILE *out, const struct report *mean)
                     "</td><td>");
         put_cause(out, site->cause);
         fputs("</td>", out);
+        put_number(out, format_time(report_site_idle_ns(mean, site)));
         put_number(out, format_time(site->idle_ns));
         put_number(out, format_time(site->time_ns));
         fputs("</tr>\n", out);
@@ -206,10 +243,28 @@ static void put_sites(FILE *out, const struct report *mean)
     end_table(out);
 }
 
-static void put_copies(FILE *out, const struct report *total)
+static void put_functions(FILE *out, const struct report *mean)
 {
+    start_table(out, "Functions under those lines",
+                "<th>function<th>under<th class=\"n\">GPU idle<th class=\"n\">with warm-up");
+    for (size_t i = 0; i < mean->host_function_count; i++) {
+        const struct report_host_function *function = &mean->host_functions[i];
+        put_between(out, "<tr><td class=\"name\"><code>", function->name, "</code></td>");
+        put_between(out, "<td class=\"name note\">", format_site(function->where, 40).text,
+                    "</td>");
+        put_number(out, format_time(report_function_idle_ns(mean, function)));
+        put_number(out, format_time(function->idle_ns));
+        fputs("</tr>\n", out);
+    }
+    end_table(out);
+}
+
+static void put_copies(FILE *out, const struct job *job)
+{
+    const struct report *total = &job->total;
+    const char *of_job = job->total_is_mean ? "Copies, mean per process" : "Copies, all processes";
     start_table(
-        out, total->process_count > 1 ? "Copies, all processes" : "Copies",
+        out, total->process_count > 1 ? of_job : "Copies",
         "<th><th class=\"n\">count<th class=\"n\">bytes<th class=\"n\">sped up<th class=\"n\">rate"
         "<th class=\"n\">stock rate<th class=\"n\">transfer<th class=\"n\">queue wait");
     for (int direction = 0; direction < DIRECTION_COUNT; direction++) {
@@ -247,13 +302,16 @@ void job_print_html(const struct job *job, FILE *out)
 {
     fputs(page_start, out);
     put_verdict(out, job);
+    put_findings(out, job);
     put_advice(out, &job->judgement);
     if (job->mean.window_ns > 0)
         put_timeline(out, &job->mean);
     put_processes(out, job);
     if (job->mean.site_count > 0)
         put_sites(out, &job->mean);
-    put_copies(out, &job->total);
+    if (job->mean.host_function_count > 0)
+        put_functions(out, &job->mean);
+    put_copies(out, job);
     if (job->total.gap_count > 0)
         put_gaps(out, &job->total);
     fputs("</body></html>\n", out);

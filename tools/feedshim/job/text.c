@@ -2,10 +2,13 @@
 
 #include <inttypes.h>
 
+#include "report/period.h"
 #include "report/schema.h"
 #include "report/text.h"
+#include "report/text_counters.h"
 
 #define MOST_ROWS 8
+#define SHORT_ROWS 4
 #define ROW_SPARKLINE_COLUMNS 20
 
 static void print_summary(struct screen *screen, const struct job *job)
@@ -28,14 +31,16 @@ static void print_summary(struct screen *screen, const struct job *job)
     screen_end_line(screen);
 }
 
+/* Of whole windows, as in the JSON. */
 static void print_spread(struct screen *screen, const struct job *job)
 {
     screen_label(screen, "spread");
     screen_print(
-        screen, "GPU idle from %s (%s) to %s (%s), median %s",
+        screen, "GPU idle from %s (%s) to %s (%s), median %s%s",
         format_percent(report_idle_share(job->least_idle)).text, job_name(job->least_idle).text,
         format_percent(report_idle_share(job->most_idle)).text, job_name(job->most_idle).text,
-        format_percent(report_idle_share(job->median_idle)).text);
+        format_percent(report_idle_share(job->median_idle)).text,
+        job->mean.steady.start_ns > 0 ? ", with warm-up" : "");
     screen_end_line(screen);
 }
 
@@ -58,15 +63,14 @@ static void print_head(struct screen *screen, const struct job *job)
     }
     if (job->count > 1)
         print_spread(screen, job);
-    section_effect(screen, &job->judgement);
-    section_advice(screen, &job->judgement);
+    summary_of_alarms(&job->total, section_sink(screen));
 }
 
-static void print_tail(struct screen *screen, const struct job *job)
+static void print_counters(struct screen *screen, const struct job *job)
 {
-    if (verdict_of(&job->mean) != VERDICT_TOO_SHORT)
-        section_causes(screen, &job->mean);
-    section_loader(screen, &job->mean);
+    screen_label(screen, "counters");
+    screen_print(screen, "%s", job->total_is_mean ? "per process" : "of all processes together");
+    screen_end_line(screen);
     section_copies(screen, &job->total);
     section_calls(screen, &job->total);
 }
@@ -78,28 +82,30 @@ static void print_row(struct screen *screen, const struct job *job, const struct
     screen_print(screen, "%c %-11s %s", is_straggler ? '>' : ' ', job_name(process).text,
                  format_tail(process->host, 12).text);
     screen_pad(screen, 26);
-    screen_print(screen, " %4s of %-9s", format_percent(report_idle_share(process)).text,
-                 format_time(process->window_ns).text);
+    struct report_period period = report_judged(process);
+    screen_print(screen, " %4s of %-9s", format_percent(period_idle_share(&period)).text,
+                 format_time(period.window_ns).text);
     section_sparkline(screen, process, ROW_SPARKLINE_COLUMNS);
     enum cause worst = 0;
     for (int cause = 1; cause < CAUSE_COUNT; cause++)
-        if (process->idle_by_cause[cause] > process->idle_by_cause[worst])
+        if (period.idle_by_cause[cause] > period.idle_by_cause[worst])
             worst = cause;
     const struct report_site *site = report_top_site(process, worst);
-    if (process->idle_by_cause[worst] > 0)
+    if (period.idle_by_cause[worst] > 0)
         screen_print(screen, " %s", report_cause_texts[worst]);
-    if (site && share_of(site->idle_ns, process->idle_by_cause[worst]) >= VERDICT_TELLING_SITE)
+    if (site && share_of(report_site_idle_ns(process, site), period.idle_by_cause[worst]) >=
+                    VERDICT_TELLING_SITE)
         screen_print(screen, " %s", format_site(site->where, 20).text);
     screen_style(screen, STYLE_PLAIN);
     screen_end_line(screen);
 }
 
-static void print_rows(struct screen *screen, const struct job *job, unsigned lines)
+static void print_rows(struct screen *screen, const struct job *job, size_t most)
 {
-    if (job->count < 2 || lines < 2)
+    if (job->count < 2)
         return;
     const struct report *chosen[MOST_ROWS];
-    size_t count = job_choose(job, chosen, min_u64(lines - 1, MOST_ROWS));
+    size_t count = job_choose(job, chosen, most);
     screen_style(screen, STYLE_LABEL);
     if (count < job->count)
         screen_print(screen, "  %zu of %zu", count, job->count);
@@ -111,22 +117,19 @@ static void print_rows(struct screen *screen, const struct job *job, unsigned li
         print_row(screen, job, chosen[i]);
 }
 
-void job_print_text(const struct job *job, FILE *out)
+void job_print_text(const struct job *job, bool full, FILE *out)
 {
     static char text[2 * REPORT_TEXT_SIZE];
-    static char tail_text[REPORT_TEXT_SIZE];
-    bool colour = report_wants_colour(fileno(out));
+    struct text_style style = {.colour = report_wants_colour(fileno(out)), .full = full};
     if (job->total.process_count == 1) {
-        report_render_text(job->processes[0], colour, text, sizeof text);
+        report_render_text(job->processes[0], style, text, sizeof text);
     } else {
-        /* The table of ranks gets the lines that the rest leaves. */
-        struct screen screen = {.out = strbuf_start(text, sizeof text), .colour = colour};
-        struct screen tail = {.out = strbuf_start(tail_text, sizeof tail_text), .colour = colour};
+        struct screen screen = {.out = strbuf_start(text, sizeof text), .colour = style.colour};
         print_head(&screen, job);
-        print_tail(&tail, job);
-        unsigned used = screen.lines + tail.lines;
-        print_rows(&screen, job, used < SCREEN_LINES ? SCREEN_LINES - used : 0);
-        strbuf_put(&screen.out, tail_text);
+        section_findings(&screen, &job->judgement, &job->mean, full);
+        print_rows(&screen, job, full ? MOST_ROWS : SHORT_ROWS);
+        if (full)
+            print_counters(&screen, job);
     }
     fputs(text, out);
 }

@@ -6,6 +6,7 @@
 
 #include "job/job.h"
 
-void job_print_text(const struct job *job, FILE *out);
+/* `full` adds the counters, and more ranks. */
+void job_print_text(const struct job *job, bool full, FILE *out);
 
 #endif

@@ -42,7 +42,7 @@ static void print_reports(const char *folder)
     }
     struct job *job = job_load(&folder, 1);
     if (job->count > 0)
-        job_print_text(job, stderr);
+        job_print_text(job, options_get()->full_report, stderr);
     job_free(job);
 }
 

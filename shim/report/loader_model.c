@@ -1,0 +1,97 @@
+#include "report/loader_model.h"
+
+#include "common/numbers.h"
+#include "report/period.h"
+
+/* The second half of a machine's CPUs are mostly hyperthreads, and all share caches and memory. */
+#define SECOND_HALF_YIELD 0.7
+#define CROWDED_SHARE 0.25        /* of a fetch, spent waiting for a core */
+#define HEADROOM 1.25             /* fetches vary, and batches must come in order */
+#define RECEIVING_NS 600e3        /* what a batch from a worker costs the loop */
+#define STARTING_A_WORKER_NS 20e6 /* a fork of a process that uses CUDA, and its end */
+#define MOST_WORKERS 64
+#define WORKERS_A_CORE 4 /* at most, for fetches that wait for storage */
+
+/* How many cores' worth of work `busy` of the `cores` do. */
+static double capacity(double busy, uint64_t cores)
+{
+    double half = max_double((double)cores / 2, 1);
+    return busy <= half ? busy : half + SECOND_HALF_YIELD * (busy - half);
+}
+
+/* A starved loop leaves its own core half idle, which matters where there are few. */
+static uint64_t cores_for_workers(uint64_t cores)
+{
+    return cores <= 4 ? cores : cores - 1;
+}
+
+struct loader_model loader_model_of(const struct report *report, const struct report_loader *loader)
+{
+    struct report_period period = report_judged(report);
+    struct report_loader_totals totals = report_loader_judged(report, loader);
+    struct loader_model model = {
+        .loader = loader,
+        .totals = totals,
+        .workers = min_u64(loader->workers_used, UINT32_MAX),
+        .cores = clamp_u64(loader->cpus, 1, UINT32_MAX),
+        .edge_ns = min_u64(totals.start_wait_ns + totals.end_wait_ns, totals.wait_ns),
+        .blocked_ns =
+            share_of(excess_u64(totals.fetch_ns, totals.fetch_cpu_ns + totals.fetch_no_core_ns),
+                     totals.fetches),
+        .host_ns = share_of(excess_u64(totals.loop_ns, totals.wait_ns), totals.batches),
+    };
+
+    double cpu_ns = share_of(totals.fetch_cpu_ns, totals.fetches);
+    double busy_cores = cpu_ns * share_of(totals.batches, totals.loop_ns);
+    if (share_of(totals.fetch_no_core_ns, totals.fetch_ns) > CROWDED_SHARE &&
+        model.workers < model.cores)
+        model.cores = clamp_u64(whole_number(busy_cores), 1, model.cores);
+    model.cpu_ns =
+        busy_cores > 1 ? cpu_ns * capacity(busy_cores, model.cores) / busy_cores : cpu_ns;
+
+    /* A loop that does not wait for the GPU queues its work in less time than that takes. */
+    double gpu_share =
+        share_of(period_busy_ns(&period) + period_copy_idle_ns(&period), period.window_ns);
+    double gpu_ns =
+        min_double(gpu_share * share_of(totals.loop_ns, totals.batches),
+                   share_of(excess_u64(totals.loop_ns, totals.idle_ns), totals.batches));
+    model.floor_ns = max_double(model.host_ns + (model.workers ? 0 : RECEIVING_NS), gpu_ns);
+    return model;
+}
+
+double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint64_t cores)
+{
+    double by_workers = (model->cpu_ns + model->blocked_ns) / (double)workers;
+    double by_their_cores =
+        model->cpu_ns / capacity((double)min_u64(workers, cores_for_workers(cores)), cores);
+    double by_all_cores = (model->cpu_ns + model->host_ns) / (double)cores;
+    return max_double(by_workers, max_double(by_their_cores, by_all_cores));
+}
+
+uint64_t loader_workers_wanted(const struct loader_model *model, uint64_t cores)
+{
+    double workers_a_core =
+        min_double(1 + model->blocked_ns / max_double(model->cpu_ns, 1), WORKERS_A_CORE);
+    uint64_t most = whole_number((double)cores_for_workers(cores) * workers_a_core);
+    if (model->totals.epochs > 0)
+        most = min_u64(most, model->totals.batches / model->totals.epochs);
+    most = min_u64(most, MOST_WORKERS);
+    uint64_t workers = max_u64(model->workers, 1);
+    /* Each must also gain more than its start costs in every epoch. */
+    while (workers < most && loader_supply_ns(model, workers, cores) * HEADROOM > model->floor_ns &&
+           (model->totals.epochs < 2 ||
+            loader_loop_ns(model, workers + 1, cores) <= loader_loop_ns(model, workers, cores)))
+        workers++;
+    return workers;
+}
+
+uint64_t loader_loop_ns(const struct loader_model *model, uint64_t workers, uint64_t cores)
+{
+    const struct report_loader_totals *totals = &model->totals;
+    double step_ns = max_double(model->floor_ns, loader_supply_ns(model, workers, cores));
+    double starts = model->loader->persistent_workers
+                        ? 0
+                        : (double)totals->epochs * (double)excess_u64(workers, model->workers);
+    return whole_number(step_ns * (double)totals->batches + (double)model->edge_ns +
+                        starts * STARTING_A_WORKER_NS);
+}

@@ -1,0 +1,32 @@
+/* A loop over a DataLoader as a pipeline: workers supply batches side by side, and the loop takes
+ * them no faster than its own work and the GPU allow. The slower of the two sets the step.
+ * Pure functions: any thread, no lock. */
+#ifndef FEEDSHIM_REPORT_LOADER_MODEL_H
+#define FEEDSHIM_REPORT_LOADER_MODEL_H
+
+#include "report/model.h"
+
+struct loader_model {
+    const struct report_loader *loader;
+    struct report_loader_totals totals; /* of the judged period */
+    uint64_t workers;                   /* that ran */
+    uint64_t cores;                     /* the process's, or fewer where other programs take them */
+    uint64_t edge_ns;                   /* the waits at the start and the end of epochs */
+    /* For one batch, in nanoseconds. */
+    double cpu_ns;     /* of its fetch, with the other cores idle */
+    double blocked_ns; /* of its fetch, waiting for anything but a core */
+    double host_ns;    /* the loop's own work on it */
+    double floor_ns;   /* the step, if batches were always ready */
+};
+
+struct loader_model loader_model_of(const struct report *report,
+                                    const struct report_loader *loader);
+
+/* The time between batches that so many workers on so many cores can keep up. */
+double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint64_t cores);
+/* The fewest workers that keep up with the loop or, if none do, the most that still help. */
+uint64_t loader_workers_wanted(const struct loader_model *model, uint64_t cores);
+/* How long the loop would have taken with them. */
+uint64_t loader_loop_ns(const struct loader_model *model, uint64_t workers, uint64_t cores);
+
+#endif

@@ -1,0 +1,25 @@
+/* The findings between the headline and the advice, as labelled sentences. The text report and the
+ * page show the same ones. Pure functions: any thread, no lock. */
+#ifndef FEEDSHIM_REPORT_SUMMARY_H
+#define FEEDSHIM_REPORT_SUMMARY_H
+
+#include "report/verdict.h"
+
+/* Takes one finding. An empty label continues the one before. `text` may hold any bytes. */
+struct summary_sink {
+    void (*put)(void *target, const char *label, const char *text);
+    void *target;
+};
+
+/* That the GPU has had no work for long, and where the host is; that feedshim stood down. */
+void summary_of_alarms(const struct report *report, struct summary_sink sink);
+/* The time of a step, and what it is made of. */
+void summary_of_step(const struct judgement *judgement, struct summary_sink sink);
+/* The diagnosis, and the functions that the idle time was spent in. */
+void summary_of_host(const struct judgement *judgement, struct summary_sink sink);
+/* What feedshim did with loaders, or why it did not. `shows_any` adds one that ran as written. */
+void summary_of_loaders(const struct report *report, bool shows_any, struct summary_sink sink);
+/* Which part of the run was judged. */
+void summary_of_period(const struct judgement *judgement, struct summary_sink sink);
+
+#endif
