@@ -7,7 +7,7 @@
 #ifndef FEEDSHIM_HOOKS_IMPORTS_H
 #define FEEDSHIM_HOOKS_IMPORTS_H
 
-/* At cuInit, for the objects loaded so far. */
+/* At each cuInit, for the objects loaded so far. */
 void imports_start(void);
 
 /* At each dlsym, which is how a program reaches a plugin that it has just opened. Before

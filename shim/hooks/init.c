@@ -2,6 +2,7 @@
  * wrappers, and cuInit, which starts feedshim. Runs on the program's threads; no lock. */
 #include "hooks/classes.h"
 #include "hooks/hooks.h"
+#include "hooks/imports.h"
 #include "hooks/scope.h"
 
 CUresult hooks_looked_up(CUresult result, const char *name, int version, uint64_t flags,
@@ -15,7 +16,9 @@ CUresult hooks_looked_up(CUresult result, const char *name, int version, uint64_
 CUresult hook_cuInit(unsigned flags)
 {
     CUresult result = driver.cuInit(flags);
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS) {
         scope_start();
+        imports_start();
+    }
     return result;
 }

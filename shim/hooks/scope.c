@@ -7,7 +7,6 @@
 #include "common/options.h"
 #include "copy/engine.h"
 #include "dataloader/bridge.h"
-#include "hooks/imports.h"
 #include "publish/publish.h"
 #include "python/interpreter.h"
 #include "stats/records/pause_gate.h"
@@ -52,7 +51,6 @@ static void begin_exit(void *unused)
  * lock held, so no thread may be made to wait for them. The hooks work before they have run. */
 static void start_late(void)
 {
-    imports_start();
     bool has_python = interpreter_start();
     charge_start(has_python);
     if (has_python)

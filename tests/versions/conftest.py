@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 
 @pytest.fixture
 def like_stock(launch, build, tmp_path):
-    """like_stock(program, ...) -> (stdout, stderr, report) of a run that printed what stock does."""
+    """like_stock(program, ...) -> (stdout, stderr, report) of a run that matched stock."""
 
     def run(program, *arguments, env=None, **options):
         argv = [build / "versions" / program, *arguments]
