@@ -1,6 +1,8 @@
 #include "common/safe_write.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -8,7 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define READER_PATIENCE_MS 2000
+#include "common/clock.h"
+#include "common/numbers.h"
+
+#define READER_PATIENCE_NS (2 * NS_PER_S)
+#define DESCRIPTORS_SEARCHED 256
 
 /* The device and inode of stderr at start-up. Keeping a dup() instead would hold a pipe open, and
  * hang a parent that waits for the program to close it. */
@@ -31,12 +37,20 @@ __attribute__((constructor)) static void note_stderr_once(void)
 
 static int write_all(int descriptor, const char *data, size_t size)
 {
+    /* POLLOUT promises room for PIPE_BUF bytes; a longer write would wait for the reader. */
+    struct stat status;
+    size_t most = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? size : PIPE_BUF;
+    uint64_t limit_ns = clock_now_ns() + READER_PATIENCE_NS;
     while (size) {
         struct pollfd target = {.fd = descriptor, .events = POLLOUT};
-        if (poll(&target, 1, READER_PATIENCE_MS) == 0)
+        int ready = poll(&target, 1, (int)(excess_u64(limit_ns, clock_now_ns()) / NS_PER_MS));
+        if (ready == 0)
             return EAGAIN;
-        ssize_t written = write(descriptor, data, size);
+        if (ready < 0 && errno == EINTR)
+            continue;
+        ssize_t written = write(descriptor, data, min_u64(size, most));
         if (written > 0) {
+            limit_ns = clock_now_ns() + READER_PATIENCE_NS;
             data += written;
             size -= (size_t)written;
         } else if (written == 0) {
@@ -86,13 +100,36 @@ int safe_write(int descriptor, const void *data, size_t size)
     return error;
 }
 
+static bool is_same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+/* Tells a logger's dup2 from a file that merely got the free number. dup2 clears FD_CLOEXEC, and
+ * the descriptor that it copied is usually still open. Of a new pipe, the reading end would come
+ * first. */
+static bool is_redirected(const struct stat *now)
+{
+    int access = fcntl(STDERR_FILENO, F_GETFL) & O_ACCMODE;
+    if (fcntl(STDERR_FILENO, F_GETFD) != 0 || access == O_RDONLY)
+        return false;
+    if (S_ISFIFO(now->st_mode) && access == O_WRONLY)
+        return true;
+    struct stat other;
+    for (int descriptor = 0; descriptor < DESCRIPTORS_SEARCHED; descriptor++)
+        if (descriptor != STDERR_FILENO && fstat(descriptor, &other) == 0 &&
+            is_same_file(now, &other))
+            return true;
+    return false;
+}
+
 int safe_write_stderr(const void *data, size_t size)
 {
     note_stderr_once();
     int saved_errno = errno;
     struct stat now;
-    bool unchanged = had_stderr && fstat(STDERR_FILENO, &now) == 0 &&
-                     now.st_dev == first_stderr.st_dev && now.st_ino == first_stderr.st_ino;
+    bool is_stderr = fstat(STDERR_FILENO, &now) == 0 &&
+                     ((had_stderr && is_same_file(&now, &first_stderr)) || is_redirected(&now));
     errno = saved_errno;
-    return unchanged ? safe_write(STDERR_FILENO, data, size) : EBADF;
+    return is_stderr ? safe_write(STDERR_FILENO, data, size) : EBADF;
 }
