@@ -23,13 +23,17 @@ static struct primary *primary_of(CUdevice device)
 }
 
 /* Call with the statistics paused. `is_alive`: the driver has yet to destroy the context. A NULL
- * context stands for one whose handle is unknown. */
-static void drop(CUcontext context, bool is_alive)
+ * context stands for one whose handle is unknown, on `device`. Green contexts may end with their
+ * device's, but have handles of their own. */
+static void drop(CUcontext context, CUdevice device, bool is_alive)
 {
     bool may_call_driver = is_alive && !exit_has_begun();
+    if (!context || flags_has_green_contexts())
+        stats_device_dropped(device, may_call_driver && !captures_any());
+    if (!context)
+        return;
     stats_context_dropped(context, may_call_driver && !captures_any());
-    if (context)
-        teardown_begin(context, may_call_driver);
+    teardown_begin(context, may_call_driver);
 }
 
 /* After the driver's call: resumes the statistics. `context` is the one given to drop, or NULL. */
@@ -49,7 +53,7 @@ CUresult hooks_destroy_context(cuCtxDestroy_fn *real, CUcontext context)
     if (!context || !scope_enter())
         return real(context);
     stats_pause();
-    drop(context, true);
+    drop(context, STATS_ANY_DEVICE, true);
     /* A detached context lives on while anyone else is attached. */
     return dropped(context, real != driver.cuCtxDetach, real(context));
 }
@@ -61,7 +65,7 @@ CUresult hooks_reset_primary(cuDevicePrimaryCtxReset_fn *real, CUdevice device)
         return real(device);
     CUcontext context = primary->context;
     stats_pause();
-    drop(context, true);
+    drop(context, device, true);
     return dropped(context, true, real(device));
 }
 
@@ -82,7 +86,7 @@ CUresult hooks_release_primary(cuDevicePrimaryCtxRelease_fn *real, CUdevice devi
     stats_await_device(device);
     bool is_last = atomic_fetch_sub(&primary->retains, 1) <= 1;
     if (is_last)
-        drop(context, true);
+        drop(context, device, true);
     CUresult result = real(device);
     if (result != CUDA_SUCCESS)
         primary->retains++;
@@ -90,7 +94,7 @@ CUresult hooks_release_primary(cuDevicePrimaryCtxRelease_fn *real, CUdevice devi
     bool has_ended = exit_has_begun() ? is_last : primary_has_ended(device);
     if (has_ended && !is_last) {
         primary->retains = 0;
-        drop(context, false);
+        drop(context, device, false);
     }
     return dropped(is_last || has_ended ? context : NULL, has_ended, result);
 }
@@ -121,7 +125,7 @@ CUresult hook_cuGreenCtxDestroy(CUgreenCtx green)
     if (!scope_enter())
         return driver.cuGreenCtxDestroy(green);
     stats_pause();
-    drop(NULL, true);
+    drop(NULL, STATS_ANY_DEVICE, true);
     host_writers_lose_track();
     CUresult result = driver.cuGreenCtxDestroy(green);
     if (result == CUDA_SUCCESS)

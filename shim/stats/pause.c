@@ -52,16 +52,28 @@ void stats_stream_dropped(CUstream handle, bool may_call_driver)
     streams_drop(handle, event_pairs_drop_stream);
 }
 
-/* Green contexts are destroyed with their parent but have handles of their own, so all that is
- * watched on the context's device is dropped; on every device, if the context is unknown. */
+static void drop(struct ending ending, bool may_call_driver)
+{
+    pause_gate_await_sampler(ending.device);
+    streams_drop_ending(ending, event_pairs_drop_stream);
+    event_pairs_drop_ending(ending, may_call_driver);
+    backlog_drop_ending(ending, may_call_driver);
+}
+
 void stats_context_dropped(CUcontext context, bool may_call_driver)
 {
     pause_gate_await_program();
     const struct device *device = streams_device_of(context);
-    pause_gate_await_sampler(device);
-    streams_drop_device(device, event_pairs_drop_stream);
-    event_pairs_drop_device(device, may_call_driver);
-    backlog_drop_device(device, may_call_driver);
-    if (context)
-        allocations_drop_context(context);
+    if (device)
+        drop((struct ending){device, context}, may_call_driver);
+    allocations_drop_context(context);
+}
+
+void stats_device_dropped(CUdevice device, bool may_call_driver)
+{
+    if (device >= REPORT_DEVICES)
+        return;
+    pause_gate_await_program();
+    drop((struct ending){.device = device == STATS_ANY_DEVICE ? NULL : &devices[device]},
+         may_call_driver);
 }

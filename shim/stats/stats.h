@@ -93,9 +93,11 @@ void stats_await_device(CUdevice device);
 /* While paused, before the driver destroys the stream: waits for the sampler to leave its device,
  * and stops watching it. Calls no driver function to clean up, whatever `may_call_driver` says. */
 void stats_stream_dropped(CUstream handle, bool may_call_driver);
-/* Likewise for a context; also waits for the program's threads. Stops watching every stream of its
- * device, and destroys the events made there if `may_call_driver`. A NULL or unwatched context
- * stands for every device. */
+/* Likewise for a context; also waits for the program's threads. Stops watching its streams, and
+ * destroys the events made there if `may_call_driver`. */
 void stats_context_dropped(CUcontext context, bool may_call_driver);
+/* The same for every context of a device, when not all the handles that will end are known. */
+#define STATS_ANY_DEVICE (-1)
+void stats_device_dropped(CUdevice device, bool may_call_driver);
 
 #endif

@@ -12,7 +12,7 @@
 static struct check {
     atomic_flag in_use;
     _Atomic(CUevent) event;
-    CUcontext context;
+    _Atomic(CUcontext) context;
     _Atomic uint64_t look_at; /* a launch number; 0: the event is yet to be recorded */
     atomic_bool kept_up;
     uint64_t asked_at_ns; /* the sampler's own */
@@ -68,11 +68,12 @@ void backlog_check(struct watched_stream *stream, uint64_t launch_number)
     pause_gate_leave();
 }
 
-void backlog_drop_device(const struct device *device, bool may_call_driver)
+void backlog_drop_ending(struct ending ending, bool may_call_driver)
 {
     for (size_t i = 0; i < REPORT_DEVICES; i++) {
-        CUevent event =
-            !device || device == &devices[i] ? atomic_exchange(&checks[i].event, NULL) : NULL;
+        CUevent event = ending_covers(ending, &devices[i], checks[i].context)
+                            ? atomic_exchange(&checks[i].event, NULL)
+                            : NULL;
         if (event && may_call_driver)
             driver.cuEventDestroy_v2(event);
     }

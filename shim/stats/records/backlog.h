@@ -17,7 +17,7 @@ bool backlog_is_absent(struct device *device, bool is_rapid, uint64_t now_ns);
 /* After a launch, if the device's `backlog_check_due` is set. */
 void backlog_check(struct watched_stream *stream, uint64_t launch_number);
 
-/* While the pause gate is shut. A NULL device means all. */
-void backlog_drop_device(const struct device *device, bool may_call_driver);
+/* While the pause gate is shut. */
+void backlog_drop_ending(struct ending ending, bool may_call_driver);
 
 #endif

@@ -210,13 +210,13 @@ void event_pairs_drop_stream(struct watched_stream *stream)
     lock_release(&lock);
 }
 
-void event_pairs_drop_device(const struct device *device, bool may_call_driver)
+void event_pairs_drop_ending(struct ending ending, bool may_call_driver)
 {
     INVARIANT(pause_gate_is_shut());
     for (struct event_pair *pair = pairs; pair < pairs + PAIRS_MAX; pair++) {
         CUevent events[2] = {NULL, NULL};
         lock_take(&lock);
-        if (pair->context && (!device || pair->device == device)) {
+        if (pair->context && ending_covers(ending, pair->device, pair->context)) {
             events[0] = pair->start;
             events[1] = pair->end;
             pair->start = pair->end = NULL;

@@ -36,9 +36,8 @@ bool event_pairs_copy_outstanding(void);
 bool event_pairs_poll(struct watched_stream *stream, enum activity *activity,
                       struct program_thread **thread);
 
-/* While the pause gate is shut. Drop a device's streams before the device. A NULL device means
- * all. */
+/* While the pause gate is shut. Drop a context's streams before the context. */
 void event_pairs_drop_stream(struct watched_stream *stream);
-void event_pairs_drop_device(const struct device *device, bool may_call_driver);
+void event_pairs_drop_ending(struct ending ending, bool may_call_driver);
 
 #endif

@@ -70,6 +70,17 @@ void pause_gate_reopen(void)
     atomic_fetch_sub(&pause_gate_pauses, 1);
 }
 
+bool pause_gate_shut_if_empty(void)
+{
+    if (pause_gate_is_shut())
+        return false;
+    pause_gate_shut();
+    bool is_empty = atomic_load(&program_inside) == 0;
+    if (!is_empty)
+        pause_gate_reopen();
+    return is_empty;
+}
+
 /* An exit from a signal handler may find any lock held; its wait has a limit instead. */
 static void check_may_wait(void)
 {

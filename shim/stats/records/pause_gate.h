@@ -33,6 +33,9 @@ void pause_gate_sampler_leave(void);
 bool pause_gate_sampler_is_inside(void);
 
 void pause_gate_shut(void);
+/* Never waits: false, and the gate as it was, if it is shut or a thread of the program is inside.
+ */
+bool pause_gate_shut_if_empty(void);
 void pause_gate_reopen(void);
 /* While it is shut, these wait for the program's other threads to leave, or for the sampler to
  * leave `device` (NULL: any). */

@@ -1,5 +1,6 @@
 #include "stats/records/streams.h"
 
+#include "common/clock.h"
 #include "common/hot.h"
 #include "common/lock.h"
 #include "driver/driver.h"
@@ -8,11 +9,13 @@
 
 /* A key lies within this many slots of its hash, so removal needs no tombstone. */
 #define REACH 16
+#define RETRY_NS (20 * NS_PER_MS)
 
 static _Atomic uint64_t keys[STREAMS_MAX]; /* 0: free */
 static struct watched_stream streams[STREAMS_MAX];
 /* Lets the sampler skip other devices' slots, which may be rewritten while it reads. */
 static _Atomic(const struct device *) owners[STREAMS_MAX];
+static atomic_uint watched_count;
 static struct lock lock = LOCK_INITIALIZER(LOCK_STREAMS);
 
 static bool is_implicit(CUstream handle)
@@ -69,6 +72,7 @@ static struct watched_stream *insert(const struct watched_stream *model)
             stream->legacy = stream;
         atomic_store(&owners[slot], stream->device);
         atomic_store(&keys[slot], key);
+        watched_count++;
     }
     lock_release(&lock);
     return stream;
@@ -114,7 +118,9 @@ size_t streams_list(const struct device *device, struct watched_stream **list)
 static void remove_stream(struct watched_stream *stream, streams_drop_fn *on_drop)
 {
     INVARIANT(pause_gate_is_shut() && lock_is_held(LOCK_STREAMS));
-    on_drop(stream);
+    if (on_drop)
+        on_drop(stream);
+    watched_count--;
     atomic_store(&owners[stream - streams], NULL);
     atomic_store(&keys[stream - streams], 0);
 }
@@ -136,11 +142,39 @@ const struct device *streams_device_of(CUcontext context)
     return legacy ? atomic_load(&owners[legacy - streams]) : NULL;
 }
 
-void streams_drop_device(const struct device *device, streams_drop_fn *on_drop)
+void streams_drop_ending(struct ending ending, streams_drop_fn *on_drop)
 {
     lock_take(&lock);
     for (size_t slot = 0; slot < STREAMS_MAX; slot++)
-        if (relaxed_load(&keys[slot]) != 0 && (!device || streams[slot].device == device))
+        if (relaxed_load(&keys[slot]) != 0 &&
+            ending_covers(ending, streams[slot].device, streams[slot].context))
             remove_stream(&streams[slot], on_drop);
     lock_release(&lock);
+}
+
+static bool is_spent(struct watched_stream *stream, uint64_t now_ns)
+{
+    return stream != stream->legacy &&
+           relaxed_load(&stream->launched) == relaxed_load(&stream->finished) &&
+           !stream->first_pair && relaxed_load(&stream->unpaired_copy_until_ns) < now_ns;
+}
+
+void streams_make_room(void)
+{
+    static uint64_t due_ns;
+    if (relaxed_load(&watched_count) < STREAMS_MAX / 2 || clock_now_ns() < due_ns)
+        return;
+    uint64_t now_ns = clock_now_ns();
+    /* A stream's pairs are added inside the gate, and dropped under the lock. */
+    if (pause_gate_shut_if_empty()) {
+        lock_take(&lock);
+        for (size_t slot = 0; slot < STREAMS_MAX; slot++)
+            if (relaxed_load(&keys[slot]) != 0 && is_spent(&streams[slot], now_ns))
+                remove_stream(&streams[slot], NULL);
+        lock_release(&lock);
+        pause_gate_reopen();
+    }
+    /* Launches go unseen while the gate is shut, so a vain try is not repeated at once. */
+    if (relaxed_load(&watched_count) >= STREAMS_MAX / 2)
+        due_ns = now_ns + RETRY_NS;
 }

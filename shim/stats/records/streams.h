@@ -48,13 +48,30 @@ static inline bool streams_is_watched(const struct watched_stream *stream)
 /* Fills `list`, which holds STREAMS_MAX, and returns the count. For the sampler. */
 size_t streams_list(const struct device *device, struct watched_stream **list);
 
+/* What is about to end: one context of a device, or with NULL for either, all. */
+struct ending {
+    const struct device *device;
+    CUcontext context;
+};
+
+static inline bool ending_covers(struct ending ending, const struct device *device,
+                                 CUcontext context)
+{
+    return (!ending.device || ending.device == device) &&
+           (!ending.context || ending.context == context);
+}
+
 /* NULL if nothing is watched in the context. */
 const struct device *streams_device_of(CUcontext context);
 
 /* While the pause gate is shut. `on_drop` is called for each stream, under LOCK_STREAMS, before its
- * slot is freed. A NULL device means all. */
+ * slot is freed. */
 typedef void streams_drop_fn(struct watched_stream *stream);
 void streams_drop(CUstream handle, streams_drop_fn *on_drop);
-void streams_drop_device(const struct device *device, streams_drop_fn *on_drop);
+void streams_drop_ending(struct ending ending, streams_drop_fn *on_drop);
+
+/* For the sampler, outside the pause gate. If the table is half full, stops watching the streams
+ * that have nothing left to run, so that new ones find room; their next use adds them again. */
+void streams_make_room(void);
 
 #endif
