@@ -12,6 +12,7 @@
 /* Outermost first: a thread may wait for a lock only if all that it holds stand above it here. */
 enum lock_rank {
     /* shim/publish */
+    LOCK_REPORT_FILES,
     LOCK_PUBLISH,
 
     /* shim/copy */
@@ -38,9 +39,6 @@ enum lock_rank {
     LOCK_ALLOCATIONS,
     LOCK_LOADERS,
     LOCK_STEADY,
-
-    /* shim/python */
-    LOCK_INTERPRETER,
 
     /* shim/driver */
     LOCK_DRIVER_TABLE,

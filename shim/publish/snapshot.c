@@ -9,6 +9,7 @@
 #include "stats/records/threads.h"
 #include "stats/sampler/classify.h"
 #include "stats/sampler/steady.h"
+#include "stats/sites/table.h"
 
 bool snapshot_take(struct report *report, bool complete)
 {
@@ -23,8 +24,9 @@ bool snapshot_take(struct report *report, bool complete)
         !report_all_copies(&report->directions[DIRECTION_UPLOAD]).count &&
         !report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count)
         return false;
-    classify_fill(report);
+    double factor = classify_fill(report);
     steady_fill(report);
+    site_table_fill(report, factor);
     process_fill(report, devices_first_launch_ns());
     return true;
 }

@@ -2,100 +2,111 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/lock.h"
+#include "common/invariant.h"
+#include "common/numbers.h"
+#include "common/safe_read.h"
+
+#define TAKES_ARGUMENTS_AND_KEYWORDS 3 /* METH_VARARGS | METH_KEYWORDS */
 
 struct python_table python;
 
-static struct lock lock = LOCK_INITIALIZER(LOCK_INTERPRETER);
-static bool is_finalised; /* under the lock */
-
 /* Constant after interpreter_start. */
 static void (*exit_handler)(void);
-static bool calls_are_prompt;
+static const struct python_layout *layout;
 static pid_t original_pid;
 
-static void take_lock(void)
-{
-    lock_take(&lock);
-}
-
-static void release_lock(void)
-{
-    lock_release(&lock);
-}
-
-static void on_finalisation(void *capsule)
-{
-    (void)capsule;
-    take_lock();
-    is_finalised = true;
-    release_lock();
-}
-
-/* Py_AtExit comes too late to stop pending calls: their queue is gone by then. The main thread's
- * state is cleared before that, and with it this capsule, whose destructor gives the notice. */
-static bool watch_finalisation(void)
-{
-    if (exit_handler)
-        python.Py_AtExit(exit_handler);
-    void *state = python.PyThreadState_GetDict();
-    void *capsule = state ? python.PyCapsule_New(&python, NULL, on_finalisation) : NULL;
-    bool is_watching = capsule && python.PyDict_SetItemString(state, "feedshim", capsule) == 0;
-    python.Py_DecRef(capsule);
-    return is_watching;
-}
+static void *real_exit; /* os._exit; under the GIL */
 
 static int run_pending_call(void *argument)
 {
-    static bool is_watching; /* under the GIL */
-    struct interpreter_call *call = argument;
+    const struct interpreter_call *call = argument;
     int saved_errno = errno;
     bool has_raised = false;
     if (getpid() == original_pid && !python.PyErr_Occurred()) {
-        is_watching = is_watching || watch_finalisation();
-        if (is_watching)
-            call->run();
-        has_raised = is_watching && call->may_raise && python.PyErr_Occurred();
+        call->run();
+        has_raised = call->may_raise && python.PyErr_Occurred();
         if (!has_raised)
             python.PyErr_Clear();
     }
-    /* Without the watch on finalisation no further request is safe, so the call stays marked. */
-    if (is_watching)
-        atomic_store(&call->is_queued, false);
     errno = saved_errno;
     return has_raised ? -1 : 0;
+}
+
+/* One flag makes the main thread look for signals and pending calls. Before 3.13, Py_AddPendingCall
+ * on another thread clears it, and a signal that had just arrived would go unhandled. Raising it is
+ * always harmless; finding our call in the queue beside it proves that the layout is right. */
+static void raise_eval_breaker(void)
+{
+    if (!layout || !layout->interpreter.eval_breaker)
+        return;
+    uintptr_t interpreter = (uintptr_t)python.PyInterpreterState_Main();
+    const size_t entry_size = 2 * sizeof(void *);
+    uintptr_t first = interpreter + layout->interpreter.pending_calls;
+    /* Once the main thread has taken a call, 3.12 wipes its entry. Ours are the first two. */
+    if (safe_read_word(first) == (uintptr_t)run_pending_call ||
+        safe_read_word(first + entry_size) == (uintptr_t)run_pending_call)
+        atomic_store((atomic_int *)as_pointer(interpreter + layout->interpreter.eval_breaker), 1);
 }
 
 bool interpreter_request(struct interpreter_call *call)
 {
     INVARIANT(original_pid != 0);
-    if (atomic_load(&call->is_queued))
-        return true;
-    /* The holder may be forking, and waiting for this thread's hooked call to end. */
-    if (!lock_try(&lock))
+    if (!python.Py_IsInitialized() || python.Py_AddPendingCall(run_pending_call, call) != 0)
         return false;
-    bool is_queued = !is_finalised && python.Py_IsInitialized();
-    if (is_queued && !atomic_exchange(&call->is_queued, true) &&
-        python.Py_AddPendingCall(run_pending_call, call) != 0) {
-        atomic_store(&call->is_queued, false);
-        is_queued = false;
-    }
-    release_lock();
-    return is_queued;
+    raise_eval_breaker();
+    return true;
 }
 
-bool interpreter_calls_are_prompt(void)
+static void *report_and_exit(void *module, void *arguments, void *keywords)
 {
-    return calls_are_prompt;
+    (void)module;
+    exit_handler();
+    return python.PyObject_Call(real_exit, arguments, keywords);
+}
+
+static bool is_multiprocessing_child(void *modules)
+{
+    void *module = python.PyDict_GetItemString(modules, "multiprocessing.process");
+    void *parent = module ? python.PyObject_GetAttrString(module, "_parent_process") : NULL;
+    bool is_child = parent && python.PyObject_IsTrue(parent) == 1;
+    python.Py_DecRef(parent);
+    return is_child;
+}
+
+/* A child that `multiprocessing` forked ends by os._exit even when all went well. */
+static void watch_exit(void)
+{
+    static struct {
+        const char *name;
+        void *(*function)(void *, void *, void *);
+        int flags;
+        const char *help;
+    } definition = {"_exit", report_and_exit, TAKES_ARGUMENTS_AND_KEYWORDS, NULL};
+    python.Py_AtExit(exit_handler);
+    void *modules = python.PyImport_GetModuleDict();
+    void *os = python.PyDict_GetItemString(modules, "os");
+    if (!os || !is_multiprocessing_child(modules))
+        return;
+    real_exit = python.PyObject_GetAttrString(os, "_exit");
+    void *wrapper = real_exit ? python.PyCMethod_New(&definition, os, NULL, NULL) : NULL;
+    if (wrapper)
+        python.PyObject_SetAttrString(os, "_exit", wrapper);
+    python.Py_DecRef(wrapper);
 }
 
 void interpreter_at_exit(void (*handler)(void))
 {
     INVARIANT(!exit_handler && !original_pid);
     exit_handler = handler;
+}
+
+const struct python_layout *interpreter_layout(void)
+{
+    return layout;
 }
 
 static bool find_function(const char *name, void *member)
@@ -109,10 +120,14 @@ static bool find_function(const char *name, void *member)
 
 bool interpreter_start(void)
 {
+    static struct interpreter_call exit_call = {.run = watch_exit};
     original_pid = getpid();
     bool found = true PYTHON_FUNCTIONS(PYTHON_FIND);
-    calls_are_prompt = found && dlsym(RTLD_DEFAULT, "Py_GetConstant"); /* new in 3.13 */
     dlerror(); /* a failed look-up must not show in the program's next dlerror */
-    return found && python.Py_IsInitialized() &&
-           pthread_atfork(take_lock, release_lock, release_lock) == 0;
+    if (!found || !python.Py_IsInitialized())
+        return false;
+    layout = python_layout_of(python.Py_GetVersion());
+    if (exit_handler)
+        interpreter_request(&exit_call);
+    return true;
 }

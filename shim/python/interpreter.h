@@ -1,39 +1,37 @@
-/* The one way into CPython. Its stable ABI is looked up at run time, so the library links no
- * Python. feedshim never takes the GIL: it queues pending calls, which the main thread runs between
- * two bytecodes.
+/* The one way to call CPython. Its functions are looked up at run time, so the library links no
+ * Python. feedshim never takes the GIL: at start-up it queues pending calls, which the main thread
+ * runs between two bytecodes. From then on it only reads the interpreter's memory (stack.h).
  *
- * Any thread may request a call. LOCK_INTERPRETER is held while one is being queued, which keeps
- * that apart from finalisation and from fork. */
+ * Runs on the thread that called cuInit, and then on the main thread; no lock. */
 #ifndef FEEDSHIM_PYTHON_INTERPRETER_H
 #define FEEDSHIM_PYTHON_INTERPRETER_H
 
-#include <stdatomic.h>
 #include <stdbool.h>
+
+#include "python/layout.h"
 
 /* X(result, name, parameters); every object is a void pointer. All are required: one that an
  * interpreter lacks turns off everything that feedshim does inside that interpreter. */
 #define PYTHON_FUNCTIONS(X)                                                                        \
     X(int, Py_IsInitialized, (void))                                                               \
+    X(const char *, Py_GetVersion, (void))                                                         \
+    X(void *, PyInterpreterState_Main, (void))                                                     \
     X(int, Py_AddPendingCall, (int (*call)(void *), void *argument))                               \
     X(int, Py_AtExit, (void (*call)(void)))                                                        \
-    X(void, Py_IncRef, (void *object))                                                             \
     X(void, Py_DecRef, (void *object))                                                             \
     X(void *, PyErr_Occurred, (void))                                                              \
     X(void, PyErr_Clear, (void))                                                                   \
-    X(void *, PyEval_GetFrame, (void))                                                             \
-    X(void *, PyFrame_GetBack, (void *frame))                                                      \
-    X(void *, PyFrame_GetCode, (void *frame))                                                      \
-    X(int, PyFrame_GetLineNumber, (void *frame))                                                   \
-    X(void *, PyUnicode_InternFromString, (const char *text))                                      \
-    X(void *, PyObject_GetAttr, (void *object, void *name))                                        \
-    X(void *, PyUnicode_EncodeFSDefault, (void *text))                                             \
-    X(char *, PyBytes_AsString, (void *bytes))                                                     \
-    X(void *, PyThreadState_GetDict, (void))                                                       \
-    X(void *, PyCapsule_New, (void *pointer, const char *name, void (*destroy)(void *)))           \
+    X(void *, PyImport_GetModuleDict, (void))                                                      \
+    X(void *, PyObject_GetAttrString, (void *object, const char *name))                            \
+    X(int, PyObject_SetAttrString, (void *object, const char *name, void *value))                  \
+    X(int, PyObject_IsTrue, (void *object))                                                        \
+    X(void *, PyObject_Call, (void *callable, void *arguments, void *keywords))                    \
+    X(void *, PyCMethod_New, (void *definition, void *self, void *module_name, void *type))        \
     X(void *, Py_BuildValue, (const char *format, ...))                                            \
     X(void *, Py_CompileString, (const char *text, const char *file, int start))                   \
     X(void *, PyEval_GetBuiltins, (void))                                                          \
     X(void *, PyEval_EvalCode, (void *code, void *globals, void *locals))                          \
+    X(void *, PyDict_GetItemString, (void *dictionary, const char *key))                           \
     X(int, PyDict_SetItemString, (void *dictionary, const char *key, void *value))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are declarators
@@ -42,33 +40,30 @@ struct python_table {
     PYTHON_FUNCTIONS(PYTHON_MEMBER)
 };
 
-/* Filled in by interpreter_start. Other modules call through it only from a pending call. */
+/* Filled in by interpreter_start. What needs the GIL is called only from a pending call. */
 extern struct python_table python;
 
-/* A pending call. Its owner keeps it in a static variable, and sets the first two. */
+/* A pending call. Its owner keeps it in a static variable. */
 struct interpreter_call {
     /* Runs on the main thread with the GIL. Afterwards errno is restored, and any exception that it
      * left is cleared. Skipped in a forked child, and if an exception is already being raised. */
     void (*run)(void);
     bool may_raise; /* then it is not cleared: `run` executes Python, which may meet a Ctrl-C */
-    atomic_bool is_queued;
 };
 
-/* Before interpreter_start. The first pending call to run registers `handler` with Py_AtExit. */
+/* Before interpreter_start. `handler` is to run when the interpreter ends: at its finalisation, or
+ * when a child of `multiprocessing` leaves by os._exit. */
 void interpreter_at_exit(void (*handler)(void));
 
 /* Once. Enters the dynamic loader. False if no initialised interpreter is in this process; the
  * functions below must then not be called. */
 bool interpreter_start(void);
 
-/* Queues `call`, unless it is queued or running already. With or without the GIL; never waits.
- * False if it could not be queued just now, or the interpreter is being finalised.
- *
- * Finalisation is noticed only once some call has run, so make each call's first request right
- * after interpreter_start. */
+/* Queues `call`, with or without the GIL; false if Python's queue is full. Only right after
+ * interpreter_start: later, the interpreter might be gone. */
 bool interpreter_request(struct interpreter_call *call);
 
-/* Before 3.13, a call queued by another thread waits until the main one next gives up the GIL. */
-bool interpreter_calls_are_prompt(void);
+/* NULL for a version or a build that feedshim does not know. */
+const struct python_layout *interpreter_layout(void);
 
 #endif

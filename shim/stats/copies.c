@@ -128,5 +128,9 @@ HOT void stats_copy_end(struct stats_copy *copy, CUresult result)
     struct program_thread *self = threads_self();
     enum activity planned = relaxed_load(&self->call);
     relaxed_store(&self->call, ACTIVITY_NONE);
+    if (!activity_is_small_copy(planned) && !copy->behind_work) {
+        relaxed_store(&self->latest_copy, planned);
+        atomic_fetch_add(&self->copying_ns, now_ns - copy->start_ns);
+    }
     charge_at_call_end(self, planned);
 }

@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+
 THREAD_LOCAL struct program_thread *threads_own_slot;
 
 static struct program_thread slots[THREADS_MAX + 1];
@@ -11,7 +13,9 @@ static struct program_thread *const shared_slot = &slots[THREADS_MAX];
 static atomic_uint used;
 static pthread_key_t exit_key;
 static bool have_exit_key, slots_count_alone;
-static pid_t main_tid;
+static struct program_thread newcomer;
+static _Atomic pid_t ended_tid;
+static _Atomic uint64_t ended_at_ns;
 
 static void free_slot(void *slot)
 {
@@ -19,6 +23,10 @@ static void free_slot(void *slot)
     /* Another pthread key's destructor may still call CUDA on this thread. */
     threads_own_slot = shared_slot;
     relaxed_store(&thread->call, ACTIVITY_NONE);
+    if (relaxed_load(&thread->devices)) {
+        relaxed_store(&ended_tid, relaxed_load(&thread->tid));
+        relaxed_store(&ended_at_ns, clock_now_ns());
+    }
     relaxed_store(&thread->devices, 0);
     atomic_store(&thread->tid, 0);
 }
@@ -26,8 +34,14 @@ static void free_slot(void *slot)
 void threads_start(bool is_traced)
 {
     slots_count_alone = !is_traced;
-    main_tid = getpid();
     have_exit_key = pthread_key_create(&exit_key, free_slot) == 0;
+}
+
+static void take_over_from_newcomer(struct program_thread *slot)
+{
+    relaxed_add(&slot->unplaced[ACTIVITY_HOST_RUNNING].idle_ns,
+                atomic_exchange(&newcomer.unplaced[ACTIVITY_HOST_RUNNING].idle_ns, 0));
+    atomic_fetch_or(&slot->due_activities, 1U << ACTIVITY_HOST_RUNNING);
 }
 
 struct program_thread *threads_claim_slot(void)
@@ -39,6 +53,9 @@ struct program_thread *threads_claim_slot(void)
         if (!atomic_compare_exchange_strong(&slots[i].tid, &vacant, tid))
             continue;
         slots[i].counts_alone = slots_count_alone;
+        relaxed_store(&slots[i].handle, pthread_self());
+        if (relaxed_load(&newcomer.tid) == tid && atomic_exchange(&newcomer.due_activities, 0))
+            take_over_from_newcomer(&slots[i]);
         clockid_t cpu_clock;
         if (pthread_getcpuclockid(pthread_self(), &cpu_clock) == 0)
             relaxed_store(&slots[i].cpu_clock, cpu_clock);
@@ -68,9 +85,15 @@ unsigned threads_index(const struct program_thread *thread)
     return (unsigned)(thread - slots);
 }
 
-bool threads_is_main(const struct program_thread *thread)
+struct ended_launcher threads_ended_launcher(void)
 {
-    return relaxed_load(&thread->tid) == main_tid;
+    return (struct ended_launcher){relaxed_load(&ended_tid), relaxed_load(&ended_at_ns)};
+}
+
+struct program_thread *threads_newcomer(pid_t tid)
+{
+    relaxed_store(&newcomer.tid, tid);
+    return &newcomer;
 }
 
 static void add_counts(struct report *report, struct program_thread *thread)

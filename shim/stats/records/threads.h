@@ -4,6 +4,7 @@
 #ifndef FEEDSHIM_STATS_RECORDS_THREADS_H
 #define FEEDSHIM_STATS_RECORDS_THREADS_H
 
+#include <pthread.h>
 #include <sys/types.h>
 
 #include "common/relaxed.h"
@@ -38,6 +39,10 @@ struct program_thread {
     struct tiny_copies tiny[DIRECTION_COUNT];
     _Atomic pid_t tid; /* 0: the slot is free */
     _Atomic clockid_t cpu_clock;
+    _Atomic pthread_t handle;
+    /* Its finished calls for large copies that had no kernels to wait for, and the latest. */
+    _Atomic uint64_t copying_ns;
+    _Atomic enum activity latest_copy;
 
     struct unplaced_time unplaced[ACTIVITY_COUNT];
 
@@ -70,7 +75,17 @@ static inline void threads_enter_call(struct program_thread *self, enum activity
 unsigned threads_count(void);
 struct program_thread *threads_at(unsigned index);
 unsigned threads_index(const struct program_thread *thread);
-bool threads_is_main(const struct program_thread *thread);
+
+/* The latest thread to end after it had launched kernels. */
+struct ended_launcher {
+    pid_t tid; /* 0: none has */
+    uint64_t at_ns;
+};
+struct ended_launcher threads_ended_launcher(void);
+
+/* For the sampler: a stand-in slot for a thread that has not called CUDA yet. When it does, it
+ * takes over the running time that is unplaced there. */
+struct program_thread *threads_newcomer(pid_t tid);
 
 /* Adds what the threads have counted for themselves. */
 void threads_fill(struct report *report);

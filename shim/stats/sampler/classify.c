@@ -20,6 +20,13 @@
 #define RAPID_LAUNCH_NS (10 * NS_PER_US)
 #define TINY_KERNEL_NS (2 * NS_PER_US)
 #define STEADY_SAMPLES 32
+/* Samples this far apart mean that the process was stopped, and the last says nothing of the time
+ * between. The sampler's own naps last at most 150 ms. */
+#define STOPPED_NS (400 * NS_PER_MS)
+/* Samples stand for a little more or less time than the copies that they saw. So much of the
+ * difference is carried over, for later samples to cancel. */
+#define COPY_SURPLUS_NS ((int64_t)(20 * NS_PER_MS))
+#define PRESENT_PERIOD_NS (250 * NS_PER_MS)
 
 struct device_history {
     /* Under the lock. */
@@ -30,6 +37,9 @@ struct device_history {
     uint64_t launches;
     uint64_t rapid_samples; /* in a row */
     uint64_t lead_ns;       /* how far ahead the host would be, had it not waited for the GPU */
+    uint64_t copying_ns;    /* as of the latest sample */
+    int64_t unseen_copy_ns; /* idle time in copies that no sample has stood for */
+    uint64_t worked_at_ns;
     struct stretch latest;
 };
 
@@ -52,6 +62,9 @@ static uint64_t assign(struct device_history *history, struct stretch stretch, u
         stretch.after_sync_ns = stretch.cause == ACTIVITY_SYNC ? length_ns : hidden_ns;
         loaders_note_idle(length_ns);
     }
+    if (stretch.kind == STRETCH_IDLE && activity_is_copy(stretch.cause) &&
+        !activity_is_small_copy(stretch.cause))
+        history->unseen_copy_ns -= (int64_t)length_ns;
     history->until_ns = end_ns;
     history->latest = stretch;
 
@@ -79,16 +92,50 @@ static void assign_busy(struct device_history *history, struct stretch stretch,
 static void assign_idle(struct device_history *history, struct stretch stretch,
                         struct host_state host, uint64_t end_ns)
 {
-    const struct device *device = &devices[history - histories];
+    if (host.activity == ACTIVITY_NONE)
+        host = host_state_outside_calls(&devices[history - histories]);
     stretch.kind = STRETCH_IDLE;
     stretch.cause = host.activity;
-    if (host.activity != ACTIVITY_NONE) {
-        charge_thread(host.thread, host.activity, assign(history, stretch, end_ns), 0);
+    charge_thread(host.thread, host.activity, assign(history, stretch, end_ns), 0);
+}
+
+/* The copy threads may keep the sampler off every CPU until their copy is over, so it tends to wake
+ * between copies. The calls' own clocks say how much it missed. */
+static void assign_unseen_copies(struct device_history *history, struct stretch *stretch,
+                                 const struct sample *sample)
+{
+    if (history->unseen_copy_ns <= 0 || sample->copying.latest.activity == ACTIVITY_NONE)
         return;
-    }
-    stretch.cause = host_state_outside_calls(device);
-    charge_host(host.thread, host_state_main_thread(device), stretch.cause,
-                assign(history, stretch, end_ns));
+    uint64_t end_ns =
+        min_u64(history->until_ns + (uint64_t)history->unseen_copy_ns, sample->answered_ns);
+    struct stretch part = *stretch;
+    part.is_sample = end_ns == sample->answered_ns;
+    assign_idle(history, part, sample->copying.latest, end_ns);
+    stretch->had_launch = false;
+}
+
+static void count_copying(struct device_history *history, const struct sample *sample)
+{
+    uint64_t more_ns = min_u64(excess_u64(sample->copying.total_ns, history->copying_ns),
+                               excess_u64(sample->answered_ns, history->until_ns));
+    history->copying_ns = sample->copying.total_ns;
+    if (history->unseen_copy_ns < -COPY_SURPLUS_NS)
+        history->unseen_copy_ns = -COPY_SURPLUS_NS;
+    if (history->unseen_copy_ns > COPY_SURPLUS_NS)
+        history->unseen_copy_ns = COPY_SURPLUS_NS;
+    /* While kernels run, a copy's call may be waiting for them. */
+    if (history->latest.kind == STRETCH_IDLE && sample->gpu.kind != GPU_COMPUTING &&
+        sample->gpu.kind != GPU_UNKNOWN)
+        history->unseen_copy_ns += (int64_t)more_ns;
+}
+
+/* A synchronisation does not hold the sampler's query back, as other calls may. */
+static void skip_stopped_time(struct device_history *history, const struct sample *sample)
+{
+    uint64_t end_ns =
+        sample->host.activity == ACTIVITY_SYNC ? sample->answered_ns : sample->asked_ns;
+    if (end_ns > history->until_ns + STOPPED_NS)
+        assign(history, (struct stretch){.kind = STRETCH_UNMEASURED}, end_ns - NS_PER_US);
 }
 
 static bool was_held_back(const struct sample *sample)
@@ -138,6 +185,8 @@ static void assign_launch_bound(struct device_history *history, struct stretch s
 static bool classify_sample(struct device_history *history, struct device *device,
                             const struct sample *sample)
 {
+    skip_stopped_time(history, sample);
+    count_copying(history, sample);
     struct gpu_state gpu = sample->gpu;
     struct host_state host = sample->host;
     struct stretch stretch = {.had_launch = sample->launches != history->launches,
@@ -170,12 +219,32 @@ static bool classify_sample(struct device_history *history, struct device *devic
     } else {
         if (gpu.kind == GPU_COPYING)
             host = (struct host_state){gpu.copy, gpu.copier ? gpu.copier : host.thread, 0, 0};
+        else if (!activity_is_copy(host.activity))
+            assign_unseen_copies(history, &stretch, sample);
         assign_idle(history, stretch, host, sample->answered_ns);
     }
     lock_take(&lock);
     history->work = sample->work;
     lock_release(&lock);
+    if (stretch.had_work)
+        history->worked_at_ns = sample->answered_ns;
     return stretch.had_work;
+}
+
+/* Where the thread is that feeds the device which had work last. */
+static void note_present(const struct sample *samples)
+{
+    static uint64_t noted_at_ns;
+    size_t latest = 0;
+    for (size_t i = 0; i < REPORT_DEVICES; i++)
+        latest = histories[i].worked_at_ns > histories[latest].worked_at_ns ? i : latest;
+    if (samples[latest].answered_ns < noted_at_ns + PRESENT_PERIOD_NS)
+        return;
+    noted_at_ns = samples[latest].answered_ns;
+    struct host_state host = host_state_call(&devices[latest]);
+    if (host.activity == ACTIVITY_NONE)
+        host = host_state_outside_calls(&devices[latest]);
+    charge_note_present(host.thread, host.activity);
 }
 
 bool classify_samples(const struct sample *samples)
@@ -189,6 +258,7 @@ bool classify_samples(const struct sample *samples)
     }
     if (had_work)
         site_table_confirm();
+    note_present(samples);
     return had_work;
 }
 
@@ -210,7 +280,7 @@ void classify_fill_window(struct report *report)
     lock_release(&lock);
 }
 
-void classify_fill(struct report *report)
+double classify_fill(struct report *report)
 {
     const struct timeline_totals *windows[REPORT_DEVICES];
     bool in_window = false;
@@ -232,5 +302,11 @@ void classify_fill(struct report *report)
     }
     if (in_window)
         site_table_confirm();
-    site_table_fill(report, factor);
+    uint64_t origin_ns = devices_first_launch_ns();
+    if (origin_ns) {
+        report->now.quiet_ns = excess_u64(clock_now_ns(), origin_ns + report->window_ns);
+        report->now.last_work_unix_ms =
+            (clock_read_ns(CLOCK_REALTIME) - report->now.quiet_ns) / NS_PER_MS;
+    }
+    return factor;
 }

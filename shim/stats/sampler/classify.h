@@ -13,6 +13,7 @@ struct sample {
     uint64_t launches, work; /* the device's counts, when asked */
     struct host_state host;  /* when asked */
     struct gpu_state gpu;    /* when answered */
+    struct copying copying;  /* likewise */
     bool launched_meanwhile;
 };
 
@@ -26,7 +27,8 @@ bool classify_launches_are_rapid(void);
 /* For the sampler: fills in the window up to the last work that it has classified. */
 void classify_fill_window(struct report *report);
 
-/* Fills in the window, the devices and the sites. One caller at a time. */
-void classify_fill(struct report *report);
+/* Fills in the window, the devices and the quiet time. Returns timeline_fill's factor. One caller
+ * at a time. */
+double classify_fill(struct report *report);
 
 #endif

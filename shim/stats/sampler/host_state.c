@@ -1,68 +1,14 @@
 #include "stats/sampler/host_state.h"
 
-#include <semaphore.h>
-#include <string.h>
-
 #include "common/clock.h"
 #include "common/lock.h"
-#include "common/sysfs.h"
-#include "common/thread.h"
+#include "common/numbers.h"
+#include "stats/records/scheduler.h"
 
 /* A thread feeds a device until others have gone on launching for this long without it. */
 #define FEEDING_NS (10 * NS_PER_S)
 
 static uint64_t last_launch_ns[REPORT_DEVICES];
-
-/* Only /proc tells a blocked thread from one that waits for a CPU. A separate thread reads it, in a
- * descriptor table of its own, so that the open file cannot take a number that the program expects.
- * The sampler cannot leave the program's table: the driver's descriptors are there. */
-static struct {
-    bool is_running;
-    sem_t asked, answered;
-    pid_t tid;
-    char state; /* as ps shows it; 0: unknown */
-} proc_reader;
-
-static char read_scheduler_state(pid_t tid)
-{
-    char text[128];
-    sysfs_read(text, sizeof text, "/proc/self/task/%d/stat", (int)tid);
-    const char *name_end = strrchr(text, ')');
-    if (!name_end || !name_end[1])
-        return '\0';
-    return name_end[2];
-}
-
-static void *run_proc_reader(void *unused)
-{
-    bool may_open = thread_leave_descriptors();
-    for (;;) {
-        if (sem_wait(&proc_reader.asked) != 0)
-            continue;
-        if (may_open)
-            proc_reader.state = read_scheduler_state(proc_reader.tid);
-        sem_post(&proc_reader.answered);
-    }
-    return unused;
-}
-
-static char ask_proc_reader(pid_t tid)
-{
-    if (!proc_reader.is_running)
-        return '\0';
-    proc_reader.tid = tid;
-    sem_post(&proc_reader.asked);
-    while (sem_wait(&proc_reader.answered) != 0)
-        continue;
-    return proc_reader.state;
-}
-
-void host_state_start(void)
-{
-    proc_reader.is_running = sem_init(&proc_reader.asked, 0, 0) == 0 &&
-                             sem_init(&proc_reader.answered, 0, 0) == 0 &&
-                             thread_start("feedshim-clerk", run_proc_reader, NULL);
-}
 
 void host_state_refresh(uint64_t now_ns)
 {
@@ -134,23 +80,52 @@ static bool is_running(struct program_thread *thread)
     thread->cpu_read_at_ns = now_ns;
     if (cpu_time_ns(thread) > cpu_ns)
         return true;
-    char state = ask_proc_reader(relaxed_load(&thread->tid));
+    /* Only /proc tells a blocked thread from one that waits for a CPU. */
+    char state = scheduler_state(relaxed_load(&thread->tid));
     return state ? state == 'R' : ran_lately;
 }
 
-enum activity host_state_outside_calls(const struct device *device)
+struct host_state host_state_outside_calls(const struct device *device)
 {
     INVARIANT(!lock_is_held(LOCK_PAUSE_GATE));
-    for (unsigned i = 0; i < threads_count(); i++)
-        if (feeds(threads_at(i), device) && is_running(threads_at(i)))
-            return ACTIVITY_HOST_RUNNING;
-    return ACTIVITY_HOST_WAITING;
+    struct program_thread *latest = NULL;
+    struct program_thread *running = NULL;
+    for (unsigned i = 0; i < threads_count(); i++) {
+        struct program_thread *thread = threads_at(i);
+        if (!feeds(thread, device))
+            continue;
+        if (!latest || thread->last_launch_ns > latest->last_launch_ns)
+            latest = thread;
+        if (!running && is_running(thread))
+            running = thread;
+    }
+    /* Where each request gets a thread, the next to launch is one that CUDA has not seen yet. */
+    struct ended_launcher ended = threads_ended_launcher();
+    if (!running && ended.tid && (!latest || latest->last_launch_ns < ended.at_ns)) {
+        pid_t tid = scheduler_running_after(ended.tid);
+        running = tid ? threads_newcomer(tid) : NULL;
+    }
+    return running ? (struct host_state){.activity = ACTIVITY_HOST_RUNNING, .thread = running}
+                   : (struct host_state){.activity = ACTIVITY_HOST_WAITING, .thread = latest};
 }
 
-struct program_thread *host_state_main_thread(const struct device *device)
+struct copying host_state_copying(const struct device *device, uint64_t now_ns)
 {
-    for (unsigned i = 0; i < threads_count(); i++)
-        if (feeds(threads_at(i), device) && threads_is_main(threads_at(i)))
-            return threads_at(i);
-    return NULL;
+    struct copying copying = {0};
+    uint64_t latest_ns = 0;
+    for (unsigned i = 0; i < threads_count(); i++) {
+        struct program_thread *thread = threads_at(i);
+        enum activity latest = relaxed_load(&thread->latest_copy);
+        if (latest == ACTIVITY_NONE || !blame(thread, latest, device))
+            continue;
+        copying.total_ns += atomic_load(&thread->copying_ns);
+        enum activity call = atomic_load(&thread->call);
+        uint64_t start_ns = relaxed_load(&thread->call_start_ns);
+        if (activity_is_copy(call) && !activity_is_small_copy(call))
+            copying.total_ns += excess_u64(now_ns, start_ns);
+        if (start_ns >= latest_ns)
+            copying.latest = (struct host_state){.activity = latest, .thread = thread};
+        latest_ns = max_u64(latest_ns, start_ns);
+    }
+    return copying;
 }

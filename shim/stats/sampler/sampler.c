@@ -11,6 +11,8 @@
 #include "driver/driver.h"
 #include "stats/records/pause_gate.h"
 #include "stats/records/process.h"
+#include "stats/records/scheduler.h"
+#include "stats/records/streams.h"
 #include "stats/sampler/classify.h"
 #include "stats/sampler/steady.h"
 
@@ -68,6 +70,7 @@ static bool take_sample(struct sample *sample, struct device *device)
         pause_gate_sampler_leave();
     }
     sample->answered_ns = clock_now_ns();
+    sample->copying = host_state_copying(device, sample->answered_ns);
     sample->launched_meanwhile = relaxed_load(&device->launches) != sample->launches;
     return entered;
 }
@@ -90,7 +93,7 @@ static bool has_one_cpu(void)
 static void *run(void *unused)
 {
     uint64_t usual_ns = has_one_cpu() ? ONE_CPU_INTERVAL_NS : MEAN_INTERVAL_NS;
-    host_state_start();
+    scheduler_start();
     uint64_t last_work_ns = clock_now_ns();
     uint64_t last_asked_ns = last_work_ns;
     while (!exit_has_begun()) {
@@ -104,6 +107,7 @@ static void *run(void *unused)
                 steady_note_work(now_ns);
             }
         }
+        streams_make_room();
         nap(usual_ns, now_ns - last_work_ns);
     }
     /* Ending the thread would run the driver's per-thread destructors during its shutdown. */

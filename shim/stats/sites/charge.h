@@ -1,6 +1,8 @@
-/* Takes sampled time to its call site. Only a thread itself can look at its stack, so the sampler
- * charges time to the thread's slot as unplaced. Once enough has built up it is due, and the thread
- * places it at the end of its next such call: by a backtrace, or in Python through a pending call.
+/* Takes sampled time to its call site. The sampler charges time to a thread's slot as unplaced, and
+ * once enough has built up it is due. Time in a hooked call is then placed by the thread itself, at
+ * the end of its next such call, since the driver often answers the sampler only when the call is
+ * over. Time outside those calls is placed by the sampler, where it can see the thread's stack: in
+ * Python, or asleep in a library. Otherwise it goes to the thread's next call.
  *
  * Runs on the sampler and on the program's threads, and has no lock of its own. */
 #ifndef FEEDSHIM_STATS_SITES_CHARGE_H
@@ -11,14 +13,13 @@
 /* Once. Enters the dynamic loader. Nothing is charged before it. */
 void charge_start(bool has_interpreter);
 
-/* For the sampler: time in a hooked call, or under a copy that `thread` (may be NULL) queued. In
- * Python only the main thread is charged, since no other runs pending calls. */
-void charge_thread(struct program_thread *thread, enum activity call, uint64_t idle_ns,
+/* For the sampler, outside the pause gate: `thread` (may be NULL) spent this time in `activity`, or
+ * queued the copy that took it. */
+void charge_thread(struct program_thread *thread, enum activity activity, uint64_t idle_ns,
                    uint64_t busy_ns);
-/* Likewise, idle time outside the hooked calls. `main_thread` is NULL unless it feeds the
- * device. */
-void charge_host(struct program_thread *thread, struct program_thread *main_thread,
-                 enum activity activity, uint64_t idle_ns);
+
+/* Likewise: notes where the feeding thread (may be NULL) is now, for the next report. */
+void charge_note_present(struct program_thread *thread, enum activity activity);
 
 /* The slow path of charge_at_call_end. */
 void charge_place_due(struct program_thread *self, enum activity call);

@@ -4,25 +4,59 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/numbers.h"
 #include "common/strbuf.h"
+#include "common/text.h"
 
 #define CACHE_SIZE 256
 #define SYMBOLS_PER_READ 512
-#define SYMBOL_NAME_SIZE 128
+#define SYMBOL_NAME_SIZE 1024
 
 struct frame_name {
     const void *frame;
-    report_WHERE where; /* empty: not the program's */
+    report_WHERE where;  /* empty: not the program's */
+    report_NAME library; /* then its file, if that is one of CUDA's libraries */
 };
 
 struct symbol {
     char name[SYMBOL_NAME_SIZE];
     uintptr_t start;
 };
+
+static _Atomic(void *) demangler; /* __cxa_demangle, or NULL */
+
+void native_frames_start(void)
+{
+    demangler = dlsym(RTLD_DEFAULT, "__cxa_demangle");
+    dlerror();
+}
+
+/* Leaves out the parameters, which would crowd the name out of the report. */
+static void demangle(char name[SYMBOL_NAME_SIZE])
+{
+    char *(*function)(const char *, char *, size_t *, int *);
+    void *address = demangler;
+    memcpy(&function, &address, sizeof address);
+    int status;
+    char *plain =
+        address && strncmp(name, "_Z", 2) == 0 ? function(name, NULL, NULL, &status) : NULL;
+    if (!plain)
+        return;
+    char *end = strrchr(plain, ')');
+    for (int depth = 0; end && end > plain; end--) {
+        depth += (*end == ')') - (*end == '(');
+        if (!depth) {
+            *end = '\0';
+            break;
+        }
+    }
+    text_set(name, SYMBOL_NAME_SIZE, plain);
+    free(plain);
+}
 
 static bool read_at(int file, void *buffer, size_t size, uint64_t offset)
 {
@@ -101,8 +135,11 @@ static void name_frame(struct frame_name *entry)
     if (!dladdr1(call, &module, (void **)&map, RTLD_DL_LINKMAP) || is_own_module(&module))
         return;
     const char *file = basename(module.dli_fname);
-    if (starts_with(file, "libcu") || starts_with(file, "libnccl"))
+    if (starts_with(file, "libcu") || starts_with(file, "libnccl")) {
+        if (!starts_with(file, "libcuda"))
+            text_set(entry->library, sizeof entry->library, file);
         return;
+    }
 
     uintptr_t address = (uintptr_t)call - map->l_addr;
     struct symbol symbol = {0};
@@ -112,25 +149,25 @@ static void name_frame(struct frame_name *entry)
     } else if (!search_file(map->l_name[0] ? map->l_name : "/proc/self/exe", address, &symbol)) {
         symbol = (struct symbol){0};
     }
-    if (!is_runtime_symbol(symbol.name))
-        strbuf_print(&out, "%s%s0x%" PRIxPTR " (%.40s)", symbol.name, symbol.name[0] ? "+" : "",
-                     address - symbol.start, file);
+    if (is_runtime_symbol(symbol.name))
+        return;
+    demangle(symbol.name);
+    strbuf_print(&out, "%.127s%s0x%" PRIxPTR " (%.40s)", symbol.name, symbol.name[0] ? "+" : "",
+                 address - symbol.start, file);
 }
 
-bool native_frames_name_caller(void *const *frames, size_t count, report_WHERE where)
+void native_frames_name(struct place *place)
 {
     static struct frame_name cache[CACHE_SIZE];
     /* Skip the first frame: it is backtrace's caller, which may be a sanitizer's wrapper. */
-    for (size_t i = 1; i < count && frames[i]; i++) {
-        struct frame_name *entry = &cache[(uintptr_t)frames[i] % CACHE_SIZE];
-        if (entry->frame != frames[i]) {
-            entry->frame = frames[i];
+    for (size_t i = 1; i < SITE_FRAMES && place->frames[i] && !place->line[0]; i++) {
+        struct frame_name *entry = &cache[(uintptr_t)place->frames[i] % CACHE_SIZE];
+        if (entry->frame != place->frames[i]) {
+            *entry = (struct frame_name){.frame = place->frames[i]};
             name_frame(entry);
         }
-        if (entry->where[0]) {
-            memcpy(where, entry->where, sizeof entry->where);
-            return true;
-        }
+        memcpy(place->line, entry->where, sizeof entry->where);
+        if (entry->library[0])
+            memcpy(place->library, entry->library, sizeof entry->library);
     }
-    return false;
 }

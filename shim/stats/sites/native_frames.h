@@ -3,10 +3,14 @@
 #ifndef FEEDSHIM_STATS_SITES_NATIVE_FRAMES_H
 #define FEEDSHIM_STATS_SITES_NATIVE_FRAMES_H
 
-#include "report/model.h"
+#include "stats/sites/place.h"
 
-/* Writes "symbol+0x1c (file)", or "0x4f2c (file)" for a stripped one, for the innermost frame that
- * belongs neither to feedshim nor to CUDA. Opens files; one caller at a time. */
-bool native_frames_name_caller(void *const *frames, size_t count, report_WHERE where);
+/* Once, at start-up: looks for a C++ demangler among the program's libraries. */
+void native_frames_start(void);
+
+/* Sets `line` to "symbol+0x1c (file)", or "0x4f2c (file)" for a stripped one, for the innermost
+ * frame that belongs neither to feedshim nor to CUDA. If that frame called one of CUDA's libraries,
+ * such as cuBLAS, sets `library` too. Opens files. */
+void native_frames_name(struct place *place);
 
 #endif

@@ -2,20 +2,49 @@
 
 #include <string.h>
 
-#include "common/clock.h"
 #include "common/strbuf.h"
 #include "common/text.h"
-#include "python/interpreter.h"
-#include "stats/sites/table.h"
+#include "python/stack.h"
 
-#define DEEPEST_FRAME 128
+#define DEEPEST_FRAME 512
+#define TRIES 4
+#define PATH_SIZE 512
 #define GENERATED_NAME_LENGTH 52
-/* Before 3.13, pure Python runs past a pending call until a later line gives up the GIL. If more
- * running time than this has built up, the current line is probably not where it was spent. */
-#define LATE_NS (10 * NS_PER_MS)
+#define OWN_LAYER "<feedshim>"
 
-static struct unplaced_time unplaced[ACTIVITY_COUNT];
-static void *filename_attribute;
+/* A library's frame shows a task if its path has `folder`, and its name `function` (NULL: any). */
+static const struct task_sign {
+    const char *folder, *function;
+    enum host_task task;
+} task_signs[] = {
+    {"/torch/_dynamo/convert_frame.py", NULL, TASK_COMPILATION},
+    {"/torch/_inductor/compile_fx.py", "compile", TASK_COMPILATION},
+    {"/torch/_inductor/runtime/triton_heuristics.py", "autotune_to_one", TASK_COMPILATION},
+    {"/torch/jit/_recursive.py", "create_script_module", TASK_COMPILATION},
+    {"/torch/utils/cpp_extension.py", "_jit_compile", TASK_COMPILATION},
+    {"/triton/compiler/compiler.py", "compile", TASK_COMPILATION},
+    {"/jax/_src/compiler.py", "compile", TASK_COMPILATION},
+    {"/cupy/cuda/compiler.py", "compile", TASK_COMPILATION},
+    {"/numba/core/compiler.py", NULL, TASK_COMPILATION},
+    {"/torch/serialization.py", "save", TASK_CHECKPOINT},
+    {"/torch/distributed/checkpoint/state_dict_saver.py", NULL, TASK_CHECKPOINT},
+    {"/safetensors/", "save", TASK_CHECKPOINT},
+    {"/transformers/", "save_pretrained", TASK_CHECKPOINT},
+    {"/transformers/", "save_checkpoint", TASK_CHECKPOINT},
+    {"lightning/", "save_checkpoint", TASK_CHECKPOINT},
+    {"/deepspeed/", "save_checkpoint", TASK_CHECKPOINT},
+    {"/accelerate/checkpointing.py", "save", TASK_CHECKPOINT},
+};
+
+/* The latest thread that was seen to launch kernels from Python. */
+static _Atomic pthread_t python_launcher;
+
+struct walk {
+    struct python_frame innermost; /* of a library; its `file` is 0 if there is none */
+    struct python_frame users;     /* likewise */
+    uintptr_t outermost;
+    enum host_task task;
+};
 
 /* torch.compile names its generated files by a hash, in a folder that the user may choose. */
 static bool is_generated(const char *file)
@@ -25,79 +54,118 @@ static bool is_generated(const char *file)
            strspn(name + 1, "abcdefghijklmnopqrstuvwxyz234567") >= GENERATED_NAME_LENGTH;
 }
 
-static bool is_library(const char *file)
+/* A library's file as it is imported, such as "torch/serialization.py"; NULL for the user's. */
+static const char *library_path(const char *file)
 {
-    static const char *const marks[] = {"/site-packages/", "/dist-packages/", "/lib/python3.",
-                                        "/lib64/python3.", "<frozen ",        "<eval_with_key>",
-                                        "<feedshim>"};
-    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
-        if (strstr(file, marks[i]))
+    static const char *const folders[] = {"/site-packages/", "/dist-packages/", "/lib/python3.",
+                                          "/lib64/python3."};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+        const char *folder = strstr(file, folders[i]);
+        const char *slash = folder ? strchr(folder + strlen(folders[i]) - 1, '/') : NULL;
+        if (slash)
+            return slash + 1;
+    }
+    if (strstr(file, "<frozen ") || strstr(file, "<eval_with_key>") || strstr(file, OWN_LAYER))
+        return file;
+    return is_generated(file) ? basename(file) : NULL;
+}
+
+static enum host_task task_of(const struct python_frame *frame, const char *file)
+{
+    report_NAME name = "";
+    for (size_t i = 0; i < sizeof task_signs / sizeof *task_signs; i++) {
+        const struct task_sign *sign = &task_signs[i];
+        if (!strstr(file, sign->folder))
+            continue;
+        if (!sign->function || ((name[0] || stack_read_text(frame->name, name, sizeof name)) &&
+                                strstr(name, sign->function)))
+            return sign->task;
+    }
+    return TASK_NONE;
+}
+
+/* From the innermost frame out to the user's. False if the stack changed under the walk. */
+static bool walk_stack(uintptr_t address, struct walk *walk, char *file)
+{
+    *walk = (struct walk){.task = TASK_NONE};
+    uintptr_t file_read = 0;
+    struct python_frame frame;
+    for (int depth = 0; address && depth < DEEPEST_FRAME; depth++, address = frame.caller) {
+        if (!stack_read_frame(address, &frame))
+            return false;
+        walk->outermost = address;
+        if (!frame.file)
+            continue;
+        if (frame.file != file_read && !stack_read_text(frame.file, file, PATH_SIZE))
+            return false;
+        file_read = frame.file;
+        if (!library_path(file)) {
+            walk->users = frame;
+            break;
+        }
+        if (!walk->innermost.file && !strstr(file, OWN_LAYER))
+            walk->innermost = frame;
+        if (walk->task == TASK_NONE)
+            walk->task = task_of(&frame, file);
+    }
+    return true;
+}
+
+static bool name_line(const struct python_frame *frame, struct place *place, char *file)
+{
+    if (!stack_read_text(frame->file, file, PATH_SIZE))
+        return false;
+    text_set(place->line, sizeof place->line - sizeof ":-2147483647", file);
+    size_t length = strlen(place->line);
+    struct strbuf out = strbuf_start(place->line + length, sizeof place->line - length);
+    strbuf_print(&out, ":%d", stack_read_line(frame));
+    return true;
+}
+
+static bool name_function(const struct python_frame *frame, struct place *place, char *file)
+{
+    char name[REPORT_NAME_SIZE / 2];
+    if (!stack_read_text(frame->file, file, PATH_SIZE) || !library_path(file) ||
+        !stack_read_text(frame->name, name, sizeof name))
+        return false;
+    text_set(place->library, sizeof place->library, file);
+    report_NAME path;
+    text_set(path, sizeof path - strlen(name) - strlen(" ()"), library_path(file));
+    struct strbuf out = strbuf_start(place->function, sizeof place->function);
+    strbuf_print(&out, "%s (%s)", name, path);
+    return true;
+}
+
+static uintptr_t find_stack(const struct program_thread *thread)
+{
+    pthread_t handle = relaxed_load(&thread->handle);
+    uintptr_t stack =
+        handle ? stack_of_thread(handle) : stack_of_new_thread(relaxed_load(&thread->tid));
+    if (stack && relaxed_load(&thread->devices))
+        relaxed_store(&python_launcher, handle);
+    if (!stack && relaxed_load(&python_launcher))
+        stack = stack_of_thread(relaxed_load(&python_launcher));
+    return stack ? stack : stack_of_main_thread();
+}
+
+bool python_frames_locate(const struct program_thread *thread, struct place *place)
+{
+    char file[PATH_SIZE];
+    uintptr_t outermost = 0;
+    for (int try = 0; try < TRIES; try++) {
+        struct walk walk;
+        if (!walk_stack(find_stack(thread), &walk, file))
+            continue;
+        /* An installed program has no frame of the user's, and its innermost is the line. But a
+         * frame that has just returned also ends a walk early, so a second one has to agree. */
+        if (!walk.users.file && (!walk.innermost.file || walk.outermost != outermost)) {
+            outermost = walk.outermost;
+            continue;
+        }
+        *place = (struct place){.task = walk.task};
+        if (name_line(walk.users.file ? &walk.users : &walk.innermost, place, file) &&
+            (!walk.innermost.file || name_function(&walk.innermost, place, file)))
             return true;
-    return is_generated(file);
-}
-
-/* Returns whether the frame is the user's own. The innermost of a library is noted too. */
-static bool note_frame(void *frame, struct place *place)
-{
-    void *code = python.PyFrame_GetCode(frame);
-    void *name = code ? python.PyObject_GetAttr(code, filename_attribute) : NULL;
-    void *bytes = name ? python.PyUnicode_EncodeFSDefault(name) : NULL;
-    const char *file = bytes ? python.PyBytes_AsString(bytes) : NULL;
-    bool is_own = file && !is_library(file);
-    if (is_own || (file && !place->library[0])) {
-        text_set(place->line, sizeof place->line - sizeof ":2147483647", file);
-        size_t length = strlen(place->line);
-        struct strbuf out = strbuf_start(place->line + length, sizeof place->line - length);
-        strbuf_print(&out, ":%d", python.PyFrame_GetLineNumber(frame));
-        if (!is_own)
-            text_set(place->library, sizeof place->library, file);
     }
-    python.PyErr_Clear();
-    python.Py_DecRef(bytes);
-    python.Py_DecRef(name);
-    python.Py_DecRef(code);
-    return is_own;
-}
-
-/* Finds the innermost frame in the user's own code. An installed program has none; then the
- * innermost library frame is used. */
-static bool find_line(struct place *place)
-{
-    void *frame = python.PyEval_GetFrame();
-    python.Py_IncRef(frame);
-    for (int depth = 0; frame && depth < DEEPEST_FRAME && !note_frame(frame, place); depth++) {
-        void *caller = python.PyFrame_GetBack(frame);
-        python.Py_DecRef(frame);
-        frame = caller;
-    }
-    python.Py_DecRef(frame);
-    return place->line[0] != '\0';
-}
-
-static void place_time(void)
-{
-    if (!filename_attribute)
-        filename_attribute = python.PyUnicode_InternFromString("co_filename");
-    struct place place = {0};
-    bool found = filename_attribute && find_line(&place);
-    bool ran_past = !interpreter_calls_are_prompt() &&
-                    relaxed_load(&unplaced[ACTIVITY_HOST_RUNNING].idle_ns) > LATE_NS;
-    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
-        bool is_known = found && !(ran_past && activity == ACTIVITY_HOST_RUNNING);
-        site_table_record(is_known ? &place : NULL, activity, &unplaced[activity]);
-    }
-}
-
-static struct interpreter_call place_call = {.run = place_time};
-
-void python_frames_charge(enum activity activity, uint64_t idle_ns, uint64_t busy_ns)
-{
-    relaxed_add(&unplaced[activity].idle_ns, idle_ns);
-    relaxed_add(&unplaced[activity].busy_ns, busy_ns);
-    interpreter_request(&place_call);
-}
-
-void python_frames_start(void)
-{
-    interpreter_request(&place_call);
+    return false;
 }

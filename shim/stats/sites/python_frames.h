@@ -1,15 +1,13 @@
-/* Finds the Python line for sampled time. Any thread adds time to atomic totals and requests a
- * pending call, in which the main thread walks its own frames with the GIL held. No lock of its
- * own. */
+/* Finds the user's line in a thread's Python stack, and the library function and task under it.
+ * Runs on the sampler and on the program's threads, without the GIL; no lock. */
 #ifndef FEEDSHIM_STATS_SITES_PYTHON_FRAMES_H
 #define FEEDSHIM_STATS_SITES_PYTHON_FRAMES_H
 
-#include "stats/records/activity.h"
+#include "stats/records/threads.h"
+#include "stats/sites/place.h"
 
-/* Once, right after interpreter_start has found an interpreter. */
-void python_frames_start(void);
-
-/* Charges time to the line that the main thread is on. From any thread, with or without the GIL. */
-void python_frames_charge(enum activity activity, uint64_t idle_ns, uint64_t busy_ns);
+/* False if the stack could not be read. A thread that runs no Python, such as autograd's, works for
+ * one that does, and the place is that one's. */
+bool python_frames_locate(const struct program_thread *thread, struct place *place);
 
 #endif

@@ -1,21 +1,13 @@
-/* The costliest call sites, with the idle and busy time of each. The program's threads record, the
- * sampler confirms and the snapshot reads. LOCK_SITES guards the table; native frames are named
- * after it is released. */
+/* The costliest call sites with the idle and busy time of each, the functions under them, and where
+ * the feeding thread is now. The program's threads and the sampler record, and the snapshot reads.
+ * LOCK_SITES guards it all; native frames are named after it is released. */
 #ifndef FEEDSHIM_STATS_SITES_TABLE_H
 #define FEEDSHIM_STATS_SITES_TABLE_H
 
 #include "stats/records/threads.h"
+#include "stats/sites/place.h"
 
-#define SITE_FRAMES 14
-
-/* A Python line, or else a native stack. */
-struct place {
-    report_WHERE line;
-    report_NAME library;
-    void *frames[SITE_FRAMES];
-};
-
-/* Moves `unplaced` into the table. With a NULL place, the time is discarded. */
+/* Moves `unplaced` into the table. */
 void site_table_record(const struct place *place, enum activity activity,
                        struct unplaced_time *unplaced);
 
@@ -23,7 +15,11 @@ void site_table_record(const struct place *place, enum activity activity,
  * reported. */
 void site_table_confirm(void);
 
-/* After the rest of the report is filled; `factor` is timeline_fill's. One caller at a time. */
+/* Notes where the feeding thread is; `place` is empty if that is unknown. */
+void site_table_set_present(const struct place *place, enum activity activity);
+
+/* After the window and its steady part are filled in; `factor` is timeline_fill's. One caller at a
+ * time. */
 void site_table_fill(struct report *report, double factor);
 
 #endif

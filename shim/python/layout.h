@@ -1,0 +1,43 @@
+/* Where each version of CPython keeps what feedshim reads from its memory. The offsets are those of
+ * 64-bit builds with a GIL, and hold for a whole minor version. tests/starvation/layout_check.c
+ * compares them with an interpreter's own headers. Constant: any thread, no lock. */
+#ifndef FEEDSHIM_PYTHON_LAYOUT_H
+#define FEEDSHIM_PYTHON_LAYOUT_H
+
+#include <stdint.h>
+
+/* The same in every version. */
+#define PYTHON_OBJECT_TYPE 8
+#define PYTHON_OBJECT_LENGTH 16
+#define PYTHON_BYTES_DATA 32
+#define PYTHON_STRING_STATE 32
+#define PYTHON_THREAD_NEXT 8
+
+/* An offset marked "or 0" is 0 in the versions that lack the member, or where it is not needed. */
+struct python_layout {
+    unsigned minor;
+    struct {
+        uint16_t threads, collecting;
+        uint16_t eval_breaker, pending_calls; /* or 0 */
+    } interpreter;
+    struct {
+        uint16_t handle, frame;
+        uint16_t tid; /* or 0 */
+    } thread;
+    struct {
+        uint16_t code, caller, instruction;
+        uint16_t owner; /* or 0 */
+    } frame;
+    struct {
+        uint16_t file, name, first_line, lines;
+        uint16_t instructions; /* or 0: frames count from the first one */
+    } code;
+    struct {
+        uint16_t ascii, other;
+    } string;
+};
+
+/* The layout for Py_GetVersion's text, or NULL. */
+const struct python_layout *python_layout_of(const char *version);
+
+#endif
