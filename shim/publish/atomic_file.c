@@ -11,16 +11,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+#include "common/numbers.h"
 #include "common/path_pattern.h"
 
 #define NAMES_TO_TRY 1000
+#define FILE_CLOCK_TICK_NS (10 * NS_PER_MS)
 
 void atomic_file_open(struct atomic_file *file, const char *path, bool makes_folders)
 {
     if ((size_t)snprintf(file->path, sizeof file->path, "%s", path) >= sizeof file->path)
         file->path[0] = '\0';
     file->makes_folders = makes_folders;
-    clock_gettime(CLOCK_REALTIME, &file->opened_at);
+    file->opened_at_ns = clock_now_ns();
 }
 
 bool atomic_file_is_stream(const struct atomic_file *file)
@@ -75,14 +78,25 @@ static void *hold(int descriptor)
     return holder;
 }
 
-static bool is_later(struct timespec one, struct timespec other)
+static uint64_t changed_at_ns(const struct stat *status)
 {
-    return one.tv_sec != other.tv_sec ? one.tv_sec > other.tv_sec : one.tv_nsec > other.tv_nsec;
+    return (uint64_t)status->st_ctim.tv_sec * NS_PER_S + (uint64_t)status->st_ctim.tv_nsec;
+}
+
+/* When the file was opened, by the clock of the file system, which may be a server's and differ
+ * from ours. The draft has just been stamped by it. Errs late, so that the last run's file is not
+ * kept. */
+static uint64_t opened_by_their_clock(const char *draft, uint64_t age_ns)
+{
+    struct stat status;
+    return stat(draft, &status) == 0
+               ? excess_u64(changed_at_ns(&status) + FILE_CLOCK_TICK_NS, age_ns)
+               : 0;
 }
 
 /* Puts the draft at `path` unless that would replace the file of a process that is alive, or was
- * while this one ran: EEXIST then. */
-static int take(const struct atomic_file *file, const char *draft, const char *path)
+ * after `since_ns`: EEXIST then. */
+static int take(const char *draft, const char *path, uint64_t since_ns)
 {
     if (link(draft, path) == 0) {
         unlink(draft);
@@ -96,7 +110,7 @@ static int take(const struct atomic_file *file, const char *draft, const char *p
     bool is_taken = old >= 0 && ((flock(old, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
                                  fstat(old, &opened) != 0 || stat(path, &named) != 0 ||
                                  opened.st_ino != named.st_ino ||
-                                 (opened.st_size && is_later(opened.st_mtim, file->opened_at)));
+                                 (opened.st_size && changed_at_ns(&opened) > since_ns));
     int error = EEXIST;
     if (!is_taken)
         error = rename(draft, path) == 0 ? 0 : errno;
@@ -105,7 +119,7 @@ static int take(const struct atomic_file *file, const char *draft, const char *p
     return error;
 }
 
-static int claim(struct atomic_file *file, const char *draft, uint64_t pid)
+static int claim(struct atomic_file *file, const char *draft, uint64_t pid, uint64_t since_ns)
 {
     const char *name = strrchr(file->path, '/') + 1;
     const char *dot = strrchr(name, '.');
@@ -117,7 +131,7 @@ static int claim(struct atomic_file *file, const char *draft, uint64_t pid)
     int error;
     /* Processes on other nodes or in other containers may have the same id. */
     for (unsigned attempt = 0;
-         (error = take(file, draft, path)) == EEXIST && attempt < NAMES_TO_TRY; attempt++) {
+         (error = take(draft, path, since_ns)) == EEXIST && attempt < NAMES_TO_TRY; attempt++) {
         if (snprintf(path, sizeof path, "%.*s.%" PRIu64 "%s%.0u%s", stem_length, file->path, pid,
                      attempt ? "-" : "", attempt, extension) >= PATH_MAX)
             return ENAMETOOLONG;
@@ -133,6 +147,7 @@ static int replace(struct atomic_file *file, atomic_file_content_fn *content,
                    const struct report *report)
 {
     static char draft[PATH_MAX];
+    uint64_t age_ns = clock_now_ns() - file->opened_at_ns;
     int descriptor = create_beside(file->path, report->pid, draft);
     if (descriptor < 0)
         return errno;
@@ -141,7 +156,7 @@ static int replace(struct atomic_file *file, atomic_file_content_fn *content,
     if (close(descriptor) != 0 && !error)
         error = errno;
     if (!error && !file->is_claimed)
-        error = claim(file, draft, report->pid);
+        error = claim(file, draft, report->pid, opened_by_their_clock(draft, age_ns));
     else if (!error && rename(draft, file->path) != 0)
         error = errno;
 

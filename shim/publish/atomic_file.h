@@ -1,12 +1,11 @@
 /* A file that one process rewrites atomically, by renaming a draft over it, and that no other
- * feedshim process replaces while this one lives. Written only under LOCK_PUBLISH, which guards the
- * static buffers. */
+ * feedshim process replaces while this one lives. Written only under LOCK_REPORT_FILES, which
+ * guards the static buffers. */
 #ifndef FEEDSHIM_PUBLISH_ATOMIC_FILE_H
 #define FEEDSHIM_PUBLISH_ATOMIC_FILE_H
 
 #include <limits.h>
 #include <stdbool.h>
-#include <time.h>
 
 #include "report/model.h"
 
@@ -14,8 +13,8 @@ struct atomic_file {
     char path[PATH_MAX]; /* absolute; empty: not wanted */
     bool makes_folders;
     bool is_claimed;
-    struct timespec opened_at; /* a file changed since then is another process's */
-    void *holder;              /* a mapping that keeps the file locked without a descriptor */
+    uint64_t opened_at_ns; /* a file changed since then is another process's */
+    void *holder;          /* a mapping that keeps the file locked without a descriptor */
 };
 
 /* Writes the content and returns 0 or an error number. */

@@ -1,6 +1,5 @@
-/* Writes the report: every few seconds to its files, on the thread feedshim-report, and once more
- * on the thread that exits. LOCK_PUBLISH is held while files are written, so no hooked call takes
- * it. */
+/* Starts the reporting: the thread feedshim-report, which rewrites the files every few seconds, and
+ * the exit handler. No lock of its own. */
 #ifndef FEEDSHIM_PUBLISH_PUBLISH_H
 #define FEEDSHIM_PUBLISH_PUBLISH_H
 

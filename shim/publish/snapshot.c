@@ -11,9 +11,10 @@
 #include "stats/sampler/steady.h"
 #include "stats/sites/table.h"
 
-bool snapshot_take(struct report *report, bool complete)
+static struct lock lock = LOCK_INITIALIZER(LOCK_PUBLISH);
+
+static bool fill(struct report *report, bool complete)
 {
-    INVARIANT(lock_is_held(LOCK_PUBLISH));
     report_init(report, options_get());
     report->complete = complete;
     counters_fill(report);
@@ -29,4 +30,12 @@ bool snapshot_take(struct report *report, bool complete)
     site_table_fill(report, factor);
     process_fill(report, devices_first_launch_ns());
     return true;
+}
+
+bool snapshot_take(struct report *report, bool complete)
+{
+    lock_take(&lock);
+    bool is_filled = fill(report, complete);
+    lock_release(&lock);
+    return is_filled;
 }

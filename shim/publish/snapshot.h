@@ -1,5 +1,5 @@
 /* Reads all the statistics into a report, while the program runs on. Called by the report thread
- * and by the thread that exits, under LOCK_PUBLISH. */
+ * and by the exit's helper; LOCK_PUBLISH keeps the two apart. */
 #ifndef FEEDSHIM_PUBLISH_SNAPSHOT_H
 #define FEEDSHIM_PUBLISH_SNAPSHOT_H
 
