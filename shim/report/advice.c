@@ -132,20 +132,25 @@ static void advise_on_overlap(const struct adviser *adviser, enum direction dire
     if (report_all_copies(all).count - all->classes[COPY_SMALL].count < FEWEST_REPEATS ||
         behind_ns > idle_ns / 2)
         return;
+    /* A copy can hide only behind kernels, and the link is no faster for it. */
     uint64_t busy_ns = period_busy_ns(period);
-    offer_make(adviser,
-               &(struct offer){
-                   .key = "overlap_copies",
-                   .gain_ns = min_u64(idle_ns, busy_ns), /* a copy can hide only behind kernels */
-                   .where = line_of(adviser->report,
-                                    direction == DIRECTION_UPLOAD ? CAUSE_UPLOAD : CAUSE_DOWNLOAD,
-                                    idle_ns),
-                   .fact = sentence("The GPU computes for %s of the time, and only %ss for %s.",
-                                    percent_of_period(adviser, busy_ns).text, noun,
-                                    percent_of_period(adviser, idle_ns).text),
-                   .change = sentence("Overlap %ss with kernels, %son a second stream", noun,
-                                      pageable_ns > idle_ns / 2 ? "with pinned memory " : ""),
-               });
+    uint64_t link_free_ns = excess_u64(period->window_ns, classes[COPY_STAGED].transfer_ns +
+                                                              classes[COPY_PINNED].transfer_ns);
+    offer_make(
+        adviser,
+        &(struct offer){
+            .key = "overlap_copies",
+            .gain_ns = min_u64(min_u64(idle_ns, busy_ns), link_free_ns),
+            .is_lower_bound = classes[COPY_PAGEABLE].idle_ns > idle_ns / 2, /* pinned is faster */
+            .where =
+                line_of(adviser->report,
+                        direction == DIRECTION_UPLOAD ? CAUSE_UPLOAD : CAUSE_DOWNLOAD, idle_ns),
+            .fact = sentence("The GPU computes for %s of the time, and only %ss for %s.",
+                             percent_of_period(adviser, busy_ns).text, noun,
+                             percent_of_period(adviser, idle_ns).text),
+            .change = sentence("Overlap %ss with kernels, %son a second stream", noun,
+                               pageable_ns > idle_ns / 2 ? "with pinned memory " : ""),
+        });
 }
 
 /* What staging one class of copies with `workers` would take off the idle time. */
@@ -155,8 +160,13 @@ static uint64_t staging_gain_ns(const struct adviser *adviser, enum copy_class c
     uint64_t gain_ns = 0;
     for (int direction = 0; direction < DIRECTION_COUNT; direction++) {
         const struct report_copies *copies = &adviser->judgement->period.copies[direction][class];
-        gain_ns += part_of(copies->idle_ns,
-                           saving_staging_gain(adviser->report, direction, copies, workers));
+        uint64_t shorter_ns = part_of(
+            copies->transfer_ns, saving_staging_gain(adviser->report, direction, copies, workers));
+        /* A staged upload runs in the time that the driver's spends queued behind kernels. */
+        bool starts_hiding = direction == DIRECTION_UPLOAD && class != COPY_STAGED &&
+                             shorter_ns > 0 && adviser->report->options.device_pool_size != 0;
+        gain_ns +=
+            min_u64(copies->idle_ns, shorter_ns + (starts_hiding ? copies->queue_wait_ns : 0));
     }
     return gain_ns;
 }
@@ -212,7 +222,9 @@ static void advise_on_settings(const struct adviser *adviser)
                                ? staged->queue_wait_ns
                                : part_of(period_busy_ns(period), overflow);
     offer_setting(adviser, "raise_device_pool_size", min_u64(staged->idle_ns, unhidden_ns),
-                  "Raise FEEDSHIM_DEVICE_POOL_SIZE to the size of an upload",
+                  options->device_pool_size == 0
+                      ? "Unset FEEDSHIM_DEVICE_POOL_SIZE"
+                      : "Raise FEEDSHIM_DEVICE_POOL_SIZE to the size of an upload",
                   "they have no room to run behind kernels");
 
     if (report->workers < AMPLE_WORKERS / 2)

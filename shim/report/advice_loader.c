@@ -18,7 +18,7 @@ static uint64_t gain_with(const struct loader_model *model, uint64_t workers, ui
 static struct sentence fetch_fact(const struct loader_model *model)
 {
     const struct report_loader_totals *totals = &model->totals;
-    return sentence("A batch takes %s to fetch, %s of it on a CPU; the rest of a step takes %s.",
+    return sentence("A batch takes %s to fetch (%s on a CPU); the rest of a step, %s.",
                     format_time(totals->fetch_ns / totals->fetches).text,
                     format_percent(share_of(totals->fetch_cpu_ns, totals->fetch_ns)).text,
                     format_time(whole_number(model->floor_ns)).text);

@@ -253,7 +253,7 @@ void summary_of_period(const struct judgement *judgement, struct summary_sink si
     if (!period->settled)
         strbuf_put(&out, "The run never settled: judge a longer one. ");
     if (share_of(period->start_ns, report->window_ns) >= NOTABLE_SHARE)
-        strbuf_print(&out, "%s of warm-up is left out; with it, %s idle. ",
+        strbuf_print(&out, "The first %s are left out; the whole run is %s idle. ",
                      format_time(period->start_ns).text,
                      format_percent(report_idle_share(report)).text);
     if (out.length == 0)

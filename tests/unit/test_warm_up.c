@@ -42,6 +42,7 @@ static const struct {
     /* Pauses that recur, or come late, belong to the steady state. */
     {"####...####...####...####...####", 0, 0, true},
     {"##....##....##....##....##....##....", 0, 0, true},
+    {"#G##....##....##....##....##....##....", 0, 2, true},
     {"..############....##############", 0, 2, true},
     {"....########################....", 0, 4, true},
     /* What the workers prepared meanwhile is left out, but never more than half of the steps. */

@@ -46,6 +46,7 @@ static size_t opened; /* may be more than the table holds */
 static _Atomic uint64_t all_batches;
 static _Atomic unsigned waiting_threads[REPORT_LOADERS];
 static _Atomic uint64_t idle_ns[REPORT_LOADERS];
+static uint64_t unconfirmed_idle_ns[REPORT_LOADERS]; /* the sampler's own */
 
 static THREAD_LOCAL struct wait waits[DEEPEST_NESTING];
 static THREAD_LOCAL unsigned wait_depth;
@@ -223,9 +224,18 @@ void loaders_note_idle(uint64_t length_ns)
 {
     for (size_t i = 0; i < REPORT_LOADERS; i++) {
         if (relaxed_load(&waiting_threads[i])) {
-            relaxed_add(&idle_ns[i], length_ns);
+            unconfirmed_idle_ns[i] += length_ns;
             return;
         }
+    }
+}
+
+void loaders_confirm_idle(void)
+{
+    for (size_t i = 0; i < REPORT_LOADERS; i++) {
+        if (unconfirmed_idle_ns[i])
+            relaxed_add(&idle_ns[i], unconfirmed_idle_ns[i]);
+        unconfirmed_idle_ns[i] = 0;
     }
 }
 

@@ -21,10 +21,12 @@ void loaders_add_function(unsigned slot, const char *name, uint64_t samples);
 void loaders_wait_begin(unsigned slot);
 void loaders_wait_end(unsigned slot, bool has_batch, bool is_epoch_start);
 
-/* For the sampler: the batches of all loaders so far; a GPU sat idle for the host this long, which
- * counts against the loader that is being waited for, if one is. */
+/* The batches of all loaders so far. */
 uint64_t loaders_batches(void);
+/* For the sampler: a GPU sat idle for the host this long. That counts against the loader that is
+ * being waited for, if one is, once more work has confirmed that it lies within the window. */
 void loaders_note_idle(uint64_t length_ns);
+void loaders_confirm_idle(void);
 
 void loaders_fill(struct report *report);
 /* The median and p95 of a loader's steps after its first `batches_before`. One caller at a time. */

@@ -52,6 +52,7 @@ void steady_note_work(uint64_t now_ns)
     static uint64_t batch_seen_ns;
     static struct mark mark;
 
+    loaders_confirm_idle();
     /* Marks wait for the start of a step, so that the time between two is of whole steps. */
     uint64_t batches_now = loaders_batches();
     if (batches_now != batches)

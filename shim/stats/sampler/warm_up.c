@@ -8,6 +8,7 @@
 #define FEWEST_INTERVALS 8    /* of a steady state */
 #define SLOW_LAUNCH_RATE 0.7  /* of the usual low */
 #define SLOW_BUSY_POINTS 0.15 /* under the usual low */
+#define LONG_GAP 4            /* times the longest interval of the later part */
 #define MOST_WORK_IN_WARM_UP (1.0 / 3)
 #define DRIFT_BUSY_POINTS 0.25 /* between the two halves of what follows warm-up */
 
@@ -52,16 +53,26 @@ static double usual_low(speed *of, const struct progress *points, size_t count)
                       quantile(of, 4, last - count / 4, last));
 }
 
+static uint64_t longest_ns(const struct progress *first, const struct progress *last)
+{
+    uint64_t longest = 0;
+    for (const struct progress *point = first; point < last; point++)
+        longest = max_u64(longest, length_ns(point, point + 1));
+    return longest;
+}
+
 static struct warm_up find_slow_start(const struct progress *points, size_t count)
 {
     struct warm_up found = {.has_settled = count > FEWEST_INTERVALS};
     double slow_rate = usual_low(launch_rate, points, count) * SLOW_LAUNCH_RATE;
     double slow_share = usual_low(busy_share, points, count) - SLOW_BUSY_POINTS;
+    uint64_t long_ns = LONG_GAP * longest_ns(&points[count / 2], &points[count - 1]);
     int64_t lead_ns = 0; /* of the slow time over the rest */
     int64_t best_ns = 0;
     for (size_t i = 1; i < count; i++) {
         const struct progress *to = &points[i];
-        bool is_slow = launch_rate(to - 1, to) < slow_rate || busy_share(to - 1, to) < slow_share;
+        bool is_slow = launch_rate(to - 1, to) < slow_rate || busy_share(to - 1, to) < slow_share ||
+                       length_ns(to - 1, to) > long_ns;
         lead_ns += (is_slow ? 1 : -1) * (int64_t)length_ns(to - 1, to);
         if (lead_ns <= best_ns)
             continue;
