@@ -144,6 +144,15 @@ static void put_ranking(const struct ranking *ranking, uint64_t whole, const cha
         sink.put(sink.target, label, text);
 }
 
+static bool names_a_task(const char *name)
+{
+    for (int task = 0; task < TASK_COUNT; task++)
+        if (strcmp(name, report_task_texts[task]) == 0)
+            return true;
+    return false;
+}
+
+/* Tasks have a line of their own. */
 static void put_functions_under(const struct judgement *judgement, const char *where,
                                 struct summary_sink sink)
 {
@@ -151,7 +160,7 @@ static void put_functions_under(const struct judgement *judgement, const char *w
     struct ranking ranking = {0};
     for (size_t i = 0; i < report->host_function_count; i++) {
         const struct report_host_function *function = &report->host_functions[i];
-        if (strcmp(function->where, where) == 0)
+        if (strcmp(function->where, where) == 0 && !names_a_task(function->name))
             rank(&ranking, function->name, report_function_idle_ns(report, function));
     }
     put_ranking(&ranking, judgement->period.window_ns, "inside", where, sink);

@@ -107,11 +107,6 @@ void steady_fill(struct report *report)
     }
     lock_release(&lock);
 
-    for (size_t i = 0; i < report->site_count; i++) { /* they do not tell warm-up apart */
-        report->sites[i].steady_idle_ns = report->sites[i].idle_ns;
-        report->sites[i].steady_time_ns = report->sites[i].time_ns;
-    }
-
     /* Another loader may have given the steps at the mark. */
     steady->steps = loader ? loader->steady.batches : 0;
     if (loader)
