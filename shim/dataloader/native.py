@@ -31,10 +31,12 @@ def view(address: int, size: int) -> memoryview:
 def make_memory_file(size: int) -> int:
     """A descriptor of shared memory that does not count against /dev/shm."""
     descriptor: int = _memfd_create(b"feedshim", _MFD_CLOEXEC)  # conda's Python lacks os's
+    if descriptor < 0:
+        raise OSError("memfd_create failed")
     try:
-        os.ftruncate(descriptor, size)  # raises for -1 too
+        os.ftruncate(descriptor, size)
     except OSError:
-        os.closerange(descriptor, descriptor + 1)
+        os.close(descriptor)
         raise
     return descriptor
 
