@@ -9,6 +9,9 @@ from __future__ import annotations
 import contextlib
 import operator
 import os
+import pickle
+import zlib
+from functools import cache
 from typing import Any, Callable, NamedTuple
 
 import torch
@@ -36,6 +39,14 @@ class _Reduced:
         return self._call
 
 
+@cache
+def _compressed_sources() -> bytes:
+    """A worker's arguments should fit in a pipe. Else workers start one after another, and
+    multiprocessing waits for ever for one that dies before it has read them."""
+    needed = {path: text for path, text in sources.items() if not path.startswith("workers/")}
+    return zlib.compress(pickle.dumps(needed))
+
+
 class CollateWithOrders:
     def __init__(self, collate: Callable[[Any], Any], orders: Orders) -> None:
         self.collate = collate
@@ -48,7 +59,8 @@ class CollateWithOrders:
     def __reduce__(self) -> Any:
         # A spawned worker inherits the library, but never calls cuInit. So it first unpickles the
         # package itself, and can then import the names that follow.
-        scope = {"sources": sources, "bridge_address": 0}
+        files = _Reduced(pickle.loads, _Reduced(zlib.decompress, _compressed_sources()))
+        scope = {"sources": files, "bridge_address": 0}
         bootstrap = _Reduced(exec, sources["bootstrap.py"], scope)
         twin = _Reduced(CollateWithOrders, self.collate, self.orders)
         return operator.getitem, ((bootstrap, twin), 1)
