@@ -31,8 +31,15 @@ def _check_stock(stock: Factory) -> str | None:
     return None
 
 
+def _check_context(context: Any) -> str | None:
+    """Another library's context may run workers as threads, or pickle in a way of its own."""
+    if context is None or type(context).__module__ == "multiprocessing.context":
+        return None
+    return f"its multiprocessing_context is a {type(context).__name__}, not one of Python's"
+
+
 def _choose(loader: Any, stock: Factory, record: Record) -> Factory:
-    if reason := _check_stock(stock):
+    if reason := _check_stock(stock) or _check_context(loader.multiprocessing_context):
         record.leave_alone(reason)
         return stock
     from . import iterators

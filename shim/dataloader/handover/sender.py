@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
+from torch.multiprocessing.reductions import reduce_storage as reduce_as_stock
 
 from .. import native
 from . import blocks, leases
@@ -119,7 +120,6 @@ def _pickle(holder: list[Any], file: io.BytesIO) -> list[Storage]:
     indexes: dict[int, int] = {}
     pickler = reduction.ForkingPickler(file)
     table: Any = pickler.dispatch_table
-    reduce_as_stock = table[torch.UntypedStorage]
 
     def reduce_storage(storage: Storage) -> Any:
         if storage.device.type != "cpu" or storage.nbytes() == 0:
@@ -129,7 +129,9 @@ def _pickle(holder: list[Any], file: io.BytesIO) -> list[Storage]:
             storages.append(storage)
         return storage_at, (index,)
 
-    table[torch.UntypedStorage] = reduce_storage
+    # Some programs take PyTorch's entry out, so that storages are pickled by value.
+    if table.get(torch.UntypedStorage) is reduce_as_stock:
+        table[torch.UntypedStorage] = reduce_storage
     pickler.dump(holder.pop())
     return storages
 
