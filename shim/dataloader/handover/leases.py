@@ -63,6 +63,10 @@ def lend(memory: Storage, size: int, descriptor: int | None = None) -> tuple[Sto
     return storage, lease
 
 
+def lend_private(size: int) -> Storage:
+    return lend(torch.UntypedStorage(size, device="cpu"), size)[0]
+
+
 def release_moved_memory() -> None:
     for lease in list(_moved):
         if lease.is_over():

@@ -120,9 +120,9 @@ class Receiver:
             return place
         if len(place) == 2:
             offset, size = place
-            memory = torch.UntypedStorage(size, device="cpu")
-            native.view(memory.data_ptr(), size)[:] = bundle[offset : offset + size]
-            return leases.lend(memory, size)[0]
+            storage = leases.lend_private(size)
+            native.view(storage.data_ptr(), size)[:] = bundle[offset : offset + size]
+            return storage
         storage, lease = self._block_at(sender, place).lend(place[1])
         self._lent[lease] = sender, place[0]
         return storage

@@ -59,8 +59,10 @@ class Sender:
 
     def new_storage(self, size: int) -> Storage | None:
         """Memory to collate into."""
+        if os.getpid() != self._pid:  # the dataset has forked, and the blocks are its parent's
+            return None
         if size <= SMALL_STORAGE:
-            return torch.UntypedStorage(size, device="cpu")
+            return leases.lend_private(size)
         block = self._pool.take(size)
         if block is None:
             return None
@@ -69,6 +71,7 @@ class Sender:
 
     def pack(self, holder: list[Any]) -> Packed:
         """Takes the batch out of `holder`, which must have the only reference to it."""
+        leases.release_moved_memory()
         bundle = io.BytesIO()
         storages = _pickle(holder, bundle)
         places = [self._place(storages, index, bundle) for index in range(len(storages))]
@@ -86,7 +89,7 @@ class Sender:
             return self._outlives_batch(storage)
         size, offset = storage.nbytes(), bundle.tell()
         lease = leases.lease_of(storage)
-        block = collated = self._pool.block_of(lease)
+        block = collated = self._pool.block_of(lease) if size > SMALL_STORAGE else None
         if not collated:
             if storage.is_shared():
                 return storage
