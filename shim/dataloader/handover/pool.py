@@ -24,6 +24,7 @@ class OwnBlock(blocks.Block):
         self.is_known = False  # to the training process
         self.filled = 0  # bytes that have pages behind them
         self.taken_at = 0
+        self.is_replaced = False  # it was idle when a new block of a similar or larger size was made
         self.lease: Lease | None = None  # while the worker itself uses it
 
     def fit(self, size: int) -> None:
@@ -55,9 +56,11 @@ class Pool:
             block = min(fitting, key=lambda each: abs(each.filled - size), default=None)
             if block is None:
                 block = self._make(size)
+                for each in idle:
+                    each.is_replaced = each.filled < 4 * self._new_bytes
             if block is not None:
                 block.state.value = blocks.TAKEN
-                block.taken_at = self._batches
+                block.taken_at, block.is_replaced = self._batches, False
         if block is not None:
             block.fit(size)
         return block
@@ -75,9 +78,8 @@ class Pool:
         """Returns the numbers of the blocks that the training process should now forget."""
         with self._lock:
             self._batches += 1
-            # New blocks replace those of a similar or smaller size that the batch had no use for.
             for block in self._idle_blocks():
-                if block.filled < 4 * self._new_bytes:
+                if block.is_replaced:  # and the rest of the batch had no use for it either
                     self._drop(block)
             self._new_bytes = 0
             for block in list(self._blocks.values()):
