@@ -20,6 +20,13 @@ _madvise = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_int)(("madvise", _libc)
 _view = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_ssize_t, c_int)(
     ("PyMemoryView_FromMemory", ctypes.pythonapi)
 )
+_add_reference = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
+
+
+def lasting_address(value: ctypes.c_uint64) -> int:
+    """For C code, which may use it after the interpreter has ended. The value is never freed."""
+    _add_reference(value)
+    return ctypes.addressof(value)
 
 
 def view(address: int, size: int) -> memoryview:

@@ -4,6 +4,7 @@ A lease is a storage of the exact size that PyTorch would have made, over the st
 longer-lived one. Whatever refers to it (a view, a NumPy array, DLPack) keeps it alive, and a weak
 reference tells when nothing does. No code runs at its death, where an exception such as Ctrl-C's
 would be lost. Any thread; the tables change only by single operations, so there is no lock.
+(dict.copy() is one; list(dict.items()) is not, since it can start the garbage collector.)
 """
 
 from __future__ import annotations
@@ -54,7 +55,7 @@ class Lease:
 def lend(memory: Storage, size: int, descriptor: int | None = None) -> tuple[Storage, Lease]:
     global _sweep_at
     if len(_leases) >= _sweep_at:
-        for key, old in list(_leases.items()):
+        for key, old in _leases.copy().items():
             if old.is_over():
                 _leases.pop(key, None)
         _sweep_at = max(_MIN_SWEEP, 2 * len(_leases))

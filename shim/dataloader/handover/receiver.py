@@ -6,7 +6,6 @@ change only by single operations, so there is no lock.
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 import os
 import pickle
@@ -80,9 +79,9 @@ class Receiver:
     def trim(self) -> None:
         """While the workers rest between epochs: frees all idle blocks but a batch's for each."""
         self.take_back_blocks()
-        for key, block in list(self._blocks.items()):
+        for key, block in self._blocks.copy().items():
             if block.state.value == blocks.FREE and key not in self._latest.get(key[0], ()):
-                del self._blocks[key]
+                self._blocks.pop(key, None)
                 block.retire_idle()
 
     def forget_blocks(self, sender: int | None = None) -> None:
@@ -92,7 +91,7 @@ class Receiver:
     def _forget(self, keys: set[Key]) -> None:
         for key in keys:
             self._blocks.pop(key, None)
-        for lease, key in list(self._lent.items()):
+        for lease, key in self._lent.copy().items():
             if key in keys:
                 self._lent.pop(lease, None)
 
@@ -153,4 +152,4 @@ def _forget_in_child() -> None:
 
 
 os.register_at_fork(after_in_child=_forget_in_child)
-bridge.count_forks_in(ctypes.addressof(leases.forks))
+bridge.count_forks_in(native.lasting_address(leases.forks))
