@@ -29,7 +29,6 @@ _MAX_BLOCKS_A_WORKER = 256
 Key = tuple[int, int]  # the worker's process id, and its number for the block
 
 _numbers = itertools.count()
-_all: weakref.WeakSet[Receiver] = weakref.WeakSet()
 
 
 class Receiver:
@@ -46,11 +45,14 @@ class Receiver:
             hands_over = False
         number = next(_numbers)
         self.orders = worker.Orders(number, _max_blocks(workers) if hands_over else None)
-        worker.receivers[number] = weakref.WeakMethod(
-            self.open,
+        self._most_blocks = (self.orders.max_blocks or 0) * workers
+        worker.receivers[number] = weakref.ref(
+            self,
             lambda _, receivers=worker.receivers: receivers.pop(number, None),  # type: ignore[misc]
         )
-        _all.add(self)
+
+    def blocks_to_come(self) -> int:
+        return max(0, self._most_blocks - len(self._blocks))
 
     def open(self, cost: tuple[Any, ...], packed: tuple[Any, ...] | None, batch: Any = None) -> Any:
         self._record.add_fetch(FetchCost(*cost))
@@ -87,6 +89,8 @@ class Receiver:
     def forget_blocks(self, sender: int | None = None) -> None:
         """A batch that is still alive keeps its own block mapped, and no other."""
         self._forget({key for key in list(self._blocks) if sender in (None, key[0])})
+        if sender is None:
+            self._most_blocks = 0
 
     def _forget(self, keys: set[Key]) -> None:
         for key in keys:
@@ -135,19 +139,24 @@ class Receiver:
         return self._blocks[sender, number]
 
 
+def _live_receivers() -> list[Receiver]:
+    return [each for weak in list(worker.receivers.values()) if (each := weak())]
+
+
 def _max_blocks(workers: int) -> int:
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     try:
         in_use = len(os.listdir("/proc/self/fd"))
     except OSError:
         return 0
+    in_use += sum(receiver.blocks_to_come() for receiver in _live_receivers())
     share = (limit // 2 - in_use) // 2  # so blocks never take a process past half of its limit
     return max(0, min(share // workers, _MAX_BLOCKS_A_WORKER))
 
 
 def _forget_in_child() -> None:
     """Else a forked process would keep its parent's idle blocks in memory until it ends."""
-    for receiver in list(_all):
+    for receiver in _live_receivers():
         receiver.forget_blocks()
 
 

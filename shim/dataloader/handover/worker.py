@@ -87,15 +87,13 @@ class Parcel:
         )
 
 
-# In the training process: each live receiver's `open` method, held weakly.
-receivers: dict[int, Callable[[], Callable[..., Any] | None]] = {}
+# In the training process: a weak reference to each Receiver. Whoever reads its parcels holds it.
+receivers: dict[int, Callable[[], Any]] = {}
 
 
 def deliver(receiver: int, *parts: Any) -> Any:
     """What a Parcel unpickles to."""
-    open_parcel = receivers[receiver]()
-    assert open_parcel
-    return open_parcel(*parts)
+    return receivers[receiver]().open(*parts)
 
 
 class Worker:
