@@ -10,6 +10,7 @@ from typing import Any
 from torch.utils.data import dataloader
 
 from .bridge import bridge
+from .handover.pinning import Pinnable
 from .handover.receiver import Receiver
 from .handover.worker import CollateWithOrders
 from .records import Record
@@ -46,19 +47,21 @@ class Measured:
     """Goes before a PyTorch iterator among the bases, and times each wait for a batch."""
 
     _record: Record
-    _num_yielded: int
 
     def __next__(self) -> Any:
-        slot, before = self._record.slot, self._num_yielded
-        bridge.wait_begin(slot)
+        slot, is_first, has_batch = self._record.slot, not getattr(self, "_num_yielded", 1), False
         try:
-            return super().__next__()  # type: ignore[misc]
+            bridge.wait_begin(slot)  # in here, since Ctrl-C may be raised as it returns
+            batch = super().__next__()  # type: ignore[misc]
+            has_batch = True
+            return batch
         finally:
-            bridge.wait_end(slot, self._num_yielded != before, before == 0)
+            bridge.wait_end(slot, has_batch, is_first)
 
 
 def pins_for_cuda(iterator: Any) -> bool:
-    return iterator._pin_memory and getattr(iterator, "_pin_memory_device", None) in (None, "cuda")
+    device = getattr(iterator, "_pin_memory_device", None)
+    return getattr(iterator, "_pin_memory", False) and device in (None, "cuda")
 
 
 def named_as_stock(iterator: type, stock: type) -> None:
@@ -77,8 +80,6 @@ class HandOverIterator(StockMultiProcess):
 
     _shutdown = True  # until PyTorch's __init__ has got far enough to say otherwise
     _receiver: Receiver | None = None
-    _persistent_workers: bool
-    _tasks_outstanding: int
 
     def __init__(self, loader: Any, record: Record) -> None:
         self._record = record
@@ -90,28 +91,37 @@ class HandOverIterator(StockMultiProcess):
     def _reset(self, loader: Any, *arguments: Any, **options: Any) -> None:
         assert self._receiver
         self._receiver.pins = pins_for_cuda(self)  # known by now, and no batch is asked for yet
+        if pinning_thread := getattr(self, "_pin_memory_thread", None):
+            # It still opens parcels while the garbage collector is ending this iterator.
+            pinning_thread.feedshim_receiver = self._receiver
         self._receiver.take_back_blocks()
         super()._reset(loader, *arguments, **options)
+
+    def _has_all_batches(self) -> bool:
+        """Then no worker is filling a block, and no parcel is on its way."""
+        return 0 < getattr(self, "_send_idx", 0) <= getattr(self, "_rcvd_idx", 0)
 
     def _next_data(self) -> Any:
         assert self._receiver
         self._receiver.take_back_blocks()  # before a worker is asked for another batch
         try:
-            return super()._next_data()
+            batch = super()._next_data()
         except StopIteration:
-            if self._persistent_workers:
+            if self._has_all_batches():  # else a fetch has raised it
                 self._receiver.trim()
             raise
+        # A pinning function of the program's own may have let it through.
+        return batch.pin_memory() if type(batch) is Pinnable else batch
 
     def _shutdown_workers(self) -> None:
         receiver = self._receiver
         # The last process to unmap a block frees its pages: let that be the workers, side by side.
-        if receiver and not getattr(self, "_tasks_outstanding", 0):
+        if receiver and self._has_all_batches():
             receiver.forget_blocks()
         try:
             super()._shutdown_workers()
         finally:
-            if receiver:
+            if receiver and self._shutdown:  # at exit, PyTorch leaves everything running
                 receiver.forget_blocks()
 
 

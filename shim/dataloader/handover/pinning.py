@@ -37,7 +37,8 @@ def _is_plain_bytes(tensor: Any) -> bool:
         and tensor.numel() * tensor.element_size() > SMALL_STORAGE
         and not (tensor.is_conj() or tensor.is_neg() or any(getattr(tensor, "names", ())))
         and _fills_its_memory(tensor)
-        and tensor.is_shared()  # so it is a worker's: neither pinned, nor filled on demand
+        and tensor.is_shared()  # so it is a worker's, and not filled on demand
+        and not tensor.is_pinned()  # a dataset may register its shared memory with CUDA
     )
 
 
