@@ -20,7 +20,8 @@ class FetchCost(NamedTuple):
 
 
 def _no_core_ns() -> int:
-    with contextlib.suppress(OSError), open("/proc/thread-self/schedstat", "rb", 0) as file:
+    path = "/proc/thread-self/schedstat"
+    with contextlib.suppress(OSError, IndexError, ValueError), open(path, "rb", 0) as file:
         return int(file.read().split()[1])
     return 0
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import gc
+import operator
 import os
 import sys
 import threading
 import time
 from collections import Counter
 from types import FrameType
+from typing import Any
 
 _LIBRARY_MARKS = (
     "/site-packages/",
@@ -37,6 +40,17 @@ def _name_of(frame: FrameType) -> str:
     return f"{getattr(code, 'co_qualname', code.co_name)} ({os.path.basename(code.co_filename)})"
 
 
+def _current_frames() -> dict[int, FrameType]:
+    if sys.version_info[:2] != (3, 11) or not gc.isenabled():
+        return sys._current_frames()
+    # A collection inside the call can deadlock Python 3.11 (CPython's gh-106883). No bytecode runs
+    # between these three steps, so no other thread finds the collector off.
+    steps: Any = gc.disable, sys._current_frames, gc.enable
+    frames: dict[int, FrameType]
+    _, frames, _ = map(operator.methodcaller("__call__"), steps)
+    return frames
+
+
 class FetchSampler:
     """A thread in a worker that notes the innermost function of the thread that made it."""
 
@@ -54,7 +68,7 @@ class FetchSampler:
 
     def _sample(self) -> None:
         # In a call of its own, so that no frame, and no batch with it, is held through the sleep.
-        frame = sys._current_frames().get(self._thread_id)
+        frame = _current_frames().get(self._thread_id)
         if frame and not frame.f_code.co_filename.startswith("<feedshim>"):
             self._samples.append(_name_of(frame))
 
