@@ -24,7 +24,9 @@ class OwnBlock(blocks.Block):
         self.is_known = False  # to the training process
         self.filled = 0  # bytes that have pages behind them
         self.taken_at = 0
-        self.is_replaced = False  # it was idle when a new block of a similar or larger size was made
+        self.is_replaced = (
+            False  # it was idle when a new block of a similar or larger size was made
+        )
         self.lease: Lease | None = None  # while the worker itself uses it
 
     def fit(self, size: int) -> None:
