@@ -19,6 +19,7 @@ CASE_VARIABLES = {
     "OMP_NUM_THREADS": 1,  # an OpenMP team does not survive a fork
 }
 FIRST_IMPORT_S = 300
+IS_LONG = "LONG_TESTS" in os.environ  # under `make test-long`
 
 
 @dataclass

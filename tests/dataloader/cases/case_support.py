@@ -2,12 +2,14 @@
 
 import ctypes
 import random
+import traceback
 import warnings
 import zlib
 from collections.abc import Mapping
 
 import numpy as np
 import torch
+from torch.utils.data import Dataset
 
 warnings.filterwarnings("ignore", "This DataLoader will create")
 
@@ -24,6 +26,7 @@ def seed_everything(seed=0):
 
 def describe_tensor(tensor):
     facts = [type(tensor).__name__, str(tensor.dtype), list(tensor.shape), tensor.requires_grad]
+    facts.append(describe(vars(tensor)))
     if tensor.layout is not torch.strided:
         return [*facts, str(tensor.layout), describe(tensor.to_dense())]
     storage = tensor.untyped_storage()
@@ -46,3 +49,30 @@ def describe(value):
     if hasattr(value, "__dict__"):
         return [kind, describe(vars(value))]
     return repr(value)
+
+
+class Numbered(Dataset):
+    """Each sample is `size` floats that all equal its index."""
+
+    def __init__(self, length=24, size=16384):
+        self.length, self.size = length, size
+
+    def __len__(self):
+        return self.length
+
+    def __getitem__(self, index):
+        return torch.full((self.size,), float(index))
+
+
+def drain(batches):
+    return [describe(batch) for batch in batches]
+
+
+def outcome(action):
+    """The type of what the action raises, or None."""
+    try:
+        action()
+    except BaseException as error:
+        traceback.clear_frames(error.__traceback__)  # they hold the iterator, in a cycle
+        return type(error).__name__
+    return None

@@ -1,0 +1,157 @@
+"""Programs that hold on to a batch, or share memory with the dataset, while more batches come."""
+
+import ctypes
+import multiprocessing
+import os
+
+import torch
+from case_support import Numbered, describe, drain
+from torch.utils import dlpack
+from torch.utils.data import DataLoader, Dataset, IterableDataset, default_collate
+
+# How to hold a batch without holding the tensor, and how to look at it later.
+HOLDERS = {
+    "view": (lambda batch: batch[1, 5:], describe),
+    "numpy": (lambda batch: batch.numpy()[1], describe),
+    "dlpack": (dlpack.to_dlpack, lambda capsule: describe(dlpack.from_dlpack(capsule))),
+    "storage": (lambda batch: batch.untyped_storage(), lambda s: describe(torch.empty(0).set_(s))),
+    "autograd": (
+        lambda batch: (batch * torch.ones(1, requires_grad=True)).grad_fn,
+        lambda node: describe(node._saved_self),
+    ),
+}
+
+
+def batches(size=16384, **settings):
+    return iter(DataLoader(Numbered(40, size), 2, num_workers=1, **settings))
+
+
+def held_by_other_things():
+    iterator = batches()
+    held = {name: hold(next(iterator)) for name, (hold, _) in HOLDERS.items()}
+    drain(iterator)
+    del iterator
+    return {name: look(held[name]) for name, (_, look) in HOLDERS.items()}
+
+
+def _keep_and_look(link):
+    batch = link.recv()
+    batch[0, 0] = -1
+    link.send("has it")
+    link.recv()
+    link.send(describe(batch))
+
+
+def sent_to_another_process(strategy, size):
+    torch.multiprocessing.set_sharing_strategy(strategy)
+    link, far_end = multiprocessing.Pipe()
+    multiprocessing.Process(target=_keep_and_look, args=(far_end,)).start()
+    iterator = batches(size)
+    batch = next(iterator)
+    older_array = batch.numpy()[1]
+    link.send(batch)
+    link.recv()
+    written = batch[0, 0].item()
+    drain(next(iterator) for _ in range(6))
+    array = describe(older_array)
+    del batch, older_array
+    drain(iterator)
+    link.send("look")
+    return [written, array, link.recv()]
+
+
+def forked_while_alive(how):
+    iterator = batches(persistent_workers=True)
+    batch = next(iterator)
+    expected = describe(batch)
+    reader, writer = os.pipe()
+    child = os.fork() if how == "python" else ctypes.PyDLL(None).fork()
+    if child == 0:
+        os.read(reader, 1)
+        os._exit(describe(batch) != expected)
+    del batch
+    drain(iterator)
+    os.write(writer, b".")
+    return os.waitpid(child, 0)[1]
+
+
+class Rows(Dataset):
+    def __init__(self, table):
+        self.table = table
+
+    def __len__(self):
+        return len(self.table)
+
+    def __getitem__(self, index):
+        return self.table[index]
+
+
+def writes_reach_a_shared_dataset(size):
+    table = torch.zeros(6, size).share_memory_()
+    for row in DataLoader(Rows(table), batch_size=None, num_workers=2):
+        row += 1
+    return table.unique().tolist()
+
+
+def writes_reach_the_workers_dataset(size):
+    rows = Rows(torch.zeros(6, size))
+    loader = DataLoader(rows, batch_size=None, num_workers=1, persistent_workers=True)
+    return [[row.add_(1)[0].item() for row in loader] for _ in range(2)]
+
+
+def slices_of_a_large_tensor():
+    rows = list(DataLoader(Rows(torch.arange(1e6).view(20, -1)), batch_size=None, num_workers=1))
+    return [len({row.untyped_storage().data_ptr() for row in rows}), describe(rows)]
+
+
+class LooksBack(IterableDataset):
+    """Collates by itself, and still reads each batch after it has gone."""
+
+    def __init__(self, size):
+        self.size = size
+
+    def __iter__(self):
+        arrays = []
+        for start in range(0, 40, 2):
+            batch = default_collate([Numbered(size=self.size)[start + n] for n in range(2)])
+            arrays.append(batch.numpy())
+            yield batch, describe(arrays)
+
+
+def worker_keeps_its_batches(strategy, size):
+    torch.multiprocessing.set_sharing_strategy(strategy)
+    return drain(DataLoader(LooksBack(size), batch_size=None, num_workers=1))
+
+
+def _collate_and_fork(samples):
+    child = os.fork()
+    if child == 0:
+        default_collate(samples)
+        os._exit(0)
+    os.waitpid(child, 0)
+    return default_collate(samples)
+
+
+def worker_forks():
+    settings = {"num_workers": 1, "prefetch_factor": 1, "collate_fn": _collate_and_fork}
+    return drain(DataLoader(Numbered(), 2, **settings))
+
+
+def large_batch_answers_as_shared():
+    batch = next(batches())
+    address = batch.data_ptr()
+    return [batch.is_shared(), batch.share_memory_().data_ptr() == address]
+
+
+def small_batch_is_shared():
+    return next(batches(size=8)).is_shared()
+
+
+def array_follows_a_batch_that_was_sent(strategy, size):
+    torch.multiprocessing.set_sharing_strategy(strategy)
+    batch = next(batches(size))
+    array = batch.numpy()
+    link, far_end = multiprocessing.Pipe()
+    link.send(batch)
+    far_end.recv()[0, 0] = -1
+    return bool(array[0, 0] == -1)

@@ -1,0 +1,44 @@
+"""Lets a DataLoader pin without a GPU. Only the allocation is made up: PyTorch's pinning thread,
+its walk through the batch and Tensor.pin_memory() are the real ones."""
+
+import warnings
+
+import torch
+from torch.multiprocessing.reductions import StorageWeakRef
+
+_empty_strided = torch.empty_strided
+_pinned = set()  # each weak reference reserves its storage's address
+_registrations = []
+
+
+def is_pinned(tensor):
+    return StorageWeakRef(tensor.untyped_storage()) in _pinned or tensor.is_pinned()
+
+
+def _allocate(*arguments, pin_memory=False, **options):
+    tensor = _empty_strided(*arguments, **options)
+    if pin_memory:
+        tensor.untyped_storage().fill_(0xA5)
+        _pinned.add(StorageWeakRef(tensor.untyped_storage()))
+    return tensor
+
+
+def _pin(tensor, device=None):
+    pinned = _allocate(tensor.shape, tensor.stride(), dtype=tensor.dtype, pin_memory=True)
+    return pinned.copy_(tensor)
+
+
+def install():
+    torch.empty_strided = _allocate
+    _registrations.append(torch.library.Library("aten", "IMPL"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        _registrations[0].impl("pin_memory", _pin, "CPU")
+    torch.cuda.is_available = lambda: True
+    torch.cuda.current_device = lambda: 0
+    torch.cuda.set_device = lambda device: None
+    if accelerator := getattr(torch, "accelerator", None):
+        accelerator.is_available = lambda: True
+        accelerator.current_accelerator = lambda **_: torch.device("cuda")
+        accelerator.current_device_index = lambda: 0
+        accelerator.set_device_index = lambda index: None

@@ -1,0 +1,57 @@
+"""What goes wrong goes wrong as on stock, and leaves nothing behind."""
+
+import pytest
+from dataloader_support import assert_handed_over
+
+
+@pytest.mark.parametrize("error", ["KeyError", "StopIteration"])
+def test_an_error_in_a_fetch_reaches_the_loop_and_the_epoch_goes_on(cases, error):
+    run = cases.same_as_stock("mishaps.errors_leave_the_epoch_going", error)
+    assert run.result[10][0] == error
+    assert_handed_over(run)
+
+
+def test_an_error_in_collating_reaches_the_loop(cases):
+    run = cases.same_as_stock("mishaps.samples_of_two_shapes")
+    assert run.result[1] == "RuntimeError"
+    assert_handed_over(run)
+
+
+def test_unlike_stock_a_workers_traceback_has_one_more_line(cases):
+    stock = cases.run("mishaps.error_text", stock=True).result.splitlines()
+    lines = cases.run("mishaps.error_text").result.splitlines()
+    assert [line for line in lines if "<feedshim>" not in line] == stock
+    assert len(lines) == len(stock) + 1
+
+
+@pytest.mark.parametrize("pins", [False, True])
+@pytest.mark.parametrize(
+    ("trouble", "error"),
+    [
+        ("break", None),
+        ("error", "ZeroDivisionError"),
+        ("timeout", "RuntimeError"),
+        ("killed", "RuntimeError"),
+        ("ctrl_c", "KeyboardInterrupt"),
+    ],
+)
+def test_a_loop_that_is_cut_short_leaves_nothing_behind(cases, trouble, error, pins):
+    run = cases.same_as_stock("mishaps.trouble", trouble, pins)
+    assert run.result == [[error], {"descriptors": 0, "shared_maps": 0}]
+    assert_handed_over(run)
+
+
+def test_persistent_workers_start_again_after_a_break(cases):
+    assert_handed_over(cases.same_as_stock("mishaps.persistent_workers_are_cut_short"))
+
+
+def test_the_garbage_collector_may_end_an_iterator_that_pins(cases):
+    run = cases.same_as_stock("mishaps.iterator_dies_in_a_cycle")
+    assert run.result == []
+    assert_handed_over(run)
+
+
+def test_a_program_may_end_in_mid_epoch(cases):
+    run = cases.run("mishaps.ends_in_mid_epoch", False, finalises=True)
+    assert "Traceback" not in run.output and "Exception" not in run.output
+    assert_handed_over(run)

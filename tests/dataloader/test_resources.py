@@ -1,0 +1,85 @@
+"""The hand-over needs no /dev/shm, little more memory than stock, and leaks nothing."""
+
+import pytest
+from dataloader_support import IS_LONG, assert_handed_over
+
+MIB = 1 << 20
+PAGE_OF_STATE = 1 << 16  # each block has one page more than its batch; this is the largest page
+
+
+def test_large_batches_pass_a_small_dev_shm(cases):
+    run = cases.run("resources.small_dev_shm", starts_cuda=False)
+    if run.result == "no namespace":
+        pytest.skip("this machine gives no private mount namespace")
+    assert run.result == [None, [[150_000_000, [n, n + 1, n + 2]] for n in range(0, 12, 3)]]
+    assert_handed_over(run)
+    stock = cases.run("resources.small_dev_shm", starts_cuda=False, stock=True)
+    assert stock.result == ["RuntimeError", []]
+
+
+@pytest.mark.parametrize(
+    ("plan", "keeps"),
+    [
+        ("steady", False),
+        ("growing", False),
+        ("shrinking", False),
+        ("random", False),
+        ("random", True),
+    ],
+)
+def test_peak_memory_is_at_most_stocks_and_a_batch_for_each_worker(cases, plan, keeps):
+    stock = cases.run("resources.peak_memory", plan, keeps, stock=True).result
+    run = cases.run("resources.peak_memory", plan, keeps)
+    assert run.result["batches"] == stock["batches"]
+    assert 3 * MIB < run.result["peak"] <= stock["peak"] + 2 * MIB
+    assert_handed_over(run)
+
+
+def test_resting_workers_keep_a_batch_each(cases):
+    run = cases.run("resources.memory_of_resting_workers")
+    assert 0 < run.result <= 2 * MIB + 8 * PAGE_OF_STATE
+    assert_handed_over(run)
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_nothing_grows_over_many_epochs(cases, persistent):
+    count = 1000 if IS_LONG else 150 if persistent else 20
+    run = cases.run("resources.many_epochs", count, persistent, timeout=900)
+    early, late = run.result
+    leeway = 3 if persistent else 0  # blocks: the pool follows the timing of the last epoch
+    for key in ("descriptors", "shared_maps", "job_files"):
+        assert late[key] <= early[key] + leeway, key
+    assert late["maps"] <= early["maps"] + 12  # stacks and arenas that libc keeps for new threads
+    assert late["bytes"] <= early["bytes"] + 2 * MIB
+    assert_handed_over(run)
+
+
+def test_nothing_grows_with_killed_workers(cases):
+    times = 100 if IS_LONG else 4
+    run = cases.run("mishaps.trouble", "killed", times=times, timeout=900)
+    assert run.result == [["RuntimeError"] * times, {"descriptors": 0, "shared_maps": 0}]
+    assert_handed_over(run)
+
+
+def test_a_worker_frees_blocks_whose_batches_went_by_name(cases):
+    run = cases.run("resources.files_of_a_worker_that_holds_each_batch_a_while")
+    assert 0 < run.result < 10
+    assert_handed_over(run)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "spare", "loaders", "keeps"),
+    [
+        ("file_descriptor", 70, 1, False),
+        ("file_system", 100, 1, True),
+        ("file_system", 180, 8, False),
+    ],
+)
+def test_a_job_that_fits_a_low_descriptor_limit_still_fits(cases, strategy, spare, loaders, keeps):
+    run = cases.same_as_stock("resources.few_descriptors", strategy, spare, loaders, keeps)
+    assert_handed_over(run)
+    assert run.loader["blocks_made"] > 0
+
+
+def test_a_worker_survives_a_moment_without_descriptors(cases):
+    assert_handed_over(cases.same_as_stock("resources.worker_runs_out_of_descriptors"))
