@@ -87,6 +87,13 @@ struct formatted format_factor(double factor)
     return words;
 }
 
+char format_idle_mark(double share)
+{
+    static const char ramp[] = "_.:-=+*#";
+    const uint64_t top = sizeof ramp - 2;
+    return ramp[min_u64(whole_number(share * (double)top), top)];
+}
+
 struct formatted format_tail(const char *text, unsigned bytes)
 {
     struct formatted words;

@@ -14,13 +14,18 @@ static unsigned width_of(uint32_t character)
     return character >= 0x1100 && utf8_is_plain(character) ? 2 : 1;
 }
 
+static unsigned columns_of(const struct screen *screen)
+{
+    return screen->columns ? screen->columns : SCREEN_COLUMNS;
+}
+
 static void put(struct screen *screen, const char *text, const char *end)
 {
     while (text < end) {
         const char *start = text;
         uint32_t character = utf8_next(&text);
         screen->column += width_of(character);
-        if (screen->column > SCREEN_COLUMNS)
+        if (screen->column > columns_of(screen))
             return;
         if (utf8_is_plain(character))
             strbuf_append(&screen->out, start, (size_t)(text - start));
@@ -47,7 +52,7 @@ void screen_item(struct screen *screen, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     const char *separator = screen->in_list ? "; " : "";
-    if (screen->column + strlen(separator) + strlen(text) > SCREEN_COLUMNS)
+    if (screen->column + strlen(separator) + strlen(text) > columns_of(screen))
         return;
     screen_print(screen, "%s%s", separator, text);
     screen->in_list = true;
@@ -57,7 +62,7 @@ void screen_paragraph(struct screen *screen, const char *text, unsigned indent)
 {
     for (const char *gap = ""; *text; gap = " ") {
         size_t length = strcspn(text, " ");
-        if (*gap && screen->column + 1 + length > SCREEN_COLUMNS) {
+        if (*gap && screen->column + 1 + length > columns_of(screen)) {
             screen_end_line(screen);
             screen_pad(screen, indent);
         } else {

@@ -1,5 +1,5 @@
 /* Builds lines for a terminal. Control characters become "?", and lines are cut at
- * SCREEN_COLUMNS. A screen belongs to the thread that made it; there is no lock. */
+ * the screen's width. A screen belongs to the thread that made it; there is no lock. */
 #ifndef FEEDSHIM_REPORT_SCREEN_H
 #define FEEDSHIM_REPORT_SCREEN_H
 
@@ -17,6 +17,7 @@
 struct screen {
     struct strbuf out;
     bool colour;
+    unsigned columns; /* its width; 0 stands for SCREEN_COLUMNS */
     unsigned column, lines;
     bool in_list; /* this line has an item */
 };

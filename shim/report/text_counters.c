@@ -10,18 +10,14 @@
 #define SPARKLINE_COLUMNS 60
 #define COPIES_ROW "%10s %10s %8s %11s %11s %10s %11s"
 
-/* ASCII, so that it reads the same in every locale and in a scheduler's log. */
 void section_sparkline(struct screen *screen, const struct report *report, unsigned columns)
 {
-    static const char ramp[] = "_.:-=+*#";
-    const uint64_t top = sizeof ramp - 2;
     screen_print(screen, "|");
     for (unsigned column = 0; column < columns; column++) {
         double share = 0;
         for (int cause = 0; cause < CAUSE_COUNT; cause++)
             share += report_slice_share(report, cause, column, columns);
-        uint64_t level = whole_number(share * (double)top);
-        screen_print(screen, "%c", ramp[min_u64(level, top)]);
+        screen_print(screen, "%c", format_idle_mark(share));
     }
     screen_print(screen, "|");
 }

@@ -2,17 +2,32 @@
 
 #include "common/clock.h"
 #include "common/hot.h"
+#include "common/strbuf.h"
 #include "common/topology.h"
 #include "driver/driver.h"
 
 struct device devices[REPORT_DEVICES];
 HOT_DATA static _Atomic uint64_t first_launch_ns;
 
+/* As nvidia-smi and DCGM write it. Under MIG this form of the call names the whole GPU, as they do.
+ */
+static void read_uuid(struct device *device, CUdevice handle)
+{
+    unsigned char bytes[16];
+    if (driver.cuDeviceGetUuid(bytes, handle) != CUDA_SUCCESS)
+        return;
+    struct strbuf out = strbuf_start(device->uuid, sizeof device->uuid);
+    strbuf_put(&out, "GPU");
+    for (size_t i = 0; i < sizeof bytes; i++)
+        strbuf_print(&out, "%s%02x", i <= 10 && i % 2 == 0 && i != 2 ? "-" : "", bytes[i]);
+}
+
 static void describe(struct device *device, CUdevice handle)
 {
     char bus_id[32];
     if (driver.cuDeviceGetName(device->name, sizeof device->name - 1, handle) != CUDA_SUCCESS)
         device->name[0] = '\0';
+    read_uuid(device, handle);
     if (driver.cuDeviceGetPCIBusId(bus_id, sizeof bus_id, handle) == CUDA_SUCCESS)
         device->link_bytes_per_s = (uint64_t)topology_link_rate("", bus_id);
     atomic_store(&device->described, true);

@@ -19,6 +19,7 @@ struct device {
     atomic_bool claimed, described; /* the rest is constant once described */
     uint64_t link_bytes_per_s;
     char name[REPORT_NAME_SIZE];
+    char uuid[48];
 };
 
 extern struct device devices[REPORT_DEVICES]; /* by ordinal */

@@ -298,6 +298,7 @@ double classify_fill(struct report *report)
         if (!atomic_load(&device->described))
             continue;
         text_set(report->devices[i].name, sizeof report->devices[i].name, device->name);
+        text_set(report->devices[i].uuid, sizeof report->devices[i].uuid, device->uuid);
         report->link_bytes_per_s = max_u64(report->link_bytes_per_s, device->link_bytes_per_s);
     }
     if (in_window)
