@@ -40,6 +40,15 @@ char *cli_format(const char *format, ...)
     return text;
 }
 
+static char *diversion;
+static size_t diversion_size;
+
+void cli_divert_messages(char *buffer, size_t size)
+{
+    diversion = buffer;
+    diversion_size = size;
+}
+
 void cli_message(const char *format, ...)
 {
     va_list arguments;
@@ -48,7 +57,10 @@ void cli_message(const char *format, ...)
     va_end(arguments);
     char shown[2 * PATH_MAX];
     text_escape(shown, sizeof shown, text);
-    fprintf(stderr, "feedshim: %s\n", shown);
+    if (diversion)
+        text_set(diversion, diversion_size, shown);
+    else
+        fprintf(stderr, "feedshim: %s\n", shown);
     free(text);
 }
 

@@ -16,6 +16,10 @@ enum {
 /* One "feedshim: ..." line on stderr, with control characters escaped. */
 void cli_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Until called with NULL, each message replaces the text in `buffer` instead, without the prefix.
+ */
+void cli_divert_messages(char *buffer, size_t size);
+
 /* Returns `memory`, an allocator's result. If that is NULL, exits with a message. */
 void *cli_check_memory(void *memory) __attribute__((returns_nonnull));
 /* calloc and asprintf with that check. The caller frees. */

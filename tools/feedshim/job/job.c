@@ -67,3 +67,41 @@ size_t job_choose(const struct job *job, const struct report **chosen, size_t mo
     qsort(chosen, count, sizeof(struct report *), job_by_identity_then_newest);
     return count;
 }
+
+bool job_used_gpu(const struct report *report)
+{
+    return report->window_ns > 0 || report->launches > 0 ||
+           report_all_copies(&report->directions[DIRECTION_UPLOAD]).count > 0 ||
+           report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count > 0;
+}
+
+static int by_host(const void *a, const void *b)
+{
+    return strcmp((*(struct report *const *)a)->host, (*(struct report *const *)b)->host);
+}
+
+void job_survey(struct job *job)
+{
+    const struct report **processes = job_sorted(job, by_host);
+    job->hosts = job->unfinished = 0;
+    for (size_t i = 0; i < job->count; i++) {
+        const struct report *process = job->processes[i];
+        job->hosts += i == 0 || by_host(&processes[i - 1], &processes[i]) != 0;
+        job->unfinished += !process->complete;
+        if (i > 0 && process->rank != REPORT_UNSET && process->rank == job->processes[i - 1]->rank)
+            job->repeats_ranks = true;
+    }
+    qsort(processes, job->count, sizeof(struct report *), job_by_idle_share);
+    job->least_idle = processes[0];
+    job->median_idle = processes[(job->count - 1) / 2];
+    job->most_idle = processes[job->count - 1];
+    free(processes);
+}
+
+uint64_t job_batches(const struct report *process)
+{
+    uint64_t batches = 0;
+    for (size_t i = 0; i < process->loader_count; i++)
+        batches += process->loaders[i].batches;
+    return batches;
+}

@@ -23,6 +23,13 @@ struct job {
     struct judgement judgement; /* of the straggler, which sets the job's pace, or of the mean */
 };
 
+/* Fills in the counts of hosts and unfinished processes, and the least, median and most idle. The
+ * job has at least one process. */
+void job_survey(struct job *job);
+bool job_used_gpu(const struct report *process);
+/* Of all the process's loaders together. */
+uint64_t job_batches(const struct report *process);
+
 /* "rank 3", or "pid 4711" without one. */
 struct formatted job_name(const struct report *process);
 /* Chooses at most `most` processes to list: the straggler, the least idle and the most idle. */

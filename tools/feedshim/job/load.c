@@ -7,20 +7,25 @@
 #include <strings.h>
 
 #include "cli/cli.h"
+#include "job/live.h"
 #include "job/merge.h"
 #include "job/read.h"
 #include "job/straggler.h"
 #include "report/judge.h"
 #include "report/saving.h"
 
-static void add_file(struct job *job, const char *path)
+static void add_file(const char *path, const struct stat *status, void *context)
 {
+    (void)status;
+    struct job *job = context;
     struct report *report = cli_allocate(1, sizeof *report);
     if (!read_report(path, report)) {
         free(report);
         job->unreadable++;
         return;
     }
+    if (!report->complete && live_is_held(path))
+        live_count_on(report);
     if ((job->count & (job->count - 1)) == 0) /* full at each power of two */
         job->processes = cli_check_memory(
             reallocarray(job->processes, 2 * job->count + 1, sizeof(struct report *)));
@@ -39,33 +44,30 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-static void add_path(struct job *job, const char *path)
+size_t job_find_files(const char *path, job_file_fn *found, void *context)
 {
-    FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL, by_name);
+    FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
     if (!tree) {
-        add_file(job, path); /* for its message */
-        return;
+        cli_message("%s: %s", path, strerror(errno));
+        return 1;
     }
+    size_t failures = 0;
     for (FTSENT *entry; (entry = fts_read(tree));) {
         int kind = entry->fts_info;
-        if (kind == FTS_DNR || kind == FTS_ERR) {
+        bool is_named = entry->fts_level == FTS_ROOTLEVEL;
+        if (kind == FTS_D || kind == FTS_DP || kind == FTS_DC)
+            continue;
+        /* A pipe is read only when it is named: one found in a folder could block for ever. */
+        bool is_wanted = is_named || (kind != FTS_DEFAULT && job_is_report_name(entry->fts_name));
+        if (kind == FTS_DNR || kind == FTS_ERR || (kind == FTS_NS && is_wanted)) {
             cli_message("%s: %s", entry->fts_path, strerror(entry->fts_errno));
-            job->unreadable++;
-        } else if (kind != FTS_D && kind != FTS_DP && kind != FTS_DC) {
-            /* A pipe is read only when it is named: one found in a folder could block for ever. */
-            if (entry->fts_level == FTS_ROOTLEVEL ||
-                (kind != FTS_DEFAULT && job_is_report_name(entry->fts_name)))
-                add_file(job, entry->fts_path);
+            failures++;
+        } else if (is_wanted) {
+            found(entry->fts_path, entry->fts_statp, context);
         }
     }
     fts_close(tree);
-}
-
-static bool used_gpu(const struct report *report)
-{
-    return report->window_ns > 0 || report->launches > 0 ||
-           report_all_copies(&report->directions[DIRECTION_UPLOAD]).count > 0 ||
-           report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count > 0;
+    return failures;
 }
 
 /* One process may have several files: copies, or snapshots from different times. */
@@ -86,12 +88,12 @@ static void drop_bystanders(struct job *job)
 {
     size_t users = 0;
     for (size_t i = 0; i < job->count; i++)
-        users += used_gpu(job->processes[i]);
+        users += job_used_gpu(job->processes[i]);
     if (users == 0)
         return;
     size_t kept = 0;
     for (size_t i = 0; i < job->count; i++) {
-        if (used_gpu(job->processes[i]))
+        if (job_used_gpu(job->processes[i]))
             job->processes[kept++] = job->processes[i];
         else
             free(job->processes[i]);
@@ -100,42 +102,27 @@ static void drop_bystanders(struct job *job)
     job->count = kept;
 }
 
-static int by_host(const void *a, const void *b)
+void job_conclude(struct job *job)
 {
-    return strcmp((*(struct report *const *)a)->host, (*(struct report *const *)b)->host);
-}
-
-static void survey(struct job *job)
-{
-    const struct report **processes = job_sorted(job, by_host);
-    for (size_t i = 0; i < job->count; i++) {
-        const struct report *process = job->processes[i];
-        job->hosts += i == 0 || by_host(&processes[i - 1], &processes[i]) != 0;
-        job->unfinished += !process->complete;
-        if (i > 0 && process->rank != REPORT_UNSET && process->rank == job->processes[i - 1]->rank)
-            job->repeats_ranks = true;
-    }
-    qsort(processes, job->count, sizeof(struct report *), job_by_idle_share);
-    job->least_idle = processes[0];
-    job->median_idle = processes[(job->count - 1) / 2];
-    job->most_idle = processes[job->count - 1];
-    free(processes);
+    job_survey(job);
+    job_merge(job);
+    job_find_straggler(job);
+    judge_report(job->straggler ? job->straggler : &job->mean, &job->judgement);
+    saving_estimate(&job->mean, &job->judgement);
 }
 
 struct job *job_load(const char *const *paths, size_t count)
 {
     struct job *job = cli_allocate(1, sizeof *job);
-    for (size_t i = 0; i < count; i++)
-        add_path(job, paths[i]);
-    if (job->count == 0)
-        return job;
-    drop_repeats(job);
-    drop_bystanders(job);
-    survey(job);
-    job_merge(job);
-    job_find_straggler(job);
-    judge_report(job->straggler ? job->straggler : &job->mean, &job->judgement);
-    saving_estimate(&job->mean, &job->judgement);
+    for (size_t i = 0; i < count; i++) {
+        size_t failures = job_find_files(paths[i], add_file, job);
+        job->unreadable += failures;
+    }
+    if (job->count > 0) {
+        drop_repeats(job);
+        drop_bystanders(job);
+        job_conclude(job);
+    }
     return job;
 }
 

@@ -231,6 +231,8 @@ static bool idles_elsewhere(struct job *job, const struct ranks *ranks)
 
 void job_find_straggler(struct job *job)
 {
+    job->straggler = NULL;
+    job->evidence[0] = '\0';
     struct ranks ranks = {cli_allocate(job->count, sizeof(struct report *)), 0};
     for (size_t i = 0; i < job->count; i++)
         if (is_comparable(job->processes[i]))
