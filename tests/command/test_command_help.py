@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = ROOT / "tools/man/feedshim.1"
-COMMANDS = ["run", "report", "compare", "doctor", "options", "path"]
+COMMANDS = ["run", "watch", "report", "compare", "doctor", "options", "path"]
 
 
 def test_version(feedshim):

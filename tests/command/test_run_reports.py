@@ -150,11 +150,13 @@ def with_small_tmpdir(launch, build, rank, scratch):
         pytest.skip("needs a mount namespace")
     start = 'mount -t tmpfs -o size=256k none "$TMPDIR"; '
     env = {"TMPDIR": scratch, "fill": "dd if=/dev/zero of=ballast status=none"}
-    return lambda script: launch(
-        [*private, "sh", "-c", f'{start}cd "$TMPDIR"; {script}', build / "feedshim", rank],
-        shim=False,
-        env=env,
-    ).stderr
+    return lambda script: (
+        launch(
+            [*private, "sh", "-c", f'{start}cd "$TMPDIR"; {script}', build / "feedshim", rank],
+            shim=False,
+            env=env,
+        ).stderr
+    )
 
 
 def test_a_full_tmpdir_is_passed_over(with_small_tmpdir):

@@ -4,6 +4,7 @@
 
 int run_main(int argc, char **argv);
 int report_main(int argc, char **argv);
+int watch_main(int argc, char **argv);
 int compare_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int options_main(int argc, char **argv);

@@ -14,6 +14,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"run", run_main, "run a job under feedshim and print one report for all its processes"},
+    {"watch", watch_main, "show running jobs as top does, or keep metrics for Prometheus"},
     {"report", report_main, "show and merge JSON reports, as text, JSON or HTML"},
     {"compare", compare_main, "compare two runs, with an exit status for CI"},
     {"doctor", doctor_main, "check this machine and measure what it can gain"},
