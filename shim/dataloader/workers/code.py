@@ -40,14 +40,30 @@ def global_names(code: types.CodeType) -> list[str]:
     return list(dict.fromkeys(step.argval for step in steps if step.opname.endswith("_GLOBAL")))
 
 
-def attributes_used(function: types.FunctionType, owner: type) -> list[str]:
-    """By a function that has an instance of `owner`, and by the methods that it may call."""
-    names = all_names(function.__code__)
-    for name in names:  # which grows
-        for base in owner.__mro__:
-            member = vars(base).get(name)
+@functools.lru_cache(_MAX_REMEMBERED)
+def _passes_self_on(code: types.CodeType) -> bool:
+    """As in `self(x)` or `helper(self)`."""
+    for each in _with_nested(code):
+        steps = [step for step in dis.get_instructions(each) if step.opname != "EXTENDED_ARG"]
+        for step, following in zip(steps, steps[1:]):
+            if "LOAD_FAST" in step.opname or step.opname == "LOAD_DEREF":
+                *others, last = step.argval if type(step.argval) is tuple else (step.argval,)
+                is_attribute = following.opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
+                if "self" in others or (last == "self" and not is_attribute):
+                    return True
+    return False
+
+
+def attributes_used(function: types.FunctionType, owner: type) -> list[str] | None:
+    """Of its `self`, by a function and the methods that it may call. None if it may use any."""
+    functions, names = [function], []
+    for each in functions:  # which grows
+        if _passes_self_on(each.__code__):
+            return None
+        added = [name for name in all_names(each.__code__) if name not in names]
+        names += added
+        for member in (vars(base).get(name) for name in added for base in owner.__mro__):
             member = member.fget if isinstance(member, property) else member
-            member = getattr(member, "__wrapped__", member) if callable(member) else member
             if type(member) is types.FunctionType:
-                names += [each for each in all_names(member.__code__) if each not in names]
+                functions.append(getattr(member, "__wrapped__", member))
     return names

@@ -16,7 +16,6 @@ from .lookahead import Lookahead
 from .processes import Processes
 from .serve import Job, Reply, Task
 from .tuner import Tuner
-from .watch import Watch
 
 _TASKS_A_WORKER = 2
 _BASE_WORKER_BYTES = 32 << 20
@@ -31,18 +30,33 @@ class Plan:
 
     tuner: Tuner
     reason: str | None = None  # once set, the loader runs as the script wrote it
-    tried_dataset: int | None = None  # the id of the one that has passed its trial
-    is_sampler_tried: bool = False
-    quick_restarts: int = 0
+    lone_batches: int = 0  # epochs in a row in which the loop has not asked for a second batch
+
+
+@dataclass
+class Trials:
+    """Which parts of one loader have passed. Loaders that look alike share only their Plan."""
+
+    dataset: bool = False
+    sampler: bool = False
 
 
 class Feed:
     def __init__(
-        self, job: Job, plan: Plan, record: Record, receiver: Receiver, lead: int, timeout_s: float
+        self,
+        job: Job,
+        plan: Plan,
+        trials: Trials,
+        record: Record,
+        receiver: Receiver,
+        lead: int,
+        timeout_s: float,
     ) -> None:
         """`lead`: by how many batches PyTorch's own workers would read the sampler ahead."""
         self._job, self._plan, self._record, self._receiver = job, plan, record, receiver
-        self._lead, self._timeout_s = lead, timeout_s
+        self._trials, self._lead, self._timeout_s = trials, lead, timeout_s
+        self._serials: deque[int] = deque()  # of the batches that were asked for, in order
+        self._number = 0
         self._processes: Processes | None = None
         self._may_fork = True
         self._epoch = -1
@@ -50,11 +64,12 @@ class Feed:
     def begin_epoch(self, sampler: object, indices: Iterator[Any]) -> Lookahead:
         """Returns the indices, of which each is taken only as its batch is returned."""
         self._epoch += 1
-        self._indices = Lookahead(sampler, indices)
-        self._serials: deque[int] = deque()  # of the batches that were asked for, in order
+        self._indices = Lookahead(sampler, indices, self._job.dataset, self._trials.sampler)
+        self._serials.clear()
         self._number = self._restarted_at = self._waited_ns = self._fetched_ns = 0
         self._returned_ns = time.perf_counter_ns()
-        self._sampler_watch: Watch | None = None
+        self._quick_restarts = 0
+        self._plan.lone_batches += 1
         self._plan.tuner.begin_epoch()
         if self._processes is not None:
             self._processes.forget_tasks()
@@ -70,7 +85,10 @@ class Feed:
         asked_ns = time.perf_counter_ns()
         if self._processes is not None and self._processes.pid != os.getpid():
             raise LeaveAlone("the program forked in the middle of an epoch")
-        self._read_sampler()
+        self._indices.advance(self._lead + 1)
+        if self._indices.problem:
+            raise LeaveAlone(self._indices.problem)
+        self._trials.sampler = self._indices.is_cleared
         first = self._indices.peek(0, may_read_early=False)
         if first is None or first.error:
             return None
@@ -84,6 +102,8 @@ class Feed:
             raise LeaveAlone(reply.problem)
         self._learn_from(reply, asked_ns)
         self._serials.popleft()
+        if self._number:
+            self._plan.lone_batches = 0
         self._number += 1
         next(self._indices)
         return reply
@@ -94,21 +114,11 @@ class Feed:
             self._plan.tuner.end_epoch(self._waited_ns, self._fetched_ns)
 
     def close(self) -> None:
+        """If the loop asks again, new workers start from the next index."""
+        self._serials.clear()
         processes, self._processes = self._processes, None
         if processes is not None:
             processes.close()
-
-    def _read_sampler(self) -> None:
-        """Reads it as far as PyTorch would have. Its second index shows whether more is safe."""
-        if self._sampler_watch:
-            self._indices.make_due_on_trial(self._lead + 1, self._sampler_watch)
-            self._sampler_watch, self._plan.is_sampler_tried = None, True
-        else:
-            self._indices.make_due(self._lead + 1)
-            if not self._plan.is_sampler_tried:
-                self._sampler_watch = self._indices.watch_sampler()
-        if self._indices.problem:
-            raise LeaveAlone(self._indices.problem)
 
     def _follow_the_loops_changes(self) -> None:
         """Without workers, a change to the dataset would show in the very next batch."""
@@ -116,11 +126,10 @@ class Feed:
         if not path:
             return
         self.close()
-        self._serials.clear()
         is_quick = self._number - self._restarted_at < _QUICK_RESTART_BATCHES
         self._restarted_at = self._number
-        self._plan.quick_restarts = self._plan.quick_restarts + 1 if is_quick else 0
-        if self._plan.quick_restarts > _MAX_QUICK_RESTARTS:
+        self._quick_restarts = self._quick_restarts + 1 if is_quick else 0
+        if self._quick_restarts > _MAX_QUICK_RESTARTS:
             raise LeaveAlone(f"the loop keeps changing {path}, which workers would see too late")
         self._plan.tuner.begin_epoch()
 
@@ -129,8 +138,7 @@ class Feed:
         if self._processes is None:
             self._processes = Processes(job, self._receiver, self._receiver.pins and self._lead > 0)
         processes = self._processes
-        is_dataset_tried = plan.tried_dataset == id(job.dataset)
-        is_cleared = is_dataset_tried and plan.is_sampler_tried
+        is_cleared = self._trials.dataset and self._indices.is_cleared
         count = plan.tuner.count if is_cleared else plan.tuner.least
         before = len(processes)
         while len(processes) > plan.tuner.count:
@@ -144,7 +152,7 @@ class Feed:
             if len(processes) < count and not processes.has_idle_worker() and self._can_fork():
                 processes.add_worker()
             number = self._number + len(self._serials)
-            is_trial = not is_dataset_tried and not self._serials
+            is_trial = not self._trials.dataset and not self._serials
             self._serials.append(
                 processes.submit(Task(0, self._epoch, number, entry.index, is_trial))
             )
@@ -164,7 +172,7 @@ class Feed:
         self._waited_ns += now_ns - asked_ns
         self._fetched_ns += reply.cost.wall_ns
         if reply.findings:
-            self._plan.tried_dataset = id(self._job.dataset)
+            self._trials.dataset = True
             tuner.draws_random |= reply.findings.draws_random
             tuner.worker_bytes = _BASE_WORKER_BYTES + 2 * reply.findings.worker_bytes
         tuner.note_batch(now_ns - asked_ns, step_ns, reply.cost)

@@ -12,7 +12,8 @@ import torch
 
 
 def _numpy_random() -> Any:
-    return sys.modules.get("numpy.random")
+    """NumPy 2 loads it on first use, which in a worker would come after the seeding."""
+    return getattr(sys.modules.get("numpy"), "random", None)
 
 
 def as_generator(thing: object) -> Any:

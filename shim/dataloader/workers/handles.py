@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import fcntl
 import io
+import logging
 import mmap
 import os
 import stat
-import sys
-from collections.abc import Iterator
-from types import FrameType
-from typing import Any
-
-from . import LeaveAlone
 
 # Libraries whose objects stand for something open. What is inside them changes as they are read.
 _HANDLE_PACKAGES = {
@@ -41,11 +35,21 @@ def open_descriptors() -> list[int]:
     return [each for each in listed if each > 2 and os.path.lexists(f"/proc/self/fd/{each}")]
 
 
+def _logging_descriptors() -> set[int]:
+    """Logging flushes each line, so processes can share its files."""
+    found = set()
+    for logger in (logging.root, *logging.root.manager.loggerDict.values()):
+        for handler in getattr(logger, "handlers", ()):
+            with contextlib.suppress(AttributeError, ValueError):  # it has no open file
+                found.add(handler.stream.fileno())
+    return found
+
+
 def part_from_parent(inherited: list[int]) -> None:
     """In a new worker. A read-only file gets an offset of its own. Any use of a pipe, a socket or
     a file that may be written fails from now on, and so cannot disturb the training process."""
     useless = os.open("/", os.O_PATH)
-    for descriptor in inherited:
+    for descriptor in set(inherited) - _logging_descriptors():
         path = f"/proc/self/fd/{descriptor}"
         try:
             flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
@@ -72,38 +76,3 @@ def _reopen(descriptor: int, flags: int) -> bool:
     os.dup2(own, descriptor, inheritable=False)
     os.close(own)
     return True
-
-
-def is_inherited_handle_error(error: BaseException) -> bool:
-    if isinstance(error, OSError):
-        return error.errno in (errno.EBADF, errno.ENOTSOCK)
-    return str(getattr(error, "sqlite_errorname", "")).startswith("SQLITE_IOERR") or (
-        type(error).__module__ == "sqlite3" and "disk I/O" in str(error)
-    )
-
-
-INHERITED_HANDLE = (
-    "a fetch uses a file or connection that was opened before it, and that processes cannot share; "
-    "open it inside __getitem__, on first use"
-)
-
-
-@contextlib.contextmanager
-def noticing_caught_errors() -> Iterator[None]:
-    """Many datasets catch every error and return another sample, which would hide that failure."""
-    errors = []
-
-    def trace(frame: FrameType, event: str, argument: Any) -> Any:
-        frame.f_trace_lines = False
-        if event == "exception" and is_inherited_handle_error(argument[1]):
-            errors.append(event)
-        return trace
-
-    previous = sys.gettrace()
-    sys.settrace(trace)
-    try:
-        yield
-    finally:
-        sys.settrace(previous)
-    if errors:
-        raise LeaveAlone(INHERITED_HANDLE)

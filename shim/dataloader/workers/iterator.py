@@ -27,14 +27,16 @@ from ..iterators import (
     pins_for_cuda,
 )
 from ..records import Record
-from . import LeaveAlone
-from .feed import Feed, Plan
+from . import LeaveAlone, is_from_signal_handler
+from .feed import Feed, Plan, Trials
 from .serve import Job
 from .tuner import Tuner
 
 _MAX_PLANS = 256
+_MAX_LONE_BATCHES = 3
 
 _plans: dict[tuple[Record, object], Plan] = {}
+_trials: weakref.WeakKeyDictionary[Any, Trials] = weakref.WeakKeyDictionary()
 
 
 def _reason_of(error: Exception) -> str:
@@ -51,7 +53,7 @@ class _Fed:
     _index_sampler: Any
     _num_workers: int
 
-    def _make_feed(self: Any, loader: Any, lead: int) -> None:
+    def _make_feed(self: Any, loader: Any, trials: Trials, lead: int) -> None:
         receiver = self._receiver = Receiver(self._record, self._plan.tuner.expected_count())
         receiver.pins = self._pin_memory
         job = Job(
@@ -63,16 +65,20 @@ class _Fed:
             self._base_seed,
             receiver.orders,
         )
-        self._feed = Feed(job, self._plan, self._record, receiver, lead, self._timeout)
+        self._feed = Feed(job, self._plan, trials, self._record, receiver, lead, self._timeout)
         if self._pin_memory and not pins_for_cuda(self):
             self._give_up(LeaveAlone("it pins its batches for another device than CUDA"))
 
     def _guarded(self, action: Callable[[], Any]) -> Any:
         try:
             return action()
-        except Exception as error:
-            self._give_up(error)
-            return None
+        except BaseException as error:
+            if isinstance(error, Exception) and not is_from_signal_handler(error):
+                self._give_up(error)
+                return None
+            if self._feed:
+                self._feed.close()  # it may be half way through a step, and the loop may go on
+            raise
 
     def _give_up(self, error: Exception) -> None:
         self._plan.reason = _reason_of(error)
@@ -86,11 +92,11 @@ class _Fed:
 class SingleProcessIterator(Measured, _Fed, StockSingleProcess):
     _pin_memory: bool
 
-    def __init__(self, loader: Any, record: Record, plan: Plan) -> None:
+    def __init__(self, loader: Any, record: Record, plan: Plan, trials: Trials) -> None:
         self._record, self._plan = record, plan
         with Starting(record):
             super().__init__(loader)
-            self._make_feed(loader, lead=0)
+            self._make_feed(loader, trials, lead=0)
         self._fed_indices = None
 
     def _next_data(self) -> Any:
@@ -117,7 +123,7 @@ class MultiProcessIterator(Measured, _Fed, StockMultiProcess):
     _persistent_workers: bool
     _receiver: Receiver
 
-    def __init__(self, loader: Any, record: Record, plan: Plan) -> None:
+    def __init__(self, loader: Any, record: Record, plan: Plan, trials: Trials) -> None:
         loader.check_worker_number_rationality()
         self._record, self._plan = record, plan
         # PyTorch's iterator will draw its base seed from this twin, and so get the same one.
@@ -126,7 +132,7 @@ class MultiProcessIterator(Measured, _Fed, StockMultiProcess):
         twin.set_state(generator.get_state())
         self._settings = _settings_of(loader, generator=twin)
         dataloader._BaseDataLoaderIter.__init__(self, loader)
-        self._make_feed(loader, lead=loader.prefetch_factor * loader.num_workers)
+        self._make_feed(loader, trials, lead=loader.prefetch_factor * loader.num_workers)
         self._reset(loader, first_iter=True)
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
@@ -204,11 +210,16 @@ def _plan_of(loader: Any, record: Record) -> Plan:
 def choose(loader: Any, record: Record) -> Callable[[Any], Any] | None:
     """None if the loader keeps its own workers; the record then says why."""
     try:
-        plan = None if (reason := _find_obstacle(loader)) else _plan_of(loader, record)
+        if obstacle := _find_obstacle(loader):
+            raise LeaveAlone(obstacle)
+        plan, trials = _plan_of(loader, record), _trials.setdefault(loader, Trials())
+        if plan.lone_batches >= _MAX_LONE_BATCHES and not loader.num_workers:
+            plan.reason = plan.reason or "each of its iterators is asked for only one batch"
+        if plan.reason:
+            raise LeaveAlone(plan.reason)
     except Exception as error:
-        plan, reason = None, _reason_of(error)
-    if plan is None or plan.reason:
-        record.leave_alone(str(plan.reason if plan else reason))
+        record.leave_alone(_reason_of(error))
+        record.set(b"workers_used", loader.num_workers)
         return None
     kind = MultiProcessIterator if loader.num_workers else SingleProcessIterator
-    return partial(kind, record=record, plan=plan)
+    return partial(kind, record=record, plan=plan, trials=trials)

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from torch.utils import data
+
+from . import is_from_signal_handler
 from .generators import States, with_global
 from .watch import Watch
 
@@ -20,15 +23,46 @@ class Entry:
     rewound: tuple[States, States] | None = None
 
 
+def _is_plain(sampler: Any) -> bool:
+    """PyTorch's own, which draws from no shared generator once it has given its first index."""
+    kind = type(sampler)
+    if kind is data.BatchSampler:
+        return _is_plain(sampler.sampler)
+    if kind in (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler):
+        return sampler.generator is None
+    return kind in (data.SequentialSampler, data.DistributedSampler, range)
+
+
 class Lookahead:
     """Also an iterator over all that has not been taken, for PyTorch to go on with."""
 
-    def __init__(self, sampler: object, indices: Iterator[Any]) -> None:
-        self._sampler, self._indices = sampler, indices
+    def __init__(
+        self, sampler: object, indices: Iterator[Any], dataset: object, is_cleared: bool
+    ) -> None:
+        self._sampler, self._indices, self._dataset = sampler, indices, dataset
         self._entries: deque[Entry] = deque()
         self._due = 0  # so many at the front would have been read by PyTorch too
-        self._generators: list[Any] | None = None
+        self._is_plain = _is_plain(sampler)
+        self._generators: list[Any] | None = [] if self._is_plain else None
+        self._trial_watch: Watch | None = None
+        self._loop_watch: Watch | None = None  # for the loop's changes, once the trial is over
+        self._needs_loop_watch = not self._is_plain
+        self.is_cleared = is_cleared or self._is_plain  # its trial has shown no problem
         self.problem: str | None = None  # why it must not be read ahead any more
+
+    def advance(self, count: int) -> None:
+        """Before each batch: as make_due, and looks for what would make reading ahead unsafe."""
+        if self._loop_watch and (path := self._loop_watch.find_change()):
+            self.problem = f"the loop changes {path}, so it cannot be read ahead"
+        elif self._trial_watch:
+            self._make_due_on_trial(count, self._trial_watch)
+            self._trial_watch, self.is_cleared = None, not self.problem
+        else:
+            self.make_due(count)
+            self._trial_watch = None if self.is_cleared else self._watch_sampler()
+        if self.is_cleared and self._needs_loop_watch:
+            self._needs_loop_watch = False
+            self._loop_watch = Watch({"sampler": self._sampler}, ignored=self._dataset)
 
     def make_due(self, count: int) -> None:
         while self._due < count and (self._due < len(self._entries) or self._read()):
@@ -42,13 +76,13 @@ class Lookahead:
                 entry.rewound = None
             self._due += 1
 
-    def watch_sampler(self) -> Watch:
+    def _watch_sampler(self) -> Watch:
         watch = Watch({"sampler": self._sampler})
         self._generators = with_global(watch.generators)
         return watch
 
-    def make_due_on_trial(self, count: int, watch: Watch) -> None:
-        """As make_due, but looks for what would make reading ahead unsafe."""
+    def _make_due_on_trial(self, count: int, watch: Watch) -> None:
+        """Its second index shows what it does for each batch."""
         states = States(self._generators or ())
         self.make_due(count)
         if self._entries and self._entries[-1].error:
@@ -74,7 +108,10 @@ class Lookahead:
         entry = self._entries.popleft()
         self._due -= 1
         if entry.error:
-            raise entry.error
+            try:
+                raise entry.error
+            finally:
+                del entry  # a cycle through the traceback would keep the loop's variables alive
         return entry.index
 
     def _read(self) -> bool:
@@ -86,14 +123,18 @@ class Lookahead:
         except StopIteration:
             self._entries.append(Entry(error=StopIteration()))  # without its frames, or a cycle
         except Exception as error:
+            if is_from_signal_handler(error):
+                raise
             self._entries.append(Entry(error=error))
+        if self._loop_watch and self._loop_watch.find_change():
+            self._loop_watch = None  # it has changed itself, as samplers do near their end
         return True
 
     def _read_early(self) -> None:
         if self._entries and (self._entries[-1].rewound or self._entries[-1].error):
             return
         if self._generators is None:
-            self.watch_sampler()
+            self._watch_sampler()
         before = States(self._generators or ())
         self._read()
         if drawn := before.drawn_from():

@@ -15,7 +15,6 @@ import pickle
 import socket
 import struct
 import threading
-import time
 import warnings
 import weakref
 from pathlib import Path
@@ -23,7 +22,8 @@ from pathlib import Path
 import torch
 
 from ..handover.receiver import Receiver
-from . import LeaveAlone, handles
+from . import LeaveAlone, handles, is_from_signal_handler
+from .memory import read_table
 from .serve import Job, Reply, Task, encode_task, serve
 from .watch import Watch
 
@@ -31,6 +31,7 @@ _EXIT_PATIENCE_S = 5.0  # as PyTorch's, for a worker to finish its fetch
 # A worker is taken to hang if a batch is this much later than ten times the slowest so far.
 _IDLE_PATIENCE_S, _BUSY_PATIENCE_S = 5.0, 60.0
 _POLL_S = 0.5
+_DIED = "a worker died, for lack of memory or because the dataset cannot be forked"
 
 _all: weakref.WeakSet[Processes] = weakref.WeakSet()
 
@@ -38,6 +39,7 @@ _all: weakref.WeakSet[Processes] = weakref.WeakSet()
 class _Worker:
     def __init__(self, job: Job, watch: Watch, number: int) -> None:
         self.tasks: set[int] = set()  # the serials that it has not answered
+        self._activity = (0, 0)  # its CPU time in ticks, and how often its main thread has slept
         self.link, far_end = socket.socketpair()
         with far_end, warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # of forking beside threads
@@ -55,12 +57,17 @@ class _Worker:
         with contextlib.suppress(OSError):
             self.link.shutdown(socket.SHUT_RDWR)
 
-    def cpu_ticks(self) -> int:
+    def is_active(self) -> bool:
+        """Whether it has computed, woken or waited for a disk since the last call."""
+        folder = Path(f"/proc/{self.process.pid}")
         try:
-            fields = Path(f"/proc/{self.process.pid}/stat").read_bytes().rpartition(b")")[2].split()
+            fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
+            wakes = read_table(folder / "status").get("voluntary_ctxt_switches", 0)
         except OSError:
-            return 0
-        return int(fields[11]) + int(fields[12])
+            return False
+        before, self._activity = self._activity, (int(fields[11]) + int(fields[12]), wakes)
+        has_computed = self._activity[0] > before[0] + 1  # one tick may be its sampler's
+        return has_computed or wakes != before[1] or fields[0] in (b"R", b"D")
 
 
 class Processes:
@@ -110,7 +117,12 @@ class Processes:
         with self._changed:
             worker = min(self._workers, key=lambda each: len(each.tasks))
             worker.tasks.add(serial)
-        worker.link.sendall(message, socket.MSG_NOSIGNAL)
+        try:
+            worker.link.sendall(message, socket.MSG_NOSIGNAL)
+        except OSError as error:
+            if is_from_signal_handler(error):
+                raise
+            raise LeaveAlone(_DIED) from None
         return serial
 
     def forget_tasks(self) -> None:
@@ -120,8 +132,7 @@ class Processes:
 
     def wait_for(self, serial: int, timeout_s: float) -> Reply:
         """`timeout_s` is the loader's own, or 0."""
-        start = active_at = time.monotonic()
-        ticks = None
+        waited_s = idle_s = 0.0  # by polls, since the clock runs on while a job is suspended
         while True:
             with self._changed:
                 if self._changed.wait_for(lambda: serial in self._replies, _POLL_S):
@@ -129,19 +140,18 @@ class Processes:
                     break
                 owners = [each for each in list(self._readers.values()) if serial in each.tasks]
             if not owners:
-                raise LeaveAlone("a worker ended without an answer")
-            now, before, ticks = time.monotonic(), ticks, owners[0].cpu_ticks()
-            if before is None or ticks > before + 1:  # one tick may be its sampler's
-                active_at = now
+                raise LeaveAlone(_DIED)
+            waited_s += _POLL_S
+            idle_s = 0.0 if owners[0].is_active() else idle_s + _POLL_S
             slack_s = 10 * self._slowest_s
             if (
-                now - active_at > _IDLE_PATIENCE_S + slack_s
-                or now - start > _BUSY_PATIENCE_S + slack_s
-                or now - start > timeout_s > 0
+                idle_s > _IDLE_PATIENCE_S + slack_s
+                or waited_s > _BUSY_PATIENCE_S + slack_s
+                or waited_s > timeout_s > 0
             ):
                 owners[0].process.kill()
                 raise LeaveAlone(
-                    f"a worker gave no batch for {now - start:.0f} s: after a fork it may wait for "
+                    f"a worker gave no batch for {waited_s:.0f} s: after a fork it may wait for "
                     "a lock or a thread of the training process"
                 )
         self._slowest_s = max(self._slowest_s, reply.cost.wall_ns / 1e9 if reply.cost else 0)
@@ -156,7 +166,7 @@ class Processes:
                 worker.hang_up()
 
     def _read(self, worker: _Worker) -> None:
-        problem = "a worker died, for lack of memory or because the dataset cannot be forked"
+        problem = _DIED
         try:
             if self._pin_device is not None:
                 torch.cuda.set_device(self._pin_device)

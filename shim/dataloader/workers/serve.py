@@ -23,8 +23,9 @@ from torch.utils.data._utils import worker as stock_worker
 
 from .. import native
 from ..handover.worker import Orders, Parcel, Worker
-from . import LeaveAlone, generators, handles
+from . import LeaveAlone, fork_errors, generators, handles
 from .memory import own_private_bytes
+from .snapshot import is_only_opened, is_only_set_up
 from .watch import Watch
 
 _PARENT_CHECK_MS = 5000
@@ -102,11 +103,8 @@ def _sending() -> Iterator[None]:
 def _explain(error: BaseException) -> str:
     if isinstance(error, LeaveAlone):
         return str(error)
-    if handles.is_inherited_handle_error(error):
-        return handles.INHERITED_HANDLE
-    if "CUDA" in str(error):
-        return "a fetch uses CUDA, which a forked worker cannot; move that into the loop"
-    return f"a fetch in a worker raised {type(error).__name__}: {error}"
+    described = f"a fetch in a worker raised {type(error).__name__}: {error}"
+    return fork_errors.explain(error) or described
 
 
 class _Server:
@@ -119,7 +117,10 @@ class _Server:
             self._pose_as(own_id)
             if job.worker_init:
                 job.worker_init(own_id)
+                if path := watch.find_change(is_thorough=True, excuse=is_only_set_up):
+                    raise LeaveAlone(f"its worker_init_fn changes {path}, so its workers differ")
                 self._watch = job.watch()
+        self._caught_errors = fork_errors.CaughtErrors()
         self._worker = Worker(job.orders, samples_functions=number == 0)
         self._fetcher = _DatasetKind.create_fetcher(
             _DatasetKind.Map, job.dataset, job.is_batched, job.collate, False
@@ -141,13 +142,13 @@ class _Server:
         return every
 
     def _check_unchanged(self, is_thorough: bool) -> None:
-        if path := self._watch.find_change(is_thorough):
+        if path := self._watch.find_change(is_thorough, is_only_opened):
             raise LeaveAlone(f"a fetch changes {path}, which each worker would keep for itself")
 
     def _try_out(self, task: Task) -> tuple[int, bool]:
         """An extra fetch of the batch: its digest, and whether it drew random numbers."""
         states = generators.States(self._seed(task))
-        with handles.noticing_caught_errors(), contextlib.redirect_stdout(io.StringIO()):
+        with self._caught_errors.noticed(is_trial=True), contextlib.redirect_stdout(io.StringIO()):
             batch = self._fetcher.fetch(pickle.loads(pickle.dumps(task.indices)))
         self._check_unchanged(is_thorough=True)
         return _digest(batch), bool(states.drawn_from())
@@ -157,7 +158,7 @@ class _Server:
             self._pose_as(task.number % self._job.scripts_count)
         trial = self._try_out(task) if task.is_trial else None
         self._seed(task)
-        with self._worker.meter:
+        with self._caught_errors.noticed(is_trial=False), self._worker.meter:
             batch = self._fetcher.fetch(task.indices)
         self._check_unchanged(task.is_trial)
         if trial and _digest(batch) != trial[0]:

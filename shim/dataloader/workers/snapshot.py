@@ -11,12 +11,17 @@ import re
 from collections import deque
 from typing import Any, Callable
 
+from . import is_from_signal_handler
 from .code import is_users
+from .generators import as_generator
 from .handles import is_handle
 
 # Such as pandas' indexes of its own data, and Hugging Face's notes of what it has printed.
 _LIBRARY_BOOKKEEPING = re.compile(r"^_.*cache|logged$|warned|warnings$")
 _MISSING = object()
+
+# Given a variable's old and new value: whether that change does not count.
+Excuse = Callable[[Any, Any], bool]
 
 
 def is_bookkeeping(owner: type, name: object) -> bool:
@@ -31,11 +36,22 @@ def is_bookkeeping(owner: type, name: object) -> bool:
 def _is_equal(first: Any, second: Any) -> bool:
     try:
         return first is second or bool(first == second)
-    except Exception:  # arrays, which were not the same object
+    except Exception as error:  # arrays, which were not the same object
+        if is_from_signal_handler(error):
+            raise
         return False
 
 
-def _is_only_opened(old: Any, new: Any) -> bool:
+def never(old: Any, new: Any) -> bool:
+    return False
+
+
+def is_only_set_up(old: Any, new: Any) -> bool:
+    """What a worker_init_fn is for. Generators are seeded again for each batch."""
+    return as_generator(new) is not None or is_only_opened(old, new)
+
+
+def is_only_opened(old: Any, new: Any) -> bool:
     """Opening a file on first use, once in each process, is the advised way to use workers."""
     was_empty = old is None or old is _MISSING or is_handle(old)
     if type(new) is int:
@@ -56,11 +72,11 @@ def _as_table(container: Any) -> dict[Any, Any]:
     return dict(container if isinstance(container, dict) else enumerate(container))
 
 
-def _changed_key(live: Any, copy: Any, owner: type | None) -> Any:
+def _changed_key(live: Any, copy: Any, owner: type | None, excuse: Excuse) -> Any:
     new, old = _as_table(live), _as_table(copy)
     for key in {**old, **new}:
         before, after = old.get(key, _MISSING), new.get(key, _MISSING)
-        if _is_equal(before, after) or _is_only_opened(before, after):
+        if _is_equal(before, after) or excuse(before, after):
             continue
         if not (owner and is_bookkeeping(owner, key)):
             return key
@@ -83,17 +99,17 @@ class Snapshot:
     def add_probe(self, path: str, read: Callable[[], Any]) -> None:
         self.probes.append((path, read, read()))
 
-    def find_change(self) -> str | None:
+    def find_change(self, excuse: Excuse) -> str | None:
         if not _is_equal(self._containers, self._copies):  # one call, at the speed of C
             for index, live in enumerate(self._containers):
                 if _is_equal(live, self._copies[index]):
                     continue
                 path, owner = self._paths[index]
-                key = _changed_key(live, self._copies[index], owner)
+                key = _changed_key(live, self._copies[index], owner, excuse)
                 if key is not _MISSING:
                     return f"{path}.{key}" if owner else path
                 self._copies[index] = _copy_of(live)
         for path, read, value in self.probes:
-            if not _is_equal(now := read(), value) and not _is_only_opened(value, now):
+            if not _is_equal(now := read(), value) and not excuse(value, now):
                 return path
         return None

@@ -23,19 +23,21 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Callable
 
 import torch
+from torch.utils.data import Dataset
 
 from ..frames import is_library
 from .code import all_names, attributes_used, global_names, is_users
 from .generators import as_generator
 from .handles import is_handle
-from .snapshot import Snapshot, is_bookkeeping
+from .snapshot import Excuse, Snapshot, is_bookkeeping, never
 
 _MAX_OBJECTS = 5000
 _SMALL = 256  # elements: such containers and arrays are compared at every check
 _SAMPLED = 16  # of a larger container of records, so many are walked
 _MAX_COPIED_LIST, _MAX_COPIED_TABLE = 4_000_000, 100_000  # beyond these, only the length counts
-_MAX_HASHED = 1 << 18  # elements of an array, evenly spread
-_MAX_QUICK_PROBES = 64
+# Arrays are hashed whole up to these sizes; beyond them, only so many elements, evenly spread.
+_MAX_HASHED_ARRAY, _MAX_HASHED_IN_ALL, _SAMPLED_ELEMENTS = 1 << 20, 4 << 20, 1024
+_MAX_QUICK_PROBES = 256
 _SLOW_SHARE = 100  # the slow comparisons get one part in so many of the time
 
 _VALUES = (type(None), int, float, complex, str, bytes, range, enum.Enum, pathlib.PurePath)
@@ -44,12 +46,13 @@ _CTYPES = (ctypes._SimpleCData, ctypes.Array, ctypes.Structure)
 
 
 class Watch:
-    def __init__(self, roots: dict[str, object]) -> None:
+    def __init__(self, roots: dict[str, object], ignored: object = None) -> None:
         self.generators: list[Any] = []  # in an order that repeats from run to run
         self.obstacle: str | None = None  # something that no forked worker can use
         self._quick, self._slow = Snapshot(), Snapshot()
         self._slow_due = 0.0
-        seen: dict[int, object] = {}
+        self._hashed_bytes = 0
+        seen = {id(ignored): ignored}
         pending = deque(roots.items())
         while pending and len(seen) < _MAX_OBJECTS:
             path, thing = pending.popleft()
@@ -57,12 +60,12 @@ class Watch:
                 seen[id(thing)] = thing
                 pending.extend(self._visit(path, thing))
 
-    def find_change(self, is_thorough: bool = False) -> str | None:
+    def find_change(self, is_thorough: bool = False, excuse: Excuse = never) -> str | None:
         """The path of something that has changed. Large things are looked at only now and then."""
-        change = self._quick.find_change()
+        change = self._quick.find_change(excuse)
         start = time.perf_counter()
         if change is None and (is_thorough or start >= self._slow_due):
-            change = self._slow.find_change()
+            change = self._slow.find_change(excuse)
             self._slow_due = start + (time.perf_counter() - start) * _SLOW_SHARE
         return change
 
@@ -86,10 +89,7 @@ class Watch:
         elif is_handle(thing):
             self._visit_handle(path, thing)
         elif numpy and issubclass(kind, numpy.ndarray):
-            step = thing.size // _MAX_HASHED + 1
-            self._probe(
-                path, lambda: zlib.crc32(thing.flat[::step].tobytes()), thing.size <= _SMALL
-            )
+            self._visit_array(path, numpy.ndarray.view(thing, numpy.ndarray))
         elif issubclass(kind, (bytearray, array.array, *_CTYPES)):
             self._probe(path, lambda: zlib.crc32(thing), memoryview(thing).nbytes <= 8 * _SMALL)
         elif issubclass(kind, _CONTAINERS):
@@ -121,11 +121,27 @@ class Watch:
         elif not tensor.is_inference():
             self._probe(path, lambda: tensor._version)
 
+    def _visit_array(self, path: str, values: Any) -> None:
+        owner = values
+        while hasattr(owner, "base") and owner.base is not None:
+            owner = owner.base
+        if is_handle(getattr(owner, "obj", owner)) or not values.flags.writeable:
+            return  # a mapped file, which hashing would read from storage
+        step = values.size // _SAMPLED_ELEMENTS | 1
+        if values.nbytes <= min(_MAX_HASHED_ARRAY, _MAX_HASHED_IN_ALL - self._hashed_bytes):
+            self._hashed_bytes += values.nbytes
+            self._probe(path, lambda: zlib.crc32(values.tobytes()), values.size <= _SMALL)
+        else:
+            self._probe(path, lambda: zlib.crc32(values.flat[::step].tobytes()), is_small=False)
+
     def _visit_handle(self, path: str, handle: Any) -> None:
+        if type(handle).__module__ == "sqlite3" and hasattr(handle, "in_transaction"):
+            self._probe(path, functools.partial(_rows_changed, handle))
         is_file = isinstance(handle, (io.BufferedIOBase, io.TextIOBase, io.RawIOBase))
-        with contextlib.suppress(ValueError):  # closed
-            if is_file and handle.writable() and handle not in (sys.stdout, sys.stderr):
-                self.obstacle = f"{path} is open for writing; open it inside __getitem__"
+        if is_file and not isinstance(handle, io.BytesIO):
+            with contextlib.suppress(ValueError):  # closed
+                if handle.writable() and handle not in (sys.stdout, sys.stderr):
+                    self.obstacle = f"{path} is open for writing; open it inside __getitem__"
 
     def _visit_container(self, path: str, container: Any) -> Iterator[tuple[str, object]]:
         if not isinstance(container, tuple):
@@ -134,14 +150,14 @@ class Watch:
             return
         items = iter(container.items()) if isinstance(container, dict) else enumerate(container)
         for count, (key, value) in enumerate(itertools.islice(items, _MAX_OBJECTS)):
-            # Many objects may each be a dataset with a generator; many records are all alike.
-            if count >= _SAMPLED and len(container) > _SMALL and not hasattr(value, "__dict__"):
+            # Many datasets may each have a generator; many records are all alike.
+            if count >= _SAMPLED and len(container) > _SMALL and Dataset not in type(value).__mro__:
                 break
             yield f"{path}[{key!r}]" if type(key) in (int, str) else f"{path}[...]", value
 
     def _visit_object(self, path: str, thing: Any) -> Iterator[tuple[str, object]]:
         kind = type(thing)
-        attributes = object.__getattribute__(thing, "__dict__") if kind.__dictoffset__ else {}
+        attributes = _attributes_of(thing)
         if kind.__dictoffset__:
             self._copy(path, attributes, kind)
         for name, value in list(attributes.items()):
@@ -178,8 +194,8 @@ class Watch:
         if is_library(code.co_filename):
             return
         yield f"a default argument of {path}", function.__defaults__
-        for name in global_names(code):
-            module = scope.get(name)
+        for name in filter(scope.__contains__, global_names(code)):
+            module = scope[name]
             if not issubclass(type(module), types.ModuleType):
                 yield from self._follow(name, functools.partial(scope.get, name))
             elif not is_library(vars(module).get("__file__") or "<frozen >"):  # `config.SIZE`
@@ -189,11 +205,13 @@ class Watch:
         """The `self` of a method or lambda. That may be a LightningModule, which leads to the whole
         program, so only the attributes that the user's code names count."""
         kind = type(owner)
-        is_readable = type(function) is types.FunctionType and kind.__dictoffset__
-        if not (is_readable and is_users(kind)) or issubclass(kind, (type, *_CONTAINERS)):
+        is_plain = is_users(kind) and not issubclass(kind, (type, *_CONTAINERS))
+        is_readable = is_plain and type(function) is types.FunctionType
+        names = attributes_used(function, kind) if is_readable else None
+        table = _attributes_of(owner)
+        if names is None or not table:
             yield path, owner
             return
-        names, table = attributes_used(function, kind), object.__getattribute__(owner, "__dict__")
         yield from self._follow_some(path, table, names)
         if issubclass(kind, torch.nn.Module):
             for part in ("_parameters", "_buffers", "_modules"):
@@ -210,6 +228,20 @@ class Watch:
         """A variable that is not in a container of its own."""
         self._probe(path, read)
         yield path, read()
+
+
+def _attributes_of(thing: object) -> dict[str, Any]:
+    try:
+        table = object.__getattribute__(thing, "__dict__")
+    except AttributeError:
+        return {}
+    return table if isinstance(table, dict) else {}
+
+
+def _rows_changed(connection: Any) -> Any:
+    """A worker has its own copy of a database that is in memory."""
+    with contextlib.suppress(connection.ProgrammingError):  # closed
+        return connection.total_changes
 
 
 def _read(slot: Any, owner: object) -> Any:
