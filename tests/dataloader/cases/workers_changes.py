@@ -1,0 +1,183 @@
+"""Datasets that a fetch or the loop changes."""
+
+import collections
+import functools
+import multiprocessing
+import types
+
+import numpy as np
+import torch
+from torch.utils.data import Subset, default_collate
+from workers_common import SIZE, Numbers, make_loader, record_epochs
+
+calls = 0
+offset = 0
+
+
+class Cache(Numbers):
+    def __init__(self):
+        self.cache = {}
+
+    def __getitem__(self, index):
+        return self.cache.setdefault(index, len(self.cache))
+
+
+class Slots(Numbers):
+    def __init__(self):
+        self.slots = [None] * 1000
+
+    def __getitem__(self, index):
+        was_cached, self.slots[index] = self.slots[index] is not None, index
+        return was_cached
+
+
+class Mosaic(Numbers):
+    def __init__(self):
+        self.buffer = collections.deque(maxlen=3)
+
+    def __getitem__(self, index):
+        self.buffer.append(index)
+        return sum(self.buffer)
+
+
+class Global(Numbers):
+    def __getitem__(self, index):
+        global calls
+        calls += 1
+        return calls
+
+
+class InPlace(Numbers):
+    def __init__(self, make):
+        self.rows = make((SIZE, 100))
+
+    def __getitem__(self, index):
+        self.rows[index] += 1
+        return float(self.rows[index, 0])
+
+
+class Memoised(Numbers):
+    @functools.cache  # noqa: B019
+    def __getitem__(self, index):
+        return index
+
+
+class Late(Numbers):
+    skipped = 0
+
+    def __getitem__(self, index):
+        if index == 30:
+            self.skipped += 1
+        return index + self.skipped
+
+
+class Lazy(Numbers):
+    @functools.cached_property
+    def table(self):
+        return list(range(SIZE))
+
+    def __getitem__(self, index):
+        return self.table[index]
+
+
+def by_fetch(name, **settings):
+    special = {"array": lambda: InPlace(np.zeros), "tensor": lambda: InPlace(torch.zeros)}
+    return record_epochs(make_loader((special.get(name) or globals()[name])(), **settings))
+
+
+class Adjustable(Numbers):
+    scale = 1
+
+    def __init__(self):
+        self.epoch, self.labels, self.weights = 0, np.arange(SIZE), torch.ones(SIZE)
+        self.transforms = [types.SimpleNamespace(strength=0)]
+        self.shared = multiprocessing.Value("i", 0)
+
+    def __getitem__(self, index):
+        own = [self.epoch, self.labels[index], self.weights[index], self.transforms[0].strength]
+        return [*own, self.shared.value, self.scale, offset]
+
+
+CHANGES = [
+    lambda dataset: setattr(dataset, "epoch", dataset.epoch + 1),
+    lambda dataset: np.random.shuffle(dataset.labels),
+    lambda dataset: dataset.weights.mul_(2),
+    lambda dataset: setattr(dataset.transforms[0], "strength", 9),
+    lambda dataset: setattr(dataset.shared, "value", 5),
+    lambda dataset: setattr(Adjustable, "scale", 3),
+    lambda dataset: globals().update(offset=7),
+]
+
+
+def by_loop():
+    """Each epoch has another kind of change in its middle."""
+    dataset, changes = Adjustable(), iter(CHANGES)
+    loader = make_loader(Subset(dataset, range(SIZE)))
+    return record_epochs(loader, len(CHANGES), lambda n: n == 5 and next(changes)(dataset))
+
+
+def by_loop_always(**settings):
+    dataset = Adjustable()
+    return record_epochs(make_loader(dataset, **settings), 3, lambda _: CHANGES[0](dataset))
+
+
+class Module(torch.nn.Module):
+    """As a LightningModule, it makes batches and also leads to much that changes."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer, self.steps, self.shift = torch.nn.Linear(1, 1), 0, 0
+
+    def forward(self, batch):
+        return batch + self.steps
+
+    def shifted(self, batch):
+        return batch + self.shift
+
+    def collate(self, samples):
+        return self.shifted(default_collate(samples))
+
+    def collate_by_calling(self, samples):
+        return self(default_collate(samples))
+
+    def as_lambda(self):
+        return lambda samples: self.shifted(default_collate(samples))
+
+    def step(self, number):
+        self.steps += 1
+        self.shift += number == 5
+        with torch.no_grad():
+            self.layer.weight.add_(1)
+
+
+def collate_method(name):
+    module = Module()
+    collate = module.as_lambda() if name == "lambda" else getattr(module, name)
+    return record_epochs(make_loader(Numbers(), collate_fn=collate), step=module.step)
+
+
+SCRIPT = """
+import torch
+from torch.utils.data import DataLoader, Dataset, default_collate
+
+class Rows(Dataset):
+    def __init__(self):
+        self.data, self.labels = torch.arange(96.0).view(48, 2), torch.arange(48)
+    def __len__(self):
+        return len(self.data)
+    def __getitem__(self, i):
+        return self.data[i] * scale, self.labels[i]
+
+scale, seen = 2, []
+loader = DataLoader(Rows(), 4, collate_fn=lambda batch: default_collate(batch))
+for epoch in range(2):
+    for i, batch in enumerate(loader):
+        data, labels = batch
+        seen.append(data.tolist())
+"""
+
+
+def loop_at_module_level():
+    scope = {"__name__": __name__}
+    exec(compile(SCRIPT, "train.py", "exec"), scope)
+    return scope["seen"]

@@ -1,0 +1,229 @@
+"""What cannot run in a worker, workers that fail, and loops that are interrupted."""
+
+import contextlib
+import gc
+import importlib
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+
+import torch
+from torch.utils.data import IterableDataset, TensorDataset
+from workers_common import SIZE, Numbers, is_in_worker, make_loader, record_epochs
+
+kept = []
+
+
+def flat(batches):
+    return [value for batch in batches for value in batch.tolist()]
+
+
+def be_impatient():
+    with contextlib.suppress(ImportError):  # on stock
+        processes = importlib.import_module("_feedshim.workers.processes")
+        processes._IDLE_PATIENCE_S, processes._POLL_S = 0.5, 0.1
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def is_added_worker():
+    """The script's own workers, which take over, run PyTorch's loop."""
+    target = is_in_worker() and multiprocessing.current_process()._target
+    return bool(target) and target.__module__.startswith("_feedshim")
+
+
+def fail_as_cuda():
+    raise RuntimeError("Cannot re-initialize CUDA in forked subprocess.")
+
+
+MISHAPS = {
+    "killed": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "exits": lambda: os._exit(0),
+    "hangs": lambda: threading.Event().wait(),
+    "raises": lambda: 1 / 0,
+    "cuda": fail_as_cuda,
+}
+
+
+class Mishap(Numbers):
+    def __init__(self, name):
+        self.name = name
+
+    def __getitem__(self, index):
+        if index == 30 and is_added_worker():
+            MISHAPS[self.name]()
+        return index
+
+
+def mishap(name, **settings):
+    be_impatient()
+    return record_epochs(make_loader(Mishap(name), shuffle=True, **settings))
+
+
+class Polling(Numbers):
+    def __getitem__(self, index):
+        for _ in range(30 * (index == 30)):  # as over a slow network: long, and with no CPU
+            time.sleep(0.04)
+        return index
+
+
+def slow_storage():
+    be_impatient()
+    return flat(make_loader(Polling()))
+
+
+def killed_between_batches():
+    def step(number):
+        for worker in multiprocessing.active_children() if number == 3 else ():
+            worker.kill()
+            wait_until(lambda: not Path(f"/proc/{worker.pid}").exists())  # noqa: B023
+
+    return record_epochs(make_loader(Numbers()), step=step)
+
+
+class Corrupt(Numbers):
+    def __getitem__(self, index):
+        if index == 30:
+            raise ValueError("corrupt sample")
+        return index
+
+
+def corrupt(**settings):
+    iterator, seen = iter(make_loader(Corrupt(), **settings)), []
+    for _ in range(SIZE // 4):
+        try:
+            seen.append(next(iterator).tolist())
+        except ValueError as error:
+            seen.append("corrupt sample" in str(error))
+    return seen
+
+
+def unpicklable():
+    return [batch() for batch in make_loader(Numbers(), collate_fn=lambda batch: lambda: batch)]
+
+
+def views_of_the_dataset():
+    rows = torch.zeros(SIZE, 2)
+    for [row] in make_loader(TensorDataset(rows), batch_size=None):
+        row += 1
+    return rows.tolist()
+
+
+class Stream(IterableDataset):
+    def __iter__(self):
+        return iter(range(SIZE))
+
+
+def iterable(**settings):
+    return record_epochs(make_loader(Stream(), **settings))
+
+
+def daemonic():
+    multiprocessing.current_process().daemon = True
+    return record_epochs(make_loader(Numbers()))
+
+
+def spawning():
+    return flat(make_loader(range(SIZE), num_workers=1, multiprocessing_context="spawn"))
+
+
+def forked_in_an_epoch():
+    iterator = iter(make_loader(Numbers()))
+    seen = flat(next(iterator) for _ in range(3))
+    if (child := os.fork()) == 0:
+        os._exit(seen + flat(iterator) != list(range(SIZE)))
+    return [os.waitpid(child, 0)[1], seen + flat(iterator)]
+
+
+class Interrupting(Numbers):
+    """Signals the whole group, as a terminal does, while the loop waits for batch 7."""
+
+    def __init__(self, number):
+        self.number = number
+
+    def __getitem__(self, index):
+        if index == 30 and not Path("sent").exists():
+            wait_until(Path("asking").exists)
+            time.sleep(0.2)
+            Path("sent").touch()
+            os.killpg(0, self.number)
+            wait_until(Path("caught").exists)
+        return index
+
+
+def interrupted(name, **settings):
+    def time_out(*arguments):
+        raise TimeoutError
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGALRM, time_out)
+    iterator = iter(make_loader(Interrupting(getattr(signal, name)), **settings))
+    seen, caught = flat(next(iterator) for _ in range(7)), None
+    try:
+        Path("asking").touch()
+        next(iterator)
+    except (KeyboardInterrupt, TimeoutError) as error:
+        caught = type(error).__name__
+    Path("caught").touch()
+    return [caught, seen + flat(iterator)]
+
+
+class Large(Numbers):
+    def __getitem__(self, index):
+        return torch.full((20_000,), float(index))
+
+
+def exit_with_live_iterator(**settings):
+    kept.append(iter(make_loader(Large(), **settings)))
+    kept.extend([next(kept[0]) for _ in range(4)])
+    return [worker.pid for worker in multiprocessing.active_children()]
+
+
+def is_running(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+def orphans():
+    """The workers of a training process that was killed, and those of them that stay."""
+    reading, writing = multiprocessing.Pipe(duplex=False)
+    if (child := os.fork()) == 0:
+        writing.send(exit_with_live_iterator())
+        os.kill(os.getpid(), signal.SIGKILL)
+    workers = reading.recv()
+    os.waitpid(child, 0)
+    wait_until(lambda: not any(map(is_running, workers)))
+    return [len(workers), list(filter(is_running, workers))]
+
+
+def belongings():
+    wait_until(lambda: threading.active_count() == 1)
+    return {
+        "threads": threading.active_count(),
+        "children": len(multiprocessing.active_children()),
+        "descriptors": len(os.listdir("/proc/self/fd")),
+        "blocks": Path("/proc/self/maps").read_text().count("memfd:feedshim"),
+    }
+
+
+def many_epochs(**settings):
+    def epoch(length):
+        for number, _ in enumerate(loader):
+            if number == length:
+                break
+
+    gc.disable()  # nothing may wait for a collection
+    loader = make_loader(Large(), **settings)
+    epoch(99)
+    before = belongings()
+    for length in [3, 99] * 5:
+        epoch(length)
+    return [before, belongings()]

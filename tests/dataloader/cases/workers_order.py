@@ -1,0 +1,160 @@
+"""Loops over datasets that draw no random numbers."""
+
+import itertools
+import random
+
+import numpy as np
+import torch
+from case_support import describe
+from torch.utils import data
+from workers_common import SIZE, Numbers, global_states, make_loader, record_epochs
+
+
+class Images(Numbers):
+    def __getitem__(self, index):
+        image = torch.full((48, 64, 3), float(index)).permute(2, 0, 1)
+        return {"image": image, "label": index, "boxes": np.arange(4) * index, "name": str(index)}
+
+
+class ShuffledOnce:
+    def __iter__(self):
+        order = list(range(SIZE))
+        random.shuffle(order)
+        yield from order
+        np.random.rand()  # at its end
+
+
+def seeded():
+    return torch.Generator().manual_seed(1)
+
+
+SETTINGS = {
+    "sequential": dict,
+    "shuffled": lambda: {"shuffle": True, "batch_size": 5},
+    "drop_last": lambda: {"shuffle": True, "batch_size": 5, "drop_last": True},
+    "unbatched": lambda: {"shuffle": True, "batch_size": None},
+    "generator": lambda: {"shuffle": True, "batch_size": 5, "generator": seeded()},
+    "weighted": lambda: {"sampler": data.WeightedRandomSampler(range(1, SIZE), 40)},
+    "own_sampler": lambda: {"sampler": ShuffledOnce()},
+    "listed": lambda: {"batch_size": 1, "batch_sampler": [[n, n + 1] for n in range(20)]},
+}
+
+
+def epochs(name, **settings):
+    loader = make_loader(Images(), **SETTINGS[name]() | settings)
+    seen = record_epochs(loader, 3)
+    return [seen, loader.generator and describe(loader.generator.get_state())]
+
+
+def zipped(**settings):
+    first, second = (make_loader(Images(), shuffle=True, **settings) for _ in range(2))
+    return [[describe(pair) for _ in range(2) for pair in zip(first, second)], global_states()]
+
+
+def broken_off(**settings):
+    """One batch short of the end, a read ahead has met the draw that the sampler makes there."""
+    loader = make_loader(Images(), shuffle=True, generator=seeded(), **settings)
+    seen = [describe(list(itertools.islice(loader, count))) for count in (3, 0, 11, 12, 13)]
+    return [seen, describe(loader.generator.get_state()), global_states()]
+
+
+def shut_down_and_asked_again():
+    iterator = iter(make_loader(Numbers(), num_workers=2))
+    seen = [next(iterator).tolist() for _ in range(3)]
+    iterator._shutdown_workers()
+    return seen + [batch.tolist() for batch in iterator]
+
+
+def lone_batches():
+    loader = make_loader(Numbers(), shuffle=True)
+    return [next(iter(loader)).tolist() for _ in range(8)]
+
+
+class WhoAmI(Numbers):
+    def __getitem__(self, index):
+        info = data.get_worker_info()
+        return [index, *((info.id, info.num_workers, info.seed) if info else ())]
+
+
+def note_start(worker_id):
+    with open("started", "a") as file:
+        print(worker_id, file=file)
+
+
+def tag_dataset(worker_id):
+    data.get_worker_info().dataset.tag = worker_id
+
+
+def give_generator(worker_id):
+    data.get_worker_info().dataset.generator = np.random.default_rng(worker_id)
+
+
+class Tagged(Numbers):
+    def __getitem__(self, index):
+        return index, getattr(self, "tag", -1)
+
+
+def worker_info(**settings):
+    seen = record_epochs(make_loader(WhoAmI(), worker_init_fn=note_start, **settings))
+    with open("started", "a+") as file:
+        file.seek(0)
+        return [seen, sorted(set(file))]
+
+
+def worker_init(name):
+    return record_epochs(make_loader(Tagged(), num_workers=2, worker_init_fn=globals()[name]))
+
+
+class Drawing:
+    def __iter__(self):
+        for _ in range(12):
+            yield torch.randint(SIZE, (4,)).tolist()
+
+
+class Counting:
+    position = 0
+
+    def __iter__(self):
+        for self.position in range(12):
+            yield [self.position]
+
+
+class Growing:
+    def __init__(self):
+        self.size = 1
+
+    def __iter__(self):
+        for number in range(24):
+            yield list(range(number, number + self.size))
+
+
+class Failing:
+    def __iter__(self):
+        yield from ([number] for number in range(9))
+        raise KeyError("no more")
+
+
+def drawing_sampler(**settings):
+    return record_epochs(make_loader(Numbers(), batch_size=1, batch_sampler=Drawing(), **settings))
+
+
+def counting_sampler():
+    sampler = Counting()
+    return [sampler.position for _ in make_loader(Numbers(), batch_size=1, batch_sampler=sampler)]
+
+
+def sampler_changed_by_loop():
+    sampler, sizes = Growing(), []
+    for number, batch in enumerate(make_loader(Numbers(), batch_size=1, batch_sampler=sampler)):
+        sizes.append(len(batch))
+        sampler.size = {3: 2, 15: 3}.get(number, sampler.size)
+    return sizes
+
+
+def failing_sampler():
+    seen = []
+    try:
+        for batch in make_loader(Numbers(), batch_size=1, batch_sampler=Failing()):
+            seen.append(batch.item())
+    except KeyError as error:
+        return [seen, repr(error)]

@@ -1,0 +1,107 @@
+"""When added workers cannot go on, the script's own way does, from the very batch."""
+
+import pytest
+from workers_support import ADDED, assert_fed, assert_left_alone, either_script, workers
+
+EVERY_INDEX = list(range(48))
+MISHAPS = {
+    "killed": "a worker died",
+    "hangs": "a worker gave no batch",
+    "raises": "raised ZeroDivisionError",
+    "cuda": "a fetch uses CUDA",
+}
+
+
+@either_script
+@pytest.mark.parametrize("name", MISHAPS)
+def test_a_worker_fails_in_the_middle_of_an_epoch(cases, name, num_workers):
+    case = "workers_failures.mishap"
+    run = cases.same_as_stock(case, name, num_workers=num_workers, env=workers())
+    assert_left_alone(run.loader, MISHAPS[name])
+    assert "Traceback" not in run.output
+
+
+def test_persistent_workers_take_over_for_later_epochs_too(cases):
+    settings = {"num_workers": 2, "persistent_workers": True}
+    run = cases.same_as_stock("workers_failures.mishap", "exits", **settings, env=workers())
+    assert_left_alone(run.loader, "a worker died")
+
+
+def test_slow_storage_is_no_hang(cases):
+    run = cases.run("workers_failures.slow_storage", env=workers())
+    assert run.result == EVERY_INDEX
+    assert_fed(run)
+
+
+def test_workers_are_killed_between_batches(cases):
+    run = cases.same_as_stock("workers_failures.killed_between_batches", env=workers())
+    assert_left_alone(run.loader, "a worker died")
+
+
+@either_script
+def test_the_datasets_own_error_comes_in_its_turn(cases, num_workers):
+    run = cases.same_as_stock("workers_failures.corrupt", num_workers=num_workers, env=workers())
+    assert run.result[7] is True
+    assert_left_alone(run.loader, "ValueError: corrupt sample")
+
+
+@pytest.mark.parametrize(
+    ("case", "reason"),
+    [
+        ("unpicklable", "cannot be sent between processes"),
+        ("views_of_the_dataset", "the dataset's own tensors"),
+        ("daemonic", "daemonic process"),
+    ],
+)
+def test_what_cannot_leave_the_training_process(cases, case, reason):
+    assert_left_alone(cases.same_as_stock(f"workers_failures.{case}", env=workers()).loader, reason)
+
+
+@either_script
+def test_an_iterable_dataset_keeps_its_count(cases, num_workers):
+    run = cases.same_as_stock("workers_failures.iterable", num_workers=num_workers, env=workers())
+    assert_left_alone(run.loader, "IterableDataset")
+
+
+def test_workers_that_the_script_spawns(cases):
+    run = cases.run("workers_failures.spawning", env=workers())
+    assert run.result == EVERY_INDEX
+    assert_left_alone(run.loader, "by spawn")
+
+
+def test_both_sides_of_a_fork_finish_the_epoch(cases):
+    run = cases.run("workers_failures.forked_in_an_epoch", env=workers())
+    assert run.result == [0, EVERY_INDEX]
+    assert_fed(run)
+
+
+@either_script
+@pytest.mark.parametrize(
+    ("name", "error"), [("SIGINT", "KeyboardInterrupt"), ("SIGALRM", "TimeoutError")]
+)
+def test_a_signals_exception_reaches_the_loop_which_may_go_on(cases, name, error, num_workers):
+    run = cases.run("workers_failures.interrupted", name, num_workers=num_workers, env=workers())
+    assert run.result == [error, EVERY_INDEX]
+    assert "Traceback" not in run.output
+    assert_fed(run)
+
+
+@either_script
+def test_exit_with_a_live_iterator(cases, num_workers):
+    case = "workers_failures.exit_with_live_iterator"
+    run = cases.run(case, num_workers=num_workers, finalises=True, env=workers())
+    assert len(run.result) == ADDED
+    assert "Traceback" not in run.output
+    assert_fed(run)
+
+
+def test_workers_end_with_a_training_process_that_is_killed(cases):
+    assert cases.run("workers_failures.orphans", env=workers()).result == [ADDED, []]
+
+
+@either_script
+def test_nothing_is_left_behind(cases, num_workers):
+    run = cases.run("workers_failures.many_epochs", num_workers=num_workers, env=workers())
+    before, after = run.result
+    assert after == before | {"threads": 1, "children": 0, "blocks": 0}
+    assert_fed(run)

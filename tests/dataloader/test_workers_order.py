@@ -1,0 +1,90 @@
+"""With added workers, a dataset that draws no random numbers gives stock's batches and shuffles,
+and leaves every generator as stock does."""
+
+import pytest
+from workers_support import ADDED, assert_fed, assert_left_alone, either_script, workers
+
+SAMPLERS = ["shuffled", "drop_last", "unbatched", "generator", "weighted", "own_sampler", "listed"]
+
+
+@either_script
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_batches_and_generators_are_stocks(cases, name, num_workers):
+    run = cases.same_as_stock("workers_order.epochs", name, num_workers=num_workers, env=workers())
+    assert_fed(run)
+    assert run.loader["workers"] == num_workers
+
+
+def test_persistent_workers_keep_their_own_shuffles(cases):
+    settings = {"num_workers": 2, "persistent_workers": True}
+    assert_fed(cases.same_as_stock("workers_order.epochs", "shuffled", **settings, env=workers()))
+
+
+@either_script
+def test_zip_of_two_loaders(cases, num_workers):
+    assert_fed(cases.same_as_stock("workers_order.zipped", num_workers=num_workers, env=workers()))
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"num_workers": 1}, {"num_workers": 1, "persistent_workers": True}], ids=str
+)
+def test_break(cases, settings):
+    assert_fed(cases.same_as_stock("workers_order.broken_off", **settings, env=workers()))
+
+
+def test_an_iterator_that_was_shut_down_gives_no_wrong_batch(cases):
+    run = cases.run("workers_order.shut_down_and_asked_again", env=workers())
+    assert run.result == [list(range(start, start + 4)) for start in range(0, 48, 4)]
+    assert_fed(run)
+
+
+def test_a_new_iterator_for_each_batch_stops_forking(cases):
+    run = cases.same_as_stock("workers_order.lone_batches", env=workers())
+    assert_left_alone(run.loader, "only one batch")
+
+
+@either_script
+def test_the_dataset_sees_only_the_scripts_workers(cases, num_workers):
+    run = cases.same_as_stock("workers_order.worker_info", num_workers=num_workers, env=workers())
+    assert_fed(run)
+    assert len(run.result[1]) == num_workers
+
+
+def test_a_worker_init_fn_that_makes_workers_differ(cases):
+    run = cases.same_as_stock("workers_order.worker_init", "tag_dataset", env=workers())
+    assert_left_alone(run.loader, "worker_init_fn changes dataset.tag")
+
+
+def test_a_worker_init_fn_that_makes_a_generator(cases):
+    assert_fed(cases.same_as_stock("workers_order.worker_init", "give_generator", env=workers()))
+
+
+@either_script
+def test_a_sampler_that_draws_between_the_loops_draws(cases, num_workers):
+    case = "workers_order.drawing_sampler"
+    run = cases.same_as_stock(case, num_workers=num_workers, env=workers())
+    assert_left_alone(run.loader, "its sampler draws random numbers")
+
+
+def test_a_sampler_that_keeps_its_position(cases):
+    run = cases.same_as_stock("workers_order.counting_sampler", env=workers())
+    assert_left_alone(run.loader, "sampler.position changes")
+
+
+def test_a_sampler_that_the_loop_changes_is_late_only_once(cases):
+    run = cases.run("workers_order.sampler_changed_by_loop", env=workers())
+    assert run.result[4 + 2 * ADDED :] == [2] * (12 - 2 * ADDED) + [3] * 8
+    assert_left_alone(run.loader, "the loop changes sampler.size")
+
+
+def test_a_samplers_error_comes_in_its_turn(cases):
+    assert_fed(cases.same_as_stock("workers_order.failing_sampler", env=workers()))
+
+
+def test_off_is_the_default(cases):
+    run = cases.run("workers_order.epochs", "sequential")
+    assert (run.loader["workers_used"], run.loader["handed_over"]) == (0, 0)
+
+
+def test_the_scripts_workers_are_never_taken_away(cases):
+    assert_fed(cases.run("workers_order.epochs", "sequential", num_workers=2, env=workers(1)), 2)
