@@ -76,7 +76,7 @@ class Tuner:
             raise LeaveAlone("its epochs are too short to pay for starting workers")
 
     def note_batch(self, wait_ns: int, step_ns: int, cost: FetchCost) -> None:
-        now = time.monotonic()
+        now = self._used_at = time.monotonic()
         if now >= self._memory_due:
             self._memory_due = now + _MEMORY_PERIOD_S
             self._check_memory()
@@ -126,7 +126,7 @@ class Tuner:
         fetch_ns = max(1.0, sum(cost.wall_ns - cost.no_core_ns for cost in window.costs) / batches)
         cpu_ns = max(1.0, sum(cost.cpu_ns for cost in window.costs) / batches)
         step_ns = max(1.0, median(window.steps_ns))
-        self._cores_used, self._used_at = cpu_ns * batches / window.elapsed_ns, now
+        self._cores_used = cpu_ns * batches / window.elapsed_ns
         is_waiting = sum(window.waits_ns) > _TOLERATED_WAIT * window.elapsed_ns
 
         growth, self._before_growth = self._before_growth, None
