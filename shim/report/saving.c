@@ -245,8 +245,9 @@ static const char *caveat(const struct report *report, const struct judgement *j
         return "It also handed the DataLoader's batches over; the gain in all is not measured.";
     if (judgement->verdict != VERDICT_HOST_BOUND || judgement->diagnosis.loader)
         return "";
-    return effect->speedup == 0 ? "The GPU waits for the host: feedshim cannot speed this up."
-                                : "Most of the rest is host time: feedshim cannot speed this up.";
+    return effect->idle_saved_ns == 0
+               ? "The GPU waits for the host: feedshim cannot speed this up."
+               : "Most of the rest is host time: feedshim cannot speed this up.";
 }
 
 void saving_estimate(const struct report *report, struct judgement *judgement)

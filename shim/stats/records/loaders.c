@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "common/thread.h"
 #include "common/topology.h"
+#include "report/period.h"
 #include "report/schema.h"
 #include "stats/records/process.h"
 
@@ -30,6 +31,7 @@ struct loader {
     struct report_function functions[COUNTED_FUNCTIONS];
     uint64_t batch_given_ns;       /* when the loop got the batch that it is working on, or 0 */
     uint64_t loop_at_batch_ns;     /* entry.loop_ns at the latest batch */
+    uint64_t last_end_wait_ns;     /* of the latest epoch, until another starts */
     struct step steps[KEPT_STEPS]; /* an even random sample of them all */
 };
 
@@ -204,7 +206,8 @@ void loaders_wait_end(unsigned slot, bool has_batch, bool is_epoch_start)
     struct report_loader *entry = &loader->entry;
     entry->wait_ns += wait_ns;
     entry->start_wait_ns += is_epoch_start ? wait_ns : 0;
-    entry->end_wait_ns += !is_epoch_start && !has_batch ? wait_ns : 0;
+    loader->last_end_wait_ns = !is_epoch_start && !has_batch ? wait_ns : 0;
+    entry->end_wait_ns += loader->last_end_wait_ns;
     entry->loop_ns += loader->batch_given_ns ? excess_u64(now_ns, loader->batch_given_ns) : wait_ns;
     loader->batch_given_ns = has_batch ? now_ns : 0;
     if (has_batch)
@@ -269,6 +272,12 @@ void loaders_fill(struct report *report)
         *entry = loaders[i].entry;
         /* Each GPU adds its own idle time. */
         entry->idle_ns = min_u64(relaxed_load(&idle_ns[i]), entry->wait_ns);
+        /* The workers' last end mostly comes after the last kernel, and so outside the window. */
+        uint64_t end_ns = loaders[i].last_end_wait_ns;
+        entry->steady = report_loader_whole(entry);
+        period_subtract_loader(&entry->steady,
+                               &(struct report_loader_totals){
+                                   .loop_ns = end_ns, .wait_ns = end_ns, .end_wait_ns = end_ns});
         for (size_t j = 0; j < COUNTED_FUNCTIONS; j++)
             if (loaders[i].functions[j].samples)
                 report_add_function(entry, &loaders[i].functions[j]);

@@ -28,6 +28,7 @@ uint64_t loaders_batches(void);
 void loaders_note_idle(uint64_t length_ns);
 void loaders_confirm_idle(void);
 
+/* Each loader's `steady` still holds warm-up, for steady_fill to take off. */
 void loaders_fill(struct report *report);
 /* The median and p95 of a loader's steps after its first `batches_before`. One caller at a time. */
 void loaders_fill_steps(struct report_period *period, unsigned slot, uint64_t batches_before);

@@ -87,8 +87,6 @@ void steady_fill(struct report *report)
     size_t slot = loader ? (size_t)(loader - report->loaders) : 0;
     struct report_period *steady = &report->steady;
     *steady = report_whole(report);
-    for (size_t i = 0; i < report->loader_count; i++)
-        report->loaders[i].steady = report_loader_whole(&report->loaders[i]);
 
     lock_take(&lock);
     size_t count = 0;
