@@ -21,10 +21,4 @@ static inline uint64_t clock_now_ns(void)
     return clock_read_ns(CLOCK_MONOTONIC);
 }
 
-/* Cheaper, but moves only with the kernel's tick of 1 to 10 ms. */
-static inline uint64_t clock_coarse_ns(void)
-{
-    return clock_read_ns(CLOCK_MONOTONIC_COARSE);
-}
-
 #endif

@@ -47,23 +47,14 @@ HOT void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_a
         relaxed_bump(&tiny->queue_wait_ns, waited ? call_ns - TINY_COPY_NS : 0);
         if (!is_async)
             self->launches_waited_for = relaxed_load(&self->launches);
-        self->expects_no_wait = direction == DIRECTION_DOWNLOAD ||
-                                self->launches_waited_for == relaxed_load(&self->launches);
     }
     charge_at_call_end(self, activity_of_copy(direction, COPY_SMALL));
-}
-
-/* The synchronisation that follows a tiny copy is so short that reading the precise clock would
- * slow it measurably. The coarse clock is right on average. */
-static uint64_t sync_clock_ns(const struct program_thread *self)
-{
-    return self->expects_no_wait ? clock_coarse_ns() : clock_now_ns();
 }
 
 HOT uint64_t stats_sync_begin(void)
 {
     struct program_thread *self = threads_self();
-    uint64_t start_ns = sync_clock_ns(self);
+    uint64_t start_ns = clock_now_ns();
     threads_enter_call(self, ACTIVITY_SYNC, start_ns, 0);
     return start_ns;
 }
@@ -71,13 +62,12 @@ HOT uint64_t stats_sync_begin(void)
 HOT void stats_sync_end(uint64_t start_ns)
 {
     struct program_thread *self = threads_self();
-    uint64_t blocked_ns = sync_clock_ns(self) - start_ns;
+    uint64_t blocked_ns = clock_now_ns() - start_ns;
     relaxed_store(&self->call, ACTIVITY_NONE);
     if (self->counts_alone) {
         relaxed_bump(&self->syncs, 1);
         relaxed_bump(&self->sync_ns, blocked_ns);
         self->launches_waited_for = relaxed_load(&self->launches);
-        self->expects_no_wait = false;
     } else {
         relaxed_add(&self->syncs, 1);
         relaxed_add(&self->sync_ns, blocked_ns);

@@ -12,7 +12,7 @@
 #define NAP_NS (50 * NS_PER_US)
 #define EXIT_PATIENCE_NS NS_PER_S
 
-_Atomic uint64_t pause_gate_pauses;
+atomic_uint pause_gate_pauses;
 static atomic_uint program_inside;
 static _Atomic(const struct device *) sampler_at;
 /* A signal handler that calls exit must not wait for the call that it interrupted. */
@@ -25,7 +25,7 @@ bool pause_gate_enter(void)
     lock_note_taken(LOCK_PAUSE_GATE);
     own_entries++;
     atomic_fetch_add(&program_inside, 1);
-    if ((uint32_t)atomic_load(&pause_gate_pauses) == 0)
+    if (atomic_load(&pause_gate_pauses) == 0)
         return true;
     pause_gate_leave();
     return false;
@@ -42,7 +42,7 @@ bool pause_gate_sampler_enter(const struct device *device)
 {
     lock_note_taken(LOCK_PAUSE_GATE);
     atomic_store(&sampler_at, device);
-    if ((uint32_t)atomic_load(&pause_gate_pauses) == 0)
+    if (atomic_load(&pause_gate_pauses) == 0)
         return true;
     pause_gate_sampler_leave();
     return false;
@@ -61,7 +61,7 @@ bool pause_gate_sampler_is_inside(void)
 
 void pause_gate_shut(void)
 {
-    atomic_fetch_add(&pause_gate_pauses, (UINT64_C(1) << 32) + 1);
+    atomic_fetch_add(&pause_gate_pauses, 1);
 }
 
 void pause_gate_reopen(void)

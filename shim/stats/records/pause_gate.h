@@ -15,12 +15,12 @@
 
 struct device;
 
-/* The pauses in force in the low half; in the high half, how many there have been. */
-extern _Atomic uint64_t pause_gate_pauses;
+/* How many pauses are in force. */
+extern atomic_uint pause_gate_pauses;
 
 static inline bool pause_gate_is_shut(void)
 {
-    return (uint32_t)relaxed_load(&pause_gate_pauses) != 0;
+    return relaxed_load(&pause_gate_pauses) != 0;
 }
 
 /* For the program's threads, which use only the stream of the call that they are in. */

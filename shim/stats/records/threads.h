@@ -30,7 +30,6 @@ struct program_thread {
     atomic_uint devices;        /* a bit for each that it has launched on */
     atomic_uint due_activities; /* a bit for each entry of `unplaced` that needs a call site */
     bool counts_alone;          /* the slot is not shared, and no trace is kept */
-    bool expects_no_wait; /* a tiny copy has left its next synchronisation little to wait for */
     _Atomic uint64_t call_start_ns;
     _Atomic uint64_t call_own_ns; /* its likely length, less any wait for the GPU's earlier work */
     _Atomic uint64_t launches;
