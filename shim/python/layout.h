@@ -1,5 +1,5 @@
 /* Where each version of CPython keeps what feedshim reads from its memory. The offsets are those of
- * 64-bit builds with a GIL, and hold for a whole minor version. tests/starvation/layout_check.c
+ * 64-bit builds with a GIL, and hold for a whole minor version. tests/starvation/test_layout.py
  * compares them with an interpreter's own headers. Constant: any thread, no lock. */
 #ifndef FEEDSHIM_PYTHON_LAYOUT_H
 #define FEEDSHIM_PYTHON_LAYOUT_H

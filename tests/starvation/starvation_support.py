@@ -1,6 +1,7 @@
 """Runs the planted loops and reads what the library reported about them."""
 
 import json
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,13 @@ import pytest
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 SCRIPT = PROGRAMS / "starve.py"
 MIB = 1 << 20
+
+# STARVATION_PYTHONS lists further interpreters to try, separated by colons.
+PYTHONS = [
+    sys.executable,
+    *sorted(map(str, PROGRAMS.parents[2].glob(".deps/torch-*/bin/python"))),
+    *filter(None, os.environ.get("STARVATION_PYTHONS", "").split(":")),
+]
 
 # A real driver ignores these. The link is slow, so that simulated time outweighs real copying.
 SIMULATED_MACHINE = {

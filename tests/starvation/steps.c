@@ -1,4 +1,7 @@
 /* The few CUDA calls of a training step, for Python programs to reach through ctypes. */
+#include <pthread.h>
+#include <signal.h>
+
 #include "../support/kernels.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -36,4 +39,18 @@ EXPORTED void steps_download(unsigned bytes)
 {
     CUDA_CHECK(cu.MemcpyDtoHAsync(host_buffer, device_buffer, bytes, NULL));
     CUDA_CHECK(cu.StreamSynchronize(NULL));
+}
+
+static void *init(void *unused)
+{
+    steps_init();
+    return unused;
+}
+
+/* With a signal that the interpreter has yet to handle. */
+EXPORTED void steps_init_elsewhere(void)
+{
+    pthread_t thread;
+    if (raise(SIGUSR1) == 0 && pthread_create(&thread, NULL, init, NULL) == 0)
+        pthread_join(thread, NULL);
 }

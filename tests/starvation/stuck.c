@@ -67,6 +67,9 @@ int main(void)
     while (!is_stuck)
         usleep(1000);
 
+    CUcontext unused;
+    CUDA_CHECK(cu.DevicePrimaryCtxRetain(&unused, 1));
+    CUDA_CHECK(cu.DevicePrimaryCtxRelease(1));
     cuda_start(1);
     kernels_load(&kernels);
     use_second_device(&kernels);

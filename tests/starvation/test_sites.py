@@ -1,13 +1,7 @@
-"""Python lines. STARVATION_PYTHONS lists further interpreters to try, separated by colons."""
-
-import os
-import subprocess
-import sys
+"""Python lines, in each interpreter."""
 
 import pytest
-from starvation_support import SCRIPT, lines_with
-
-PYTHONS = [sys.executable, *filter(None, os.environ.get("STARVATION_PYTHONS", "").split(":"))]
+from starvation_support import PYTHONS, SCRIPT, lines_with
 
 pytestmark = [pytest.mark.both, pytest.mark.parametrize("python", PYTHONS)]
 
@@ -28,9 +22,8 @@ def test_pure_python_is_not_blamed_on_a_later_line(script, python):
     run = script("python_computes", python=python)
     running_s = run.report["idle_by_cause"]["host_running"]
     blamed = {site["where"] for site in run.report["sites"] if site["idle_s"] > running_s / 4}
+    assert blamed
     assert blamed <= lines_with(SCRIPT, "tag: compute")
-    is_prompt = subprocess.call([python, "-c", "import sys; sys.exit(sys.version_info < (3, 13))"])
-    assert blamed or is_prompt != 0
 
 
 def test_item_in_the_loop(script, python):

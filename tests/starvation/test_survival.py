@@ -9,7 +9,7 @@ import sys
 import time
 
 import pytest
-from starvation_support import SCRIPT, script_variables
+from starvation_support import SCRIPT, lines_with, script_variables
 
 pytestmark = pytest.mark.both
 
@@ -181,3 +181,51 @@ def test_names_are_recorded_but_no_arguments(measure, build, arguments, name):
 def test_a_sampler_stuck_on_one_gpu_holds_up_nothing(measure, build):
     run = measure([build / "starvation/stuck"], {"FAKECUDA_DEVICES": 2}, timeout=30)
     assert run.report["complete"]
+
+
+@pytest.fixture
+def file_server(environment, build):
+    preload = f"{environment()['LD_PRELOAD']}:{build / 'starvation/libfile_server.so'}"
+    return lambda trouble: {"LD_PRELOAD": preload, "FILE_SERVER": trouble}
+
+
+@pytest.mark.parametrize("tail_us", [0, 200_000], ids=["at exit", "earlier"])
+def test_a_file_system_that_hangs_holds_up_neither_text_nor_exit(
+    launch, build, file_server, tmp_path, tail_us
+):
+    argv = [build / "starvation/loop", "steps=2", f"tail_us={tail_us}"]
+    env = file_server("hung") | {"FEEDSHIM_JSON": tmp_path / "report.json"}
+    result = launch(argv, env=env, timeout=9)
+    lines = result.stderr.splitlines()
+    assert (result.returncode, reports_in(lines[0]), reports_in(result.stderr)) == (0, 1, 1)
+    assert "FEEDSHIM_JSON: no answer" in lines[-1]
+
+
+@pytest.mark.parametrize("ahead_s", [3600, -3600])
+def test_a_file_servers_clock_does_not_matter(start, short_loop, file_server, tmp_path, ahead_s):
+    env = file_server(ahead_s) | {"FEEDSHIM_JSON": tmp_path / "report.json"}
+    short_loop(env)
+    short_loop(env)
+    assert [path.name for path in tmp_path.iterdir()] == ["report.json"]
+
+    late = start("launch_when_input_ends", **env)
+    assert late.stdout.readline() == "running\n"
+    time.sleep(0.05)
+    short_loop(env)
+    late.communicate(timeout=60)
+    assert read(tmp_path / f"report.{late.pid}.json")["pid"] == late.pid
+
+
+def test_a_stalled_job_says_where_and_is_seldom_rewritten(start, tmp_path):
+    path = tmp_path / "report.json"
+    started_ms = time.time() * 1000
+    start("run_until_input_ends", FEEDSHIM_JSON=path)
+    wait_for(lambda: path.exists() and read(path)["now"]["quiet_s"] > 2)
+    report = read(path)
+    now = report["now"]
+    assert now["state"] == "host_waiting"
+    assert now["where"] in lines_with(SCRIPT, "tag: stalled")
+    assert started_ms < now["last_work_unix_ms"] < (time.time() - 2) * 1000
+    time.sleep(2.5)
+    assert read(path) == report
+    wait_for(lambda: read(path)["now"]["quiet_s"] > now["quiet_s"] + 2)

@@ -98,6 +98,21 @@ START_TEST(held_back_answer_with_old_kernels_still_running_is_busy)
 }
 END_TEST
 
+/* Each 10 ms has an upload of 8, whose threads keep the sampler from running until it is over. */
+START_TEST(copies_that_no_sample_saw_are_counted)
+{
+    enter(10, 10, (struct sample){.gpu.kind = GPU_IDLE});
+    for (uint64_t i = 1; i <= 20; i++)
+        enter(
+            10 + 10 * i, 10 + 10 * i,
+            (struct sample){.gpu.kind = GPU_IDLE, .copying = {8 * i * NS_PER_MS, in_upload(0, 0)}});
+    devices[0].launches++;
+    enter(211, 211, (struct sample){.gpu.kind = GPU_COMPUTING});
+    ck_assert_uint_eq(report.idle_by_cause[CAUSE_UPLOAD], 160 * NS_PER_MS);
+    ck_assert_uint_eq(report_idle_ns(&report), 210 * NS_PER_MS);
+}
+END_TEST
+
 static const struct {
     uint64_t launches_per_ms;
     CUresult event_answer;
@@ -135,6 +150,7 @@ int main(void)
     tcase_add_loop_test(tests, held_back_answer_is_split_into_wait_and_transfer, 0, 2);
     tcase_add_test(tests, held_back_answer_on_an_idle_gpu_starts_with_the_call);
     tcase_add_test(tests, held_back_answer_with_old_kernels_still_running_is_busy);
+    tcase_add_test(tests, copies_that_no_sample_saw_are_counted);
     tcase_add_loop_test(tests, rapid_launches_with_no_backlog_leave_the_gpu_idle, 0,
                         COUNT_OF(paces));
     return unit_run("classify", tests);

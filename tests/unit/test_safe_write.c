@@ -60,6 +60,15 @@ START_TEST(a_file_size_limit_raises_no_signal)
 }
 END_TEST
 
+START_TEST(a_pipe_that_fills_up_is_given_up)
+{
+    static char data[1 << 20];
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    ck_assert_int_eq(safe_write(ends[1], data, sizeof data), EAGAIN);
+}
+END_TEST
+
 START_TEST(a_file_opened_as_descriptor_2_is_left_alone)
 {
     close(STDERR_FILENO);
@@ -104,6 +113,7 @@ int main(void)
     tcase_add_test(tests, a_broken_pipe_raises_no_signal);
     tcase_add_test(tests, the_programs_own_pending_signal_stays);
     tcase_add_test(tests, a_file_size_limit_raises_no_signal);
+    tcase_add_test(tests, a_pipe_that_fills_up_is_given_up);
     tcase_add_test(tests, a_file_opened_as_descriptor_2_is_left_alone);
     tcase_add_loop_test(tests, only_displayable_text_passes, 0, COUNT_OF(escapes));
     tcase_add_test(tests, escaping_cuts_between_characters);

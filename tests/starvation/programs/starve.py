@@ -55,7 +55,15 @@ def forever() -> None:
 def run_until_input_ends() -> None:
     framework.launch(1000)
     os.chdir("/")
+    sys.stdin.read()  # tag: stalled
+
+
+def launch_when_input_ends() -> None:
+    """Until then it has nothing to report, so it claims no file."""
+    print("running", flush=True)
     sys.stdin.read()
+    framework.start()
+    framework.launch(1000)
 
 
 def leave_abruptly() -> None:
@@ -86,6 +94,6 @@ def exit_slowly() -> None:
 
 
 if __name__ == "__main__":
-    framework.start(load=sys.argv[1] != "nothing")
+    framework.start(load=sys.argv[1] not in ("nothing", "launch_when_input_ends"))
     if sys.argv[1] != "nothing":
         globals()[sys.argv[1]]()
