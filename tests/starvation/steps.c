@@ -1,6 +1,7 @@
 /* The few CUDA calls of a training step, for Python programs to reach through ctypes. */
 #include <pthread.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "../support/kernels.h"
 
@@ -52,5 +53,24 @@ EXPORTED void steps_init_elsewhere(void)
 {
     pthread_t thread;
     if (raise(SIGUSR1) == 0 && pthread_create(&thread, NULL, init, NULL) == 0)
+        pthread_join(thread, NULL);
+}
+
+static void *run_backward(void *hook)
+{
+    steps_init();
+    for (int i = 0; i < 20; i++) {
+        (*(void (**)(void))hook)();
+        steps_launch(100);
+        usleep(10000);
+    }
+    return NULL;
+}
+
+/* As autograd: a thread that Python did not start launches, and now and then calls into Python. */
+EXPORTED void steps_backward(void (*hook)(void))
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_backward, &hook) == 0)
         pthread_join(thread, NULL);
 }

@@ -38,6 +38,16 @@ def test_the_thread_that_feeds_is_blamed(case, python):
 
 
 @each_python
+def test_a_native_thread_works_for_the_line_that_waits(case, python):
+    run = case(python, "backward")
+    site = run.top_site("host_waiting")
+    assert site["where"] in lines_with(PROGRAM, "tag: backward")
+    assert site["idle_s"] > 0.75 * run.report["idle_by_cause"]["host_waiting"]
+    names = {entry["name"] for entry in run.report["host_functions"][:2]}
+    assert names == {"hook (framework.py)", "backward (framework.py)"}
+
+
+@each_python
 def test_short_lived_threads_are_seen_before_they_call_cuda(case, python):
     run = case(python, "thread_per_request")
     assert run.main_cause == "host_running"

@@ -43,6 +43,7 @@ struct walk {
     struct python_frame innermost; /* of a library; its `file` is 0 if there is none */
     struct python_frame users;     /* likewise */
     uintptr_t outermost;
+    bool is_rooted; /* the walk ended where Python starts a thread */
     enum host_task task;
 };
 
@@ -99,6 +100,7 @@ static bool walk_stack(uintptr_t address, struct walk *walk, char *file)
         if (frame.file != file_read && !stack_read_text(frame.file, file, PATH_SIZE))
             return false;
         file_read = frame.file;
+        walk->is_rooted = strcmp(basename(file), "threading.py") == 0;
         if (!library_path(file)) {
             walk->users = frame;
             break;
@@ -136,16 +138,30 @@ static bool name_function(const struct python_frame *frame, struct place *place,
     return true;
 }
 
-static uintptr_t find_stack(const struct program_thread *thread)
+/* A thread that Python did not start, such as autograd's, runs at most a library's callbacks. It
+ * works for a thread that waits in the user's code, and that one has the line. */
+static bool walk_thread(const struct program_thread *thread, struct walk *walk, char *file)
 {
     pthread_t handle = relaxed_load(&thread->handle);
     uintptr_t stack =
         handle ? stack_of_thread(handle) : stack_of_new_thread(relaxed_load(&thread->tid));
-    if (stack && relaxed_load(&thread->devices))
+    if (!walk_stack(stack, walk, file))
+        return false;
+    if ((walk->users.file || walk->is_rooted) && relaxed_load(&thread->devices))
         relaxed_store(&python_launcher, handle);
-    if (!stack && relaxed_load(&python_launcher))
-        stack = stack_of_thread(relaxed_load(&python_launcher));
-    return stack ? stack : stack_of_main_thread();
+    if (walk->users.file || walk->is_rooted)
+        return true;
+
+    struct walk own = *walk;
+    pthread_t launcher = relaxed_load(&python_launcher);
+    stack = launcher ? stack_of_thread(launcher) : 0;
+    if (!walk_stack(stack ? stack : stack_of_main_thread(), walk, file))
+        return false;
+    if (own.innermost.file) {
+        walk->innermost = own.innermost;
+        walk->task = own.task;
+    }
+    return true;
 }
 
 bool python_frames_locate(const struct program_thread *thread, struct place *place)
@@ -154,7 +170,7 @@ bool python_frames_locate(const struct program_thread *thread, struct place *pla
     uintptr_t outermost = 0;
     for (int try = 0; try < TRIES; try++) {
         struct walk walk;
-        if (!walk_stack(find_stack(thread), &walk, file))
+        if (!walk_thread(thread, &walk, file))
             continue;
         /* An installed program has no frame of the user's, and its innermost is the line. But a
          * frame that has just returned also ends a walk early, so a second one has to agree. */

@@ -6,8 +6,7 @@
 #include "stats/records/threads.h"
 #include "stats/sites/place.h"
 
-/* False if the stack could not be read. A thread that runs no Python, such as autograd's, works for
- * one that does, and the place is that one's. */
+/* False if the stack could not be read. */
 bool python_frames_locate(const struct program_thread *thread, struct place *place);
 
 #endif

@@ -1,4 +1,4 @@
-"""Loops whose host time has a known place; the first argument names one. Tests find lines by tag."""
+"""Loops whose host time has a known place; the first argument names one. Lines have tags."""
 
 import gc
 import sys
@@ -31,6 +31,11 @@ def on_another_thread() -> None:
     thread = threading.Thread(target=feed)
     thread.start()
     thread.join()
+
+
+def backward() -> None:
+    framework.launch(10)
+    framework.backward()  # tag: backward
 
 
 def serve() -> None:
