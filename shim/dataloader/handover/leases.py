@@ -2,9 +2,9 @@
 
 A lease is a storage of the exact size that PyTorch would have made, over the start of a larger or
 longer-lived one. Whatever refers to it (a view, a NumPy array, DLPack) keeps it alive, and a weak
-reference tells when nothing does. No code runs at its death, where an exception such as Ctrl-C's
-would be lost. Any thread; the tables change only by single operations, so there is no lock.
-(dict.copy() is one; list(dict.items()) is not, since it can start the garbage collector.)
+reference tells when nothing does. No code runs at the storage's death, where an exception such as
+Ctrl-C's would be lost. Any thread; the tables change only by single operations, so there is no
+lock. (dict.copy() is one; list(dict.items()) is not, since it can start a collection.)
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 Storage = Any
 
 _MIN_SWEEP = 64
+_CPU = torch.device("cpu")
 
 # Goes up with every fork. In the training process the library also counts those made from C.
 forks = ctypes.c_uint64()
@@ -29,10 +30,14 @@ _sweep_at = _MIN_SWEEP
 
 
 class Lease:
-    __slots__ = ("_forks", "_memory", "_storage", "descriptor", "was_sent")
+    __slots__ = ("_forks", "_memory", "_weak", "descriptor", "was_sent")
+
+    # StorageWeakRef wraps these in two more calls, which a batch of a hundred tensors feels.
+    _expired = staticmethod(torch.UntypedStorage._expired)
+    _free_weak = staticmethod(torch.UntypedStorage._free_weak_ref)
 
     def __init__(self, storage: Storage, memory: Storage, descriptor: int | None) -> None:
-        self._storage = StorageWeakRef(storage)
+        self._weak = storage._weak_ref()
         self._forks = forks.value
         self.descriptor = descriptor  # of shared memory; open while the lease lives
         self.was_sent = False
@@ -41,7 +46,10 @@ class Lease:
         self._memory = memory if descriptor is None else StorageWeakRef(memory)
 
     def is_over(self) -> bool:
-        return bool(self._storage.expired())
+        return bool(self._expired(self._weak))
+
+    def __del__(self) -> None:
+        self._free_weak(self._weak)
 
     def stayed_in_process(self) -> bool:
         """If not, another process may read the memory at any time, and it is never used again."""
@@ -65,7 +73,7 @@ def lend(memory: Storage, size: int, descriptor: int | None = None) -> tuple[Sto
 
 
 def lend_private(size: int) -> Storage:
-    return lend(torch.UntypedStorage(size, device="cpu"), size)[0]
+    return lend(torch.UntypedStorage(size, device=_CPU), size)[0]
 
 
 def release_moved_memory() -> None:

@@ -15,7 +15,7 @@ from multiprocessing import reduction
 from typing import Any, NamedTuple
 
 import torch
-from torch.multiprocessing.reductions import StorageWeakRef
+from torch.multiprocessing.reductions import StorageWeakRef, rebuild_tensor, reduce_tensor
 from torch.multiprocessing.reductions import reduce_storage as reduce_as_stock
 
 from .. import native
@@ -37,6 +37,11 @@ unpacking = threading.local()
 def storage_at(index: int) -> Storage:
     """Stands for a storage in a batch's pickle."""
     return unpacking.storages[index]
+
+
+def tensor_at(index: int, dtype: Any, *layout: Any) -> Any:
+    """What PyTorch's rebuild_tensor comes to for a plain tensor, in a quarter of the time."""
+    return torch.empty(0, dtype=dtype, device="cpu").set_(unpacking.storages[index], *layout)
 
 
 # Plain tuples, which pickle several times faster than named ones.
@@ -124,17 +129,33 @@ def _pickle(holder: list[Any], file: io.BytesIO) -> list[Storage]:
     pickler = reduction.ForkingPickler(file)
     table: Any = pickler.dispatch_table
 
-    def reduce_storage(storage: Storage) -> Any:
+    def index_of(storage: Storage) -> int | None:
         if storage.device.type != "cpu" or storage.nbytes() == 0:
-            return reduce_as_stock(storage)
+            return None
         index = indexes.setdefault(storage._cdata, len(storages))
         if index == len(storages):
             storages.append(storage)
-        return storage_at, (index,)
+        return index
 
-    # Some programs take PyTorch's entry out, so that storages are pickled by value.
+    def reduce_storage(storage: Storage) -> Any:
+        index = index_of(storage)
+        return reduce_as_stock(storage) if index is None else (storage_at, (index,))
+
+    def reduce_plain_tensor(tensor: Any) -> Any:
+        reduced = reduce_tensor(tensor)
+        if reduced[0] is not rebuild_tensor or tensor.is_quantized:
+            return reduced
+        layout = tensor.storage_offset(), tuple(tensor.shape), tensor.stride()
+        # Anything else that PyTorch sends along, requires_grad among it, needs PyTorch's rebuild.
+        is_plain = reduced[1][2:] == ((*layout, False),)
+        index = index_of(tensor.untyped_storage()) if is_plain else None
+        return reduced if index is None else (tensor_at, (index, tensor.dtype, *layout))
+
+    # Some programs take PyTorch's entries out, so that storages are pickled by value.
     if table.get(torch.UntypedStorage) is reduce_as_stock:
         table[torch.UntypedStorage] = reduce_storage
+        if table.get(torch.Tensor) is reduce_tensor:
+            table[torch.Tensor] = reduce_plain_tensor
     pickler.dump(holder.pop())
     return storages
 
