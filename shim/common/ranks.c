@@ -73,26 +73,42 @@ struct local_ranks ranks_on_node(void)
                                 .cpus = RANK_CPUS_OWN};
 }
 
+static int task_rank(void)
+{
+    return first_number(NAMES("OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK",
+                              "PMIX_RANK", "SLURM_PROCID"),
+                        0);
+}
+
+/* Every task, or node, is taken to have started `count` ranks. -1 if that is needed, and unknown.
+ */
+static int rank_within_task(unsigned local, unsigned count)
+{
+    int node = tasks_here() > 1 ? -1 : first_number(NAMES("NODE_RANK", "GROUP_RANK"), 0);
+    node = node < 0 ? task_rank() : node;
+    if (node <= 0)
+        return (int)local;
+    uint64_t global = (uint64_t)node * count + local;
+    return local < count && global <= INT_MAX ? (int)global : -1;
+}
+
 int ranks_own(void)
 {
     int rank = first_number(NAMES("RANK"), 0);
     if (rank >= 0)
         return rank;
-    int task = first_number(NAMES("OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK",
-                                  "PMIX_RANK", "SLURM_PROCID"),
-                            0);
-    /* With several tasks on a node, LOCAL_RANK is a script's copy of the task's own number. */
+    int task = task_rank();
     int local = first_number(NAMES("LOCAL_RANK"), 0);
-    if (local < 0 || (task >= 0 && tasks_here() > 1))
-        return task;
-
-    int node = first_number(NAMES("NODE_RANK", "GROUP_RANK"), 0);
-    node = node < 0 ? task : node;
-    if (node <= 0)
-        return local;
     struct local_ranks here = ranks_on_node();
-    if (here.may_span_nodes || (unsigned)local >= here.count || (here.count == 1 && task >= 0))
+    /* A script may copy its task's own number to LOCAL_RANK. */
+    if (local < 0 || (task >= 0 && (tasks_here() > 1 || (here.count == 1 && local == 0))))
         return task;
-    uint64_t global = (uint64_t)node * here.count + (unsigned)local;
-    return global <= INT_MAX ? (int)global : -1;
+    rank = rank_within_task((unsigned)local, here.may_span_nodes ? 0 : here.count);
+    return rank < 0 ? task : rank;
+}
+
+int ranks_of_spawned(unsigned index, unsigned count)
+{
+    int rank = first_number(NAMES("RANK"), 0);
+    return rank >= 0 ? rank : rank_within_task(index, count);
 }

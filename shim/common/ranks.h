@@ -7,6 +7,9 @@
 
 /* The rank among all the job's processes; -1 outside such a job. */
 int ranks_own(void);
+/* The same for the `index`th of `count` processes (0: unknown) that torch.multiprocessing.spawn has
+ * started. That sets no variables, so they all have their parent's. */
+int ranks_of_spawned(unsigned index, unsigned count);
 
 /* Which CPUs a node's ranks have between them. */
 enum rank_cpus {

@@ -20,6 +20,9 @@ struct cpu_budget topology_cpu_budget(const char *root);
 
 /* ranks_on_node(), completed from the machine where the launcher's variables say too little. */
 struct local_ranks topology_local_ranks(const char *root);
+/* How many processes this one's parent has started afresh with Python's multiprocessing, as
+ * torch.multiprocessing.spawn does; 0 if this is not one of them. */
+unsigned topology_spawned(const char *root);
 /* The process id of this process's parent; 0 if unknown. */
 unsigned topology_parent(const char *root);
 

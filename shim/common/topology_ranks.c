@@ -22,8 +22,7 @@ unsigned topology_parent(const char *root)
     return units_read_digits(&digits, &parent) ? (unsigned)parent : 0;
 }
 
-/* Whether Python's multiprocessing started the process afresh, as torch.multiprocessing.spawn has
- * it do. Such a command line ends with this word. */
+/* Its command line then ends with this word. */
 static bool was_spawned(const char *root, const char *process)
 {
     static const char mark[] = "--multiprocessing-fork";
@@ -32,8 +31,7 @@ static bool was_spawned(const char *root, const char *process)
     return memmem(words, sizeof words, mark, sizeof mark) != NULL;
 }
 
-/* This process and the others that its parent has spawned; 0 if this one was not spawned. */
-static unsigned count_spawned(const char *root)
+unsigned topology_spawned(const char *root)
 {
     if (!was_spawned(root, "self"))
         return 0;
@@ -64,7 +62,7 @@ struct local_ranks topology_local_ranks(const char *root)
     struct local_ranks ranks = ranks_on_node();
     if (ranks.count > 1 && !ranks.may_span_nodes)
         return ranks;
-    unsigned spawned = count_spawned(root);
+    unsigned spawned = topology_spawned(root);
     if (spawned > 1)
         return (struct local_ranks){.count = spawned, .cpus = RANK_CPUS_PARENT};
     unsigned gpus = ranks.may_span_nodes ? count_gpus(root) : 0;

@@ -11,6 +11,7 @@
 #include "python/interpreter.h"
 #include "stats/records/pause_gate.h"
 #include "stats/records/process.h"
+#include "stats/records/rank.h"
 #include "stats/records/threads.h"
 #include "stats/records/trace.h"
 #include "stats/sites/charge.h"
@@ -53,8 +54,10 @@ static void start_late(void)
 {
     bool has_python = interpreter_start();
     charge_start(has_python);
-    if (has_python)
+    if (has_python) {
+        rank_ask_python();
         bridge_start();
+    }
     publish_start_thread();
     exit_watch_main_thread(begin_exit);
 }

@@ -46,10 +46,11 @@ static void raise_eval_breaker(void)
     uintptr_t interpreter = (uintptr_t)python.PyInterpreterState_Main();
     const size_t entry_size = 2 * sizeof(void *);
     uintptr_t first = interpreter + layout->interpreter.pending_calls;
-    /* Once the main thread has taken a call, 3.12 wipes its entry. Ours are the first two. */
-    if (safe_read_word(first) == (uintptr_t)run_pending_call ||
-        safe_read_word(first + entry_size) == (uintptr_t)run_pending_call)
-        atomic_store((atomic_int *)as_pointer(interpreter + layout->interpreter.eval_breaker), 1);
+    /* Once the main thread has taken a call, 3.12 wipes its entry. Ours are the first three. */
+    for (size_t i = 0; i < 3; i++)
+        if (safe_read_word(first + i * entry_size) == (uintptr_t)run_pending_call)
+            atomic_store((atomic_int *)as_pointer(interpreter + layout->interpreter.eval_breaker),
+                         1);
 }
 
 bool interpreter_request(struct interpreter_call *call)

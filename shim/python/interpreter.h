@@ -25,6 +25,7 @@
     X(void *, PyObject_GetAttrString, (void *object, const char *name))                            \
     X(int, PyObject_SetAttrString, (void *object, const char *name, void *value))                  \
     X(int, PyObject_IsTrue, (void *object))                                                        \
+    X(long, PyLong_AsLong, (void *number))                                                         \
     X(void *, PyObject_Call, (void *callable, void *arguments, void *keywords))                    \
     X(void *, PyCMethod_New, (void *definition, void *self, void *module_name, void *type))        \
     X(void *, Py_BuildValue, (const char *format, ...))                                            \

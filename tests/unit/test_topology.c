@@ -152,6 +152,11 @@ START_TEST(spawned_processes_count_each_other)
     ck_assert_uint_eq(budget().share, 32);
     unit_write_file("proc/self/cmdline", "--multiprocessing-fork");
     ck_assert_uint_eq(budget().share, 16);
+
+    ck_assert_int_eq(ranks_of_spawned(1, 2), 1);
+    setenv("SLURM_PROCID", "3", 1);
+    ck_assert_int_eq(ranks_of_spawned(1, 2), 7);
+    ck_assert_int_eq(ranks_of_spawned(1, 0), -1);
 }
 END_TEST
 

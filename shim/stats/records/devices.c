@@ -5,6 +5,7 @@
 #include "common/strbuf.h"
 #include "common/topology.h"
 #include "driver/driver.h"
+#include "stats/records/rank.h"
 
 struct device devices[REPORT_DEVICES];
 HOT_DATA static _Atomic uint64_t first_launch_ns;
@@ -51,6 +52,7 @@ struct device *device_of_context(CUcontext context)
 
 void device_open_window(struct device *device)
 {
+    rank_read_variables();
     uint64_t now = clock_now_ns();
     uint64_t origin = 0;
     if (!atomic_compare_exchange_strong(&first_launch_ns, &origin, now) && origin > now)

@@ -14,6 +14,7 @@
 #include "report/period.h"
 #include "report/schema.h"
 #include "stats/records/process.h"
+#include "stats/records/rank.h"
 
 #define COUNTED_FUNCTIONS 24
 #define DEEPEST_NESTING 4 /* a dataset may itself iterate over a loader */
@@ -73,6 +74,7 @@ static const struct field *find_field(const char *key)
 
 unsigned loaders_open(void)
 {
+    rank_read_variables();
     unsigned cpus = topology_cpu_budget("").share;
     if (!take(0))
         return 0;

@@ -8,14 +8,13 @@
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "common/ranks.h"
 #include "common/sysfs.h"
 #include "common/text.h"
+#include "stats/records/rank.h"
 
 #define STAT_FIELD_STARTTIME 22
 
 static pid_t pid;
-static int rank;
 static bool is_python;
 static uint64_t started_ns, started_unix_ms;
 static report_NAME host, program, script;
@@ -81,7 +80,7 @@ static void note_names(void)
 void process_start(void)
 {
     pid = getpid();
-    rank = ranks_own();
+    rank_read_variables();
     uint64_t age = age_ns();
     started_ns = clock_now_ns() - age;
     started_unix_ms = (clock_read_ns(CLOCK_REALTIME) - age) / NS_PER_MS;
@@ -106,6 +105,7 @@ void process_note_stood_down(const char *function)
 
 void process_fill(struct report *report, uint64_t first_launch_ns)
 {
+    int rank = rank_get();
     report->pid = (uint64_t)pid;
     report->rank = rank < 0 ? REPORT_UNSET : (uint64_t)rank;
     memcpy(report->host, host, sizeof host);

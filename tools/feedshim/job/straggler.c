@@ -145,7 +145,7 @@ static double exclusiveness(const struct oddity *oddity)
 {
     if (!oddity->rank)
         return 0;
-    bool cannot_be_waiting = oddity->rank->script[0] && oddity->cause != CAUSE_HOST_WAITING;
+    bool cannot_be_waiting = report_is_python(oddity->rank) && oddity->cause != CAUSE_HOST_WAITING;
     return oddity->share / (oddity->runner_up + RARELY) / (cannot_be_waiting ? RARELY : 1);
 }
 
@@ -202,7 +202,7 @@ static bool idles_elsewhere(struct job *job, const struct ranks *ranks)
     consider_sites(job, &found);
     /* Two ranks that idle for different causes both stand out, and only for Python ranks can
      * exclusiveness() choose between them. */
-    bool causes_tell = ranks->count > 2 || ranks->all[0]->script[0];
+    bool causes_tell = ranks->count > 2 || report_is_python(ranks->all[0]);
     for (int cause = 0; causes_tell && cause < CAUSE_COUNT; cause++) {
         struct oddity oddity = {.cause = cause};
         for (size_t i = 0; i < ranks->count; i++)
