@@ -11,12 +11,14 @@ PAGE = mmap.PAGESIZE
 _MFD_CLOEXEC = 1
 _MADV_REMOVE = 9
 _MADV_POPULATE_WRITE = 23
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _PYBUF_WRITE = 0x200
 
 # Prototypes of our own: setting argtypes on ctypes' shared functions would change the program's.
 _libc = ctypes.CDLL(None)
 _memfd_create = ctypes.CFUNCTYPE(c_int, c_char_p, c_uint)(("memfd_create", _libc))
 _madvise = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_int)(("madvise", _libc))
+_mallopt = ctypes.CFUNCTYPE(c_int, c_int, c_int)(("mallopt", _libc))
 _view = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_ssize_t, c_int)(
     ("PyMemoryView_FromMemory", ctypes.pythonapi)
 )
@@ -60,3 +62,9 @@ def fault_in(address: int, size: int) -> None:
 def free_pages(address: int, size: int) -> None:
     """Empties part of a shared mapping, for every process that has it."""
     _madvise(address, size, _MADV_REMOVE)
+
+
+def keep_freed_heap(size: int) -> None:
+    """Else malloc returns each batch's samples to the kernel, and faults the next ones in anew."""
+    _mallopt(_M_MMAP_MAX, 0)
+    _mallopt(_M_TRIM_THRESHOLD, size)

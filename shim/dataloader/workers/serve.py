@@ -29,6 +29,7 @@ from .snapshot import is_only_opened, is_only_set_up
 from .watch import Watch
 
 _PARENT_CHECK_MS = 5000
+_KEPT_HEAP = 256 << 20  # worth 5% of a fetch of JPEGs, and a third of one that only converts
 
 
 class Job(NamedTuple):
@@ -190,6 +191,7 @@ def _leave_parent(inherited: list[int]) -> None:
             signal.signal(number, signal.SIG_DFL if number == signal.SIGCHLD else signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     handles.part_from_parent(inherited)
+    native.keep_freed_heap(_KEPT_HEAP)
     torch.set_num_threads(1)  # the parent's OpenMP threads are gone
     with contextlib.suppress(OSError):  # on waking, do not preempt the thread that feeds the GPU
         if os.sched_getscheduler(0) == os.SCHED_OTHER:

@@ -16,6 +16,7 @@ _MAX_WORKERS = 64
 _WORKERS_A_CORE = 4  # at most, for fetches that mostly wait for storage
 _MIN_WINDOW_S = 0.25
 _MEMORY_PERIOD_S = 0.1
+_FASTEST_GROWTH = 1 << 30  # bytes a second that one worker could take
 _TOLERATED_WAIT = 0.03  # of the time
 _HEADROOM = 1.25  # fetches vary, and batches must come in order
 _MIN_GAIN = 0.05  # of the step, to keep workers that were added
@@ -78,8 +79,7 @@ class Tuner:
     def note_batch(self, wait_ns: int, step_ns: int, cost: FetchCost) -> None:
         now = self._used_at = time.monotonic()
         if now >= self._memory_due:
-            self._memory_due = now + _MEMORY_PERIOD_S
-            self._check_memory()
+            self._check_memory(now)
         if self._is_fixed:
             return
         if self._unsettled > 0:
@@ -107,8 +107,11 @@ class Tuner:
                 f"a batch takes only {fetch_ns / 1e6:.1f} ms to fetch: too little for a worker"
             )
 
-    def _check_memory(self) -> None:
-        if self._memory.spare_bytes() >= 0:
+    def _check_memory(self, now: float) -> None:
+        spare = self._memory.spare_bytes()
+        # A look costs the loop up to a millisecond, so the next is due when memory could be gone.
+        self._memory_due = now + max(_MEMORY_PERIOD_S, spare / (self.most * _FASTEST_GROWTH))
+        if spare >= 0:
             return
         if self.count == 1 and self._may_do_without:
             raise LeaveAlone("memory ran short with one worker; raise the job's memory limit")

@@ -38,7 +38,7 @@ _MAX_COPIED_LIST, _MAX_COPIED_TABLE = 4_000_000, 100_000  # beyond these, only t
 # Arrays are hashed whole up to these sizes; beyond them, only so many elements, evenly spread.
 _MAX_HASHED_ARRAY, _MAX_HASHED_IN_ALL, _SAMPLED_ELEMENTS = 1 << 20, 4 << 20, 1024
 _MAX_QUICK_PROBES = 256
-_SLOW_SHARE = 100  # the slow comparisons get one part in so many of the time
+_SLOW_SHARE = 200  # the slow comparisons get one part in so many of the time
 
 _VALUES = (type(None), int, float, complex, str, bytes, range, enum.Enum, pathlib.PurePath)
 _CONTAINERS = (dict, list, set, deque, tuple)
