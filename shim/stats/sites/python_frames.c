@@ -99,6 +99,9 @@ static bool walk_stack(uintptr_t address, struct walk *walk, char *file)
             continue;
         if (frame.file != file_read && !stack_read_text(frame.file, file, PATH_SIZE))
             return false;
+        /* One of 3.12's helper frames, on a C stack that has been partly overwritten. */
+        if (strcmp(file, "<shim>") == 0)
+            return false;
         file_read = frame.file;
         walk->is_rooted = strcmp(basename(file), "threading.py") == 0;
         if (!library_path(file)) {
