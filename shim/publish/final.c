@@ -37,12 +37,8 @@ static void *run_step(void *argument)
     return NULL;
 }
 
-static bool run_within(struct step *step, time_t patience_s)
+static bool ends_within(struct step *step, time_t patience_s)
 {
-    if (sem_init(&step->done, 0, 0) != 0 || !thread_start("feedshim-exit", run_step, step)) {
-        step->run();
-        return true;
-    }
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec += patience_s;
@@ -50,6 +46,14 @@ static bool run_within(struct step *step, time_t patience_s)
         if (errno != EINTR)
             return false;
     return true;
+}
+
+static bool run_within(struct step *step, time_t patience_s)
+{
+    sem_init(&step->done, 0, 0);
+    if (!thread_start("feedshim-exit", run_step, step))
+        run_step(step);
+    return ends_within(step, patience_s);
 }
 
 static bool wants_stderr(void)
@@ -103,6 +107,9 @@ void final_publish(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pause_gate_close();
     bool is_stderr_stuck = !run_within(&first, STDERR_PATIENCE_S);
+    /* Or the snapshot is slow: it reads a native program's symbols from its files. */
+    if (is_stderr_stuck && !has_report)
+        is_stderr_stuck = !ends_within(&first, FILES_PATIENCE_S);
     if (has_report && outputs_any()) {
         run_within(&second, FILES_PATIENCE_S);
         if (!is_stderr_stuck)

@@ -80,6 +80,20 @@ def test_any_path_is_read_as_it_is(case, python, tmp_path):
     assert run.top_site("host_waiting")["where"] in lines_with(program, "tag: loader")
 
 
+@each_python
+def test_lines_are_exact_in_a_long_file(case, python, tmp_path):
+    """Its table of lines takes several reads, and has long jumps in both directions."""
+    wait = "framework.wait_for_batch(  # tag: wait\n" + "\n" * 300 + "    0.1)\n"
+    filler = "x = [len(str(x)) for x in range(2)] and 1 + 2\n" * 400 + "\n" * 5000
+    launch = "framework.launch(10)\n"
+    program = tmp_path / "long.py"
+    program.write_text(
+        f"import framework\nframework.start()\n{launch}{(wait + filler) * 3}{launch}"
+    )
+    sites = case(python, "", program).report["sites"]
+    assert {s["where"] for s in sites if s["idle_s"] > 0.05} == lines_with(program, "tag: wait")
+
+
 def test_warm_up_is_left_out_of_steady_times(case):
     report = case(PYTHONS[0], "warms_up").report
     [warm_up], [steady] = (
