@@ -239,7 +239,10 @@ void advice_choose(const struct report *report, struct judgement *judgement)
     /* Equal gains keep this order, so the changes that are easiest to make come first. */
     const struct adviser adviser = {report, judgement};
     advise_on_loader(&adviser);
-    if (diagnosis_workers_set_the_pace(report) || judgement->diagnosis.limit == LIMIT_OTHER_RANKS)
+    bool others_set_the_pace =
+        judgement->diagnosis.limit == LIMIT_OTHER_RANKS &&
+        judgement->diagnosis.idle_ns > period_idle_ns(&judgement->period) / 2;
+    if (diagnosis_workers_set_the_pace(report) || others_set_the_pace)
         return;
     advise_on_settings(&adviser);
     advise_on_collection(&adviser);
