@@ -34,6 +34,8 @@
       "size of one slot of the pinned pool")                                                       \
     X(alloc_cache, "ALLOC_CACHE", SIZE, "0", 0, 1ULL << 40,                                        \
       "freed cudaMalloc memory kept for reuse; 0: none")                                           \
+    X(shared_memcpy, "SHARED_MEMCPY", SWITCH, "on", 0, 0,                                          \
+      "share a large memcpy to or from pinned memory among the copy workers")                      \
     X(batch_alias, "BATCH_ALIAS", SWITCH, "on", 0, 0,                                              \
       "tear down PyTorch DataLoader batches off the training thread")                              \
     X(loader, "LOADER", LOADER, "on", 0, 0,                                                        \

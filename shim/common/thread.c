@@ -17,6 +17,16 @@
  * up the address space of a program under `ulimit -v`. */
 #define STACK_SIZE (512 * KIB)
 
+sigset_t thread_asynchronous_signals(void)
+{
+    static const int synchronous[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t signals;
+    sigfillset(&signals);
+    for (size_t i = 0; i < sizeof synchronous / sizeof *synchronous; i++)
+        sigdelset(&signals, synchronous[i]);
+    return signals;
+}
+
 bool thread_process_cpus(cpu_set_t *cpus)
 {
     cpu_set_t main_cpus;
@@ -62,14 +72,8 @@ bool thread_start_on(const cpu_set_t *cpus, const char *name, void *(*run)(void 
     cpu_set_t process_cpus;
     if (!cpus && thread_process_cpus(&process_cpus))
         cpus = &process_cpus;
-    /* A fault whose signal is blocked kills the process without running the program's handler. */
-    static const int synchronous[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-    sigset_t blocked;
+    sigset_t blocked = thread_asynchronous_signals();
     sigset_t previous;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof synchronous / sizeof *synchronous; i++)
-        sigdelset(&blocked, synchronous[i]);
-
     pthread_t thread;
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
     /* A sandbox may forbid choosing CPUs. */

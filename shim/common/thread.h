@@ -4,10 +4,15 @@
 #define FEEDSHIM_COMMON_THREAD_H
 
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 
 /* A preloaded library has static TLS, so access needs no call into the loader. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* All but those of faults. A fault whose signal is blocked kills the process without running the
+ * program's handler. */
+sigset_t thread_asynchronous_signals(void);
 
 /* The CPUs that feedshim's threads may use: those of the caller and of the main thread. A program
  * that binds just one of the two has not limited the process. */

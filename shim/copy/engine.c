@@ -4,6 +4,7 @@
 #include "copy/eligibility.h"
 #include "copy/execute.h"
 #include "copy/pools/context.h"
+#include "copy/workers/fresh.h"
 #include "copy/workers/pages.h"
 
 void engine_start(void)
@@ -11,6 +12,7 @@ void engine_start(void)
     pinned_pool_choose_worker_count();
     stats_workers(pinned_pool_worker_count());
     plan_start();
+    fresh_start();
 }
 
 /* Not inlined, so that a tiny copy does not pay for this stack frame. */
@@ -18,6 +20,7 @@ HOT __attribute__((noinline)) static CUresult plan_and_execute(const struct copy
                                                                enum direction direction)
 {
     bool is_upload = direction == DIRECTION_UPLOAD;
+    struct turn turn = {0};
     struct transfer transfer = {
         .direction = direction,
         .host = is_upload ? call->from.layout : call->to.layout,
@@ -26,6 +29,7 @@ HOT __attribute__((noinline)) static CUresult plan_and_execute(const struct copy
         .stream = call->stream,
         .is_async = call->is_async,
         .is_pitched = call->is_pitched,
+        .turn = &turn,
     };
     struct plan plan = plan_copy(call, &transfer);
     transfer.checks_pages = plan.method != METHOD_DRIVER && pages_have_handler();
@@ -39,6 +43,8 @@ HOT __attribute__((noinline)) static CUresult plan_and_execute(const struct copy
     };
     stats_copy_begin(&record);
     struct outcome outcome = execute_copy(call, &transfer, &plan);
+    if (turn.held)
+        turns_leave(&turn);
     record.reason = outcome.reason;
     record.queue_wait_ns = outcome.queue_wait_ns;
     stats_copy_end(&record, outcome.result);

@@ -31,21 +31,40 @@ static bool check(struct execution *execution, CUresult result)
     return result == CUDA_SUCCESS;
 }
 
-static void record_stock_time(const struct plan *plan, size_t bytes, uint64_t start_ns)
+/* A stretch in which pageable bytes move, timed for the plan's governor if it has one. */
+struct stretch {
+    struct governor *governor;
+    uint64_t mark;
+    uint64_t start_ns;
+};
+
+static struct stretch begin_stretch(const struct transfer *transfer)
 {
-    uint64_t elapsed_ns = clock_now_ns() - start_ns;
-    governor_record(plan->governor, &plan->kind, false, bytes, elapsed_ns);
-    stats_stock_sample(plan->kind.direction, bytes, elapsed_ns);
+    struct governor *governor = governor_of(transfer->context->device);
+    return (struct stretch){governor, governor_enter(governor), clock_now_ns()};
 }
 
-/* The program's own call. */
-HOT static CUresult call_driver(const struct copy_call *call, const struct plan *plan,
-                                bool is_timed)
+/* With `bytes` of 0 nothing is recorded. */
+static void end_stretch(const struct stretch *stretch, const struct plan *plan, bool was_staged,
+                        size_t bytes)
 {
-    uint64_t start_ns = is_timed ? clock_now_ns() : 0;
+    uint64_t elapsed_ns = clock_now_ns() - stretch->start_ns;
+    bool was_alone = governor_leave(stretch->governor, stretch->mark);
+    if (!plan->governor || bytes == 0 ||
+        (!was_alone && (was_staged || governor_knows_stock(plan->governor, &plan->kind))))
+        return;
+    governor_record(plan->governor, &plan->kind, was_staged, bytes, elapsed_ns);
+    if (was_alone && !was_staged)
+        stats_stock_sample(plan->kind.direction, bytes, elapsed_ns);
+}
+
+/* The program's own call, for a copy that has a context. */
+static CUresult call_driver(const struct copy_call *call, const struct transfer *transfer,
+                            const struct plan *plan, bool is_timed)
+{
+    struct stretch stretch = begin_stretch(transfer);
     CUresult result = call->call_driver(call->packed);
-    if (is_timed && result == CUDA_SUCCESS)
-        record_stock_time(plan, call->bytes, start_ns);
+    end_stretch(&stretch, plan, false, is_timed && result == CUDA_SUCCESS ? call->bytes : 0);
     return result;
 }
 
@@ -54,7 +73,7 @@ HOT static CUresult call_driver(const struct copy_call *call, const struct plan 
 static bool wait_for_stream(struct execution *execution)
 {
     const struct transfer *transfer = execution->transfer;
-    INVARIANT(!lock_is_held(LOCK_PINNED_POOL));
+    INVARIANT(!lock_is_held(LOCK_PINNED_POOL) && !transfer->turn->held);
     uint64_t start_ns = clock_now_ns();
     /* Only a queued operation takes on the implicit order between legacy and blocking streams. */
     CUresult result = driver.cuEventRecord(transfer->context->marker, transfer->stream);
@@ -76,10 +95,9 @@ static bool copy_head(struct execution *execution)
     const struct plan *plan = execution->plan;
     if (plan->head_bytes == 0)
         return true;
-    uint64_t start_ns = clock_now_ns();
+    struct stretch stretch = begin_stretch(execution->transfer);
     CUresult result = copy_directly(execution->transfer, 0, plan->head_bytes);
-    if (result == CUDA_SUCCESS && plan->governor)
-        record_stock_time(plan, plan->head_bytes, start_ns);
+    end_stretch(&stretch, plan, false, result == CUDA_SUCCESS ? plan->head_bytes : 0);
     return check(execution, result);
 }
 
@@ -96,8 +114,7 @@ static CUresult upload(const struct execution *execution, size_t start, struct o
     return result;
 }
 
-/* Stages the bytes from `start` on, holding the pinned pool meanwhile. `overlap` may be NULL. */
-static bool stage_from(struct execution *execution, size_t start, struct overlap *overlap)
+static bool stage_with_pool(struct execution *execution, size_t start, struct overlap *overlap)
 {
     const struct transfer *transfer = execution->transfer;
     const struct plan *plan = execution->plan;
@@ -106,7 +123,7 @@ static bool stage_from(struct execution *execution, size_t start, struct overlap
     execution->outcome.reason = pinned_pool_acquire(context->pool, context->handle);
     if (execution->outcome.reason != PASS_NONE)
         return false;
-    uint64_t start_ns = clock_now_ns();
+    struct stretch stretch = begin_stretch(transfer);
     struct overlap closed = {.transfer = transfer};
     if (context->has_failed)
         execution->outcome.reason = PASS_FAILED;
@@ -117,9 +134,23 @@ static bool stage_from(struct execution *execution, size_t start, struct overlap
     pinned_pool_release(context->pool);
 
     bool is_staged = execution->outcome.reason == PASS_NONE;
-    if (is_staged && plan->governor)
-        governor_record(plan->governor, &plan->kind, true, transfer->bytes - start,
-                        clock_now_ns() - start_ns);
+    end_stretch(&stretch, plan, true, is_staged ? transfer->bytes - start : 0);
+    return is_staged;
+}
+
+/* Stages the bytes from `start` on, in the copy's turn and holding the pinned pool. `overlap` may
+ * be NULL. */
+static bool stage_from(struct execution *execution, size_t start, struct overlap *overlap)
+{
+    const struct transfer *transfer = execution->transfer;
+    uint64_t start_ns = transfer->turn->held ? 0 : clock_now_ns();
+    enum turn_answer answer =
+        turns_take(&transfer->context->pool->turns, transfer->turn, transfer->bytes - start);
+    if (start_ns)
+        execution->outcome.queue_wait_ns += clock_now_ns() - start_ns;
+    execution->outcome.reason = PASS_POOL_BUSY;
+    bool is_staged = answer != TURN_TOO_FAR && stage_with_pool(execution, start, overlap);
+    turns_leave(transfer->turn);
     return is_staged;
 }
 
@@ -184,7 +215,8 @@ static struct outcome run_or_fall_back(const struct copy_call *call,
 {
     struct own_calls own_calls;
     if (!own_calls_begin(&own_calls, NULL))
-        return (struct outcome){.result = call_driver(call, plan, false), .reason = PASS_DOUBT};
+        return (struct outcome){.result = call_driver(call, transfer, plan, false),
+                                .reason = PASS_DOUBT};
     struct execution execution = {
         .transfer = transfer, .plan = plan, .outcome.reason = plan->reason};
     bool is_done = run_method(&execution);
@@ -198,7 +230,7 @@ static struct outcome run_or_fall_back(const struct copy_call *call,
     INVARIANT(outcome.reason != PASS_NONE);
     bool has_failed = execution.failure != CUDA_SUCCESS;
     outcome.result =
-        call_driver(call, plan, plan->method == METHOD_WAIT_THEN_DRIVER && !has_failed);
+        call_driver(call, transfer, plan, plan->method == METHOD_WAIT_THEN_DRIVER && !has_failed);
     if (has_failed && outcome.result != CUDA_SUCCESS) {
         outcome.reason = PASS_DOUBT; /* the program's own error, such as a kernel fault */
     } else if (has_failed) {
@@ -218,7 +250,8 @@ run_between_captures(const struct copy_call *call, const struct transfer *transf
     if (transfer->stream != CU_STREAM_LEGACY)
         return run_or_fall_back(call, transfer, plan);
     if (!captures_hold_off(transfer->context->handle))
-        return (struct outcome){.result = call_driver(call, plan, false), .reason = PASS_CAPTURE};
+        return (struct outcome){.result = call_driver(call, transfer, plan, false),
+                                .reason = PASS_CAPTURE};
     struct outcome outcome = run_or_fall_back(call, transfer, plan);
     captures_allow(transfer->context->handle);
     return outcome;
@@ -229,6 +262,7 @@ HOT struct outcome execute_copy(const struct copy_call *call, const struct trans
 {
     if (plan->method != METHOD_DRIVER)
         return run_between_captures(call, transfer, plan);
-    return (struct outcome){.result = call_driver(call, plan, plan->governor != NULL),
-                            .reason = plan->reason};
+    CUresult result = transfer->context ? call_driver(call, transfer, plan, true)
+                                        : call->call_driver(call->packed);
+    return (struct outcome){.result = result, .reason = plan->reason};
 }

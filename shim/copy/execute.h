@@ -1,7 +1,7 @@
 /* Carries out a plan, in step with the stream's earlier work. It makes no choice of its own: if the
- * pinned pool is taken, a graph capture has opened or a call fails, the driver makes the copy.
- * Runs on the program's thread that copies. It holds the pinned pool while bytes move, and on the
- * legacy stream holds graph captures off throughout. */
+ * pinned pool is not to be had, a graph capture has opened or a call fails, the driver makes the
+ * copy. Runs on the program's thread that copies. It holds the pinned pool while bytes move, and on
+ * the legacy stream holds graph captures off throughout. */
 #ifndef FEEDSHIM_COPY_EXECUTE_H
 #define FEEDSHIM_COPY_EXECUTE_H
 

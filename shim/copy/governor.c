@@ -31,6 +31,7 @@
 #define REST_COPIES 256
 /* Devices beyond these are never staged for, since they get no pinned pool. */
 #define MAX_GOVERNORS 128
+#define ONE_BEGUN (UINT64_C(1) << 32)
 
 HOT_DATA static struct lock lock = LOCK_INITIALIZER(LOCK_GOVERNOR);
 static struct governor governors[MAX_GOVERNORS];
@@ -136,4 +137,22 @@ void governor_record(struct governor *governor, const struct copy_kind *kind, bo
     if (was_staged && class->stock.samples >= TRUSTED_SAMPLES)
         count_savings(class, class->stock.ns_per_byte * (double)timed_bytes, (double)elapsed_ns);
     lock_release(&lock);
+}
+
+uint64_t governor_enter(struct governor *governor)
+{
+    return governor->traffic += ONE_BEGUN + 1;
+}
+
+bool governor_leave(struct governor *governor, uint64_t mark)
+{
+    return governor->traffic-- == mark && mark % ONE_BEGUN == 1;
+}
+
+bool governor_knows_stock(struct governor *governor, const struct copy_kind *kind)
+{
+    lock_take(&lock);
+    bool knows = class_of(governor, kind)->stock.samples >= TRUSTED_SAMPLES;
+    lock_release(&lock);
+    return knows;
 }

@@ -5,6 +5,7 @@
 #ifndef FEEDSHIM_COPY_GOVERNOR_H
 #define FEEDSHIM_COPY_GOVERNOR_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "common/numbers.h"
@@ -28,6 +29,8 @@ struct estimate {
 
 /* All zero at first. */
 struct governor {
+    /* Pageable copies: in the high half how many have begun, in the low how many are running. */
+    _Atomic uint64_t traffic;
     struct size_class {
         struct estimate stock;
         struct estimate staged;
@@ -54,5 +57,12 @@ bool governor_skips(struct governor *governor, const struct copy_kind *kind);
 enum route governor_route(struct governor *governor, const struct copy_kind *kind);
 void governor_record(struct governor *governor, const struct copy_kind *kind, bool was_staged,
                      size_t timed_bytes, uint64_t elapsed_ns);
+
+/* Around every pageable copy of the device. The second takes what the first returned, and tells
+ * whether no other ran meanwhile. If one did, the time says nothing about the machine, and is worth
+ * recording only as a first guess of the driver's: until it has one, the governor keeps asking. */
+uint64_t governor_enter(struct governor *governor);
+bool governor_leave(struct governor *governor, uint64_t mark);
+bool governor_knows_stock(struct governor *governor, const struct copy_kind *kind);
 
 #endif

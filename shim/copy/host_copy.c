@@ -1,50 +1,93 @@
 #include "copy/host_copy.h"
 
-#include <string.h>
-
+#include "common/clock.h"
+#include "common/exit.h"
 #include "copy/pools/pinned_pool.h"
-#include "copy/workers/workers.h"
+#include "copy/workers/fresh.h"
+#include "copy/workers/pages.h"
+#include "driver/driver.h"
 #include "stats/records/process.h"
 
 #define MIN_SHARED_BYTES MIB
-#define MIN_ITEM_BYTES (256 * KIB)
+#define ITEM_BYTES (256 * KIB)
+#define JOB_BYTES (ITEM_BYTES * WORKERS_MAX_SLOTS)
 /* More would only take cores from the loader's workers: these fill the memory bus. */
-#define MAX_WORKERS 7
+#define MAX_LOADER_WORKERS 7
+#define MAX_WORKERS 12
 
-static struct workers workers;
-static atomic_bool is_held;
+struct request {
+    char *to;
+    const char *from;
+    size_t bytes;
+    unsigned most_workers;
+    bool is_foreign; /* the program's memory, which may be fresh or have a fault handler */
+};
 
-static void copy_with_workers(char *to, const char *from, size_t bytes)
+void host_copy_start_workers(void)
 {
-    static bool has_started;
-    if (!has_started)
-        workers_start(&workers, (unsigned)min_u64(pinned_pool_worker_count(), MAX_WORKERS), NULL);
-    has_started = true;
+    CUdevice device = 0;
+    if (pinned_pool_any_workers() || pinned_pool_worker_count() == 0 || exit_has_begun())
+        return;
+    if (driver.cuCtxGetDevice(&device) != CUDA_SUCCESS)
+        device = 0;
+    struct pinned_pool *pool = pinned_pool_of(device);
+    if (pool)
+        pinned_pool_start_workers(pool);
+}
 
-    size_t item_size = MIN_ITEM_BYTES * (bytes / (MIN_ITEM_BYTES * WORKERS_MAX_SLOTS) + 1);
-    size_t items = (bytes + item_size - 1) / item_size;
-    workers_begin(&workers, &(struct job){
-                                .direction = DIRECTION_UPLOAD,
-                                .host = layout_linear((uintptr_t)from, bytes),
-                                .bytes = bytes,
-                                .ring = to,
-                                .item_size = item_size,
-                                .slots = items,
-                                .move = memcpy_streaming(),
-                                .helpers = (unsigned)min_u64(items / 2, (size_t)workers.size),
-                            });
-    workers_open(&workers, items);
-    while (workers_help(&workers))
-        continue;
-    workers_end(&workers, 0);
+/* The destination takes the place of a download's host side, and the source that of its ring. */
+static bool copy_in_lane(struct lane *lane, const struct request *request,
+                         struct host_copy_times *times)
+{
+    unsigned workers = (unsigned)min_u64(request->most_workers, (unsigned)lane->workers->size);
+    bool checks = request->is_foreign && pages_have_handler();
+    struct job job = {
+        .direction = DIRECTION_DOWNLOAD,
+        .host = layout_linear((uintptr_t)request->to, request->bytes),
+        .item_size = ITEM_BYTES,
+        .move = memcpy_streaming(),
+        .checks_pages = checks,
+        .checks_ring = checks,
+        .is_fresh =
+            request->is_foreign && fresh_prepare(lane, request->to, request->bytes, workers),
+    };
+    for (; job.start < request->bytes; job.start += JOB_BYTES) {
+        job.ring = (char *)request->from + job.start;
+        job.bytes = min_u64(request->bytes - job.start, JOB_BYTES);
+        job.slots = (job.bytes + ITEM_BYTES - 1) / ITEM_BYTES;
+        job.helpers = (unsigned)min_u64(job.slots / 2, workers);
+        uint64_t start_ns = clock_now_ns();
+        times->alone_ns += lane_run(lane, &job);
+        times->shared_ns += clock_now_ns() - start_ns;
+        if (lane->is_refused)
+            return false;
+    }
+    return true;
+}
+
+static bool share(const struct request *request, struct host_copy_times *times)
+{
+    struct workers *workers = pinned_pool_any_workers();
+    struct lane *lane = workers ? workers_take_host_lane(workers) : NULL;
+    if (!lane)
+        return false;
+    bool is_done = copy_in_lane(lane, request, times);
+    workers_release_host_lane(lane);
+    return is_done;
 }
 
 void host_copy(void *to, const void *from, size_t bytes)
 {
-    if (bytes < MIN_SHARED_BYTES || !process_is_original() || atomic_exchange(&is_held, true)) {
-        memcpy(to, from, bytes);
-        return;
+    struct host_copy_times times = {0};
+    if (bytes >= MIN_SHARED_BYTES && process_is_original()) {
+        host_copy_start_workers();
+        if (share(&(struct request){to, from, bytes, MAX_LOADER_WORKERS, false}, &times))
+            return;
     }
-    copy_with_workers(to, from, bytes);
-    is_held = false;
+    memcpy_portable(to, from, bytes);
+}
+
+bool host_copy_try(char *to, const char *from, size_t bytes, struct host_copy_times *times)
+{
+    return share(&(struct request){to, from, bytes, MAX_WORKERS, true}, times);
 }

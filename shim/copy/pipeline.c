@@ -8,6 +8,7 @@
 #include "copy/chunking.h"
 #include "copy/dma.h"
 #include "copy/pools/context.h"
+#include "copy/workers/fresh.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 
@@ -23,7 +24,7 @@
 /* Each counter is a number of items from the start. */
 struct pipeline {
     const struct transfer *transfer;
-    struct workers *workers;
+    struct lane *lane;
     struct chunking chunking;
     size_t opened;    /* to the workers */
     size_t copied;    /* by the workers, without a gap */
@@ -43,16 +44,19 @@ static void begin(struct pipeline *pipeline, const struct transfer *transfer, si
     INVARIANT(lock_is_held(LOCK_PINNED_POOL) && start < transfer->bytes);
     *pipeline = (struct pipeline){
         .transfer = transfer,
-        .workers = &pool->workers,
+        .lane = &pool->workers.lanes[LANE_RING],
         .began_ns = clock_now_ns(),
         .chunking = chunking_choose(transfer, start, &pool->ring, options_get()->chunk_size,
                                     pinned_pool_fair_workers(pool)),
     };
-    const struct job *job = &pipeline->chunking.job;
+    struct job *job = &pipeline->chunking.job;
+    if (transfer->direction == DIRECTION_DOWNLOAD && !transfer->is_pitched)
+        job->is_fresh = fresh_prepare(pipeline->lane, as_pointer(transfer->host.base),
+                                      transfer->bytes, job->helpers);
     log_debug("staging %zu bytes in %zu items through a %s ring, with %u workers", job->bytes,
               pipeline->chunking.items, pipeline->chunking.is_cached ? "cached" : "streamed",
               job->helpers);
-    workers_begin(pipeline->workers, job);
+    lane_begin(pipeline->lane, job);
 }
 
 static size_t in_flight(const struct pipeline *pipeline)
@@ -70,18 +74,18 @@ static void open_items(struct pipeline *pipeline, size_t count)
     count = min_u64(count, pipeline->chunking.items);
     if (count > pipeline->opened) {
         pipeline->opened = count;
-        workers_open(pipeline->workers, count);
+        lane_open(pipeline->lane, count);
     }
 }
 
 static CUresult count_copied(struct pipeline *pipeline)
 {
     while (pipeline->copied < pipeline->opened &&
-           workers_has_finished(pipeline->workers, pipeline->copied)) {
+           lane_has_finished(pipeline->lane, pipeline->copied)) {
         pipeline->copied++;
         pipeline->stalled_since_ns = 0;
     }
-    return pipeline->workers->is_refused ? PIPELINE_REFUSED : CUDA_SUCCESS;
+    return pipeline->lane->is_refused ? PIPELINE_REFUSED : CUDA_SUCCESS;
 }
 
 static CUresult complete_oldest(struct pipeline *pipeline, cuEventQuery_fn *check)
@@ -137,6 +141,7 @@ static CUresult queue_dma(struct pipeline *pipeline, size_t items, struct overla
     if (result == CUDA_SUCCESS)
         result = driver.cuEventRecord(dma_event(pipeline, pipeline->dmas_queued), stream);
 
+    turns_note_progress(transfer->turn);
     pipeline->queued += items;
     pipeline->dma_ends[pipeline->dmas_queued++ % CONTEXT_DMA_EVENTS] = pipeline->queued;
     pipeline->stalled_since_ns = 0;
@@ -154,21 +159,21 @@ static void wait_for_worker(struct pipeline *pipeline)
 /* There is no DMA to queue: copy an item, spin, or sleep. */
 static CUresult help_or_wait(struct pipeline *pipeline)
 {
-    bool has_few_workers = pipeline->workers->joined < ENOUGH_WORKERS;
-    if (has_few_workers && workers_help(pipeline->workers))
+    bool has_few_workers = pipeline->lane->joined < ENOUGH_WORKERS;
+    if (has_few_workers && lane_help(pipeline->lane))
         return CUDA_SUCCESS;
     uint64_t now = clock_now_ns();
     if (!pipeline->stalled_since_ns)
         pipeline->stalled_since_ns = now;
     uint64_t stalled = now - pipeline->stalled_since_ns;
-    if (stalled > HELP_AFTER_NS && in_flight(pipeline) == 0 && workers_help(pipeline->workers))
+    if (stalled > HELP_AFTER_NS && in_flight(pipeline) == 0 && lane_help(pipeline->lane))
         return CUDA_SUCCESS;
 
     if (stalled < SLEEP_AFTER_NS)
         cpu_relax();
     else if (pipeline->copied == pipeline->opened && in_flight(pipeline) > 0)
         return complete_oldest(pipeline, driver.cuEventSynchronize);
-    else if (!workers_help(pipeline->workers))
+    else if (!lane_help(pipeline->lane))
         wait_for_worker(pipeline);
     return CUDA_SUCCESS;
 }
@@ -176,7 +181,7 @@ static CUresult help_or_wait(struct pipeline *pipeline)
 static CUresult end(struct pipeline *pipeline, CUresult result)
 {
     struct context *context = pipeline->transfer->context;
-    workers_end(pipeline->workers, pipeline->copied);
+    lane_end(pipeline->lane, pipeline->copied);
     chunking_note_stalls(&pipeline->chunking, &context->pool->ring, pipeline->napped_ns,
                          clock_now_ns() - pipeline->began_ns);
     if (result == CUDA_SUCCESS)
@@ -254,7 +259,7 @@ CUresult pipeline_download(const struct transfer *transfer, size_t start)
     struct pipeline pipeline;
     begin(&pipeline, transfer, start);
     CUresult result = queue_dma(&pipeline, next_download(&pipeline), NULL);
-    workers_open(pipeline.workers, 0); /* they wake while the first DMA runs */
+    lane_open(pipeline.lane, 0); /* they wake while the first DMA runs */
     while (result == CUDA_SUCCESS && pipeline.copied < pipeline.chunking.items) {
         size_t items = next_download(&pipeline);
         result = items ? queue_dma(&pipeline, items, NULL) : help_or_wait(&pipeline);

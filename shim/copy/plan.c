@@ -119,6 +119,8 @@ static struct plan plan_in_context(const struct transfer *transfer)
     if (context->is_coherent)
         return leave_to_driver(PASS_COHERENT);
 
+    /* First, or another thread's staged copy would make the stream look busy. */
+    turns_take(&context->pool->turns, transfer->turn, transfer->bytes);
     if (!captures_hold_off(context->handle))
         return leave_to_driver(PASS_CAPTURE);
     bool is_busy = false;
@@ -163,6 +165,13 @@ static enum pass_reason find_obstacle(const struct copy_call *call, const struct
     return never_pays(transfer) ? PASS_NO_GAIN : PASS_NONE;
 }
 
+/* The others wait for their stream first, or are the driver's own affair. */
+static bool starts_in_its_turn(const struct plan *plan)
+{
+    return plan->method == METHOD_STAGE || plan->method == METHOD_OVERLAP ||
+           (plan->method == METHOD_DRIVER && plan->reason == PASS_CALIBRATION);
+}
+
 /* Not inlined, to keep it out of the HOT pages. */
 __attribute__((noinline)) static struct plan plan_in_full(const struct copy_call *call,
                                                           struct transfer *transfer)
@@ -177,6 +186,8 @@ __attribute__((noinline)) static struct plan plan_in_full(const struct copy_call
     transfer->context = context_get(handle);
     struct plan plan = plan_in_context(transfer);
     own_calls_end(&own_calls);
+    if (!starts_in_its_turn(&plan))
+        turns_leave(transfer->turn);
     return plan;
 }
 
@@ -202,8 +213,9 @@ static bool is_skipped_by_governor(const struct transfer *transfer)
     return skips;
 }
 
-/* The bypass: a copy that staging is known not to speed up goes to the driver unexamined. After the
- * program has slept, asking the driver about the pointers takes 3% of a 1 MiB copy. */
+/* The bypass: a copy that staging is known not to speed up goes to the driver unexamined. On one
+ * core after a 2 ms sleep, a 1 MiB download takes 5% longer than stock so, and 10 to 16% without.
+ */
 HOT static bool is_bypassed(const struct transfer *transfer)
 {
     if (never_pays(transfer))

@@ -33,7 +33,8 @@ void plan_start(void);
 /* Constant after plan_start: smaller copies are only counted. */
 extern uint64_t plan_min_copy;
 
-/* May set `transfer->context`, to a reference that the caller must put. */
+/* May set `transfer->context`, to a reference that the caller must put; and may wait for
+ * `transfer->turn`, which the caller must leave. */
 struct plan plan_copy(const struct copy_call *call, struct transfer *transfer);
 
 #endif

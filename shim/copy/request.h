@@ -45,6 +45,7 @@ struct transfer {
     bool is_aliased;   /* `host` is a fresh second mapping (alias.h), with no page faulted in yet */
     bool checks_pages; /* the program has a fault handler (pages.h) */
     struct context *context;
+    struct turn *turn; /* at the pinned pool (turns.h) */
 };
 
 #endif

@@ -3,6 +3,7 @@
 #include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
 #include "copy/hazards/ranges.h"
+#include "copy/pinned_memcpy.h"
 #include "hooks/classes.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
@@ -14,8 +15,10 @@ CUresult hooks_pinned(struct hooked_alloc *alloc, CUresult result, void **addres
         return result;
     uint64_t start = result == CUDA_SUCCESS ? (uintptr_t)*address : 0;
     host_writers_note_signal_memory();
-    if (result == CUDA_SUCCESS && bytes > 0)
+    if (result == CUDA_SUCCESS && bytes > 0) {
         ranges_add(&pinned_ranges, start, bytes);
+        pinned_memcpy_note_pinned(bytes);
+    }
     stats_alloc_end(&alloc->span, ALLOC_PINNED, start, bytes, result);
     return scope_leave(result);
 }

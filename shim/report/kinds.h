@@ -44,6 +44,7 @@ enum pass_reason {
     X(ENGINE_RETURNED_EARLY, "returned_early") /* eager mode ran ahead of the stream */            \
     X(ENGINE_PITCHED, "pitched")               /* a staged 2D or 3D copy */                        \
     X(ENGINE_ALIASED, "aliased")               /* a DataLoader batch read through an alias */      \
+    X(ENGINE_SHARED_MEMCPY, "shared_memcpy")   /* to or from pinned memory, by the workers */      \
     X(ENGINE_ALLOC_CACHE_HIT, "alloc_cache_hit")
 
 #define ENGINE_EVENT_NAME(name, key) name,

@@ -112,6 +112,7 @@ static void print_engine(struct screen *screen, const struct report *report)
         [ENGINE_RETURNED_EARLY] = "returned early",
         [ENGINE_PITCHED] = "pitched",
         [ENGINE_ALIASED] = "of loader batches",
+        [ENGINE_SHARED_MEMCPY] = "by shared memcpy",
         [ENGINE_ALLOC_CACHE_HIT] = "from the allocation cache",
     };
     for (int event = 0; event < ENGINE_EVENT_COUNT; event++) {

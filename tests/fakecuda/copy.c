@@ -30,6 +30,9 @@ struct copy {
     size_t buffered; /* so many of the source's bytes follow this structure, packed */
 };
 
+/* feedshim would take a larger memmove for the program's, and count it. */
+#define MAX_MOVE ((size_t)1 << 20)
+
 static size_t offset_of(const struct copy *copy, const struct side *side, size_t position)
 {
     size_t row = position / copy->width;
@@ -45,6 +48,8 @@ static void move(const struct copy *copy, char *to, const struct side *to_side, 
         size_t length = copy->width - position % copy->width;
         if (length > end - position)
             length = end - position;
+        if (length > MAX_MOVE)
+            length = MAX_MOVE;
         memmove(to + (to_side ? offset_of(copy, to_side, position) : position),
                 from + (from_side ? offset_of(copy, from_side, position) : position), length);
         position += length;

@@ -39,8 +39,9 @@ def needed(file):
     return set(re.findall(r"\(NEEDED\).*\[(.*)\]", readelf("--dynamic", file)))
 
 
-def test_exports_are_dlsym_and_the_hooks(build):
-    assert symbols(build / "libfeedshim.so", defined=True) == {"dlsym", *HOOKED}
+def test_exports_are_the_hooks_and_three_of_the_c_library(build):
+    overridden = {"dlsym", "memcpy", "memmove"}
+    assert symbols(build / "libfeedshim.so", defined=True) == {*overridden, *HOOKED}
 
 
 def test_only_the_c_library_is_needed(build):

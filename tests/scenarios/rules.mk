@@ -25,3 +25,14 @@ $(BUILD)/scenarios/loader_lock: $(call objects,tests/scenarios/loader_lock.c) \
 $(SCENARIO_LIBRARIES): $(BUILD)/scenarios/%.so: $(BUILD)/obj/tests/scenarios/%.o
 	@mkdir -p $(@D)
 	$(call show,LD,$@) $(CC) -shared $(ALL_LDFLAGS) -o $@ $^
+
+# For tests/loading/test_moves.py, which also runs on the release builds.
+loading-programs: $(BUILD)/loading/moves $(BUILD)/loading/libearly_move.so
+
+$(BUILD)/loading/moves: $(call objects,tests/loading/moves.c) $(BUILD)/libsupport.a
+	@mkdir -p $(@D)
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
+
+$(BUILD)/loading/libearly_move.so: $(call objects,tests/loading/early_move.c)
+	@mkdir -p $(@D)
+	$(call show,LD,$@) $(CC) -shared $(ALL_LDFLAGS) -Wl,-z,now -o $@ $^

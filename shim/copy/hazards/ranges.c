@@ -76,12 +76,27 @@ void ranges_drop_context(struct ranges *ranges, CUcontext context)
     lock_release(&ranges->lock);
 }
 
+static inline bool any_overlaps(const struct ranges *ranges, uint64_t start, size_t bytes)
+{
+    for (size_t i = 0; i < ranges->count; i++)
+        if (ranges->items[i].start < start + bytes && start < ranges->items[i].end)
+            return true;
+    return false;
+}
+
+bool ranges_surely_overlap(struct ranges *ranges, uint64_t start, size_t bytes)
+{
+    if (!lock_try(&ranges->lock))
+        return false;
+    bool overlaps = any_overlaps(ranges, start, bytes);
+    lock_release(&ranges->lock);
+    return overlaps;
+}
+
 HOT bool ranges_overlap(struct ranges *ranges, uint64_t start, size_t bytes)
 {
     lock_take(&ranges->lock);
-    bool overlaps = ranges->is_incomplete;
-    for (size_t i = 0; i < ranges->count && !overlaps; i++)
-        overlaps = ranges->items[i].start < start + bytes && start < ranges->items[i].end;
+    bool overlaps = ranges->is_incomplete || any_overlaps(ranges, start, bytes);
     lock_release(&ranges->lock);
     return overlaps;
 }

@@ -18,5 +18,7 @@ void ranges_drop_context(struct ranges *ranges, CUcontext context);
 
 /* Also true once a range could not be recorded. */
 bool ranges_overlap(struct ranges *ranges, uint64_t start, size_t bytes);
+/* Never waits, so it is safe in a signal handler. False while another call is using the set. */
+bool ranges_surely_overlap(struct ranges *ranges, uint64_t start, size_t bytes);
 
 #endif

@@ -13,17 +13,18 @@
 #include "common/options.h"
 #include "common/thread.h"
 #include "common/topology.h"
+#include "copy/workers/pages.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 #include "stats/stats.h"
 
 #define MAX_DEVICES 128
 #define MAX_AUTO_WORKERS 15
-#define HUGE_PAGE (2 * MIB)
 #define LAST_DMA_PATIENCE_NS (200 * NS_PER_US)
 #define MPOL_PREFERRED 1
 
 static _Atomic(struct pinned_pool *) pools[MAX_DEVICES];
+static _Atomic(struct workers *) first_workers;
 static atomic_uint held_pools;
 static unsigned worker_count;
 
@@ -36,6 +37,8 @@ struct pinned_pool *pinned_pool_of(CUdevice device)
         struct pinned_pool *none = NULL;
         memset(pool, 0, sizeof *pool);
         pool->device = device;
+        pool->turns.lock = (struct lock)LOCK_INITIALIZER(LOCK_TURNS);
+        workers_init(&pool->workers);
         if (!atomic_compare_exchange_strong(&pools[device], &none, pool))
             free(pool);
     }
@@ -82,21 +85,37 @@ static unsigned workers_that_fit(void)
     return (unsigned)min_u64(worker_count, (unsigned)CPU_COUNT(&cpus) - 1);
 }
 
-/* Starts those that are missing. False if some are wanted and there are none. */
 static bool start_workers(struct pinned_pool *pool)
 {
     unsigned wanted = pool->workers_wanted < worker_count ? workers_that_fit() : 0;
-    if (pool->has_workers && wanted <= pool->workers_wanted)
+    if (pool->has_started_workers && wanted <= pool->workers_wanted)
         return true;
     cpu_set_t cpus;
     bool is_local = local_cpus(numa_node(pool->device), wanted, &cpus);
     unsigned started = workers_start(&pool->workers, wanted, is_local ? &cpus : NULL);
-    pool->has_workers = true;
+    pool->has_started_workers = true;
     pool->workers_wanted = wanted;
     stats_workers(started);
     if (started < wanted)
         own_calls_warn_failure("start its copy threads", CUDA_SUCCESS);
+    struct workers *none = NULL;
+    if (started > 0)
+        atomic_compare_exchange_strong(&first_workers, &none, &pool->workers);
     return started > 0 || wanted == 0;
+}
+
+bool pinned_pool_start_workers(struct pinned_pool *pool)
+{
+    if (atomic_exchange(&pool->is_starting_workers, true))
+        return true;
+    bool has_started = start_workers(pool);
+    pool->is_starting_workers = false;
+    return has_started;
+}
+
+struct workers *pinned_pool_any_workers(void)
+{
+    return first_workers;
 }
 
 static size_t mapped_size(size_t size)
@@ -182,7 +201,8 @@ enum pass_reason pinned_pool_acquire(struct pinned_pool *pool, CUcontext context
     if (!try_hold(pool))
         return PASS_POOL_BUSY;
     if (!pool->is_broken)
-        pool->is_broken = !start_workers(pool) || (!pool->ring.memory && !set_up(pool, context));
+        pool->is_broken =
+            !pinned_pool_start_workers(pool) || (!pool->ring.memory && !set_up(pool, context));
     bool is_usable = !pool->is_broken && !pool->stray_dma_of && !pool->awaits_end_of;
     if (is_usable && last_dma_has_ended(pool))
         return PASS_NONE;

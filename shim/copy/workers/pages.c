@@ -32,8 +32,9 @@ bool pages_have_handler(void)
 }
 
 /* Has the kernel copy one byte of each page: to a scratch buffer, or for a write onto itself. */
-static bool touch_through_kernel(uintptr_t start, uintptr_t end, size_t page, enum access access)
+static bool touch_through_kernel(uintptr_t start, uintptr_t end, enum access access)
 {
+    size_t page = (size_t)getpagesize();
     char scratch[PAGES_PER_CALL];
     struct iovec bytes[PAGES_PER_CALL];
     const struct iovec to_scratch = {scratch, sizeof scratch};
@@ -49,14 +50,17 @@ static bool touch_through_kernel(uintptr_t start, uintptr_t end, size_t page, en
     return true;
 }
 
+bool pages_populate(const char *start, size_t bytes, enum access access)
+{
+    size_t lead = (uintptr_t)start % (size_t)getpagesize();
+    int advice = access == ACCESS_WRITE ? ADVICE_POPULATE_WRITE : ADVICE_POPULATE_READ;
+    return madvise((char *)start - lead, lead + bytes, advice) == 0;
+}
+
 bool pages_fault_in(const char *start, size_t bytes, enum access access)
 {
-    size_t page = (size_t)getpagesize();
-    uintptr_t address = (uintptr_t)start;
-    size_t lead = address % page;
-    int advice = access == ACCESS_WRITE ? ADVICE_POPULATE_WRITE : ADVICE_POPULATE_READ;
-    if (madvise(as_pointer(address - lead), lead + bytes, advice) == 0)
-        return true;
-    /* This code stands both for a protected page and for a kernel that lacks the advice. */
-    return errno == EINVAL && touch_through_kernel(address, address + bytes, page, access);
+    /* EINVAL stands both for a protected page and for a kernel that lacks the advice. */
+    return pages_populate(start, bytes, access) ||
+           (errno == EINVAL &&
+            touch_through_kernel((uintptr_t)start, (uintptr_t)start + bytes, access));
 }

@@ -12,6 +12,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define HUGE_PAGE ((size_t)2 << 20)
+
 enum access {
     ACCESS_READ,
     ACCESS_WRITE, /* only for bytes that the caller is about to overwrite */
@@ -20,7 +22,10 @@ enum access {
 /* Whether the process has a handler for SIGSEGV or SIGBUS. */
 bool pages_have_handler(void);
 
-/* False if the access would raise a signal, or the kernel does not tell. */
+/* One system call for many faults. False also before Linux 5.14. */
+bool pages_populate(const char *start, size_t bytes, enum access access);
+
+/* On any kernel. False if the access would raise a signal, or the kernel does not tell. */
 bool pages_fault_in(const char *start, size_t bytes, enum access access);
 
 #endif

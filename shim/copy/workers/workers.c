@@ -7,66 +7,44 @@
 #include "common/clock.h"
 #include "common/invariant.h"
 #include "common/thread.h"
-#include "copy/workers/pages.h"
 
 #define SPIN_NS (100 * NS_PER_US)
 
-static bool copy_item(const struct job *job, size_t item)
+/* Claims and does one open item, if there is one. `last_job` holds the first ticket of the lane's
+ * last job that this worker took part in; it is NULL for the leader. */
+static bool do_next(struct lane *lane, uint64_t *last_job)
 {
-    char *slot = job->ring + item % job->slots * job->item_size;
-    size_t begin = item * job->item_size;
-    INVARIANT(begin < job->bytes);
-    size_t bytes = min_u64(job->item_size, job->bytes - begin);
-    enum access access = job->direction == DIRECTION_UPLOAD ? ACCESS_READ : ACCESS_WRITE;
-    size_t done = 0;
-    while (done < bytes) {
-        size_t offset = job->start + begin + done;
-        size_t run = min_u64(bytes - done, layout_run(&job->host, offset));
-        char *host = as_pointer(layout_address(&job->host, offset));
-        if (job->checks_pages && !pages_fault_in(host, run, access))
-            break;
-        if (access == ACCESS_READ)
-            job->move(slot + done, host, run);
-        else
-            job->move(host, slot + done, run);
-        done += run;
-    }
-    memcpy_fence();
-    return done == bytes;
-}
-
-/* Claims and copies one open item, if there is one. `last_job` holds the first ticket of the last
- * job that this worker took part in; it is NULL for the leader. */
-static bool copy_next(struct workers *workers, uint64_t *last_job)
-{
-    uint_fast64_t ticket = workers->next_ticket;
+    uint_fast64_t ticket = lane->next_ticket;
     do {
-        if (ticket >= workers->open_tickets)
+        if (ticket >= lane->open_tickets)
             return false;
-    } while (!atomic_compare_exchange_weak(&workers->next_ticket, &ticket, ticket + 1));
+    } while (!atomic_compare_exchange_weak(&lane->next_ticket, &ticket, ticket + 1));
 
-    if (last_job && *last_job != workers->first_ticket) {
-        *last_job = workers->first_ticket;
-        workers->joined++;
+    if (last_job && *last_job != lane->first_ticket) {
+        *last_job = lane->first_ticket;
+        lane->joined++;
     }
-    size_t item = ticket - workers->first_ticket;
-    if (!copy_item(&workers->job, item))
-        workers->is_refused = true;
-    atomic_store_explicit(&workers->finished[item % workers->job.slots], ticket + 1,
+    size_t item = ticket - lane->first_ticket;
+    if (!job_do_item(&lane->job, item))
+        lane->is_refused = true;
+    atomic_store_explicit(&lane->finished[item % lane->job.slots], ticket + 1,
                           memory_order_release);
     return true;
 }
 
-bool workers_help(struct workers *workers)
+static bool has_work(const struct workers *workers)
 {
-    return copy_next(workers, NULL);
+    for (const struct lane *lane = workers->lanes; lane < workers->lanes + LANE_COUNT; lane++)
+        if (lane->next_ticket < lane->open_tickets)
+            return true;
+    return false;
 }
 
-/* A missed wake-up costs only speed: the leader copies what nobody else does. */
+/* A missed wake-up costs only speed: a leader copies what nobody else does. */
 static void wake_some(struct workers *workers)
 {
     int sleepers = workers->sleepers;
-    int missing = (int)workers->job.helpers - (workers->size - sleepers);
+    int missing = workers->wanted - (workers->size - sleepers);
     if (missing <= 0 || sleepers <= 0)
         return;
     workers->wake_count++;
@@ -81,7 +59,7 @@ static void sleep_until_woken(struct workers *workers)
 {
     unsigned seen = workers->wake_count;
     workers->sleepers++;
-    if (workers->next_ticket < workers->open_tickets ||
+    if (has_work(workers) ||
         syscall(SYS_futex, &workers->wake_count, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0) != 0)
         workers->sleepers--;
 }
@@ -89,7 +67,7 @@ static void sleep_until_woken(struct workers *workers)
 static bool spin_for_work(struct workers *workers)
 {
     uint64_t deadline = clock_now_ns() + SPIN_NS;
-    while (workers->next_ticket >= workers->open_tickets) {
+    while (!has_work(workers)) {
         if (clock_now_ns() > deadline)
             return false;
         for (int i = 0; i < 8; i++)
@@ -102,8 +80,14 @@ static void *work(void *argument)
 {
     struct workers *workers = argument;
     struct affinity affinity = affinity_init(&workers->placement);
-    for (uint64_t last_job = UINT64_MAX;;) {
-        if (copy_next(workers, &last_job) || spin_for_work(workers))
+    uint64_t last_jobs[LANE_COUNT];
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        last_jobs[i] = UINT64_MAX;
+    for (;;) {
+        size_t lane = 0;
+        while (lane < LANE_COUNT && !do_next(&workers->lanes[lane], &last_jobs[lane]))
+            lane++;
+        if (lane < LANE_COUNT || spin_for_work(workers))
             continue;
         affinity_before_sleep(&affinity);
         sleep_until_woken(workers);
@@ -112,44 +96,86 @@ static void *work(void *argument)
     return NULL;
 }
 
+void workers_init(struct workers *workers)
+{
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        workers->lanes[i].workers = workers;
+}
+
 unsigned workers_start(struct workers *workers, unsigned count, const cpu_set_t *cpus)
 {
     affinity_note_leader(&workers->placement);
-    unsigned started = (unsigned)workers->size;
-    while (started < count && thread_start_on(cpus, "feedshim-copy", work, workers))
-        started++;
-    workers->size = (int)started;
-    return started;
+    while (workers->size < (int)count && thread_start_on(cpus, "feedshim-copy", work, workers))
+        workers->size++;
+    return (unsigned)workers->size;
 }
 
-void workers_begin(struct workers *workers, const struct job *job)
+struct lane *workers_take_host_lane(struct workers *workers)
 {
-    INVARIANT(workers->next_ticket == workers->open_tickets); /* the last job has ended */
+    for (size_t i = LANE_FIRST_HOST; i < LANE_COUNT; i++)
+        if (!atomic_exchange(&workers->lanes[i].is_held, true))
+            return &workers->lanes[i];
+    return NULL;
+}
+
+void workers_release_host_lane(struct lane *lane)
+{
+    lane->is_held = false;
+}
+
+void lane_begin(struct lane *lane, const struct job *job)
+{
+    INVARIANT(lane->next_ticket == lane->open_tickets); /* the last job has ended */
     INVARIANT(job->item_size > 0 && job->slots > 0 && job->slots <= WORKERS_MAX_SLOTS);
-    workers->job = *job;
-    workers->first_ticket = workers->next_ticket;
-    workers->joined = 0;
-    workers->is_refused = false;
-    affinity_note_leader(&workers->placement);
+    lane->job = *job;
+    lane->first_ticket = lane->next_ticket;
+    lane->joined = 0;
+    lane->is_refused = false;
+    lane->workers->wanted += (int)job->helpers;
+    affinity_note_leader(&lane->workers->placement);
 }
 
-void workers_open(struct workers *workers, size_t count)
+void lane_open(struct lane *lane, size_t count)
 {
-    INVARIANT(workers->first_ticket + count >= workers->open_tickets);
-    workers->open_tickets = workers->first_ticket + count;
-    wake_some(workers);
+    INVARIANT(lane->first_ticket + count >= lane->open_tickets);
+    lane->open_tickets = lane->first_ticket + count;
+    wake_some(lane->workers);
 }
 
-bool workers_has_finished(const struct workers *workers, size_t item)
+bool lane_help(struct lane *lane)
 {
-    return workers->finished[item % workers->job.slots] > workers->first_ticket + item;
+    return do_next(lane, NULL);
 }
 
-void workers_end(struct workers *workers, size_t unfinished)
+bool lane_has_finished(const struct lane *lane, size_t item)
 {
-    size_t claimed =
-        atomic_exchange(&workers->next_ticket, workers->open_tickets) - workers->first_ticket;
-    for (size_t item = unfinished; item < claimed; item++)
-        while (!workers_has_finished(workers, item))
-            thread_nap();
+    return lane->finished[item % lane->job.slots] > lane->first_ticket + item;
+}
+
+void lane_end(struct lane *lane, size_t unfinished)
+{
+    size_t claimed = atomic_exchange(&lane->next_ticket, lane->open_tickets) - lane->first_ticket;
+    lane->workers->wanted -= (int)lane->job.helpers;
+    uint64_t spin_until_ns = unfinished < claimed ? clock_now_ns() + SPIN_NS : 0;
+    for (size_t item = unfinished; item < claimed; item++) {
+        while (!lane_has_finished(lane, item)) {
+            if (clock_now_ns() < spin_until_ns)
+                cpu_relax();
+            else
+                thread_nap();
+        }
+    }
+}
+
+uint64_t lane_run(struct lane *lane, const struct job *job)
+{
+    lane_begin(lane, job);
+    lane_open(lane, job->slots);
+    uint64_t start_ns = clock_now_ns();
+    size_t own_items = 0;
+    while (!lane->is_refused && lane_help(lane))
+        own_items++;
+    uint64_t own_ns = clock_now_ns() - start_ns;
+    lane_end(lane, 0);
+    return own_items ? own_ns * job->slots / own_items : 0;
 }

@@ -1,0 +1,24 @@
+/* A library whose ifunc resolver calls memmove while the loader is still relocating. */
+#include <string.h>
+
+static char text[] = "abcdef";
+static volatile size_t length = 4;
+
+static const char *get_text(void)
+{
+    return text;
+}
+
+static const char *(*resolve(void))(void)
+{
+    memmove(text + 1, text, length);
+    return get_text;
+}
+
+static const char *moved_text(void) __attribute__((ifunc("resolve")));
+
+__attribute__((constructor)) static void check(void)
+{
+    if (strcmp(moved_text(), "aabcdf") != 0)
+        __builtin_trap();
+}
