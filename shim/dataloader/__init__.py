@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 TORCH_MODULE = "torch.utils.data.dataloader"
@@ -24,6 +24,22 @@ def _path_of(module_name: str) -> str | None:
     stem = rest.replace(".", "/")
     paths = (f"{stem}.py", f"{stem}/__init__.py") if package == __name__ else ()
     return next((path for path in paths if path in sources), None)
+
+
+def _hide_from_compiler(code: CodeType) -> None:
+    """torch.compile skips PyTorch's DataLoader, and so it should skip what stands in for that."""
+    try:
+        frames = sys.modules["torch._C"]._dynamo.eval_frame
+        if hasattr(frames, "skip_code"):
+            frames.skip_code(code)
+        else:
+            actions = frames._FrameAction.SKIP, frames._FrameAction.DEFAULT
+            frames.set_code_exec_strategy(code, frames._FrameExecStrategy(*actions))
+    except Exception:  # then compiling a loop over a loader costs time and gives warnings
+        return
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            _hide_from_compiler(constant)
 
 
 class Importer:
@@ -43,7 +59,9 @@ class Importer:
 
     def exec_module(self, module: ModuleType) -> None:
         file = str(_path_of(module.__name__))
-        exec(compile(sources[file], f"<feedshim>/{file}", "exec"), vars(module))
+        code = compile(sources[file], f"<feedshim>/{file}", "exec")
+        _hide_from_compiler(code)
+        exec(code, vars(module))
 
     def invalidate_caches(self) -> None:
         pass
@@ -54,7 +72,13 @@ def _hook_data_loader() -> None:
     loader_class = getattr(sys.modules.get(TORCH_MODULE), "DataLoader", None)
     stock = getattr(loader_class, "_get_iterator", None)
     _awaits_torch = loader_class is None
-    if loader_class is None or stock is None:
+    if loader_class is None:
+        return
+    if stock is None:
+        from .bridge import bridge
+
+        reason = b"this PyTorch has no DataLoader._get_iterator"
+        bridge.set_text(bridge.open_record(), b"left_alone", reason)
         return
 
     def _get_iterator(self: Any) -> Any:
@@ -68,10 +92,11 @@ def _hook_data_loader() -> None:
 
 
 def start(embedded: dict[str, str], address: int) -> None:
-    global bridge_address, __path__
+    global bridge_address, __path__, __spec__
     sources.update(embedded)
     bridge_address = address
-    __path__ = []
+    # Without a spec, each relative import here warns, and fails under `-W error`.
+    __path__, __spec__ = [], ModuleSpec(__name__, None, is_package=True)
     sys.meta_path.insert(0, Importer())
     if address:
         _hook_data_loader()
