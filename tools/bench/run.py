@@ -12,6 +12,7 @@ import time
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import library_rows
 import native_rows
 import plot
 import tables
@@ -122,7 +123,9 @@ def measure(session: Session, arguments: argparse.Namespace) -> None:
         sys.exit(f"{session.build} holds no copybench; run `make bench-programs`")
     native = [(each, native_rows.names(session, each)) for each in native_rows.CONDITIONS]
     framework = [] if session.fake else list(torch_rows.ROWS)
-    known = [name for _, names in native for name in names] + framework + script_rows.names()
+    libraries = [] if session.fake else list(library_rows.ROWS)
+    known = [name for _, names in native for name in names] + framework + libraries
+    known += script_rows.names()
     for pattern in arguments.patterns:
         if not select(known, [pattern]):
             sys.exit(f"no row matches {pattern!r}; --list names them")
@@ -149,7 +152,8 @@ def measure(session: Session, arguments: argparse.Namespace) -> None:
             print(f"skipped {', '.join(chosen)}: {sys.executable} lacks {' and '.join(missing)}")
         else:
             torch_rows.run(session, chosen)
-            print(f"# {time.monotonic() - started:.0f} s in all")
+    library_rows.run(session, select(libraries, arguments.patterns))
+    print(f"# {time.monotonic() - started:.0f} s in all")
     session.results["complete"] = True
 
 

@@ -147,19 +147,11 @@ def run_row(session: Session, group: WorkerGroup, name: str, row: Row) -> None:
 
 def run(session: Session, names: list[str]) -> None:
     rows = {name: with_baselines(session, ROWS[name]) for name in names}
-    group = WorkerGroup(session, {process for row in rows.values() for process in row.processes()})
-    try:
+    processes = {process for row in rows.values() for process in row.processes()}
+    with WorkerGroup(session, processes, ["worker.py"]).running("PyTorch") as group:
         group.start()
         for name, row in rows.items():
             try:
                 run_row(session, group, name, row)
             except BenchError as error:
                 session.fail(name, error)
-    except BenchError as error:
-        session.fail("PyTorch", error)
-    except KeyboardInterrupt:
-        for worker in group.workers.values():
-            worker.kill()
-        raise
-    finally:
-        group.close()

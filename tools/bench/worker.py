@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
-import sys
-import traceback
 from functools import lru_cache
 from typing import Any, Callable
 
 import loops
 import torch
 import transfers
+from serving import serve
 
 Samples = dict[str, Any]
 
@@ -61,18 +59,5 @@ COMMANDS: dict[str, Callable[..., object]] = {
 }
 
 
-def main() -> None:
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    for line in sys.stdin:
-        command, arguments = json.loads(line)
-        try:
-            answer = {"result": COMMANDS[command](**arguments)}
-        except Exception as error:
-            traceback.print_exc()
-            answer = {"error": f"{type(error).__name__}: {error}"}
-        print(json.dumps(answer), file=answers, flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    serve(COMMANDS)

@@ -9,7 +9,7 @@ import select
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,14 +37,15 @@ SETUPS = {
 
 
 class Worker:
-    def __init__(self, session: Session, name: str) -> None:
+    def __init__(self, session: Session, name: str, program: list[str]) -> None:
         setup = SETUPS.get(name, Setup(name))
         library = session.libraries[setup.build] if setup.build else None
         self.cores = setup.cores
         options = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8", **setup.options}
         self.name = name
         self.process = subprocess.Popen(
-            [sys.executable, str(Path(__file__).with_name("worker.py"))],
+            [sys.executable, *program],
+            cwd=Path(__file__).parent,
             env=session.environment(name, library, options),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -82,14 +83,29 @@ class Worker:
 
 
 class WorkerGroup:
-    def __init__(self, session: Session, names: Iterable[str]) -> None:
+    def __init__(self, session: Session, names: Iterable[str], program: list[str]) -> None:
+        """`program` is Python's arguments, for one that uses serving.py."""
         self.session = session
-        self.workers = {name: Worker(session, name) for name in names}
+        self.workers = {name: Worker(session, name, program) for name in names}
+
+    @contextlib.contextmanager
+    def running(self, label: str) -> Iterator[WorkerGroup]:
+        """Closes the group afterwards. A failure is recorded under `label`."""
+        try:
+            yield self
+        except BenchError as error:
+            self.session.fail(label, error)
+        except KeyboardInterrupt:
+            for worker in self.workers.values():
+                worker.kill()
+            raise
+        finally:
+            self.close()
 
     def start(self) -> None:
         for worker in self.workers.values():
             worker.send("start", cores=worker.cores)
-        for version in self.collect(self.workers).values():
+        for version in filter(None, self.collect(self.workers).values()):
             self.session.results["machine"]["framework"] = version
 
     def collect(self, names: Iterable[str]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Worker processes for library_rows.py, one module for each set of libraries."""
