@@ -11,7 +11,7 @@ if $program 1 1 >/dev/null 2>&1; then
     echo "Running on this machine's GPU."
     caveat=
 else
-    set -- 100 8
+    set -- 60 16 # the smallest batch of which the stock driver is timed on a part
     export LD_LIBRARY_PATH=fakecuda FAKECUDA_PAGEABLE_GBPS=0.5 FAKECUDA_PINNED_GBPS=3.5
     echo "No usable GPU was found, so this runs on the fake driver."
     caveat="The timings are simulated and say nothing about a GPU."

@@ -40,6 +40,7 @@ int main(int argc, char **argv)
     cuda_start(0);
     kernels_load(&kernels);
     CUdeviceptr batch = cuda_device_alloc(bytes), sum = cuda_device_alloc(sizeof(uint64_t));
+    CUDA_CHECK(cu.MemsetD8(batch, 0, bytes)); /* or the first upload would pay for fresh memory */
     CUDA_CHECK(cu.MemsetD8(sum, 0, sizeof(uint64_t)));
 
     char *data = malloc(BATCHES * bytes);
@@ -48,6 +49,7 @@ int main(int argc, char **argv)
         return 1;
     }
     pattern_fill(data, BATCHES * bytes, 1);
+    CUDA_CHECK(cu.StreamSynchronize(NULL));
 
     double start = now_ms();
     for (size_t step = 0; step < steps; step++) {

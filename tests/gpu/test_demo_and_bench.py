@@ -23,6 +23,7 @@ def test_demo_without_a_gpu_says_so_and_reports(launch, build, tmp_path):
     assert without == with_shim
     assert "feedshim" in run.stderr
     assert json.loads(report.read_text())["uploads"]["staged_bytes"] > 0
+    assert "the saving is unknown" not in run.stderr
 
 
 def test_bench_writes_the_chosen_rows(launch, build, tmp_path):
