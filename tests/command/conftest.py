@@ -2,11 +2,14 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
 WATCHDOG_S = 60
+STEERED_RANK = Path(__file__).with_name("steered_rank.py")
 
 
 @pytest.fixture
@@ -58,3 +61,15 @@ def start(build, environment, scratch):
             return job
 
         yield run
+
+
+@pytest.fixture
+def job(start, build, tmp_path):
+    """job(ranks, *flags of run) starts them; a word in tmp_path/RANK steers one."""
+
+    def run(count, *flags):
+        ranks = f'for rank in $(seq 0 {count - 1}); do RANK=$rank "$@" & done; wait'
+        program = [sys.executable, "-S", STEERED_RANK, build / "starvation/libsteps.so", tmp_path]
+        return start("run", *flags, "sh", "-c", ranks, "sh", *program)
+
+    return run

@@ -7,7 +7,6 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -54,18 +53,6 @@ def terminal(tmp_path_factory, environment):
     terminal.tmux("kill-server")
 
 
-@pytest.fixture
-def job(start, build, tmp_path):
-    """job(ranks, *flags of run) starts them; a word in tmp_path/RANK steers one."""
-
-    def run(count, *flags):
-        ranks = f'for rank in $(seq 0 {count - 1}); do RANK=$rank "$@" & done; wait'
-        program = [sys.executable, "-S", RANK, build / "starvation/libsteps.so", tmp_path]
-        return start("run", *flags, "sh", "-c", ranks, "sh", *program)
-
-    return run
-
-
 def line_of(tag):
     (number,) = [n for n, line in enumerate(RANK.read_text().split("\n"), 1) if tag in line]
     return f"steered_rank.py:{number}"
@@ -98,7 +85,7 @@ def test_a_rank_that_slows_down_and_one_that_hangs(terminal, job, build, tmp_pat
     (tmp_path / "3").write_text("stuck")
     terminal.wait_for(r"^  rank 2 .*\n(.*\n)*! rank 3 .*no launch for .*\n(.*\n)*  rank 0 .*ended")
     terminal.tmux("send-keys", "q")
-    assert "rank" not in terminal.wait_for(r"^prompt>$")
+    assert "no launch" not in terminal.wait_for(r"^prompt>$")
 
 
 def test_any_size_of_terminal(terminal, build, tmp_path):

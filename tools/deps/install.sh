@@ -48,6 +48,7 @@ find_missing() {
     want git command -v git
     want man-db command -v man
     want openmpi-bin command -v mpirun
+    want tmux command -v tmux
     want musl-tools command -v musl-gcc
     want libjemalloc2 sh -c '/sbin/ldconfig -p | grep libjemalloc'
     [ "$level" = ci ] || return 0
@@ -79,7 +80,7 @@ private_apt() {
 
 # unpack PACKAGE...
 unpack() {
-    echo "make deps: no root, so unpacking $* into .deps/"
+    echo "make deps: unpacking $* into .deps/"
     mkdir -p "$unpacked/lists/partial" "$unpacked/cache/archives/partial"
     private_apt update
     (cd "$unpacked/cache" && private_apt download "$@")
@@ -129,6 +130,19 @@ install_system() {
     [ -z "$optional" ] || echo "make deps: some tests will be skipped without:$optional"
 }
 
+# Unpacked and never installed, which would start both as services.
+unpack_prometheus() {
+    missing=
+    for tool in promtool prometheus-node-exporter; do
+        (PATH=$PATH:$unpacked/usr/bin && command -v "$tool" >/dev/null) || missing=yes
+    done
+    [ -n "$missing" ] && command -v apt-get >/dev/null || return 0
+    promtool=prometheus # before Debian 13 it has no package of its own
+    apt-cache show promtool 2>/dev/null | grep -q . && promtool=promtool
+    unpack "$promtool" prometheus-node-exporter ||
+        echo "make deps: the tests that need promtool and node_exporter will be skipped"
+}
+
 make_venv() {
     if "$PYTHON" -c 'import ensurepip' 2>/dev/null; then
         "$PYTHON" -m venv --system-site-packages .venv
@@ -158,6 +172,7 @@ install_python() {
 
 install_system
 [ "$level" != demo ] || exit 0
+unpack_prometheus
 install_python
 .venv/bin/python -m pip --version >/dev/null 2>&1 && with_pip=.venv/bin/python
 tools/deps/cuda.sh "${with_pip:-$PYTHON}"

@@ -164,31 +164,40 @@ static uint64_t take(uint64_t *from, uint64_t most)
     return taken;
 }
 
-/* The pause was spent at the line that `earlier` saw, if it knew one; or else is taken to be the
- * cause's costliest, as it is whenever it matters. */
-static void take_from_sites(struct report *stretch, enum cause cause, const char *where,
-                            uint64_t pause_ns)
+static void take_from_functions(struct report *stretch, const char *where, uint64_t pause_ns)
 {
-    struct report_site *site = NULL;
-    for (size_t i = 0; i < stretch->site_count; i++) {
-        struct report_site *each = &stretch->sites[i];
-        if (each->cause != cause || (site && strcmp(site->where, where) == 0))
-            continue;
-        if (!site || each->idle_ns > site->idle_ns || strcmp(each->where, where) == 0)
-            site = each;
-    }
-    if (!site)
-        return;
-    uint64_t left_ns = take(&site->idle_ns, pause_ns);
-    take(&site->time_ns, pause_ns);
-    for (size_t round = 0; round < stretch->host_function_count && left_ns > 0; round++) {
+    for (size_t round = 0; round < stretch->host_function_count; round++) {
         struct report_host_function *top = NULL;
         for (size_t i = 0; i < stretch->host_function_count; i++) {
             struct report_host_function *each = &stretch->host_functions[i];
-            if (strcmp(each->where, site->where) == 0 && (!top || each->idle_ns > top->idle_ns))
+            if (strcmp(each->where, where) == 0 && (!top || each->idle_ns > top->idle_ns))
                 top = each;
         }
-        left_ns -= top ? take(&top->idle_ns, left_ns) : left_ns;
+        pause_ns -= top ? take(&top->idle_ns, pause_ns) : 0;
+    }
+}
+
+/* The pause was spent at the line that the earlier snapshot saw, if it knew one. What that leaves
+ * is taken from the cause's costliest lines, as a pause is whenever it matters. */
+static void take_from_sites(struct report *stretch, enum cause cause, const char *where,
+                            uint64_t pause_ns)
+{
+    while (pause_ns > 0) {
+        struct report_site *site = NULL;
+        for (size_t i = 0; i < stretch->site_count; i++) {
+            struct report_site *each = &stretch->sites[i];
+            if (each->cause != cause || each->idle_ns == 0 ||
+                (site && strcmp(site->where, where) == 0))
+                continue;
+            if (!site || each->idle_ns > site->idle_ns || strcmp(each->where, where) == 0)
+                site = each;
+        }
+        if (!site)
+            return;
+        uint64_t taken_ns = take(&site->idle_ns, pause_ns);
+        take(&site->time_ns, taken_ns);
+        take_from_functions(stretch, site->where, taken_ns);
+        pause_ns -= taken_ns;
     }
 }
 

@@ -18,7 +18,7 @@ enum {
     LONGEST_NAME = 16,
     SHORTEST_HISTORY = 8,
     BRIEF_CAUSE = 20, /* "no launch for 12.3 s" */
-    FULL_CAUSE = 46,  /* with a file and a line */
+    FULL_CAUSE = 40,  /* with a file and a line */
 };
 
 /* Each column's width with the space after it; 0 if it is left out. The cause gets the rest. */
@@ -115,7 +115,8 @@ static void put_history(struct screen *screen, unsigned width, const struct trac
     screen_print(screen, "|%*s| ", (int)width - 3, marks);
 }
 
-static void put_row(struct screen *screen, const struct layout *layout, const struct row *row)
+/* Returns whether the cause had to be shortened. */
+static bool put_row(struct screen *screen, const struct layout *layout, const struct row *row)
 {
     const struct track *track = row->track;
     bool is_stalled = track->state < TRACK_RUNNING;
@@ -130,44 +131,39 @@ static void put_row(struct screen *screen, const struct layout *layout, const st
     put_history(screen, layout->history, track);
     put_figure(screen, layout->step, words_step(track).text);
     struct sentence cause = words_cause(track, false);
-    if (screen->column + strlen(cause.text) > screen->columns && !is_stalled)
-        cause = words_cause(track, true);
-    screen_print(screen, "%s", cause.text);
+    bool is_brief = screen->column + strlen(cause.text) > screen->columns;
+    screen_print(screen, "%s", words_cause(track, is_brief).text);
     screen_style(screen, STYLE_PLAIN);
     screen_end_line(screen);
+    return is_brief;
 }
 
-/* What a stalled row had no room to say, or else its advice. */
-static void put_remark(struct screen *screen, const struct layout *layout, const struct row *row,
+/* Under a row: its advice, or where it has stalled if the row had no room for that. */
+static void put_remark(struct screen *screen, const struct track *track, bool was_brief,
                        struct sentence *above)
 {
-    struct sentence remark = words_advice(row->track);
-    unsigned used = layout->name + layout->program + layout->host + IDLE_WIDTH + layout->span +
-                    layout->history + layout->step;
-    if (row->track->state < TRACK_RUNNING) {
-        struct sentence cause = words_cause(row->track, false);
-        if (used + strlen(cause.text) > screen->columns)
-            remark = cause;
-    }
+    bool is_stalled = track->state < TRACK_RUNNING;
+    struct sentence remark =
+        is_stalled && was_brief ? words_whereabouts(track) : words_advice(track);
     if (remark.text[0]) {
         screen_pad(screen, ADVICE_INDENT);
         screen_paragraph(screen, strcmp(remark.text, above->text) ? remark.text : "As above.",
                          ADVICE_INDENT);
-        *above = remark;
     }
+    *above = remark;
 }
 
-/* Rows from `first` on, while they fit above line `end`; the first `remarks` of them with their
- * remarks. Returns how many. */
+/* Rows while they fit above line `end`: all with their remarks, or `only` that one. Returns how
+ * many. */
 static size_t put_rows(struct screen *screen, const struct layout *layout, const struct row *rows,
-                       size_t count, size_t remarks, unsigned end)
+                       size_t count, const struct track *only, unsigned end)
 {
     struct sentence above = {""};
     size_t shown = 0;
     for (; shown < count && screen->lines < end; shown++) {
-        put_row(screen, layout, &rows[shown]);
-        if (shown < remarks)
-            put_remark(screen, layout, &rows[shown], &above);
+        bool was_brief = put_row(screen, layout, &rows[shown]);
+        if (!only || rows[shown].track == only)
+            put_remark(screen, rows[shown].track, was_brief, &above);
     }
     return shown;
 }
@@ -188,27 +184,14 @@ static void cut_to(struct screen *screen, unsigned lines)
     screen->lines = (unsigned)min_u64(screen->lines, lines);
 }
 
-/* All rows in order with their remarks, if they fit. Otherwise the worst come first, only the top
- * one has its remark, and the last line says how to see the rest. */
-static void put_table(struct screen *screen, struct view *view, const struct board *board,
-                      unsigned end)
+/* The worst rows first, from where the user has scrolled to, and a line that says so. */
+static void put_page(struct screen *screen, struct view *view, const struct layout *layout,
+                     const struct row *rows, size_t count, unsigned end)
 {
-    struct layout layout = lay_out(board, screen->columns);
-    size_t count = board->row_count;
-    if (end > 3)
-        put_heading(screen, &layout);
-    const struct screen top = *screen;
-    view->rows_shown = count <= end ? put_rows(screen, &layout, board->rows, count, count, end) : 0;
-    if (view->rows_shown == count && screen->lines <= end) {
-        view->first_row = 0;
-        return;
-    }
-    go_back(screen, &top);
-    struct row *rows = words_worst_first(board);
     size_t first = view->first_row = min_u64(view->first_row, count - 1);
     unsigned last = end > 3 ? end - 1 : end;
-    view->rows_shown = put_rows(screen, &layout, rows + first, count - first, 1, last);
-    free(rows);
+    view->rows_shown =
+        put_rows(screen, layout, rows + first, count - first, rows[first].track, last);
     cut_to(screen, last);
     screen_style(screen, STYLE_LABEL);
     screen_item(screen, "%zu-%zu of %s", first + 1, first + view->rows_shown,
@@ -218,6 +201,31 @@ static void put_table(struct screen *screen, struct view *view, const struct boa
     screen_item(screen, "q quits");
     screen_style(screen, STYLE_PLAIN);
     screen_end_line(screen);
+}
+
+/* All rows by rank, if they fit with every remark, or else with that of the worst. */
+static void put_table(struct screen *screen, struct view *view, const struct board *board,
+                      unsigned end)
+{
+    struct layout layout = lay_out(board, screen->columns);
+    size_t count = board->row_count;
+    if (end > 3)
+        put_heading(screen, &layout);
+    const struct screen top = *screen;
+    struct row *worst = words_worst_first(board);
+    const struct track *remarked[] = {NULL, worst[0].track};
+    bool fits = false;
+    for (size_t i = 0; i < 2 && !fits && count < end; i++) {
+        view->rows_shown = put_rows(screen, &layout, board->rows, count, remarked[i], end);
+        fits = view->rows_shown == count && screen->lines <= end;
+        if (!fits)
+            go_back(screen, &top);
+    }
+    if (fits)
+        view->first_row = 0;
+    else
+        put_page(screen, view, &layout, worst, count, end);
+    free(worst);
 }
 
 char *view_render(struct view *view, const struct board *board, struct size size, bool colour)

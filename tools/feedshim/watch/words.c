@@ -13,20 +13,29 @@
 #define SITE_BYTES 40
 #define NOTABLE_SHARE 0.05 /* a GPU that idles less has no cause worth naming */
 
-static void put_stall(struct strbuf *out, const struct track *track, bool is_brief)
+struct sentence words_whereabouts(const struct track *track)
 {
     const struct report_now *now = &track->latest->now;
-    strbuf_print(out, "%s for %s", track->state == TRACK_QUIET ? "no work" : "no launch",
-                 format_time(track->stalled_ns).text);
-    if (is_brief)
-        return;
+    struct sentence words;
+    struct strbuf out = strbuf_start(words.text, sizeof words.text);
     for (int cause = 0; cause <= CAUSE_SYNC; cause++)
         if (strcmp(now->state, report_cause_keys[cause]) == 0)
-            strbuf_print(out, ": %s", report_cause_texts[cause]);
+            strbuf_put(&out, report_cause_texts[cause]);
     if (now->where[0])
-        strbuf_print(out, " at %s", format_site(now->where, SITE_BYTES).text);
+        strbuf_print(&out, "%sat %s", out.length ? " " : "",
+                     format_site(now->where, SITE_BYTES).text);
     if (now->function[0])
-        strbuf_print(out, ", in %s", now->function);
+        strbuf_print(&out, "%sin %s", out.length ? ", " : "", now->function);
+    return words;
+}
+
+static void put_stall(struct strbuf *out, const struct track *track, bool is_brief)
+{
+    struct sentence whereabouts = words_whereabouts(track);
+    strbuf_print(out, "%s for %s", track->state == TRACK_QUIET ? "no work" : "no launch",
+                 format_time(track->stalled_ns).text);
+    if (!is_brief && whereabouts.text[0])
+        strbuf_print(out, ": %s", whereabouts.text);
 }
 
 /* The line that accounts for much of this idle time, or an empty text. */

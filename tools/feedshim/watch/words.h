@@ -13,6 +13,8 @@ struct sentence {
 
 /* Why the GPU idles, or what has become of the process; `is_brief` leaves out where. */
 struct sentence words_cause(const struct track *track, bool is_brief);
+/* Where the thread that feeds the GPU is now; empty if unknown. */
+struct sentence words_whereabouts(const struct track *track);
 /* The first advice for the last seconds; empty if there is none. */
 struct sentence words_advice(const struct track *track);
 /* The mean time of a step in the last seconds, or "-". */
