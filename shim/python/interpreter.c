@@ -10,6 +10,7 @@
 #include "common/numbers.h"
 #include "common/safe_read.h"
 
+#define INTERPRETER_BYTES (4 * KIB) /* its first part, which holds the GIL in 3.12 */
 #define TAKES_ARGUMENTS_AND_KEYWORDS 3 /* METH_VARARGS | METH_KEYWORDS */
 
 struct python_table python;
@@ -36,21 +37,23 @@ static int run_pending_call(void *argument)
     return has_raised ? -1 : 0;
 }
 
+/* Whether a word near the flag below holds what it should: our first pending call, or in 3.12, which
+ * queues those elsewhere, the address of the interpreter's own GIL. */
+static bool has_landmark(uintptr_t interpreter)
+{
+    uintptr_t word = safe_read_word(interpreter + layout->interpreter.landmark);
+    return layout->minor < 12 ? word == (uintptr_t)run_pending_call
+                              : word - interpreter < INTERPRETER_BYTES;
+}
+
 /* One flag makes the main thread look for signals and pending calls. Before 3.13, Py_AddPendingCall
  * on another thread clears it, and a signal that had just arrived would go unhandled. Raising it is
- * always harmless; finding our call in the queue beside it proves that the layout is right. */
+ * always harmless. This is feedshim's only write to the interpreter, so the layout is checked. */
 static void raise_eval_breaker(void)
 {
-    if (!layout || !layout->interpreter.eval_breaker)
-        return;
     uintptr_t interpreter = (uintptr_t)python.PyInterpreterState_Main();
-    const size_t entry_size = 2 * sizeof(void *);
-    uintptr_t first = interpreter + layout->interpreter.pending_calls;
-    /* Once the main thread has taken a call, 3.12 wipes its entry. Ours are the first three. */
-    for (size_t i = 0; i < 3; i++)
-        if (safe_read_word(first + i * entry_size) == (uintptr_t)run_pending_call)
-            atomic_store((atomic_int *)as_pointer(interpreter + layout->interpreter.eval_breaker),
-                         1);
+    if (layout && layout->interpreter.eval_breaker && has_landmark(interpreter))
+        atomic_store((atomic_int *)as_pointer(interpreter + layout->interpreter.eval_breaker), 1);
 }
 
 bool interpreter_request(struct interpreter_call *call)

@@ -18,7 +18,7 @@ struct python_layout {
     unsigned minor;
     struct {
         uint16_t threads, collecting;
-        uint16_t eval_breaker, pending_calls; /* or 0 */
+        uint16_t eval_breaker, landmark; /* or 0 */
     } interpreter;
     struct {
         uint16_t handle, frame;

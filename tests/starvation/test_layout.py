@@ -15,7 +15,7 @@ def test_offsets_are_those_of_the_headers(python, tmp_path):
     headers = Path(subprocess.check_output([python, "-c", ask], text=True).strip())
     if not (headers / "internal").is_dir():
         pytest.skip(f"{python} has no headers")
-    sources = [PROGRAMS / "layout_check.c", SHIM / "python/layout.c"]
+    sources = ["-xc", PROGRAMS / "layout_check.c.in", SHIM / "python/layout.c"]
     folders = [f"-I{folder}" for folder in (headers, headers / "internal", SHIM)]
     subprocess.run(["cc", "-w", *folders, *sources, "-o", tmp_path / "check"], check=True)
     assert subprocess.check_output([tmp_path / "check"], text=True) == ""
