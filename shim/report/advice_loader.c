@@ -63,14 +63,17 @@ static void advise_cores(const struct adviser *adviser, const struct loader_mode
     uint64_t workers = loader_workers_wanted(model, most);
     uint64_t cores = clamp_u64(workers + 1, model->cores + 1, most);
     struct sentence more = sentence(" and set num_workers=%" PRIu64, workers);
-    offer_make(adviser, &(struct offer){
-                            .key = "add_cores",
-                            .gain_ns = gain_with(model, workers, cores),
-                            .where = model->loader->where,
-                            .fact = fetch_fact(model),
-                            .change = sentence("Give the process %" PRIu64 " free cores%s", cores,
-                                               workers > model->workers ? more.text : ""),
-                        });
+    offer_make(adviser,
+               &(struct offer){
+                   .key = "add_cores",
+                   .gain_ns = gain_with(model, workers, cores),
+                   /* The loop's own work was measured while it too competed for a core. */
+                   .is_lower_bound = loader_supply_ns(model, workers, cores) < model->floor_ns,
+                   .where = model->loader->where,
+                   .fact = fetch_fact(model),
+                   .change = sentence("Give the process %" PRIu64 " free cores%s", cores,
+                                      workers > model->workers ? more.text : ""),
+               });
 }
 
 static void advise_persistence(const struct adviser *adviser, const struct loader_model *model)

@@ -38,12 +38,13 @@ static enum limit limit_of(const struct loader_model *model)
     double pinning_ns = share_of(totals->pin_ns, totals->fetches);
     if (pinning_ns > max_double(FULLY_OCCUPIED * step_ns, fetching_ns))
         return LIMIT_PINNING;
-    if (fetching_ns < FULLY_OCCUPIED * step_ns)
+    if (fetching_ns < FULLY_OCCUPIED * step_ns || fetching_ns * LOADER_HEADROOM < model->floor_ns)
         return LIMIT_HAND_OVER;
     if (model->blocked_ns > share_of(totals->fetch_ns, totals->fetches) / 2)
         return LIMIT_STORAGE;
-    return loader_workers_wanted(model, model->cores) > model->workers ? LIMIT_FEW_WORKERS
-                                                                       : LIMIT_NO_CORE;
+    if (loader_workers_wanted(model, model->cores) > model->workers)
+        return LIMIT_FEW_WORKERS;
+    return model->workers + 1 >= model->cores ? LIMIT_NO_CORE : LIMIT_LOADER;
 }
 
 static void put_free_cores(struct strbuf *out, const struct loader_model *model)
@@ -91,7 +92,7 @@ static void put_limit(struct strbuf *out, const struct loader_model *model, enum
                      format_time(totals->pin_ns / totals->fetches).text);
         break;
     case LIMIT_HAND_OVER:
-        strbuf_print(out, ", which has %s with time to spare: batches are slow to arrive from them",
+        strbuf_print(out, ", which has %s with time to spare: it goes into receiving their batches",
                      workers.text);
         break;
     default:

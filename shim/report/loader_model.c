@@ -6,9 +6,8 @@
 /* The second half of a machine's CPUs are mostly hyperthreads, and all share caches and memory. */
 #define SECOND_HALF_YIELD 0.7
 #define CROWDED_SHARE 0.25        /* of a fetch, spent waiting for a core */
-#define HEADROOM 1.25             /* fetches vary, and batches must come in order */
 #define RECEIVING_NS 600e3        /* what a batch from a worker costs the loop */
-#define STARTING_A_WORKER_NS 20e6 /* a fork of a process that uses CUDA, and its end */
+#define STARTING_A_WORKER_NS 60e6 /* a fork of a process that uses CUDA, and its end */
 #define MOST_WORKERS 64
 #define WORKERS_A_CORE 4 /* at most, for fetches that wait for storage */
 
@@ -78,7 +77,8 @@ uint64_t loader_workers_wanted(const struct loader_model *model, uint64_t cores)
     most = min_u64(most, MOST_WORKERS);
     uint64_t workers = max_u64(model->workers, 1);
     /* Each must also gain more than its start costs in every epoch. */
-    while (workers < most && loader_supply_ns(model, workers, cores) * HEADROOM > model->floor_ns &&
+    while (workers < most &&
+           loader_supply_ns(model, workers, cores) * LOADER_HEADROOM > model->floor_ns &&
            (model->totals.epochs < 2 ||
             loader_loop_ns(model, workers + 1, cores) <= loader_loop_ns(model, workers, cores)))
         workers++;

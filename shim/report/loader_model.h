@@ -6,6 +6,9 @@
 
 #include "report/model.h"
 
+/* Workers keep up only with this much to spare: fetches vary, and batches must come in order. */
+#define LOADER_HEADROOM 1.25
+
 struct loader_model {
     const struct report_loader *loader;
     struct report_loader_totals totals; /* of the judged period */

@@ -17,6 +17,8 @@
 #define NS_PER_STAGED_COPY 50e3 /* waking the workers and filling the pipeline */
 
 #define NOTABLE_SHARE 0.02 /* of the period */
+/* A worker fetches more slowly than the loop would have, which can look like a gain this large. */
+#define NOTABLE_FOR_WORKERS 0.2
 /* The driver's rate for a download depends on whether the target's pages exist, which a few timed
  * slices do not tell. So no factor is claimed where downloads are more of the saving than this. */
 #define MOST_FROM_DOWNLOADS 0.2
@@ -138,12 +140,20 @@ static bool describe_copies(const struct report *report, struct effect *effect, 
     if (effect->speedup == 0 && effect->copy_saved_ns == 0)
         return false;
 
+    struct report_period period = report_judged(report);
+    struct saving later_up = estimate(report, &period, DIRECTION_UPLOAD);
+    struct saving later_down = estimate(report, &period, DIRECTION_DOWNLOAD);
+    bool is_lasting = effect->speedup > 0 || later_up.copy_ns > 0 || later_down.copy_ns > 0;
+    if (is_lasting) {
+        up = later_up;
+        down = later_down;
+    }
     bool is_upload = effect->speedup > 0 || up.copy_ns >= down.copy_ns;
     const struct saving *most = is_upload ? &up : &down;
     effect->key = observing ? "would_save" : "saved";
-    strbuf_print(out, "%s %s at %s, stock at %s", is_upload ? "Uploads" : "Downloads",
-                 observing ? "would run" : "ran", format_rate(most->staged_rate).text,
-                 format_rate(most->stock_rate).text);
+    strbuf_print(out, "%s %s%s at %s, stock at %s", is_upload ? "Uploads" : "Downloads",
+                 is_lasting ? "" : "during start-up ", observing ? "would run" : "ran",
+                 format_rate(most->staged_rate).text, format_rate(most->stock_rate).text);
     if (effect->speedup > 0)
         strbuf_print(out, ": about %s stock's speed in all", format_factor(effect->speedup).text);
     strbuf_put(out, " (estimate).");
@@ -165,7 +175,8 @@ static void describe_workers(const struct report *report, struct effect *effect,
         saved_ns +=
             excess_u64(whole_number(step_ns * (double)model.totals.batches), model.totals.loop_ns);
     }
-    if (verdict_of(report) == VERDICT_TOO_SHORT || share_of(saved_ns, window_ns) < NOTABLE_SHARE)
+    if (verdict_of(report) == VERDICT_TOO_SHORT ||
+        share_of(saved_ns, window_ns) < NOTABLE_FOR_WORKERS)
         return;
     effect->key = "saved";
     effect->idle_saved_ns = max_u64(effect->idle_saved_ns, saved_ns);

@@ -31,7 +31,7 @@ extern const char *const verdict_keys[VERDICT_COUNT];
     X(LIMIT_RESTARTS, "restarts")                                                                  \
     X(LIMIT_PINNING, "pinning")                                                                    \
     X(LIMIT_HAND_OVER, "hand_over")                                                                \
-    X(LIMIT_LOADER, "loader") /* whose workers were not measured */                                \
+    X(LIMIT_LOADER, "loader") /* for a reason that is not known */                                 \
     X(LIMIT_OTHER_RANKS, "other_ranks")
 
 #define LIMIT_NAME(name, key) name,

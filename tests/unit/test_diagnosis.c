@@ -131,6 +131,8 @@ START_TEST(idle_workers_are_not_added_to)
 {
     expect(run_of((struct loop){.workers = 4, .cpus = 16, .step = 50, .wait = 30, .cpu = 20}),
            "hand_over", "");
+    expect(run_of((struct loop){.workers = 9, .cpus = 16, .step = 90, .wait = 6, .cpu = 505}),
+           "hand_over", "");
 }
 END_TEST
 

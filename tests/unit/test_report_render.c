@@ -106,7 +106,7 @@ START_TEST(fullest_text_is_plain_and_fits_its_buffer)
 {
     for (uint64_t most = 1234567891; most < UINT64_MAX / 10; most *= 7) {
         report_render_text(fullest(most, name_units[_i]), FULL, text, REPORT_TEXT_SIZE);
-        assert_has("\n  why ");
+        assert_has("in the DataLoader");
         assert_has("left alone:");
         assert_has("\n  run "); /* the last line */
         unsigned lines = 0;
