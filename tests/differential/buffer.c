@@ -190,14 +190,19 @@ static void compare(const struct buffer *buffer, const uint8_t *actual, size_t s
 void buffer_check(struct actor *actor, struct buffer *buffer, size_t start, size_t end)
 {
     order_before(actor, NULL, buffer, start, end, false);
-    if (is_on_host(buffer)) {
+    if (is_pageable(buffer)) {
         compare(buffer, cuda_pointer(buffer->address + start), start, end);
         return;
     }
+    /* A large one is fresh memory, and the library shares a large memcpy from pinned memory. */
     uint8_t *actual = allocate(end - start);
-    actor_enter(actor, buffer->site);
-    call_expect_host(cuda_address(actual), buffer->address + start);
-    MUST(&cu, MemcpyDtoH, actual, buffer->address + start, end - start);
+    if (is_on_host(buffer)) {
+        memcpy(actual, cuda_pointer(buffer->address + start), end - start);
+    } else {
+        actor_enter(actor, buffer->site);
+        call_expect_host(cuda_address(actual), buffer->address + start);
+        MUST(&cu, MemcpyDtoH, actual, buffer->address + start, end - start);
+    }
     compare(buffer, actual, start, end);
     free(actual);
 }

@@ -33,7 +33,7 @@ static void tour(struct actor *actor, const struct site *site, size_t bytes)
     buffer_create(actor, batch, BUFFER_BATCH, site, bytes);
     /* A small tour reaches device staging only by synchronous uploads, which pinning rules out. */
     buffer_create(actor, pinned, bytes > BUFFERED_BYTES ? BUFFER_PINNED : BUFFER_PAGEABLE, site,
-                  SMALL_BYTES);
+                  bytes);
     buffer_create(actor, device, BUFFER_DEVICE, site, bytes);
     buffer_create(actor, mapped, BUFFER_MAPPED, site, SMALL_BYTES);
     buffer_create(actor, scratch, BUFFER_DEVICE, site, SMALL_BYTES);

@@ -136,6 +136,15 @@ EXPORT int munmap(void *address, size_t bytes)
     return result;
 }
 
+EXPORT int madvise(void *address, size_t bytes, int advice)
+{
+    if (is_library(CALLER) && fails("madvise")) {
+        errno = EINVAL;
+        return -1;
+    }
+    return NEXT(madvise)(address, bytes, advice);
+}
+
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*start)(void *), void *argument)
 {

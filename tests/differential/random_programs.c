@@ -3,13 +3,16 @@
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "world.h"
 
-#define USAGE "FIRST_SEED COUNT LARGE_PER_THOUSAND [huge] [no-pinned] [no-host-work] [one-context]"
+#define USAGE                                                                                      \
+    "FIRST_SEED COUNT LARGE_PER_THOUSAND [huge] [fault-handler] [no-pinned] [no-host-work] "       \
+    "[one-context]"
 #define MAX_THREADS 4
 #define MAX_STEPS 48
 
@@ -100,10 +103,19 @@ static uint64_t run_program(uint64_t seed, uint64_t large_per_thousand)
     return digest;
 }
 
+/* Its mere presence makes the library check each page first. */
+static void abort_on_fault(int signal)
+{
+    (void)signal;
+    abort();
+}
+
 static void apply_word(const char *word)
 {
     if (strcmp(word, "huge") == 0)
         world.huge = true;
+    else if (strcmp(word, "fault-handler") == 0)
+        (void)signal(SIGSEGV, abort_on_fault);
     else if (strcmp(word, "no-pinned") == 0)
         world.restraint.no_pinned = true;
     else if (strcmp(word, "no-host-work") == 0)

@@ -27,6 +27,8 @@ SMALL = Tour(
 # Only beyond 2 MiB are async uploads staged behind work, and batches aliased.
 LARGE = Tour(2112 * KIB, {"FEEDSHIM_POOL_SIZE": "2M", "FEEDSHIM_CHUNK_SIZE": "1M"})
 EAGER = Tour(LARGE.bytes, LARGE.options | {"FEEDSHIM_MODE": "eager"})
+# Its downloads get huge pages, and pinning starts the workers for a shared memcpy.
+HUGE = Tour(6400 * KIB, LARGE.options)
 
 HELD_BY_FAILED_RELEASE = {
     "cuMemPoolDestroy": {"pools", "device_bytes"},
@@ -47,6 +49,7 @@ MUST_BE_REACHED = {
     "cuMemcpyDtoHAsync_v2",
     "cuMemcpyDtoDAsync_v2",
 }
+HUGE_PATH_CALLS = {"pthread_create", "cuCtxGetDevice", "madvise"}
 
 both_ways = pytest.mark.parametrize("from_then_on", [False, True], ids=["once", "from_then_on"])
 
@@ -77,7 +80,7 @@ class Outcome:
 def sweep(build, launch):
     """sweep(tour, from_then_on, stride) -> the names of the calls that were the first to fail."""
 
-    def run(tour, from_then_on, stride):
+    def run(tour, from_then_on, stride, only=None):
         options = COMMON | tour.options
 
         def fail_at(function, number, shim=True):
@@ -96,6 +99,8 @@ def sweep(build, launch):
 
         reached, problems = set(), []
         targets = [(name, number + 1) for name in sorted(calls) for number in range(calls[name])]
+        if only:  # the first few calls of each
+            targets = [(name, number) for name, number in targets if name in only and number <= 6]
         for function, number in targets[::stride]:
             for _ in range(ATTEMPTS if function in MUST_BE_REACHED - reached else 1):
                 outcome = fail_at(function, number)
@@ -120,6 +125,11 @@ def test_every_added_call_may_fail(sweep, from_then_on):
 @pytest.mark.parametrize("tour", [LARGE, EAGER], ids=["on", "eager"])
 def test_added_calls_may_fail_in_large_copies(sweep, tour, from_then_on):
     assert sweep(tour, from_then_on, stride=1 if LONG else 29)
+
+
+def test_added_calls_may_fail_around_shared_memcpy_and_huge_pages(sweep):
+    reached = sweep(HUGE, from_then_on=False, stride=1, only=None if LONG else HUGE_PATH_CALLS)
+    assert reached >= HUGE_PATH_CALLS
 
 
 @pytest.mark.sanitize

@@ -60,6 +60,7 @@ def run_batches(build, launch, on_gpu, tmp_path):
             options = draw_options(batch, on_gpu)
             argv = [build / "differential/random_programs", batch * 1000, programs, large]
             argv += RESTRAINTS[batch % len(RESTRAINTS)]
+            argv += ["fault-handler"] * (batch % 7 == 6)
             report = tmp_path / f"{batch}.json"
             stock = launch(argv, shim=False, env=options, timeout=180)
             shimmed = launch(argv, env=options | {"FEEDSHIM_JSON": report}, timeout=180)
@@ -147,4 +148,4 @@ else:
         assert find_problem(stock, shimmed, programs) is None
         assert "through a streamed ring, with 12 workers" in log
         assert ("through a cached ring" in log) == ("cldemote" in Path("/proc/cpuinfo").read_text())
-        assert_paths_taken(count_paths(json.loads(report.read_text())))
+        assert_paths_taken(count_paths(json.loads(report.read_text())), "shared_memcpy")

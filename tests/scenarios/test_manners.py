@@ -47,8 +47,11 @@ def test_stepping_aside_hides_no_other_reason(request, case):
     facts = {passed(way, "no_gain"): at_least(25) for way in ("uploads", "downloads")}
     facts |= {passed("downloads", reason): 1 for reason in ("pinned", "managed")}
     facts[passed("uploads", "small_behind_work")] = 1
-    slow_link = {"FEEDSHIM_THREADS": "auto", "FAKECUDA_PINNED_GBPS": 0.05}
-    Runner(request).check(replace(case, facts=facts, env=slow_link))
+    runner = Runner(request)
+    # The link must stay far slower than the driver's memcpy, which a sanitizer slows tenfold.
+    gbps = 0.005 if runner.is_sanitized else 0.05
+    slow_link = {"FEEDSHIM_THREADS": "auto", "FAKECUDA_PINNED_GBPS": gbps}
+    runner.check(replace(case, facts=facts, env=slow_link))
 
 
 def test_a_long_wait_after_a_tiny_copy_is_counted(request):
