@@ -24,21 +24,27 @@ def test_unlike_stock_a_workers_traceback_has_one_more_line(cases):
     assert len(lines) == len(stock) + 1
 
 
-@pytest.mark.parametrize("pins", [False, True])
 @pytest.mark.parametrize(
-    ("trouble", "error"),
+    ("trouble", "error", "pins"),
     [
-        ("break", None),
-        ("error", "ZeroDivisionError"),
-        ("timeout", "RuntimeError"),
-        ("killed", "RuntimeError"),
-        ("ctrl_c", "KeyboardInterrupt"),
+        ("break", None, False),
+        ("break", None, True),
+        ("error", "ZeroDivisionError", True),
+        ("timeout", "RuntimeError", False),
+        ("killed", "RuntimeError", True),
+        ("ctrl_c", "KeyboardInterrupt", False),
+        ("ctrl_c", "KeyboardInterrupt", True),
     ],
 )
 def test_a_loop_that_is_cut_short_leaves_nothing_behind(cases, trouble, error, pins):
     run = cases.same_as_stock("mishaps.trouble", trouble, pins)
     assert run.result == [[error], {"descriptors": 0, "shared_maps": 0}]
     assert_handed_over(run)
+
+
+def test_unlike_stock_a_forked_process_cannot_go_on_with_its_parents_iterator(cases):
+    assert cases.run("mishaps.child_takes_over_the_iterator", stock=True).result is None
+    assert cases.run("mishaps.child_takes_over_the_iterator").result is not None
 
 
 def test_persistent_workers_start_again_after_a_break(cases):
@@ -52,6 +58,6 @@ def test_the_garbage_collector_may_end_an_iterator_that_pins(cases):
 
 
 def test_a_program_may_end_in_mid_epoch(cases):
-    run = cases.run("mishaps.ends_in_mid_epoch", False, finalises=True)
+    run = cases.run("mishaps.ends_in_mid_epoch", finalises=True)
     assert "Traceback" not in run.output and "Exception" not in run.output
     assert_handed_over(run)

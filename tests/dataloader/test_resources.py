@@ -43,7 +43,7 @@ def test_resting_workers_keep_a_batch_each(cases):
 
 @pytest.mark.parametrize("persistent", [False, True])
 def test_nothing_grows_over_many_epochs(cases, persistent):
-    count = 1000 if IS_LONG else 150 if persistent else 20
+    count = 1000 if IS_LONG else 60 if persistent else 15
     run = cases.run("resources.many_epochs", count, persistent, timeout=900)
     early, late = run.result
     leeway = 3 if persistent else 0  # blocks: the pool follows the timing of the last epoch

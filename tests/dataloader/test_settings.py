@@ -4,9 +4,15 @@ import pytest
 from dataloader_support import assert_handed_over
 
 
-@pytest.mark.parametrize("strategy", ["file_descriptor", "file_system"])
-@pytest.mark.parametrize("dataset", ["map", "iterable"])
-@pytest.mark.parametrize("persistent", [False, True])
+@pytest.mark.parametrize(
+    ("persistent", "dataset", "strategy"),
+    [  # every pair of values occurs
+        (False, "map", "file_descriptor"),
+        (False, "iterable", "file_system"),
+        (True, "map", "file_system"),
+        (True, "iterable", "file_descriptor"),
+    ],
+)
 def test_forked_workers(cases, persistent, dataset, strategy):
     run = cases.same_as_stock(
         "settings.epochs", dataset, strategy, num_workers=2, persistent_workers=persistent

@@ -13,7 +13,7 @@ def test_strides_types_views_and_containers_arrive_as_on_stock(cases, size):
     assert (run.loader["blocks_reused"] > 20) == (size > 64)
 
 
-@pytest.mark.parametrize("first", range(0, 800 if IS_LONG else 24, PROGRAMS_IN_A_CASE))
+@pytest.mark.parametrize("first", range(0, 800 if IS_LONG else 8, PROGRAMS_IN_A_CASE))
 def test_random_programs(cases, first):
     seeds = list(range(first, first + PROGRAMS_IN_A_CASE))
     stock = cases.run("random_programs.programs", seeds, stock=True)

@@ -13,8 +13,6 @@ import resource
 import weakref
 from typing import Any
 
-import torch
-
 from .. import native
 from ..bridge import bridge
 from ..fetch_cost import FetchCost

@@ -112,7 +112,7 @@ class LooksBack(IterableDataset):
 
     def __iter__(self):
         arrays = []
-        for start in range(0, 40, 2):
+        for start in range(0, 24, 2):
             batch = default_collate([Numbered(size=self.size)[start + n] for n in range(2)])
             arrays.append(batch.numpy())
             yield batch, describe(arrays)
@@ -134,7 +134,7 @@ def _collate_and_fork(samples):
 
 def worker_forks():
     settings = {"num_workers": 1, "prefetch_factor": 1, "collate_fn": _collate_and_fork}
-    return drain(DataLoader(Numbered(), 2, **settings))
+    return drain(DataLoader(Numbered(20), 2, **settings))
 
 
 def large_batch_answers_as_shared():

@@ -1,6 +1,7 @@
 """Errors, timeouts, dead workers, `break`, Ctrl-C, and programs that end in mid-epoch."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import threading
@@ -89,6 +90,18 @@ def trouble(name, pins=False, times=1):
     return [outcomes, {key: after[key] - before[key] for key in ("descriptors", "shared_maps")}]
 
 
+def child_takes_over_the_iterator():
+    iterator = iter(DataLoader(Numbered(60), 2, num_workers=1))
+    drain(next(iterator) for _ in range(10))
+    errors = multiprocessing.SimpleQueue()
+
+    def go_on():
+        errors.put(outcome(lambda: drain(next(iterator) for _ in range(10))))
+
+    multiprocessing.Process(target=go_on).start()
+    return errors.get()
+
+
 def persistent_workers_are_cut_short():
     loader = DataLoader(Numbered(60), 2, num_workers=2, persistent_workers=True)
     return [drain(batch for _, batch in zip(range(stop), loader)) for stop in (1, 9, 0, 30, 4, 30)]
@@ -120,10 +133,8 @@ def iterator_dies_in_a_cycle():
     return errors
 
 
-def ends_in_mid_epoch(pins):
-    if pins:
-        pinning_stand_in.install()
-    loader = DataLoader(Numbered(400), 2, num_workers=2, pin_memory=pins, persistent_workers=True)
+def ends_in_mid_epoch():
+    loader = DataLoader(Numbered(400), 2, num_workers=2, persistent_workers=True)
     iterator = iter(loader)
     left_running.extend([iterator, next(iterator), next(iterator)])
     return describe(left_running[1:])

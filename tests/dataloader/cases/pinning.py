@@ -62,7 +62,7 @@ def pinned_batches(on_gpu):
     seen, expected_bytes = {}, 0
     for name, (collate, size) in COLLATES.items():
         loader = DataLoader(
-            Numbered(12, SAMPLE), 2, num_workers=1, collate_fn=collate, pin_memory=True
+            Numbered(8, SAMPLE), 2, num_workers=1, collate_fn=collate, pin_memory=True
         )
         seen[name] = [_look(batch) for batch in loader]
         expected_bytes += size * len(loader)

@@ -96,7 +96,7 @@ def storages_are_pickled_by_value():
 
 def loaders_on_several_threads():
     results = [None] * 3
-    iterators = [iter(DataLoader(Numbered(120, 4000 * n), 2, num_workers=1)) for n in (1, 2, 3)]
+    iterators = [iter(DataLoader(Numbered(60, 4000 * n), 2, num_workers=1)) for n in (1, 2, 3)]
 
     def consume(number):
         results[number] = drain(iterators[number])

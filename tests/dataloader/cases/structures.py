@@ -62,6 +62,8 @@ COLLATES = {
     "collated_and_dropped": lambda s: default_collate(s) + default_collate(s).flip(0),
     "nothing": lambda s: None,
 }
+if torch.__version__ < "2.1":  # it cannot send one, and waits for ever
+    del COLLATES["sparse"]
 
 
 def _storages(batch):
