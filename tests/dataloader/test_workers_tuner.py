@@ -22,6 +22,7 @@ COUNTS = {
 }
 REASONS = {
     "too little for a worker": CHEAP,
+    "takes only 1.5 ms": CHEAP | {"fetch": 1.5, "step": 70},
     "memory ran short": SLOW | {"spare_gib": 0.5},
 }
 

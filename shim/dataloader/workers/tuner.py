@@ -21,8 +21,9 @@ _TOLERATED_WAIT = 0.03  # of the time
 _HEADROOM = 1.25  # fetches vary, and batches must come in order
 _MIN_GAIN = 0.05  # of the step, to keep workers that were added
 _RETRY_S = 30.0  # then a count that did not help may be tried again
-_CHEAP_FETCH_NS = 600_000  # about what it costs the loop to get a batch from a worker
-_CHEAP_BATCHES = 8
+_USUAL_PRICE_NS = 600_000  # about what it costs the loop to get a batch from a worker
+_MIN_SAVING = 0.03  # of the step, to be worth a worker at all
+_FIRST_BATCHES = 8  # these show whether the loader needs a worker at all
 _ACTIVE_S = 2.0  # a loader that was not asked for so long needs no core
 
 _tuners: weakref.WeakSet[Tuner] = weakref.WeakSet()
@@ -30,12 +31,23 @@ _tuners: weakref.WeakSet[Tuner] = weakref.WeakSet()
 
 @dataclass
 class _Window:
-    """The batches since the count was last thought over."""
+    """Some batches in a row."""
 
     waits_ns: list[int] = field(default_factory=list)
     steps_ns: list[int] = field(default_factory=list)  # between one batch and the ask for the next
     costs: list[FetchCost] = field(default_factory=list)
     elapsed_ns: int = 0
+
+    def add(self, wait_ns: int, step_ns: int, cost: FetchCost) -> None:
+        self.waits_ns.append(wait_ns)
+        self.steps_ns.append(step_ns)
+        self.costs.append(cost)
+        self.elapsed_ns += wait_ns + step_ns
+
+    def fetch_ns(self) -> float:
+        """The mean, as if a core had always been free."""
+        total_ns = sum(cost.wall_ns - cost.no_core_ns for cost in self.costs)
+        return max(1.0, total_ns / len(self.costs))
 
 
 class Tuner:
@@ -55,7 +67,8 @@ class Tuner:
         self._cores = cpus if cpus <= 4 else cpus - 1
         self._memory = Memory()
         self._memory_due = 0.0
-        self._window = _Window()
+        self._window = _Window()  # since the count was last thought over
+        self._first = _Window()
         self._unsettled = 0
         self._before_growth: tuple[int, float] | None = None  # the count, and its wait a batch
         self._plateau = (0, 0.0)  # a count beyond which nothing was gained, and until when
@@ -86,12 +99,11 @@ class Tuner:
             self._unsettled -= 1
             return
         window = self._window
-        window.waits_ns.append(wait_ns)
-        window.steps_ns.append(step_ns)
-        window.costs.append(cost)
-        window.elapsed_ns += wait_ns + step_ns
-        if len(window.costs) == _CHEAP_BATCHES:
-            self._check_worth(window)
+        window.add(wait_ns, step_ns, cost)
+        if len(self._first.costs) < _FIRST_BATCHES:
+            self._first.add(wait_ns, step_ns, cost)
+            if len(self._first.costs) == _FIRST_BATCHES:
+                self._check_worth(self._first)
         if len(window.costs) >= 2 * self.count - 1 and window.elapsed_ns >= _MIN_WINDOW_S * 1e9:
             self._window = _Window()
             self._think_over(window, now)
@@ -101,8 +113,10 @@ class Tuner:
         return self._may_do_without and not self._is_fixed and not self.draws_random
 
     def _check_worth(self, window: _Window) -> None:
-        fetch_ns = sum(cost.wall_ns - cost.no_core_ns for cost in window.costs) / len(window.costs)
-        if fetch_ns < _CHEAP_FETCH_NS and self._is_free_to_stop():
+        fetch_ns, step_ns = window.fetch_ns(), median(window.steps_ns)
+        # While one worker keeps up, the wait is just what it costs to get a batch from it.
+        price_ns = median(window.waits_ns) if fetch_ns < step_ns else _USUAL_PRICE_NS
+        if fetch_ns - price_ns < _MIN_SAVING * step_ns and self._is_free_to_stop():
             raise LeaveAlone(
                 f"a batch takes only {fetch_ns / 1e6:.1f} ms to fetch: too little for a worker"
             )
@@ -126,7 +140,7 @@ class Tuner:
     def _think_over(self, window: _Window, now: float) -> None:
         batches = len(window.costs)
         wait_ns = sum(window.waits_ns) / batches
-        fetch_ns = max(1.0, sum(cost.wall_ns - cost.no_core_ns for cost in window.costs) / batches)
+        fetch_ns = window.fetch_ns()
         cpu_ns = max(1.0, sum(cost.cpu_ns for cost in window.costs) / batches)
         step_ns = max(1.0, median(window.steps_ns))
         self._cores_used = cpu_ns * batches / window.elapsed_ns
