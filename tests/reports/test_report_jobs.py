@@ -44,8 +44,8 @@ SHAPES = {
         shape({AUGMENT: 2, BACKWARD: 5}, sites=[]),
     ),
     "mpi_spinning_barrier": (
-        shape({READING: 6, BARRIER: 0.5}, script=""),
-        shape({BARRIER: 6.5}, script=""),
+        shape({READING: 6, BARRIER: 0.5}, program="solver", script=""),
+        shape({BARRIER: 6.5}, program="solver", script=""),
     ),
     "no_collectives": (shape({LOADER: 19}, window_s=20), shape({LOADER: 9})),
 }
