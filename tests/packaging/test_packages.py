@@ -45,11 +45,18 @@ def check_tree(call, build, tmp_path):
         command = prefix / "bin/feedshim"
         library = Path(call(command, "path", env=env).stdout.strip())
         assert library.resolve() == prefix / "lib/libfeedshim.so"
-        report = call(command, "run", "--threads=1", "--", example, 2, 4, env=env, cwd=tmp_path)
+        run = [command, "run", "--threads=1", "--full-report=on", "--"]
+        report = call(*run, example, 2, 4, env=env, cwd=tmp_path)
         assert re.search(r"(?i)upload.* 8(\.0+)? MiB", report.stderr), report.stderr
         assert all((prefix / file).is_file() for file in INSTALLED)
 
     return check
+
+
+@pytest.fixture
+def check_with_pytorch(check_loader, request):
+    """Asks for PyTorch only when called, so that without it the checks before it still run."""
+    return lambda prefix: check_loader(prefix, request.getfixturevalue("torch_python"))
 
 
 @pytest.fixture
@@ -131,7 +138,7 @@ def test_without_jansson_the_library_is_built_and_installed(call, make, without_
 
 
 @pytest.mark.skipif(not HAS_SYSROOT, reason="needs glibc 2.28: micromamba, conda or SYSROOT")
-def test_a_wheel_in_a_fresh_venv(call, make, venv, check_tree, tmp_path):
+def test_a_wheel_in_a_fresh_venv(call, make, venv, check_tree, check_with_pytorch, tmp_path):
     call(*make, "wheel", f"DIST={tmp_path}/dist", f"PYTHON={sys.executable}")
     (wheel,) = (tmp_path / "dist").iterdir()
     assert wheel.name.endswith(f"-py3-none-manylinux_2_28_{platform.machine()}.whl")
@@ -139,6 +146,7 @@ def test_a_wheel_in_a_fresh_venv(call, make, venv, check_tree, tmp_path):
     call(*pip_for(venv), "install", "--no-index", wheel)
     check_tree(venv)
     assert "jansson" not in call("ldd", venv / "bin/feedshim").stdout
+    check_with_pytorch(venv)
     call(*pip_for(venv), "uninstall", "--yes", "feedshim")
     assert not [file for file in files_under(venv) if "feedshim" in file]
 
@@ -150,11 +158,12 @@ def test_an_ordinary_build_is_never_tagged_manylinux(call, build, tmp_path):
     assert not list(tmp_path.glob("*.whl"))
 
 
-def test_pip_install_from_git(call, repository, venv, check_tree):
+def test_pip_install_from_git(call, repository, venv, check_tree, check_with_pytorch):
     call(*pip_for(venv), "install", f"git+file://{repository}", env=QUICK_BUILD)
     check_tree(venv)
     (metadata,) = venv.glob("lib/*/site-packages/feedshim-*/WHEEL")
     assert f"Tag: py3-none-linux_{platform.machine()}" in metadata.read_text()
+    check_with_pytorch(venv)
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,10 @@ def test_the_pytorch_example(venv, launch, tmp_path):
     assert re.search(r'"staged_bytes": *[1-9]', (tmp_path / "report.json").read_text())
 
 
+def test_workers_are_added_to_a_loader(venv, check_loader):
+    check_loader(venv, venv / "bin/python", "cuda")
+
+
 def torchrun(venv, *arguments):
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
