@@ -30,7 +30,7 @@ static void put_function(struct strbuf *out, const char *name)
         strbuf_put(out, name);
 }
 
-static void put_stall(const struct report *report, struct summary_sink sink)
+static void put_stall(const struct report *report, bool names_rank, struct summary_sink sink)
 {
     const struct report_now *now = &report->now;
     if (report->complete || now->quiet_ns < SHORTEST_STALL_NS ||
@@ -38,7 +38,10 @@ static void put_stall(const struct report *report, struct summary_sink sink)
         return;
     char text[LINE_SIZE];
     struct strbuf out = strbuf_start(text, sizeof text);
-    strbuf_print(&out, "The GPU has had no work for %s", format_time(now->quiet_ns).text);
+    strbuf_put(&out, "The GPU");
+    if (names_rank && report->rank != REPORT_UNSET)
+        strbuf_print(&out, " of rank %" PRIu64, report->rank);
+    strbuf_print(&out, " has had no work for %s", format_time(now->quiet_ns).text);
     for (int cause = 0; cause <= CAUSE_SYNC; cause++)
         if (strcmp(now->state, report_cause_keys[cause]) == 0)
             strbuf_print(&out, ": %s", report_cause_texts[cause]);
@@ -52,9 +55,10 @@ static void put_stall(const struct report *report, struct summary_sink sink)
     sink.put(sink.target, "stalled", text);
 }
 
-void summary_of_alarms(const struct report *report, struct summary_sink sink)
+void summary_of_alarms(const struct report *report, const struct report *quietest,
+                       struct summary_sink sink)
 {
-    put_stall(report, sink);
+    put_stall(quietest, report->process_count > 1, sink);
     if (!report->stood_down[0])
         return;
     char text[LINE_SIZE];

@@ -11,8 +11,10 @@ struct summary_sink {
     void *target;
 };
 
-/* That the GPU has had no work for long, and where the host is; that feedshim stood down. */
-void summary_of_alarms(const struct report *report, struct summary_sink sink);
+/* That the GPU has had no work for long, and where the host is; that feedshim stood down.
+ * `quietest` is the report itself or, of a job, one process's. */
+void summary_of_alarms(const struct report *report, const struct report *quietest,
+                       struct summary_sink sink);
 /* The time of a step, and what it is made of. */
 void summary_of_step(const struct judgement *judgement, struct summary_sink sink);
 /* The diagnosis, and the functions that the idle time was spent in. */

@@ -127,7 +127,7 @@ size_t report_render_text(const struct report *report, struct text_style style, 
     if (!report->complete)
         screen_print(&screen, " (still running, or killed)");
     screen_end_line(&screen);
-    summary_of_alarms(report, section_sink(&screen));
+    summary_of_alarms(report, report, section_sink(&screen));
     section_findings(&screen, &judgement, report, style.full);
     if (style.full) {
         if (judgement.verdict != VERDICT_TOO_SHORT)

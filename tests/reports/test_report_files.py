@@ -82,6 +82,7 @@ BAD = {
     "list": (b"[1]", "not a feedshim report"),
     "trace": (b'{"traceEvents": []}', "trace"),
     "newer": (changed(schema=2), "schema 2 is newer"),
+    "schema_quoted": (changed(schema="1"), "must be a number, not a string"),
     "nested": (b"[" * 100000, "nested too deeply"),
     "negative": (changed(window_s=-1), '"window_s" must be'),
     "quoted": (changed(idle_by_cause={"upload": "1"}), '"idle_by_cause.upload" must be'),
@@ -163,3 +164,14 @@ def keys_of(value):
 def test_every_json_key_is_documented(merged):
     manual = (FIXTURE.parents[2] / "docs" / "report.md").read_text()
     assert {key for key in keys_of(merged(FIXTURE)) if f"`{key}`" not in manual} == set()
+
+
+def test_a_job_names_its_stalled_rank_and_not_one_that_has_ended(merged, screen, tmp_path):
+    ranks = [
+        make_report(0, {}, now={"quiet_s": 500}),
+        make_report(1, {}, complete=False, now={"quiet_s": 90, "where": "/work/train.py:7"}),
+        make_report(2, {}, complete=False),
+    ]
+    folder = write_reports(tmp_path, ranks)
+    assert "The GPU of rank 1 has had no work for 90.0 s at train.py:7" in screen(folder)
+    assert merged(folder)["now"]["quiet_s"] == 90

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from made_reports import FIXTURE, LOADER, UPLOAD, make_report, write_reports
+from made_reports import FIXTURE, LOADER, UPLOAD, Place, make_report, write_reports
 
 pytestmark = pytest.mark.sanitize
 
@@ -88,6 +88,16 @@ def test_a_stretch_is_judged_alone(since, screen, tmp_path):
     assert not any(stretch["timeline"]["idle_s"]["host_waiting"])
     text = screen("--since", tmp_path / "before", tmp_path / "now")
     assert text.startswith("feedshim: GPU idle 50% of 10.0 s")
+
+
+def test_a_pause_before_the_stretch_is_left_out(since):
+    think, shell = Place("selectors.py:468", "host_waiting"), Place("cell.py:1", "host_waiting")
+    earlier = make_report(None, {LOADER: 1}, 10, complete=False, elapsed_s=11)
+    later = make_report(None, {LOADER: 4, think: 59, shell: 1}, 80, launches=100000, elapsed_s=81)
+    later["gaps"] = [{"start_s": 10, "length_s": 60, "cause": "host_waiting"}]
+    stretch = since([earlier], [later])
+    assert (stretch["window_s"], stretch["idle_s"], stretch["gaps"]) == (10, 3, [])
+    assert [(site["where"], site["idle_s"]) for site in stretch["sites"]] == [(LOADER.where, 3)]
 
 
 def test_ranks_are_matched_and_a_new_one_counts_whole(since):

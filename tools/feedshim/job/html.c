@@ -132,7 +132,7 @@ static void put_findings(FILE *out, const struct job *job)
     fputs("<dl>\n", out);
     if (job->evidence[0])
         put_finding(out, job->straggler ? "evidence" : "slow rank", job->evidence);
-    summary_of_alarms(&job->total, sink);
+    summary_of_alarms(&job->total, job->quietest, sink);
     summary_of_period(judgement, sink);
     summary_of_step(judgement, sink);
     summary_of_host(judgement, sink);

@@ -88,6 +88,11 @@ void job_survey(struct job *job)
         const struct report *process = job->processes[i];
         job->hosts += i == 0 || by_host(&processes[i - 1], &processes[i]) != 0;
         job->unfinished += !process->complete;
+        const struct report *rival = i > 0 ? job->quietest : process;
+        bool is_quieter = process->complete == rival->complete
+                              ? process->now.quiet_ns >= rival->now.quiet_ns
+                              : rival->complete;
+        job->quietest = is_quieter ? process : rival;
         if (i > 0 && process->rank != REPORT_UNSET && process->rank == job->processes[i - 1]->rank)
             job->repeats_ranks = true;
     }

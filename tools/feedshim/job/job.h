@@ -18,13 +18,15 @@ struct job {
     struct report total; /* for display: the sums, unless they have lost digits */
     bool total_is_mean;
     const struct report *least_idle, *median_idle, *most_idle;
+    const struct report
+        *quietest; /* longest without GPU work, of the unfinished if there are any */
     const struct report *straggler;   /* or NULL */
     char evidence[VERDICT_TEXT_SIZE]; /* why that rank, or why none */
     struct judgement judgement; /* of the straggler, which sets the job's pace, or of the mean */
 };
 
-/* Fills in the counts of hosts and unfinished processes, and the least, median and most idle. The
- * job has at least one process. */
+/* Fills in the counts of hosts and unfinished processes, the least, median and most idle, and the
+ * quietest. The job has at least one process. */
 void job_survey(struct job *job);
 bool job_used_gpu(const struct report *process);
 /* Of all the process's loaders together. */

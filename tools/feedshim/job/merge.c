@@ -175,16 +175,12 @@ static void merge_ranking(struct report *total, const char *key, struct report *
 /* The parts have one scale. */
 static void add_up(struct report *total, struct report *const *parts, size_t count)
 {
-    const struct report *quietest = parts[0];
     *total = *parts[0];
     for (size_t i = 1; i < count; i++) {
         merge_fields(report_fields, (char *)total, (const char *)parts[i]);
         merge_gaps(total, parts[i]);
         merge_loaders(total, parts[i]);
-        if (parts[i]->now.quiet_ns > quietest->now.quiet_ns)
-            quietest = parts[i];
     }
-    total->now = quietest->now;
     if (count > 1) {
         total->pid = 0;
         total->device_count = 0;
@@ -208,9 +204,12 @@ void job_merge(struct job *job)
         }
     }
     add_up(&job->sums, parts, job->count);
-    for (size_t i = 0; i < job->count; i++)
+    for (size_t i = 0; i < job->count; i++) {
+        if (job->processes[i] == job->quietest)
+            job->sums.now = parts[i]->now;
         if (parts[i] != job->processes[i])
             free(parts[i]);
+    }
     free(parts);
 
     const struct report_scale plain = {0};

@@ -4,7 +4,7 @@
 
 #include "job/job.h"
 
-/* Fills job->sums, job->total and job->mean. The job has at least one process. */
+/* Fills job->sums, job->total and job->mean. The job has been surveyed. */
 void job_merge(struct job *job);
 
 /* One site of one process. */

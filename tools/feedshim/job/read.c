@@ -136,6 +136,8 @@ static bool has_our_schema(const char *path, const json_t *root)
     if (schema > REPORT_SCHEMA)
         cli_message("%s: schema %g is newer than this feedshim reads (%d); upgrade feedshim", path,
                     schema, REPORT_SCHEMA);
+    else if (json_is_string(json_object_get(root, "schema")))
+        cli_message("%s: damaged report: \"schema\" must be a number, not a string", path);
     else if (json_object_get(root, "traceEvents"))
         cli_message("%s: not a feedshim report but a trace; open it in Perfetto", path);
     else

@@ -177,26 +177,37 @@ static void take_from_functions(struct report *stretch, const char *where, uint6
     }
 }
 
-/* The pause was spent at the line that the earlier snapshot saw, if it knew one. What that leaves
- * is taken from the cause's costliest lines, as a pause is whenever it matters. */
-static void take_from_sites(struct report *stretch, enum cause cause, const char *where,
-                            uint64_t pause_ns)
+/* Which line a pause was spent at is not recorded. Likeliest is one that has more time than is left
+ * to its whole cause, then the one that the earlier snapshot saw. After those come the cheapest,
+ * so that the line which matters in the stretch keeps its time. */
+static uint64_t pause_likelihood(const struct report *stretch, const struct report_site *site,
+                                 const char *where)
 {
-    while (pause_ns > 0) {
-        struct report_site *site = NULL;
-        for (size_t i = 0; i < stretch->site_count; i++) {
-            struct report_site *each = &stretch->sites[i];
-            if (each->cause != cause || each->idle_ns == 0 ||
-                (site && strcmp(site->where, where) == 0))
-                continue;
-            if (!site || each->idle_ns > site->idle_ns || strcmp(each->where, where) == 0)
-                site = each;
-        }
-        if (!site)
+    if (site->idle_ns > stretch->idle_by_cause[site->cause])
+        return FIELDS_LARGEST + site->idle_ns;
+    return FIELDS_LARGEST - (strcmp(site->where, where) == 0 ? 0 : site->idle_ns);
+}
+
+/* Once the pause is out of a cause's time, its lines have more than it has. */
+static void take_from_sites(struct report *stretch, enum cause cause, const char *where)
+{
+    struct report_site *end = stretch->sites + stretch->site_count;
+    uint64_t at_sites_ns = 0;
+    for (const struct report_site *site = stretch->sites; site < end; site++)
+        at_sites_ns += site->cause == cause ? site->idle_ns : 0;
+    for (uint64_t pause_ns = excess_u64(at_sites_ns, stretch->idle_by_cause[cause]);
+         pause_ns > 0;) {
+        struct report_site *likeliest = NULL;
+        for (struct report_site *site = stretch->sites; site < end; site++)
+            if (site->cause == cause && site->idle_ns > 0 &&
+                (!likeliest || pause_likelihood(stretch, site, where) >
+                                   pause_likelihood(stretch, likeliest, where)))
+                likeliest = site;
+        if (!likeliest)
             return;
-        uint64_t taken_ns = take(&site->idle_ns, pause_ns);
-        take(&site->time_ns, taken_ns);
-        take_from_functions(stretch, site->where, taken_ns);
+        uint64_t taken_ns = take(&likeliest->idle_ns, pause_ns);
+        take(&likeliest->time_ns, taken_ns);
+        take_from_functions(stretch, likeliest->where, taken_ns);
         pause_ns -= taken_ns;
     }
 }
@@ -222,7 +233,8 @@ static void skip_pause(struct report *stretch, const struct report *earlier)
         uint64_t taken_ns = take(&stretch->idle_by_cause[causes[i]], pause_ns);
         pause_ns -= taken_ns;
         take(&stretch->window_ns, taken_ns);
-        take_from_sites(stretch, causes[i], earlier->now.where, taken_ns);
+        if (taken_ns > 0)
+            take_from_sites(stretch, causes[i], earlier->now.where);
         for (size_t j = 0; j < stretch->device_count; j++) {
             struct report_device *device = &stretch->devices[j];
             take(&device->idle_by_cause[causes[i]], taken_ns);

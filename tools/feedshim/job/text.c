@@ -63,7 +63,7 @@ static void print_head(struct screen *screen, const struct job *job)
     }
     if (job->count > 1)
         print_spread(screen, job);
-    summary_of_alarms(&job->total, section_sink(screen));
+    summary_of_alarms(&job->total, job->quietest, section_sink(screen));
 }
 
 static void print_counters(struct screen *screen, const struct job *job)
