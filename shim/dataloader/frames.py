@@ -46,8 +46,8 @@ def _current_frames() -> dict[int, FrameType]:
     # A collection inside the call can deadlock Python 3.11 (CPython's gh-106883). No bytecode runs
     # between these three steps, so no other thread finds the collector off.
     steps: Any = gc.disable, sys._current_frames, gc.enable
-    frames: dict[int, FrameType]
-    _, frames, _ = map(operator.methodcaller("__call__"), steps)
+    results = list(map(operator.methodcaller("__call__"), steps))
+    frames: dict[int, FrameType] = results[1]
     return frames
 
 
