@@ -1,8 +1,8 @@
 /* A library whose ifunc resolver calls memmove while the loader is still relocating. */
 #include <string.h>
 
-static char text[] = "abcdef";
-static volatile size_t length = 4;
+static char text[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOP";
+static volatile size_t length = 40; /* more than the library moves in line */
 
 static const char *get_text(void)
 {
@@ -19,6 +19,6 @@ static const char *moved_text(void) __attribute__((ifunc("resolve")));
 
 __attribute__((constructor)) static void check(void)
 {
-    if (strcmp(moved_text(), "aabcdf") != 0)
+    if (strcmp(moved_text(), "aabcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNP") != 0)
         __builtin_trap();
 }

@@ -39,7 +39,7 @@ def test_memory_that_a_fault_handler_fills_is_left_to_the_driver(request, case):
 
 @parametrize(
     Case("cancelled_during_allocation", {OVERLAPPED: at_least(2)}, gpu=False),
-    Case("hopeless_beyond_the_device", {OVERLAPPED: SOME}),
+    Case("hopeless_beyond_the_device", {OVERLAPPED: SOME}, gpu=False),
     Case("hopeless_beyond_free_memory", {OVERLAPPED: SOME}, gpu=False),
     Case("hopeless_beyond_the_device", {OVERLAPPED: SOME}, CACHE, "cache", gpu=False),
     Case("claim_in_exit_handler", {OVERLAPPED: SOME}, gpu=False),
@@ -49,6 +49,12 @@ def test_memory_that_a_fault_handler_fills_is_left_to_the_driver(request, case):
 )
 def test_failing_allocations_behave_as_stock(request, case):
     Runner(request).compare(case)
+
+
+@pytest.mark.gpu_only
+def test_hopeless_allocation_does_not_wait(request):
+    """No stock result to compare with: the driver holds the call up behind its stuck upload."""
+    Runner(request).check(Case("hopeless_beyond_the_device", {OVERLAPPED: SOME}))
 
 
 def test_no_call_is_added_in_an_exit_handler_registered_late(request):
