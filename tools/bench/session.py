@@ -71,13 +71,14 @@ class Session:
             variables["LD_LIBRARY_PATH"] = str(self.build / "fakecuda")
         return variables
 
-    def keep_report(self, name: str) -> None:
+    def keep_report(self, name: str, prefix: str = "") -> None:
         """Keeps the library's own account of which path the process's copies took."""
         for path in sorted(self.scratch.glob(f"{name}.*.json"))[:1]:
             report = json.loads(path.read_text())
+            path.unlink()  # a later group has processes of the same names
             keys = ("uploads", "downloads", "engine", "own_memory")
-            self.results["reports"][name] = {key: report[key] for key in keys}
-            print(tables.describe_paths(name, report), flush=True)
+            self.results["reports"][prefix + name] = {key: report[key] for key in keys}
+            print(tables.describe_paths(prefix + name, report), flush=True)
 
     def keep_script_report(self, row: str, variant: str, report: Record) -> None:
         """Whole, in reports.json. Those of later rounds are named as in auto#2."""

@@ -124,10 +124,18 @@ def measure(session: Session, group: WorkerGroup, row: Row) -> Record:
 
 def with_baselines(session: Session, row: Row) -> Row:
     process, arguments = row.variants["feedshim"]
-    if process != "feedshim" or row.command != "train":
+    if process != "feedshim" or row.command == "losses":
         return row
     added = {name: (name, arguments) for name in session.baselines}
     return replace(row, variants=row.variants | added)
+
+
+def split_off_baselines(session: Session, name: str, record: Record) -> None:
+    """A copy's columns are fixed, so a baseline gets a row, as in tensor-cpu/256M@baseline."""
+    for build in session.baselines:
+        if figures := record["variants"].pop(build, None):
+            variants = {"stock": record["variants"]["stock"], "feedshim": figures}
+            session.results["rows"][f"{name}@{build}"] = record | {"variants": variants}
 
 
 def run_row(session: Session, group: WorkerGroup, name: str, row: Row) -> None:
@@ -140,6 +148,8 @@ def run_row(session: Session, group: WorkerGroup, name: str, row: Row) -> None:
     else:
         record = session.results["rows"][name] = measure(session, group, row)
         print(tables.aligned(tables.VARIANT_HEADER, tables.variant_cells(name, record)), flush=True)
+        if not record["training"]:
+            split_off_baselines(session, name, record)
         if record["wrong"]:
             raise BenchError("wrong bytes")
     session.save()

@@ -100,7 +100,7 @@ class WorkerGroup:
                 worker.kill()
             raise
         finally:
-            self.close()
+            self.close(label)
 
     def start(self) -> None:
         for worker in self.workers.values():
@@ -126,7 +126,7 @@ class WorkerGroup:
             self.workers[name].send(command, **arguments)
         return self.collect(names)
 
-    def close(self) -> None:
+    def close(self, label: str) -> None:
         for worker in self.workers.values():
             assert worker.process.stdin
             worker.process.stdin.close()
@@ -134,4 +134,4 @@ class WorkerGroup:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 worker.process.wait(EXIT_TIMEOUT_S)
             worker.kill()
-            self.session.keep_report(name)
+            self.session.keep_report(name, f"{label}/")
