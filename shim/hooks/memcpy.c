@@ -15,6 +15,7 @@
  * this file's. NULL until the dynamic loader has relocated the library. */
 void *checked_memmove(void *to, const void *from, size_t bytes,
                       size_t room) __asm__("__memmove_chk");
+__attribute__((section(".data.rel.ro"))) /* away from data that threads write */
 static __typeof__(checked_memmove) *const volatile glibc_memmove = checked_memmove;
 
 /* Another library's ifunc resolver can call memcpy before then. */

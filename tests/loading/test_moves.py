@@ -3,6 +3,7 @@
 import ctypes.util
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -58,3 +59,14 @@ def test_moves_in_a_program_with_static_asan(shared_calls, build, tmp_path):
     subprocess.run([*compiler, *inputs], check=True)
     # Some versions of ASan have a memmove of their own, and pass on only the two calls of memcpy.
     assert shared_calls(tmp_path / "moves", ASAN_OPTIONS="detect_leaks=0") in (2, 3)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("name", ["gcc", "clang"])
+def test_no_compiler_makes_memmove_call_itself(name, level):
+    compiler = shutil.which(name) or pytest.skip(f"{name} is not installed")
+    shim = SOURCE.parents[2] / "shim"
+    argv = [compiler, level, "-D_GNU_SOURCE", "-fPIC", f"-I{shim}", "-S", "-o", "-"]
+    assembly = subprocess.check_output([*argv, shim / "hooks/memcpy.c"], text=True)
+    assert "__memmove_chk" in assembly
+    assert not re.search(r"\t(callq?|jmpq?|bl?)\s+\*?mem(cpy|move)\b", assembly)
