@@ -1,9 +1,11 @@
 """When added workers cannot go on, the script's own way does, from the very batch."""
 
 import pytest
-from workers_support import ADDED, assert_fed, assert_left_alone, either_script, workers
+from dataloader_support import IS_LONG
+from workers_support import ADDED, assert_fed, assert_left_alone, either_script, in_turn, workers
 
 EVERY_INDEX = list(range(48))
+SIGNALS = {"SIGINT": "KeyboardInterrupt", "SIGALRM": "TimeoutError"}
 MISHAPS = {
     "killed": "a worker died",
     "hangs": "a worker gave no batch",
@@ -12,8 +14,7 @@ MISHAPS = {
 }
 
 
-@either_script
-@pytest.mark.parametrize("name", MISHAPS)
+@in_turn("name", MISHAPS)
 def test_a_worker_fails_in_the_middle_of_an_epoch(cases, name, num_workers):
     case = "workers_failures.mishap"
     run = cases.same_as_stock(case, name, num_workers=num_workers, env=workers())
@@ -75,15 +76,25 @@ def test_both_sides_of_a_fork_finish_the_epoch(cases):
     assert_fed(run)
 
 
-@either_script
-@pytest.mark.parametrize(
-    ("name", "error"), [("SIGINT", "KeyboardInterrupt"), ("SIGALRM", "TimeoutError")]
-)
-def test_a_signals_exception_reaches_the_loop_which_may_go_on(cases, name, error, num_workers):
+@in_turn("name", SIGNALS)
+def test_a_signals_exception_reaches_the_loop_which_may_go_on(cases, name, num_workers):
     run = cases.run("workers_failures.interrupted", name, num_workers=num_workers, env=workers())
-    assert run.result == [error, EVERY_INDEX]
+    assert run.result == [SIGNALS[name], EVERY_INDEX]
     assert "Traceback" not in run.output
     assert_fed(run)
+
+
+def test_ctrl_c_in_the_middle_of_a_fork(cases):
+    run = cases.run("workers_failures.interrupted_in_a_fork", env=workers())
+    assert run.result == EVERY_INDEX
+    assert_fed(run)
+
+
+def test_interruptions_at_any_moment(cases):
+    times = 300 if IS_LONG else 10
+    run = cases.run("workers_failures.interrupted_anywhere", times, timeout=600, env=workers())
+    assert run.result == [[], 1]
+    assert run.loader["handed_over"] > 0
 
 
 @either_script
@@ -101,7 +112,8 @@ def test_workers_end_with_a_training_process_that_is_killed(cases):
 
 @either_script
 def test_nothing_is_left_behind(cases, num_workers):
-    run = cases.run("workers_failures.many_epochs", num_workers=num_workers, env=workers())
+    pairs = 100 if IS_LONG else 3
+    run = cases.run("workers_failures.many_epochs", pairs, num_workers=num_workers, env=workers())
     before, after = run.result
     assert after == before | {"threads": 1, "children": 0, "blocks": 0}
     assert_fed(run)

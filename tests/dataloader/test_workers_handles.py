@@ -1,7 +1,7 @@
 """Added workers never share a file's offset or a connection with another process."""
 
 import pytest
-from workers_support import assert_fed, assert_left_alone, either_script, workers
+from workers_support import assert_fed, assert_left_alone, in_turn, workers
 
 INHERITED = "open it inside __getitem__"
 
@@ -25,8 +25,7 @@ def test_read_only_and_opened_before_the_scripts_own_workers(cases, kind):
     assert_fed(run)
 
 
-@either_script
-@pytest.mark.parametrize("kind", ["PlainFile", "Hdf5", "Sqlite"])
+@in_turn("kind", ["Hdf5", "PlainFile", "Sqlite"])
 def test_opened_by_the_first_fetch(cases, kind, num_workers):
     options = {"is_lazy": True, "is_writable": kind == "Sqlite", "num_workers": num_workers}
     assert_fed(same_as_stock(cases, "stored", kind, **options))

@@ -2,17 +2,24 @@
 and leaves every generator as stock does."""
 
 import pytest
-from workers_support import ADDED, assert_fed, assert_left_alone, either_script, workers
+from workers_support import ADDED, assert_fed, assert_left_alone, either_script, in_turn, workers
 
 SAMPLERS = ["shuffled", "drop_last", "unbatched", "generator", "weighted", "own_sampler", "listed"]
 
 
-@either_script
-@pytest.mark.parametrize("name", SAMPLERS)
+@in_turn("name", SAMPLERS)
 def test_batches_and_generators_are_stocks(cases, name, num_workers):
     run = cases.same_as_stock("workers_order.epochs", name, num_workers=num_workers, env=workers())
     assert_fed(run)
     assert run.loader["workers"] == num_workers
+
+
+@either_script
+def test_batches_are_pinned(cases, num_workers):
+    run = cases.same_as_stock("workers_order.pinned", num_workers=num_workers, env=workers())
+    assert all(is_pinned for _, is_pinned in run.result)
+    assert run.loader["pinned_bytes"] == 48 * 3 * 48 * 64 * 4
+    assert_fed(run)
 
 
 def test_persistent_workers_keep_their_own_shuffles(cases):

@@ -1,10 +1,21 @@
 """What the tests of FEEDSHIM_LOADER_WORKERS share."""
 
+import itertools
+
 import pytest
+from dataloader_support import IS_LONG
 
 ADDED = 3
 
-either_script = pytest.mark.parametrize("num_workers", [0, 2])
+SCRIPTS = [0, 2]  # num_workers
+
+either_script = pytest.mark.parametrize("num_workers", SCRIPTS)
+
+
+def in_turn(name, values):
+    """The values alternate between the two scripts. The long run tries each with both."""
+    pairs = itertools.product(values, SCRIPTS) if IS_LONG else zip(values, itertools.cycle(SCRIPTS))
+    return pytest.mark.parametrize((name, "num_workers"), list(pairs))
 
 
 def workers(count=ADDED):

@@ -1,7 +1,8 @@
 """A loader's added workers, as the training process sees them.
 
 The loop's thread forks them and sends tasks. Each has a reader thread, which opens its replies and
-at last waits for its end. `_changed` guards the replies and each worker's tasks.
+at last waits for its end. `_lock` guards each worker's tasks. It and the queue are C's, because
+Ctrl-C can leave a Condition locked.
 """
 
 from __future__ import annotations
@@ -12,12 +13,16 @@ import itertools
 import multiprocessing
 import os
 import pickle
+import queue
 import socket
 import struct
+import sys
 import threading
 import warnings
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -34,6 +39,27 @@ _POLL_S = 0.5
 _DIED = "a worker died, for lack of memory or because the dataset cannot be forked"
 
 _all: weakref.WeakSet[Processes] = weakref.WeakSet()
+
+
+@contextlib.contextmanager
+def _keeping_interruptions() -> Iterator[None]:
+    """A signal that comes during a fork is handled in a fork hook, whose errors Python drops."""
+    previous, errors = sys.unraisablehook, []
+
+    def keep(dropped: Any) -> None:
+        error = dropped.exc_value
+        if isinstance(error, KeyboardInterrupt) or (error and is_from_signal_handler(error)):
+            errors.append(error)
+        else:
+            previous(dropped)
+
+    sys.unraisablehook = keep
+    try:
+        yield
+    finally:
+        sys.unraisablehook = previous
+    if errors:
+        raise errors.pop()
 
 
 class _Worker:
@@ -78,8 +104,9 @@ class Processes:
         self._pinning = threading.Lock()  # one batch at a time gets all the copy threads
         self._workers: list[_Worker] = []  # those that are given tasks
         self._readers: dict[threading.Thread, _Worker] = {}
-        self._changed = threading.Condition()
-        self._replies: dict[int, Reply] = {}
+        self._lock = threading.Lock()
+        self._arrivals: queue.SimpleQueue[Reply] = queue.SimpleQueue()
+        self._replies: dict[int, Reply] = {}  # taken from the queue, ahead of their turn
         self._serials, self._numbers = itertools.count(), itertools.count()
         self._wanted_from = 0  # replies to earlier serials are dropped
         self._slowest_s = 0.0
@@ -96,16 +123,17 @@ class Processes:
         return not all(worker.tasks for worker in self._workers)
 
     def add_worker(self) -> None:
-        worker = _Worker(self._job, self.watch, next(self._numbers))
-        self._workers.append(worker)
-        reader = threading.Thread(target=self._read, args=(worker,), name="feedshim-loader")
-        reader.daemon = True
-        self._readers[reader] = worker
-        reader.start()
+        with _keeping_interruptions():
+            worker = _Worker(self._job, self.watch, next(self._numbers))
+            self._workers.append(worker)
+            reader = threading.Thread(target=self._read, args=(worker,), name="feedshim-loader")
+            reader.daemon = True
+            self._readers[reader] = worker
+            reader.start()
 
     def remove_worker(self) -> None:
         """The oldest, which has had the most time to grow. It answers its tasks first."""
-        with self._changed:
+        with self._lock:
             worker = self._workers.pop(0)
             if not worker.tasks:
                 worker.hang_up()
@@ -114,7 +142,7 @@ class Processes:
         """Returns the serial that it gave the task."""
         serial = next(self._serials)
         message = encode_task(task._replace(serial=serial))
-        with self._changed:
+        with self._lock:
             worker = min(self._workers, key=lambda each: len(each.tasks))
             worker.tasks.add(serial)
         try:
@@ -126,21 +154,21 @@ class Processes:
         return serial
 
     def forget_tasks(self) -> None:
-        with self._changed:
-            self._wanted_from = next(self._serials)
-            self._replies.clear()
+        self._wanted_from = next(self._serials)
+        self._replies.clear()
 
     def wait_for(self, serial: int, timeout_s: float) -> Reply:
         """`timeout_s` is the loader's own, or 0."""
         waited_s = idle_s = 0.0  # by polls, since the clock runs on while a job is suspended
-        while True:
-            with self._changed:
-                if self._changed.wait_for(lambda: serial in self._replies, _POLL_S):
-                    reply = self._replies.pop(serial)
-                    break
+        while serial not in self._replies:
+            if self._take_arrival():
+                continue
+            with self._lock:
                 owners = [each for each in list(self._readers.values()) if serial in each.tasks]
             if not owners:
-                raise LeaveAlone(_DIED)
+                if self._arrivals.empty():
+                    raise LeaveAlone(_DIED)
+                continue
             waited_s += _POLL_S
             idle_s = 0.0 if owners[0].is_active() else idle_s + _POLL_S
             slack_s = 10 * self._slowest_s
@@ -154,16 +182,34 @@ class Processes:
                     f"a worker gave no batch for {waited_s:.0f} s: after a fork it may wait for "
                     "a lock or a thread of the training process"
                 )
+        reply = self._replies.pop(serial)
         self._slowest_s = max(self._slowest_s, reply.cost.wall_ns / 1e9 if reply.cost else 0)
         return reply
+
+    def _take_arrival(self) -> bool:
+        try:
+            reply = self._arrivals.get(timeout=_POLL_S)
+        except queue.Empty:
+            return False
+        if reply.serial >= self._wanted_from:
+            self._replies[reply.serial] = reply
+        return True
 
     def close(self) -> None:
         """Does not wait, and takes no lock: the garbage collector may call it on any thread."""
         if self.pid == os.getpid():
             self._wanted_from, self._replies, self._workers = 1 << 63, {}, []
-            self._receiver.forget_blocks()
-            for worker in list(self._readers.values()):
-                worker.hang_up()
+            self._arrivals = queue.SimpleQueue()
+            try:
+                self._receiver.forget_blocks()
+                self._hang_up()
+            except BaseException:  # Ctrl-C; nothing would call this again
+                self._hang_up()
+                raise
+
+    def _hang_up(self) -> None:
+        for worker in list(self._readers.values()):
+            worker.hang_up()
 
     def _read(self, worker: _Worker) -> None:
         problem = _DIED
@@ -177,10 +223,9 @@ class Processes:
             pass
         except Exception as error:
             problem = f"a batch could not be received from a worker: {error!r}"
-        with self._changed:
-            for serial in list(worker.tasks):
-                self._store(worker, Reply(serial, problem))
-        worker.hang_up()
+        worker.hang_up()  # first, so that no task can be sent to it after these answers
+        for serial in list(worker.tasks):
+            self._store(worker, Reply(serial, problem))
         self._receiver.forget_blocks(worker.process.pid)
         worker.process.join(_EXIT_PATIENCE_S)
         worker.process.kill()
@@ -193,13 +238,12 @@ class Processes:
         if is_wanted and self._pin_device is not None and not reply.problem:
             with self._pinning:
                 reply = reply._replace(batch=reply.batch.pin_memory())
-        with self._changed:
+        with self._lock:
             worker.tasks.discard(reply.serial)
             if reply.serial >= self._wanted_from:
-                self._replies[reply.serial] = reply
+                self._arrivals.put(reply)
             if not worker.tasks and worker not in self._workers:
                 worker.hang_up()
-            self._changed.notify_all()
 
 
 @atexit.register

@@ -5,6 +5,7 @@ import gc
 import importlib
 import multiprocessing
 import os
+import random
 import signal
 import threading
 import time
@@ -175,6 +176,21 @@ def interrupted(name, **settings):
     return [caught, seen + flat(iterator)]
 
 
+def interrupted_in_a_fork():
+    def interrupt_once():
+        if not kept:
+            kept.append("sent")
+            signal.raise_signal(signal.SIGINT)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.register_at_fork(after_in_parent=interrupt_once)
+    iterator = iter(make_loader(Numbers()))
+    try:
+        next(iterator)
+    except KeyboardInterrupt:
+        return flat(iterator)
+
+
 class Large(Numbers):
     def __getitem__(self, index):
         return torch.full((20_000,), float(index))
@@ -214,7 +230,44 @@ def belongings():
     }
 
 
-def many_epochs(**settings):
+def interrupted_anywhere(times):
+    """As on stock, an interruption may lose the batch that it hits, but none may be spoilt."""
+
+    def interrupt(*arguments):
+        if armed:
+            armed.clear()
+            raise KeyboardInterrupt
+
+    def next_batch(iterator):
+        try:
+            armed.append(True)
+            signal.setitimer(signal.ITIMER_REAL, 10 ** random.uniform(-4, 0))
+            return next(iterator, None)
+        finally:
+            armed.clear()
+
+    armed, faults = [], []
+    signal.signal(signal.SIGALRM, interrupt)
+    loader = make_loader(Large())
+    while times > 0:
+        iterator, last = iter(loader), -1
+        for _ in range(1000):
+            try:
+                if (batch := next_batch(iterator)) is None:
+                    break
+            except KeyboardInterrupt:
+                times -= 1
+                continue
+            first = int(batch[0, 0])
+            if first <= last or not (batch == torch.arange(first, first + 4)[:, None]).all():
+                faults.append([last, first])
+            last = first + 3
+    del iterator
+    gc.collect()
+    return [faults, belongings()["threads"]]
+
+
+def many_epochs(pairs, **settings):
     def epoch(length):
         for number, _ in enumerate(loader):
             if number == length:
@@ -224,6 +277,6 @@ def many_epochs(**settings):
     loader = make_loader(Large(), **settings)
     epoch(99)
     before = belongings()
-    for length in [3, 99] * 5:
+    for length in [3, 99] * pairs:
         epoch(length)
     return [before, belongings()]

@@ -4,6 +4,7 @@ import itertools
 import random
 
 import numpy as np
+import pinning_stand_in
 import torch
 from case_support import describe
 from torch.utils import data
@@ -42,8 +43,14 @@ SETTINGS = {
 
 def epochs(name, **settings):
     loader = make_loader(Images(), **SETTINGS[name]() | settings)
-    seen = record_epochs(loader, 3)
+    seen = record_epochs(loader)
     return [seen, loader.generator and describe(loader.generator.get_state())]
+
+
+def pinned(**settings):
+    pinning_stand_in.install()
+    loader = make_loader(Images(), pin_memory=True, **settings)
+    return [[describe(batch), pinning_stand_in.is_pinned(batch["image"])] for batch in loader]
 
 
 def zipped(**settings):
