@@ -8,17 +8,11 @@
 #include "report/diagnosis.h"
 #include "report/format.h"
 #include "report/period.h"
-#include "report/saving.h"
+#include "report/schema.h"
 
 #define FEWEST_REPEATS 8 /* with fewer calls, advice does not assume a loop */
-#define AMPLE_WORKERS 8
 /* A wait that stays would grow by what the others lose, however short it is now. */
 #define TOLERATED_LIBRARY_WAITS 0.05
-
-static uint64_t part_of(uint64_t ns, double share)
-{
-    return whole_number((double)ns * share);
-}
 
 static struct formatted percent_of_period(const struct adviser *adviser, uint64_t ns)
 {
@@ -118,120 +112,54 @@ static void advise_on_allocation(const struct adviser *adviser)
                });
 }
 
+/* Only for pinned copies. Pageable memory would have to be pinned first, which may cost a copy in
+ * each step: the report cannot tell whether the program uses its buffers again. */
 static void advise_on_overlap(const struct adviser *adviser, enum direction direction)
 {
+    const struct report *report = adviser->report;
     const struct report_period *period = &adviser->judgement->period;
-    const struct report_copies *classes = period->copies[direction];
-    const char *noun = direction == DIRECTION_UPLOAD ? "upload" : "download";
-    uint64_t pageable_ns = classes[COPY_STAGED].idle_ns + classes[COPY_PAGEABLE].idle_ns;
-    uint64_t idle_ns = pageable_ns + classes[COPY_PINNED].idle_ns;
+    const struct report_copies *pinned = &period->copies[direction][COPY_PINNED];
+    enum cause cause = direction == DIRECTION_UPLOAD ? CAUSE_UPLOAD : CAUSE_DOWNLOAD;
     /* A host that is behind with its launches would leave the GPU idle for the copies' time too. */
     uint64_t behind_ns = excess_u64(period_host_idle_ns(period), period->sync.idle_after_ns);
-    /* Of the whole run: a host that never waits queues its copies long before they run. */
-    const struct report_direction *all = &adviser->report->directions[direction];
-    if (report_all_copies(all).count - all->classes[COPY_SMALL].count < FEWEST_REPEATS ||
-        behind_ns > idle_ns / 2)
+    /* Counted over the whole run: a host that never waits queues its copies long before they run.
+     */
+    if (report->directions[direction].classes[COPY_PINNED].count < FEWEST_REPEATS ||
+        behind_ns > pinned->idle_ns / 2)
         return;
     /* A copy can hide only behind kernels, and the link is no faster for it. */
     uint64_t busy_ns = period_busy_ns(period);
-    uint64_t link_free_ns = excess_u64(period->window_ns, classes[COPY_STAGED].transfer_ns +
-                                                              classes[COPY_PINNED].transfer_ns);
+    uint64_t link_free_ns = excess_u64(period->window_ns, pinned->transfer_ns);
     offer_make(
         adviser,
         &(struct offer){
             .key = "overlap_copies",
-            .gain_ns = min_u64(min_u64(idle_ns, busy_ns), link_free_ns),
-            .is_lower_bound = classes[COPY_PAGEABLE].idle_ns > idle_ns / 2, /* pinned is faster */
-            .where =
-                line_of(adviser->report,
-                        direction == DIRECTION_UPLOAD ? CAUSE_UPLOAD : CAUSE_DOWNLOAD, idle_ns),
+            .gain_ns = min_u64(min_u64(pinned->idle_ns, busy_ns), link_free_ns),
+            .where = line_of(report, cause, pinned->idle_ns),
             .fact = sentence("The GPU computes for %s of the time, and only %ss for %s.",
-                             percent_of_period(adviser, busy_ns).text, noun,
-                             percent_of_period(adviser, idle_ns).text),
-            .change = sentence("Overlap %ss with kernels, %son a second stream", noun,
-                               pageable_ns > idle_ns / 2 ? "with pinned memory " : ""),
+                             percent_of_period(adviser, busy_ns).text, report_cause_texts[cause],
+                             percent_of_period(adviser, pinned->idle_ns).text),
+            .change =
+                sentence("Overlap %ss with kernels, on a second stream", report_cause_texts[cause]),
         });
 }
 
-/* What staging one class of copies with `workers` would take off the idle time. */
-static uint64_t staging_gain_ns(const struct adviser *adviser, enum copy_class class,
-                                uint64_t workers)
-{
-    uint64_t gain_ns = 0;
-    for (int direction = 0; direction < DIRECTION_COUNT; direction++) {
-        const struct report_copies *copies = &adviser->judgement->period.copies[direction][class];
-        uint64_t shorter_ns = part_of(
-            copies->transfer_ns, saving_staging_gain(adviser->report, direction, copies, workers));
-        /* A staged upload runs in the time that the driver's spends queued behind kernels. */
-        bool starts_hiding = direction == DIRECTION_UPLOAD && class != COPY_STAGED &&
-                             shorter_ns > 0 && adviser->report->options.device_pool_size != 0;
-        gain_ns +=
-            min_u64(copies->idle_ns, shorter_ns + (starts_hiding ? copies->queue_wait_ns : 0));
-    }
-    return gain_ns;
-}
-
-static void offer_setting(const struct adviser *adviser, const char *key, uint64_t gain_ns,
-                          const char *change, const char *reason)
-{
-    uint64_t idle_ns = period_copy_idle_ns(&adviser->judgement->period);
-    offer_make(adviser, &(struct offer){
-                            .key = key,
-                            .gain_ns = gain_ns,
-                            /* The hand-over gains too, by an amount that is not measured. */
-                            .is_lower_bound = adviser->report->mode == MODE_OBSERVE &&
-                                              report_has_loader_workers(adviser->report),
-                            .fact = sentence("Copies keep the GPU idle for %s of the time, and %s.",
-                                             percent_of_period(adviser, idle_ns).text, reason),
-                            .change = sentence("%s", change),
-                        });
-}
-
-static void advise_on_settings(const struct adviser *adviser)
+static void advise_on_device_pool(const struct adviser *adviser)
 {
     const struct report *report = adviser->report;
     const struct report_period *period = &adviser->judgement->period;
-    const struct report_options *options = &report->options;
-
-    if (report->mode == MODE_OBSERVE)
-        offer_setting(adviser, "set_mode_on", saving_on_copies_ns(report, period),
-                      "Set FEEDSHIM_MODE=on", "this run only measured");
-
-    double no_pool =
-        share_of(report_passed_bytes(report, PASS_POOL_OFF),
-                 report->directions[DIRECTION_UPLOAD].classes[COPY_PAGEABLE].bytes +
-                     report->directions[DIRECTION_DOWNLOAD].classes[COPY_PAGEABLE].bytes);
-    /* Without a pool no worker has started. */
-    uint64_t workers = report->workers ? report->workers : min_u64(options->threads, AMPLE_WORKERS);
-    offer_setting(adviser, "raise_pool_size",
-                  part_of(staging_gain_ns(adviser, COPY_PAGEABLE, workers), no_pool),
-                  "Unset FEEDSHIM_POOL_SIZE", "the pool has no room for them");
-
-    if (options->min_copy != REPORT_UNSET && options->min_copy > MIB)
-        offer_setting(adviser, "lower_min_copy", staging_gain_ns(adviser, COPY_SMALL, workers),
-                      "Unset FEEDSHIM_MIN_COPY", "the option leaves them to the driver");
-
     const struct report_copies *staged = &period->copies[DIRECTION_UPLOAD][COPY_STAGED];
-    /* If the device pool never allocated anything, its size limit was not the obstacle. */
-    double overflow =
-        report->own_memory[OWN_STAGING].peak_bytes
-            ? share_of(report->engine[ENGINE_STAGING_FULL].bytes,
-                       report->directions[DIRECTION_UPLOAD].classes[COPY_STAGED].bytes)
-            : 0;
-    uint64_t unhidden_ns = options->device_pool_size == 0
-                               ? staged->queue_wait_ns
-                               : part_of(period_busy_ns(period), overflow);
-    offer_setting(adviser, "raise_device_pool_size", min_u64(staged->idle_ns, unhidden_ns),
-                  options->device_pool_size == 0
-                      ? "Unset FEEDSHIM_DEVICE_POOL_SIZE"
-                      : "Raise FEEDSHIM_DEVICE_POOL_SIZE to the size of an upload",
-                  "they have no room to run behind kernels");
-
-    if (report->workers < AMPLE_WORKERS / 2)
-        offer_setting(adviser, "add_threads", staging_gain_ns(adviser, COPY_STAGED, AMPLE_WORKERS),
-                      options->threads == REPORT_UNSET ? "Give the process 9 or more cores"
-                                                       : "Set FEEDSHIM_THREADS=8",
-                      sentence("have %s", format_counted(report->workers + 1, "thread").text).text);
+    if (report->options.device_pool_size != 0)
+        return;
+    offer_make(adviser,
+               &(struct offer){
+                   .key = "raise_device_pool_size",
+                   .gain_ns = min_u64(staged->idle_ns, staged->queue_wait_ns),
+                   .fact = sentence("Uploads wait behind kernels for %s of the time, and have no "
+                                    "room to run meanwhile.",
+                                    percent_of_period(adviser, staged->queue_wait_ns).text),
+                   .change = sentence("Unset FEEDSHIM_DEVICE_POOL_SIZE"),
+               });
 }
 
 void advice_choose(const struct report *report, struct judgement *judgement)
@@ -244,7 +172,7 @@ void advice_choose(const struct report *report, struct judgement *judgement)
         judgement->diagnosis.idle_ns > period_idle_ns(&judgement->period) / 2;
     if (diagnosis_workers_set_the_pace(report) || others_set_the_pace)
         return;
-    advise_on_settings(&adviser);
+    advise_on_device_pool(&adviser);
     advise_on_collection(&adviser);
     advise_on_allocation(&adviser);
     advise_on_waits(&adviser);

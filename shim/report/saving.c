@@ -16,6 +16,9 @@
 #define PAGE_FAULT_SCALING 0.7  /* of a thread's stock rate, when faults are what limits it */
 #define NS_PER_STAGED_COPY 50e3 /* waking the workers and filling the pipeline */
 
+#define COSTLY_COPIES 0.05 /* of the period, with the GPU idle */
+#define AMPLE_THREADS 4
+#define EVEN_SAMPLES 0.7   /* their mean rate, of the best */
 #define NOTABLE_SHARE 0.02 /* of the period */
 /* A worker fetches more slowly than the loop would have, which can look like a gain this large. */
 #define NOTABLE_FOR_WORKERS 0.2
@@ -47,7 +50,8 @@ static double modelled_rate(const struct report *report, enum direction directio
     return (double)copies->bytes / ns * NS_PER_S;
 }
 
-double saving_staging_gain(const struct report *report, enum direction direction,
+/* The share of these pageable copies' time that staging them should remove. */
+static double staging_gain(const struct report *report, enum direction direction,
                            const struct report_copies *copies, uint64_t workers)
 {
     double rate = report_rate(copies);
@@ -66,7 +70,7 @@ static struct saving would_save(const struct report *report, const struct report
     struct saving saving = {.stock_rate = report_rate(pageable)};
     if (saving.stock_rate <= 0 || eligible <= 0)
         return (struct saving){0};
-    double remaining = 1 - saving_staging_gain(report, direction, pageable, report->workers);
+    double remaining = 1 - staging_gain(report, direction, pageable, report->workers);
     double stock_ns = ns_to_move(pageable->bytes, saving.stock_rate);
     saving.staged_rate = saving.stock_rate / remaining;
     saving.copy_ns = eligible * stock_ns * (1 - remaining);
@@ -105,25 +109,33 @@ static struct saving estimate(const struct report *report, const struct report_p
     return (report->mode == MODE_OBSERVE ? would_save : did_save)(report, period, direction);
 }
 
-uint64_t saving_on_copies_ns(const struct report *report, const struct report_period *period)
+static uint64_t idle_saved_ns(const struct report *report, const struct report_period *period)
 {
     return whole_number(estimate(report, period, DIRECTION_UPLOAD).idle_ns +
                         estimate(report, period, DIRECTION_DOWNLOAD).idle_ns);
 }
 
-/* The speed-up of the judged period by faster copies, or 0 where no estimate can be trusted. A
- * loader's workers would have set the pace in part, and their hand-over is faster too. */
+/* Whether the slices on which the driver was timed agree. If not, something disturbed them. */
+static bool stock_rate_is_even(const struct report_direction *direction)
+{
+    return share_of(direction->stock_bytes, direction->stock_ns) * NS_PER_S >=
+           EVEN_SAMPLES * (double)direction->stock_best_rate;
+}
+
+/* The speed-up of the judged period by faster copies, or 0 where no estimate can be trusted. The
+ * rate that staging would reach in observe mode differs severalfold between hosts. A loader's
+ * workers would have set the pace in part, and their hand-over is faster too. */
 static double speedup_by_copies(const struct report *report)
 {
     struct report_period period = report_judged(report);
-    uint64_t saved_ns = saving_on_copies_ns(report, &period);
-    if (verdict_of(report) == VERDICT_TOO_SHORT || report_has_loader_workers(report) ||
+    uint64_t saved_ns = idle_saved_ns(report, &period);
+    double by_downloads_ns = estimate(report, &period, DIRECTION_DOWNLOAD).idle_ns;
+    if (verdict_of(report) == VERDICT_TOO_SHORT || report->mode == MODE_OBSERVE ||
+        report_has_loader_workers(report) ||
+        !stock_rate_is_even(&report->directions[DIRECTION_UPLOAD]) ||
         share_of(saved_ns, period.window_ns) < NOTABLE_SHARE ||
-        estimate(report, &period, DIRECTION_DOWNLOAD).idle_ns >
-            MOST_FROM_DOWNLOADS * (double)saved_ns)
+        by_downloads_ns > MOST_FROM_DOWNLOADS * (double)saved_ns)
         return 0;
-    if (report->mode == MODE_OBSERVE)
-        return share_of(period.window_ns, excess_u64(period.window_ns, saved_ns));
     return 1 + share_of(saved_ns, period.window_ns);
 }
 
@@ -134,10 +146,10 @@ static bool describe_copies(const struct report *report, struct effect *effect, 
     struct report_period whole = report_whole(report);
     struct saving up = estimate(report, &whole, DIRECTION_UPLOAD);
     struct saving down = estimate(report, &whole, DIRECTION_DOWNLOAD);
-    effect->idle_saved_ns = saving_on_copies_ns(report, &whole);
+    effect->idle_saved_ns = idle_saved_ns(report, &whole);
     effect->copy_saved_ns = whole_number(up.copy_ns + down.copy_ns);
     effect->speedup = speedup_by_copies(report);
-    if (effect->speedup == 0 && effect->copy_saved_ns == 0)
+    if (effect->idle_saved_ns == 0 && effect->copy_saved_ns == 0)
         return false;
 
     struct report_period period = report_judged(report);
@@ -151,8 +163,8 @@ static bool describe_copies(const struct report *report, struct effect *effect, 
     bool is_upload = effect->speedup > 0 || up.copy_ns >= down.copy_ns;
     const struct saving *most = is_upload ? &up : &down;
     effect->key = observing ? "would_save" : "saved";
-    strbuf_print(out, "%s %s%s at %s, stock at %s", is_upload ? "Uploads" : "Downloads",
-                 is_lasting ? "" : "during start-up ", observing ? "would run" : "ran",
+    strbuf_print(out, "%s %s%s %s, stock at %s", is_upload ? "Uploads" : "Downloads",
+                 is_lasting ? "" : "during start-up ", observing ? "could run at up to" : "ran at",
                  format_rate(most->staged_rate).text, format_rate(most->stock_rate).text);
     if (effect->speedup > 0)
         strbuf_print(out, ": about %s stock's speed in all", format_factor(effect->speedup).text);
@@ -249,9 +261,33 @@ static bool stepped_aside(const struct report *report)
                        report->directions[DIRECTION_DOWNLOAD].classes[COPY_STAGED].bytes;
 }
 
+/* What holds the copies back, or NULL. Only a run without it shows what that costs. */
+static const char *obstacle(const struct report *report, const struct effect *effect)
+{
+    const struct report_options *options = &report->options;
+    struct report_period period = report_judged(report);
+    const struct report_copies *small = &period.copies[DIRECTION_UPLOAD][COPY_SMALL];
+    if (share_of(period_copy_idle_ns(&period), period.window_ns) < COSTLY_COPIES)
+        return NULL;
+    if (report->mode == MODE_OBSERVE)
+        return effect->idle_saved_ns
+                   ? "This run only measured: set FEEDSHIM_MODE=on to see the gain."
+                   : NULL;
+    if (options->min_copy != REPORT_UNSET && share_of(small->bytes, small->count) > (double)MIB)
+        return "FEEDSHIM_MIN_COPY leaves large copies to the driver: unset it.";
+    if (report->workers + 1 >= AMPLE_THREADS || !period.copies[DIRECTION_UPLOAD][COPY_STAGED].count)
+        return NULL;
+    return options->threads == REPORT_UNSET
+               ? "Copies had few threads, as the process has few cores."
+               : "Copies had few threads: raise or unset FEEDSHIM_THREADS.";
+}
+
 static const char *caveat(const struct report *report, const struct judgement *judgement)
 {
     const struct effect *effect = &judgement->effect;
+    const char *in_the_way = obstacle(report, effect);
+    if (in_the_way)
+        return in_the_way;
     if (effect->speedup == 0 && effect->copy_saved_ns > 0 && batches_handed_over(report) > 0)
         return "It also handed the DataLoader's batches over; the gain in all is not measured.";
     if (judgement->verdict != VERDICT_HOST_BOUND || judgement->diagnosis.loader)

@@ -134,7 +134,8 @@ START_TEST(observe_mode_estimates_the_gain)
     ck_assert_str_eq(judged.effect.key, "would_save");
     ck_assert_double_eq_tol((double)judged.effect.idle_saved_ns, truth, 0.25 * truth);
     ck_assert_ptr_nonnull(strstr(judged.effect.text, "estimate"));
-    ck_assert_uint_eq(advice("set_mode_on")->gain_ns, judged.effect.idle_saved_ns);
+    ck_assert_ptr_nonnull(strstr(judged.effect.caveat, "FEEDSHIM_MODE=on"));
+    ck_assert_double_eq(judged.effect.speedup, 0);
 }
 END_TEST
 
@@ -156,7 +157,7 @@ START_TEST(observe_mode_promises_nothing_on_one_core)
     report->workers = 0;
     judge(report, VERDICT_COPY_BOUND);
     ck_assert_str_eq(judged.effect.key, "none");
-    ck_assert_ptr_null(find_advice("set_mode_on"));
+    ck_assert_str_eq(judged.effect.caveat, "");
 }
 END_TEST
 
@@ -201,6 +202,7 @@ START_TEST(a_stalled_stock_sample_does_not_inflate_the_saving)
     up->stock_best_rate = 64 * MIB * 125;
     judge(report, VERDICT_COPY_BOUND);
     ck_assert_uint_eq(judged.effect.idle_saved_ns, MS(800 - 180));
+    ck_assert_double_eq(judged.effect.speedup, 0);
 }
 END_TEST
 
@@ -348,17 +350,17 @@ START_TEST(options_that_hold_feedshim_back_are_named)
     struct report *report = upload_loop(MODE_ON, PASS_POOL_OFF, 880, 50);
     report->workers = 0;
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_str_eq(judged.advice[0].key, "raise_pool_size");
+    ck_assert_ptr_nonnull(strstr(judged.effect.text, "FEEDSHIM_POOL_SIZE"));
 
     report = upload_loop(MODE_ON, PASS_SMALL, 880, 50);
     report->options.min_copy = 1024 * MIB;
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_str_eq(judged.advice[0].key, "lower_min_copy");
+    ck_assert_ptr_nonnull(strstr(judged.effect.caveat, "FEEDSHIM_MIN_COPY"));
 
     report = upload_loop(MODE_ON, PASS_NONE, 750, 50);
     report->workers = report->options.threads = 0;
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_ptr_nonnull(strstr(advice("add_threads")->text, "FEEDSHIM_THREADS"));
+    ck_assert_ptr_nonnull(strstr(judged.effect.caveat, "FEEDSHIM_THREADS"));
 
     report = upload_loop(MODE_ON, PASS_NONE, 180, 600);
     report->options.device_pool_size = 0;
@@ -368,12 +370,8 @@ START_TEST(options_that_hold_feedshim_back_are_named)
     ck_assert_uint_eq(judged.advice[0].gain_ns, MS(180));
 
     report->options.device_pool_size = REPORT_UNSET;
-    report->engine[ENGINE_STAGING_FULL].bytes = uploads(report, COPY_STAGED)->bytes;
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_ptr_null(find_advice("raise_device_pool_size"));
-    report->own_memory[OWN_STAGING].peak_bytes = 32 * MIB;
-    judge(report, VERDICT_COPY_BOUND);
-    ck_assert_ptr_nonnull(find_advice("raise_device_pool_size"));
+    ck_assert_uint_eq(judged.advice_count, 0);
 }
 END_TEST
 

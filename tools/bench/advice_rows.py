@@ -46,10 +46,6 @@ def planted(loop: str, **options: str) -> dict[str, str]:
     return {"PLANTED": loop} | {f"FEEDSHIM_{name}": value for name, value in options.items()}
 
 
-def option_row(action: str, **options: str) -> Row:
-    return Row(action, take_option, variables=planted("uploads", **options))
-
-
 ROWS = {
     "no-workers": Row("add_workers", take_numbers, "jpeg-0", seconds=2),
     "few-workers": Row("add_workers", take_numbers, "cifar", seconds=1),
@@ -61,11 +57,9 @@ ROWS = {
     "garbage": Row("freeze_heap", edit_script, variables=planted("garbage"), seconds=1),
     "allocation": Row("reuse_allocations", edit_script, variables=planted("allocation")),
     "one-stream": Row("overlap_copies", edit_script, variables=planted("pinned_uploads")),
-    "observe": option_row("set_mode_on", MODE="observe"),
-    "no-pool": option_row("raise_pool_size", POOL_SIZE="0"),
-    "min-copy": option_row("lower_min_copy", MIN_COPY="1G"),
-    "no-device-pool": option_row("raise_device_pool_size", DEVICE_POOL_SIZE="0"),
-    "two-threads": option_row("add_threads", THREADS="1"),
+    "no-device-pool": Row(
+        "raise_device_pool_size", take_option, variables=planted("uploads", DEVICE_POOL_SIZE="0")
+    ),
     "uploads": Row(None, edit_script, variables=planted("uploads"), checks_saving=True),
     "offload": Row(None, edit_script, variables=planted("offload"), checks_saving=True),
     "model-loading": Row(None, edit_script, variables=planted("model_loading"), checks_saving=True),

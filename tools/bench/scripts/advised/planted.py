@@ -107,7 +107,8 @@ def allocation(work: Work) -> None:
 
 def upload_and_compute(work: Work, mib: int, products: int, pinned: bool) -> None:
     sources = work.host_tensors(3, mib)
-    targets = [sources[0].to(work.trial.device) for _ in range(2)]
+    # No upload yet: feedshim would time the driver while other scripts are still setting up.
+    targets = [torch.empty_like(sources[0], device=work.trial.device) for _ in range(2)]
     if (pinned or work.trial.tuned) and not work.trial.dry:
         sources = [source.pin_memory() for source in sources]
     side = torch.cuda.Stream() if work.trial.tuned and not work.trial.dry else None
@@ -139,7 +140,7 @@ def offload(work: Work) -> None:
 def model_loading(work: Work) -> None:
     """Each tensor is read into fresh memory, uploaded, converted and kept."""
     [stored] = work.host_tensors(1, 32)
-    stored.to(work.trial.device).to(torch.bfloat16)
+    stored[:8].to(work.trial.device).to(torch.bfloat16)
     weights = []
     for _ in work.steps():
         weights.append(stored.clone().to(work.trial.device).to(torch.bfloat16))
