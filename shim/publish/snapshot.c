@@ -26,8 +26,8 @@ static bool fill(struct report *report, bool complete)
         !report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count)
         return false;
     double factor = classify_fill(report);
-    steady_fill(report);
-    site_table_fill(report, factor);
+    uint64_t steady_epoch = steady_fill(report);
+    site_table_fill(report, factor, steady_epoch);
     process_fill(report, devices_first_launch_ns());
     return true;
 }

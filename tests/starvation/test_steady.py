@@ -3,14 +3,27 @@
 import sys
 
 import pytest
-from starvation_support import MIB, PROGRAMS, SIMULATED_MACHINE, script_variables
+from starvation_support import MIB, PROGRAMS, SIMULATED_MACHINE, lines_with, script_variables
+
+SCRIPT = PROGRAMS / "warm_up.py"
 
 pytestmark = pytest.mark.both
 
 
-def test_a_busy_run_is_not_judged_by_its_warm_up(measure, build):
+@pytest.fixture
+def pause_then_steps(measure, build):
     variables = SIMULATED_MACHINE | script_variables(build)
-    run = measure([sys.executable, PROGRAMS / "warm_up.py"], variables)
+    return lambda *plan: measure([sys.executable, SCRIPT, *map(str, plan)], variables)
+
+
+def test_a_long_warm_up_leaves_no_trace_on_the_lines(pause_then_steps):
+    run = pause_then_steps(4.2, 12)
+    assert run.top_site()["where"] in lines_with(SCRIPT, "tag: pause")
+    assert run.top_site()["steady_idle_s"] == 0
+
+
+def test_a_busy_run_is_not_judged_by_its_warm_up(pause_then_steps):
+    run = pause_then_steps(1.5, 40)
     steady = run.report["steady"]
     assert run.idle_share > 0.3
     assert (run.report["verdict"], run.steps) == ("gpu_bound", {})

@@ -12,6 +12,7 @@
 #include "stats/records/threads.h"
 #include "stats/sampler/classify.h"
 #include "stats/sampler/warm_up.h"
+#include "stats/sites/table.h"
 
 #define MOST_MARKS 64
 #define FIRST_SPACING_NS (20 * NS_PER_MS)
@@ -21,6 +22,7 @@
 #define PREFETCHED_A_WORKER 2
 
 struct mark {
+    uint64_t site_epoch;
     struct report_period totals;
     struct report_loader_totals loaders[REPORT_LOADERS];
 };
@@ -39,6 +41,7 @@ static void read_totals(struct mark *mark, bool is_first)
     loaders_fill(&report);
     if (!is_first) /* that one stands for the start of the window */
         classify_fill_window(&report);
+    mark->site_epoch = is_first ? 0 : site_table_epoch();
     mark->totals = report_whole(&report);
     for (size_t i = 0; i < REPORT_LOADERS; i++)
         mark->loaders[i] = report_loader_whole(&report.loaders[i]);
@@ -80,7 +83,7 @@ static struct progress progress_of(const struct report_period *totals, uint64_t 
                              totals->launches, steps};
 }
 
-void steady_fill(struct report *report)
+uint64_t steady_fill(struct report *report)
 {
     static struct progress points[MOST_MARKS + 1];
     const struct report_loader *loader = report_step_loader(report);
@@ -89,6 +92,7 @@ void steady_fill(struct report *report)
     *steady = report_whole(report);
 
     lock_take(&lock);
+    uint64_t site_epoch = 0;
     size_t count = 0;
     for (; count < mark_count && marks[count].totals.window_ns < report->window_ns; count++)
         points[count] = progress_of(&marks[count].totals, marks[count].loaders[slot].batches);
@@ -101,6 +105,7 @@ void steady_fill(struct report *report)
         for (size_t i = 0; i < report->loader_count; i++)
             period_subtract_loader(&report->loaders[i].steady, &start->loaders[i]);
         steady->start_ns = start->totals.window_ns;
+        site_epoch = start->site_epoch;
         steady->settled = warm_up.has_settled;
     }
     lock_release(&lock);
@@ -109,4 +114,5 @@ void steady_fill(struct report *report)
     steady->steps = loader ? loader->steady.batches : 0;
     if (loader)
         loaders_fill_steps(steady, (unsigned)slot, loader->batches - steady->steps);
+    return site_epoch;
 }

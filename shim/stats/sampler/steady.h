@@ -9,7 +9,8 @@
 /* For the sampler, after a sample in which a GPU had work. */
 void steady_note_work(uint64_t now_ns);
 
-/* Fills in `steady`, the report's and each loader's. The totals must be filled in already. */
-void steady_fill(struct report *report);
+/* Fills in `steady`, the report's and each loader's. The totals must be filled in already.
+ * Returns the site table's epoch at the end of warm-up. */
+uint64_t steady_fill(struct report *report);
 
 #endif

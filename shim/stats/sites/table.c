@@ -6,8 +6,11 @@
 #include "common/hash.h"
 #include "common/lock.h"
 #include "common/numbers.h"
-#include "stats/records/devices.h"
 #include "stats/sites/summary.h"
+
+/* The tallies' clock runs only while the GPU has work. By the wall clock, a long pause in warm-up
+ * would share its bin with all of a short steady state. */
+#define EPOCH_NS (16 * NS_PER_MS)
 
 struct entry {
     struct place place;
@@ -59,12 +62,12 @@ static void add(const struct place *place, enum cause cause, struct amounts amou
     uint64_t time_ns = amounts.idle_ns + amounts.busy_ns;
     if (!time_ns)
         return;
-    uint64_t at_ns = clock_now_ns() - devices_first_launch_ns();
     uint64_t site =
         hash_bytes(hash_text(cause + 1, place->line), place->frames, sizeof place->frames);
     uint64_t function = hash_text(hash_text(site, place->library), place->function);
     lock_take(&lock);
     uint64_t now = relaxed_load(&epoch);
+    uint64_t at_ns = now * EPOCH_NS;
     tally_add(find(0, SITES_MAX, site | 1, place, cause, time_ns), amounts, now, at_ns);
     if (place->library[0] || place->function[0])
         tally_add(find(SITES_MAX, FUNCTIONS_MAX, function | 1, place, cause, time_ns), amounts, now,
@@ -97,6 +100,11 @@ void site_table_confirm(void)
     relaxed_add(&epoch, 1);
 }
 
+uint64_t site_table_epoch(void)
+{
+    return relaxed_load(&epoch);
+}
+
 void site_table_set_present(const struct place *place, enum activity activity)
 {
     lock_take(&lock);
@@ -111,17 +119,15 @@ static struct amounts scaled(struct amounts amounts, double factor)
                             (uint64_t)((double)amounts.busy_ns * factor)};
 }
 
-static struct finding finding_of(const struct tally *tally, const struct report *report,
-                                 double factor)
+static struct finding finding_of(const struct tally *tally, uint64_t steady_epoch, double factor)
 {
     uint64_t now = relaxed_load(&epoch);
     return (struct finding){
-        .whole = scaled(tally_since(tally, now, 0, report->window_ns), factor),
-        .steady =
-            scaled(tally_since(tally, now, report->steady.start_ns, report->window_ns), factor)};
+        .whole = scaled(tally_since(tally, now, 0, now * EPOCH_NS), factor),
+        .steady = scaled(tally_since(tally, now, steady_epoch * EPOCH_NS, now * EPOCH_NS), factor)};
 }
 
-void site_table_fill(struct report *report, double factor)
+void site_table_fill(struct report *report, double factor, uint64_t steady_epoch)
 {
     static struct findings found;
     /* With a limit: exit may come from a signal handler that interrupted the lock's holder. */
@@ -131,7 +137,7 @@ void site_table_fill(struct report *report, double factor)
     for (size_t i = 0; i < SITES_MAX + FUNCTIONS_MAX; i++) {
         if (!keys[i].hash)
             continue;
-        struct finding finding = finding_of(&entries[i].tally, report, factor);
+        struct finding finding = finding_of(&entries[i].tally, steady_epoch, factor);
         finding.place = entries[i].place;
         finding.cause = entries[i].cause;
         if (!(finding.whole.idle_ns + finding.whole.busy_ns))
@@ -142,7 +148,7 @@ void site_table_fill(struct report *report, double factor)
             found.functions[found.function_count++] = finding;
     }
     for (size_t i = 0; i < TASK_COUNT; i++)
-        found.tasks[i] = finding_of(&tasks[i], report, factor);
+        found.tasks[i] = finding_of(&tasks[i], steady_epoch, factor);
     found.present = (struct finding){.place = present, .cause = site_cause(present_activity)};
     found.has_present = present_activity != ACTIVITY_NONE;
     lock_release(&lock);

@@ -14,12 +14,14 @@ void site_table_record(const struct place *place, enum activity activity,
 /* GPU work has followed all that was recorded so far, so it lies inside the window and may be
  * reported. */
 void site_table_confirm(void);
+/* How often that has been called. */
+uint64_t site_table_epoch(void);
 
 /* Notes where the feeding thread is; `place` is empty if that is unknown. */
 void site_table_set_present(const struct place *place, enum activity activity);
 
-/* After the window and its steady part are filled in; `factor` is timeline_fill's. One caller at a
- * time. */
-void site_table_fill(struct report *report, double factor);
+/* After the window and its steady part are filled in; `factor` is timeline_fill's, and
+ * `steady_epoch` steady_fill's. One caller at a time. */
+void site_table_fill(struct report *report, double factor, uint64_t steady_epoch);
 
 #endif

@@ -17,7 +17,7 @@ struct amounts {
 struct tally {
     struct amounts total, latest;
     uint64_t latest_epoch;
-    struct amounts bins[TALLY_BINS]; /* four to each doubling of the time since the first launch */
+    struct amounts bins[TALLY_BINS]; /* four to each doubling of `at_ns` */
 };
 
 void tally_add(struct tally *tally, struct amounts amounts, uint64_t epoch, uint64_t at_ns);

@@ -1,12 +1,13 @@
-"""One kernel, a long pause as for compilation, and then a GPU that is always busy."""
+"""One kernel, a pause of so many seconds as for compilation, and then steps of a busy GPU."""
 
+import sys
 import time
 
 import framework
 
 framework.start()
 framework.launch(10)
-time.sleep(1.5)
-for _ in range(40):
+time.sleep(float(sys.argv[1]))  # tag: pause
+for _ in range(int(sys.argv[2])):
     framework.launch(40_000)
     framework.item()
