@@ -229,8 +229,9 @@ static void describe_no_saving(const struct report *report, struct effect *effec
     bool has_stock_rate =
         report_stock_rate(up->classes[COPY_STAGED].bytes > staged / 2 ? up : down) > 0;
     enum pass_reason reason = commonest_pass(report);
+    bool mostly_staged = staged > (reason == PASS_NONE ? 0 : report_passed_bytes(report, reason));
     effect->key = "none";
-    if (staged > 0 && !has_stock_rate) {
+    if (mostly_staged && !has_stock_rate) {
         effect->key = "unknown";
         strbuf_put(out,
                    "Copies were staged, but no stock rate was measured: the saving is unknown.");
@@ -239,7 +240,7 @@ static void describe_no_saving(const struct report *report, struct effect *effec
         strbuf_put(
             out,
             "It handed the DataLoader's batches over in reused memory; that gain is not measured.");
-    } else if (staged > 0 || reason == PASS_OBSERVE) {
+    } else if (mostly_staged || reason == PASS_OBSERVE) {
         strbuf_put(
             out, "No saving (estimate): staging, with its set-up, is no faster for these copies.");
     } else if (reason == PASS_NONE) {
@@ -247,7 +248,7 @@ static void describe_no_saving(const struct report *report, struct effect *effec
     } else if (reason == PASS_SMALL || reason == PASS_PINNED) {
         strbuf_print(out, "No copies to speed up: they are mostly %s.", report_pass_texts[reason]);
     } else {
-        strbuf_print(out, "No copy %s sped up; the main reason: %s.",
+        strbuf_print(out, "%s %s sped up; the main reason: %s.", staged ? "Little" : "No copy",
                      report->mode == MODE_OBSERVE ? "would be" : "was", report_pass_texts[reason]);
     }
 }

@@ -202,7 +202,7 @@ void summary_of_host(const struct judgement *judgement, struct summary_sink sink
     uint64_t host_ns = period_host_idle_ns(&judgement->period);
     if (judgement->verdict == VERDICT_TOO_SHORT)
         return;
-    bool is_main_cause = diagnosis->idle_ns > period_idle_ns(&judgement->period) / 2;
+    bool is_main_cause = diagnosis->idle_ns > host_ns / 2;
     if (diagnosis->limit != LIMIT_NONE)
         sink.put(sink.target, is_main_cause ? "why" : "in part", diagnosis->text);
     /* The functions in which a loop waits for workers tell nothing; the workers' own do. */
@@ -210,7 +210,7 @@ void summary_of_host(const struct judgement *judgement, struct summary_sink sink
         if (diagnosis->limit != LIMIT_RESTARTS && diagnosis->limit != LIMIT_PINNING &&
             diagnosis->limit != LIMIT_HAND_OVER)
             put_fetch_functions(diagnosis->loader, sink);
-        host_ns = diagnosis->idle_ns > host_ns / 2 ? 0 : host_ns;
+        host_ns = is_main_cause ? 0 : host_ns;
     }
     put_tasks(judgement, sink);
     const struct report_site *site = top_host_site(judgement->report);

@@ -37,5 +37,5 @@ enum verdict verdict_of(const struct report *report)
 const char *verdict_without_advice(enum verdict verdict)
 {
     return verdict == VERDICT_GPU_BOUND ? "The GPU is busy; nothing to fix."
-                                        : "The measurements point to no remedy.";
+                                        : "This run shows no change whose gain can be predicted.";
 }
