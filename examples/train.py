@@ -1,4 +1,4 @@
-"""A plain PyTorch loop: a DataLoader, .to("cuda"), and no tuning."""
+"""A plain PyTorch loop: a DataLoader as tutorials write it, .to("cuda"), and no further tuning."""
 
 from __future__ import annotations
 
@@ -42,13 +42,16 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=128)
     parser.add_argument("--workers", type=int, default=8)
     parser.add_argument("--delay-ms", type=float, default=0, help="a slow dataset: wait per image")
+    parser.add_argument("--no-pin-memory", dest="pin_memory", action="store_false")
     args = parser.parse_args()
     if min(args.steps, args.batch_size) < 1 or min(args.workers, args.delay_ms) < 0:
         parser.error("--steps and --batch-size start at 1, --workers and --delay-ms at 0")
 
     torch.manual_seed(0)
     dataset = RandomImages(args.steps * args.batch_size, args.delay_ms / 1000)
-    loader = DataLoader(dataset, batch_size=args.batch_size, num_workers=args.workers)
+    loader = DataLoader(
+        dataset, args.batch_size, shuffle=True, num_workers=args.workers, pin_memory=args.pin_memory
+    )
     model = make_model().to("cuda")
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 

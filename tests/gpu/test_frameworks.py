@@ -91,7 +91,14 @@ GROUPS = {
         ["compute-sanitizer", "--error-exitcode=1", "{build}/examples/loop-static", 4]
     ),
     "example": Group(
-        [sys.executable, EXAMPLES / "train.py", "--steps=8", "--batch-size=32", "--workers=2"],
+        [
+            sys.executable,
+            EXAMPLES / "train.py",
+            "--steps=8",
+            "--batch-size=32",
+            "--workers=2",
+            "--no-pin-memory",
+        ],
         sides=("defaults",),
     ),
 }

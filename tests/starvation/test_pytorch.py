@@ -55,7 +55,7 @@ def test_idle_share_agrees_with_the_profiler(measure, tmp_path, mode):
     ("mode", "arguments", "line"),
     [
         ("on", ["--steps=80", "--delay-ms=4"], "for images, labels in loader"),
-        ("observe", ["--steps=250"], 'images.to("cuda")'),
+        ("observe", ["--steps=250", "--no-pin-memory"], 'images.to("cuda")'),
     ],
 )
 def test_example_line_is_named(measure, mode, arguments, line):
