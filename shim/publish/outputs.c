@@ -1,6 +1,7 @@
 #include "publish/outputs.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -100,7 +101,7 @@ void outputs_write_final(const struct report *report, struct outputs_result *res
 
 const char *outputs_in_progress(void)
 {
-    return variables[in_progress];
+    return variables[atomic_load(&in_progress)];
 }
 
 bool outputs_are_rewritten(void)
