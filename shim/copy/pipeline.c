@@ -82,6 +82,7 @@ static CUresult count_copied(struct pipeline *pipeline)
 {
     while (pipeline->copied < pipeline->opened &&
            lane_has_finished(pipeline->lane, pipeline->copied)) {
+        turns_note_progress(pipeline->transfer->turn);
         pipeline->copied++;
         pipeline->stalled_since_ns = 0;
     }

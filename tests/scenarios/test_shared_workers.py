@@ -32,7 +32,9 @@ KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
     Case("at_once_synchronous", MOSTLY_STAGED, gpu=False),
     Case("at_once_on_own_streams", SOME_STAGED, SMALL_POOLS, "small_pools", sanitize=True),
     Case("at_once_in_mixed_sizes", SOME_STAGED, sanitize=True),
-    Case("at_once_behind_work", {OVERLAPPED: at_least(3)}, sanitize=True),
+    Case("at_once_behind_work", {OVERLAPPED: at_least(3)}),
+    # Under a sanitizer one DMA of the fake driver can take long enough to count as a stall.
+    Case("at_once_behind_work", {OVERLAPPED: at_least(2)}, SMALL_POOLS, "small", sanitize=True),
 )
 def test_concurrent_copies_take_turns(request, case):
     Runner(request).compare(case)
