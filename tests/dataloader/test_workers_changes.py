@@ -63,3 +63,8 @@ def test_a_method_that_may_use_all_of_its_object(cases):
 
 def test_a_loops_variables_are_not_the_datasets_attributes(cases):
     assert_fed(cases.same_as_stock("workers_changes.loop_at_module_level", env=workers()))
+
+
+@pytest.mark.parametrize("name", ["Defaults", "Forwarding", "Decorated", "ByClassMethod"])
+def test_an_attribute_that_a_method_reaches_indirectly(cases, name):
+    assert_fed(cases.same_as_stock("workers_changes.attribute_from_elsewhere", name, env=workers()))

@@ -56,14 +56,21 @@ def _passes_self_on(code: types.CodeType) -> bool:
 
 def attributes_used(function: types.FunctionType, owner: type) -> list[str] | None:
     """Of its `self`, by a function and the methods that it may call. None if it may use any."""
+    for base in filter(is_users, owner.__mro__):
+        if "__getattr__" in vars(base) or "__getattribute__" in vars(base):
+            return None
     functions, names = [function], []
     for each in functions:  # which grows
-        if _passes_self_on(each.__code__):
+        code = each.__code__
+        has_self = "self" in (*code.co_varnames[:1], *code.co_freevars)  # a decorator has *args
+        if not has_self or _passes_self_on(code):
             return None
-        added = [name for name in all_names(each.__code__) if name not in names]
+        added = [name for name in all_names(code) if name not in names]
         names += added
         for member in (vars(base).get(name) for name in added for base in owner.__mro__):
             member = member.fget if isinstance(member, property) else member
             if type(member) is types.FunctionType:
                 functions.append(getattr(member, "__wrapped__", member))
+            elif hasattr(type(member), "__get__") and type(member) is not staticmethod:
+                return None
     return names

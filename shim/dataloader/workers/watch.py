@@ -213,6 +213,9 @@ class Watch:
             yield path, owner
             return
         yield from self._follow_some(path, table, names)
+        # Once set, such an attribute hides a default of the class's, or of getattr()'s.
+        unset = {name for name in names if name not in table and not is_bookkeeping(kind, name)}
+        self._probe(path, lambda: {name: table.get(name) for name in unset.intersection(table)})
         if issubclass(kind, torch.nn.Module):
             for part in ("_parameters", "_buffers", "_modules"):
                 yield from self._follow_some(path, table.get(part, {}), names)

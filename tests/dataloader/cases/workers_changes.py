@@ -156,6 +156,56 @@ def collate_method(name):
     return record_epochs(make_loader(Numbers(), collate_fn=collate), step=module.step)
 
 
+class Defaults:
+    scale = 1
+
+    def __init__(self):
+        self.settings = {"scale": 1}
+
+    def collate(self, samples):
+        return default_collate(samples) * self.scale
+
+    def change(self):
+        self.scale = 2
+
+
+class Forwarding:
+    __init__, collate = Defaults.__init__, Defaults.collate
+
+    def __getattr__(self, name):
+        if name not in self.settings:
+            raise AttributeError(name)
+        return self.settings[name]
+
+    def change(self):
+        self.settings["scale"] = 2
+
+
+class Decorated(Defaults):
+    def __init__(self):
+        self.scale = 1
+
+    collate = torch.no_grad()(Defaults.collate)
+
+
+class ByClassMethod(Defaults):
+    @classmethod
+    def factor(cls):
+        return cls.scale
+
+    def collate(self, samples):
+        return default_collate(samples) * self.factor()
+
+    def change(self):
+        Defaults.scale = 2
+
+
+def attribute_from_elsewhere(name):
+    owner = globals()[name]()
+    loader = make_loader(Numbers(), collate_fn=owner.collate)
+    return record_epochs(loader, 1, lambda number: number == 5 and owner.change())
+
+
 SCRIPT = """
 import torch
 from torch.utils.data import DataLoader, Dataset, default_collate
