@@ -5,7 +5,7 @@ from dataloader_support import IS_LONG
 from workers_support import ADDED, assert_fed, assert_left_alone, either_script, in_turn, workers
 
 EVERY_INDEX = list(range(48))
-SIGNALS = {"SIGINT": "KeyboardInterrupt", "SIGALRM": "TimeoutError"}
+SIGNALS = {"SIGINT": "KeyboardInterrupt", "SIGUSR1": "TimeoutError"}
 MISHAPS = {
     "killed": "a worker died",
     "hangs": "a worker gave no batch",
@@ -81,6 +81,14 @@ def test_a_signals_exception_reaches_the_loop_which_may_go_on(cases, name, num_w
     run = cases.run("workers_failures.interrupted", name, num_workers=num_workers, env=workers())
     assert run.result == [SIGNALS[name], EVERY_INDEX]
     assert "Traceback" not in run.output
+    assert_fed(run)
+
+
+@either_script
+def test_a_fetchs_own_timer_reaches_the_programs_handler(cases, num_workers):
+    case = "workers_failures.fetch_times_itself_out"
+    run = cases.same_as_stock(case, num_workers=num_workers, env=workers())
+    assert run.result[9] == -1
     assert_fed(run)
 
 

@@ -30,6 +30,8 @@ from .watch import Watch
 
 _PARENT_CHECK_MS = 5000
 _KEPT_HEAP = 256 << 20  # worth 5% of a fetch of JPEGs, and a third of one that only converts
+# No timer survives a fork, so these come from a fetch's own, as when it limits a read's time.
+_TIMER_SIGNALS = {signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF}
 
 
 class Job(NamedTuple):
@@ -186,7 +188,7 @@ def _leave_parent(inherited: list[int]) -> None:
     gc.freeze()  # the parent's garbage may hold CUDA memory or temporary files
     faulthandler.disable()
     signal.set_wakeup_fd(-1)
-    for number in signal.valid_signals():
+    for number in signal.valid_signals() - _TIMER_SIGNALS:
         if callable(signal.getsignal(number)):  # such as one that saves a checkpoint
             signal.signal(number, signal.SIG_DFL if number == signal.SIGCHLD else signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

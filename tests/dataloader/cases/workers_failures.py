@@ -164,7 +164,7 @@ def interrupted(name, **settings):
         raise TimeoutError
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGALRM, time_out)
+    signal.signal(signal.SIGUSR1, time_out)
     iterator = iter(make_loader(Interrupting(getattr(signal, name)), **settings))
     seen, caught = flat(next(iterator) for _ in range(7)), None
     try:
@@ -174,6 +174,25 @@ def interrupted(name, **settings):
         caught = type(error).__name__
     Path("caught").touch()
     return [caught, seen + flat(iterator)]
+
+
+class TimingOut(Numbers):
+    def __getitem__(self, index):
+        try:
+            if index == 9:
+                signal.setitimer(signal.ITIMER_REAL, 0.01)
+                time.sleep(2)
+        except TimeoutError:
+            return -1
+        return index
+
+
+def fetch_times_itself_out(**settings):
+    def time_out(*arguments):
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, time_out)
+    return flat(make_loader(TimingOut(), **settings))
 
 
 def interrupted_in_a_fork():
