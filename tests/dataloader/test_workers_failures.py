@@ -98,6 +98,12 @@ def test_ctrl_c_in_the_middle_of_a_fork(cases):
     assert_fed(run)
 
 
+def test_forks_from_two_threads_leave_the_programs_unraisable_hook(cases):
+    run = cases.run("workers_failures.forks_from_two_threads", env=workers())
+    assert run.result is True
+    assert_fed(run)
+
+
 def test_interruptions_at_any_moment(cases):
     times = 300 if IS_LONG else 10
     run = cases.run("workers_failures.interrupted_anywhere", times, timeout=600, env=workers())

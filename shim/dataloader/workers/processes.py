@@ -44,6 +44,9 @@ _all: weakref.WeakSet[Processes] = weakref.WeakSet()
 @contextlib.contextmanager
 def _keeping_interruptions() -> Iterator[None]:
     """A signal that comes during a fork is handled in a fork hook, whose errors Python drops."""
+    if threading.current_thread() is not threading.main_thread():  # it handles no signal
+        yield
+        return
     previous, errors = sys.unraisablehook, []
 
     def keep(dropped: Any) -> None:

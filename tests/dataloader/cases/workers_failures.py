@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import random
 import signal
+import sys
 import threading
 import time
 from pathlib import Path
@@ -208,6 +209,27 @@ def interrupted_in_a_fork():
         next(iterator)
     except KeyboardInterrupt:
         return flat(iterator)
+
+
+def forks_from_two_threads():
+    """The second thread starts its fork during the first one's, and ends it later."""
+
+    def overlap():
+        if threading.current_thread() is second:
+            kept.append("second forks")
+            wait_until(lambda: "first has forked" in kept)
+        elif second.ident is None:
+            second.start()
+            wait_until(lambda: kept)
+
+    hook = sys.unraisablehook
+    loaders = make_loader(Numbers()), make_loader(Numbers())
+    second = threading.Thread(target=flat, args=(loaders[1],))
+    os.register_at_fork(after_in_parent=overlap)
+    flat(loaders[0])
+    kept.append("first has forked")
+    second.join()
+    return sys.unraisablehook is hook
 
 
 class Large(Numbers):
