@@ -80,9 +80,7 @@ def test_an_unexpected_pytorch_runs_as_stock_and_the_report_says_why(cases, chan
 
 
 def test_torch_compile_around_the_loop_compiles_what_it_does_on_stock(cases):
-    run = cases.run("getting_in.compiled_without_and_with_cuda", starts_cuda=False, timeout=300)
-    stock, result = run.result
-    assert result == stock
+    run = cases.same_as_stock("getting_in.compiled_loop", timeout=300)
     assert sum(each["handed_over"] for each in run.loaders) == 8
 
 

@@ -97,11 +97,10 @@ def warnings_of_a_loop():
     return _with_warnings(loop)
 
 
-def _compiled_loop():
-    import torch._dynamo
+def compiled_loop():
+    import torch
     from case_support import Numbered
 
-    torch._dynamo.reset()
     graphs = []
 
     def backend(graph, inputs):
@@ -121,18 +120,6 @@ def _compiled_loop():
     if torch.__version__ < "2.1":  # its own workers crash if compiled code starts them
         loaders[0] = iter(loaders[0])
     return [_with_warnings(lambda: [epoch(loader).item() for loader in loaders]), graphs]
-
-
-def compiled_without_and_with_cuda():
-    """In one process, since the compiler takes seconds to import."""
-    import torch
-
-    torch.cuda.is_available = lambda: False  # in a build for CUDA, asking would start the layer
-    _compiled_loop()  # some warnings come only once
-    stock = _compiled_loop()
-    assert "_feedshim" not in sys.modules
-    start_cuda()
-    return [stock, _compiled_loop()]
 
 
 class StartsCudaOnImport:
