@@ -4,9 +4,8 @@
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "common/hot.h"
 
-HOT_DATA _Atomic uint64_t exit_began_ns;
+_Atomic uint64_t exit_began_ns;
 
 void exit_begin(void)
 {

@@ -1,7 +1,6 @@
 #include "copy/eligibility.h"
 
 #include "common/exit.h"
-#include "common/hot.h"
 #include "copy/hazards/flags.h"
 #include "copy/hazards/ranges.h"
 #include "driver/driver.h"
@@ -67,7 +66,7 @@ __attribute__((noinline)) static enum side infer_side(const struct endpoint *end
     return type == 0 || type == CU_MEMORYTYPE_HOST ? SIDE_HOST : SIDE_DEVICE;
 }
 
-HOT bool eligibility_direction(const struct copy_call *call, enum direction *direction)
+bool eligibility_direction(const struct copy_call *call, enum direction *direction)
 {
     enum side to = call->to.side == SIDE_INFERRED ? infer_side(&call->to) : call->to.side;
     enum side from = call->from.side == SIDE_INFERRED ? infer_side(&call->from) : call->from.side;

@@ -1,6 +1,5 @@
 #include "copy/engine.h"
 
-#include "common/hot.h"
 #include "copy/eligibility.h"
 #include "copy/execute.h"
 #include "copy/pools/context.h"
@@ -16,8 +15,8 @@ void engine_start(void)
 }
 
 /* Not inlined, so that a tiny copy does not pay for this stack frame. */
-HOT __attribute__((noinline)) static CUresult plan_and_execute(const struct copy_call *call,
-                                                               enum direction direction)
+__attribute__((noinline)) static CUresult plan_and_execute(const struct copy_call *call,
+                                                           enum direction direction)
 {
     bool is_upload = direction == DIRECTION_UPLOAD;
     struct turn turn = {0};
@@ -53,7 +52,7 @@ HOT __attribute__((noinline)) static CUresult plan_and_execute(const struct copy
     return outcome.result;
 }
 
-HOT CUresult engine_copy(const struct copy_call *call)
+CUresult engine_copy(const struct copy_call *call)
 {
     enum direction direction;
     CUresult result;

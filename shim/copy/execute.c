@@ -1,7 +1,6 @@
 #include "copy/execute.h"
 
 #include "common/clock.h"
-#include "common/hot.h"
 #include "common/lock.h"
 #include "copy/batches/alias.h"
 #include "copy/dma.h"
@@ -242,10 +241,9 @@ static struct outcome run_or_fall_back(const struct copy_call *call,
 
 /* Using the legacy stream spoils a graph capture on a blocking stream. The driver's own copy is one
  * call, which a capture must wait for; a staged copy is many, so it makes captures wait likewise.
- * Not inlined, to keep it out of the HOT pages. */
-__attribute__((noinline)) static struct outcome
-run_between_captures(const struct copy_call *call, const struct transfer *transfer,
-                     const struct plan *plan)
+ */
+static struct outcome run_between_captures(const struct copy_call *call,
+                                           const struct transfer *transfer, const struct plan *plan)
 {
     if (transfer->stream != CU_STREAM_LEGACY)
         return run_or_fall_back(call, transfer, plan);
@@ -257,8 +255,8 @@ run_between_captures(const struct copy_call *call, const struct transfer *transf
     return outcome;
 }
 
-HOT struct outcome execute_copy(const struct copy_call *call, const struct transfer *transfer,
-                                const struct plan *plan)
+struct outcome execute_copy(const struct copy_call *call, const struct transfer *transfer,
+                            const struct plan *plan)
 {
     if (plan->method != METHOD_DRIVER)
         return run_between_captures(call, transfer, plan);

@@ -1,6 +1,5 @@
 #include "copy/governor.h"
 
-#include "common/hot.h"
 #include "common/lock.h"
 
 #define TRUSTED_SAMPLES 3
@@ -33,10 +32,10 @@
 #define MAX_GOVERNORS 128
 #define ONE_BEGUN (UINT64_C(1) << 32)
 
-HOT_DATA static struct lock lock = LOCK_INITIALIZER(LOCK_GOVERNOR);
+static struct lock lock = LOCK_INITIALIZER(LOCK_GOVERNOR);
 static struct governor governors[MAX_GOVERNORS];
 
-HOT struct governor *governor_of(int device)
+struct governor *governor_of(int device)
 {
     return &governors[(unsigned)device % MAX_GOVERNORS];
 }
@@ -80,7 +79,7 @@ static enum route choose(struct size_class *class, const struct copy_kind *kind)
     return kind->must_stage || copy < CALIBRATION_DELAY ? ROUTE_STAGE : ROUTE_CALIBRATE;
 }
 
-HOT bool governor_skips(struct governor *governor, const struct copy_kind *kind)
+bool governor_skips(struct governor *governor, const struct copy_kind *kind)
 {
     lock_take(&lock);
     struct size_class *class = class_of(governor, kind);

@@ -3,7 +3,6 @@
 #include "copy/plan.h"
 
 #include "common/exit.h"
-#include "common/hot.h"
 #include "common/options.h"
 #include "copy/dma.h"
 #include "copy/eligibility.h"
@@ -21,9 +20,9 @@
  * more. A program may rely on either. */
 #define DRIVER_BUFFER_BYTES (2 * MIB)
 
-HOT_DATA uint64_t plan_min_copy;
-HOT_DATA static bool skips_downloads;         /* constant after plan_start */
-HOT_DATA static atomic_bool has_seen_no_gain; /* a governor has found the driver as fast */
+uint64_t plan_min_copy;
+static bool skips_downloads;         /* constant after plan_start */
+static atomic_bool has_seen_no_gain; /* a governor has found the driver as fast */
 
 void plan_start(void)
 {
@@ -172,9 +171,7 @@ static bool starts_in_its_turn(const struct plan *plan)
            (plan->method == METHOD_DRIVER && plan->reason == PASS_CALIBRATION);
 }
 
-/* Not inlined, to keep it out of the HOT pages. */
-__attribute__((noinline)) static struct plan plan_in_full(const struct copy_call *call,
-                                                          struct transfer *transfer)
+static struct plan plan_in_full(const struct copy_call *call, struct transfer *transfer)
 {
     CUcontext handle = NULL;
     enum pass_reason reason = find_obstacle(call, transfer, &handle);
@@ -192,7 +189,7 @@ __attribute__((noinline)) static struct plan plan_in_full(const struct copy_call
 }
 
 /* Whether plan_in_full might give a reason that the report must name instead of PASS_NO_GAIN. */
-HOT static bool may_have_other_reason(const struct transfer *transfer)
+static bool may_have_other_reason(const struct transfer *transfer)
 {
     const struct layout *host = &transfer->host;
     bool may_be_behind_work = transfer->direction == DIRECTION_UPLOAD && stats_thread_is_ahead();
@@ -216,7 +213,7 @@ static bool is_skipped_by_governor(const struct transfer *transfer)
 /* The bypass: a copy that staging is known not to speed up goes to the driver unexamined. On one
  * core after a 2 ms sleep, a 1 MiB download takes 5% longer than stock so, and 10 to 16% without.
  */
-HOT static bool is_bypassed(const struct transfer *transfer)
+static bool is_bypassed(const struct transfer *transfer)
 {
     if (never_pays(transfer))
         return !may_have_other_reason(transfer);
@@ -226,7 +223,7 @@ HOT static bool is_bypassed(const struct transfer *transfer)
            is_skipped_by_governor(transfer);
 }
 
-HOT struct plan plan_copy(const struct copy_call *call, struct transfer *transfer)
+struct plan plan_copy(const struct copy_call *call, struct transfer *transfer)
 {
     if (transfer->bytes < plan_min_copy)
         return leave_to_driver(PASS_SMALL);

@@ -3,12 +3,11 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
-#include "common/hot.h"
 #include "common/lock.h"
 #include "common/thread.h"
 #include "driver/loader.h"
 
-HOT_DATA struct driver_table driver;
+struct driver_table driver;
 
 static _Atomic(void *) library;
 /* Guards the one write of `driver` and `library`. dlopen and dlsym are never called under it. */

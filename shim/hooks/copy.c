@@ -1,5 +1,4 @@
 /* Linear copies. Each hook packs its call, so that the engine can repeat it unchanged. */
-#include "common/hot.h"
 #include "copy/engine.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
@@ -44,7 +43,7 @@ struct linear_call {
     CUstream stream;
 };
 
-HOT static inline CUresult call_driver(const void *packed)
+static inline CUresult call_driver(const void *packed)
 {
     const struct linear_call *call = packed;
     switch (call->form) {
@@ -64,7 +63,7 @@ HOT static inline CUresult call_driver(const void *packed)
     }
 }
 
-HOT static CUresult run_engine(struct linear_call call, CUstream stream)
+static CUresult run_engine(struct linear_call call, CUstream stream)
 {
     struct copy_call copy = {
         .to = {forms[call.form].to, layout_linear(call.to, call.bytes)},
@@ -97,78 +96,75 @@ __attribute__((always_inline)) static inline CUresult run(enum form form, union 
     return scope_leave(result);
 }
 
-HOT CUresult hook_cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes)
+CUresult hook_cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes)
 {
     union real real = {.upload = driver.cuMemcpyHtoD_v2};
     return run(FORM_UPLOAD, real, to, (uintptr_t)from, bytes, NULL, CU_STREAM_LEGACY);
 }
 
-HOT CUresult hook_cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void *from, size_t bytes)
+CUresult hook_cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void *from, size_t bytes)
 {
     union real real = {.upload = driver.cuMemcpyHtoD_v2_ptds};
     return run(FORM_UPLOAD, real, to, (uintptr_t)from, bytes, NULL, CU_STREAM_PER_THREAD);
 }
 
-HOT CUresult hook_cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes,
-                                       CUstream stream)
+CUresult hook_cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CUstream stream)
 {
     union real real = {.upload_async = driver.cuMemcpyHtoDAsync_v2};
     return run(FORM_UPLOAD_ASYNC, real, to, (uintptr_t)from, bytes, stream, or_legacy(stream));
 }
 
-HOT CUresult hook_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr to, const void *from, size_t bytes,
-                                            CUstream stream)
+CUresult hook_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr to, const void *from, size_t bytes,
+                                        CUstream stream)
 {
     union real real = {.upload_async = driver.cuMemcpyHtoDAsync_v2_ptsz};
     return run(FORM_UPLOAD_ASYNC, real, to, (uintptr_t)from, bytes, stream, or_per_thread(stream));
 }
 
-HOT CUresult hook_cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
+CUresult hook_cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
 {
     union real real = {.download = driver.cuMemcpyDtoH_v2};
     return run(FORM_DOWNLOAD, real, (uintptr_t)to, from, bytes, NULL, CU_STREAM_LEGACY);
 }
 
-HOT CUresult hook_cuMemcpyDtoH_v2_ptds(void *to, CUdeviceptr from, size_t bytes)
+CUresult hook_cuMemcpyDtoH_v2_ptds(void *to, CUdeviceptr from, size_t bytes)
 {
     union real real = {.download = driver.cuMemcpyDtoH_v2_ptds};
     return run(FORM_DOWNLOAD, real, (uintptr_t)to, from, bytes, NULL, CU_STREAM_PER_THREAD);
 }
 
-HOT CUresult hook_cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
+CUresult hook_cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
     union real real = {.download_async = driver.cuMemcpyDtoHAsync_v2};
     return run(FORM_DOWNLOAD_ASYNC, real, (uintptr_t)to, from, bytes, stream, or_legacy(stream));
 }
 
-HOT CUresult hook_cuMemcpyDtoHAsync_v2_ptsz(void *to, CUdeviceptr from, size_t bytes,
-                                            CUstream stream)
+CUresult hook_cuMemcpyDtoHAsync_v2_ptsz(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
     union real real = {.download_async = driver.cuMemcpyDtoHAsync_v2_ptsz};
     return run(FORM_DOWNLOAD_ASYNC, real, (uintptr_t)to, from, bytes, stream,
                or_per_thread(stream));
 }
 
-HOT CUresult hook_cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
+CUresult hook_cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
     union real real = {.inferred = driver.cuMemcpy};
     return run(FORM_INFERRED, real, to, from, bytes, NULL, CU_STREAM_LEGACY);
 }
 
-HOT CUresult hook_cuMemcpy_ptds(CUdeviceptr to, CUdeviceptr from, size_t bytes)
+CUresult hook_cuMemcpy_ptds(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
     union real real = {.inferred = driver.cuMemcpy_ptds};
     return run(FORM_INFERRED, real, to, from, bytes, NULL, CU_STREAM_PER_THREAD);
 }
 
-HOT CUresult hook_cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+CUresult hook_cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
     union real real = {.inferred_async = driver.cuMemcpyAsync};
     return run(FORM_INFERRED_ASYNC, real, to, from, bytes, stream, or_legacy(stream));
 }
 
-HOT CUresult hook_cuMemcpyAsync_ptsz(CUdeviceptr to, CUdeviceptr from, size_t bytes,
-                                     CUstream stream)
+CUresult hook_cuMemcpyAsync_ptsz(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
     union real real = {.inferred_async = driver.cuMemcpyAsync_ptsz};
     return run(FORM_INFERRED_ASYNC, real, to, from, bytes, stream, or_per_thread(stream));

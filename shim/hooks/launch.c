@@ -1,11 +1,10 @@
 /* Kernel launches, the most frequent hooked calls: only counted. Runs on the program's threads; no
  * lock. */
-#include "common/hot.h"
 #include "hooks/classes.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"
 
-HOT CUresult hooks_launched(CUresult result, CUstream stream)
+CUresult hooks_launched(CUresult result, CUstream stream)
 {
     if (result != CUDA_SUCCESS || !scope_enter())
         return result;

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "common/exit.h"
-#include "common/hot.h"
 #include "common/options.h"
 #include "copy/engine.h"
 #include "dataloader/bridge.h"
@@ -16,7 +15,7 @@
 #include "stats/records/trace.h"
 #include "stats/sites/charge.h"
 
-HOT_DATA atomic_bool scope_active;
+atomic_bool scope_active;
 THREAD_LOCAL struct scope scope_current;
 
 static atomic_bool has_stopped, late_start_due;

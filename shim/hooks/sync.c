@@ -1,17 +1,16 @@
 /* Calls in which the host waits for the GPU. They are timed, and never skipped. Runs on the
  * program's threads; no lock. */
-#include "common/hot.h"
 #include "hooks/classes.h"
 #include "hooks/scope.h"
 #include "stats/stats.h"
 
-HOT struct hooked_sync hooks_sync_begin(void)
+struct hooked_sync hooks_sync_begin(void)
 {
     return scope_enter() ? (struct hooked_sync){true, stats_sync_begin()}
                          : (struct hooked_sync){false, 0};
 }
 
-HOT CUresult hooks_sync_end(struct hooked_sync sync, CUresult result)
+CUresult hooks_sync_end(struct hooked_sync sync, CUresult result)
 {
     if (!sync.tracked)
         return result;

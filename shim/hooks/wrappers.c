@@ -3,7 +3,6 @@
  *
  * WRAP_<class> gets the wrapper's declaration (`head`), the driver's function (`real`), the
  * arguments in parentheses, and the stream that 0 stands for in this function (`stream_0`). */
-#include "common/hot.h"
 #include "copy/hazards/host_writers.h"
 #include "hooks/classes.h"
 #include "hooks/hooks.h"
@@ -14,10 +13,10 @@
 
 /* Queues a kernel on `stream`, or on the stream in `config`. */
 #define WRAP_LAUNCH(head, real, arguments, stream_0)                                               \
-    HOT head { return hooks_launched(real arguments, stream_or(stream, stream_0)); }
+    head { return hooks_launched(real arguments, stream_or(stream, stream_0)); }
 #define WRAP_LAUNCH_EX(head, real, arguments, stream_0)                                            \
-    HOT head { return hooks_launched(real arguments,                                               \
-                                     stream_or(config ? config->hStream : NULL, stream_0)); }
+    head { return hooks_launched(real arguments,                                                   \
+                                 stream_or(config ? config->hStream : NULL, stream_0)); }
 
 /* Queues work on `stream` that can write pageable memory later, or wait for someone who does.
  * A graph may hold such work, and also counts as a launch. */
@@ -40,8 +39,8 @@
 
 /* Blocks the calling thread until work on the GPU has finished. */
 #define WRAP_SYNC(head, real, arguments, stream_0)                                                 \
-    HOT head { struct hooked_sync sync = hooks_sync_begin();                                       \
-               return hooks_sync_end(sync, real arguments); }
+    head { struct hooked_sync sync = hooks_sync_begin();                                           \
+           return hooks_sync_end(sync, real arguments); }
 
 /* Begins or ends a graph capture on `stream`. */
 #define WRAP_BEGIN_CAPTURE(head, real, arguments, stream_0)                                        \

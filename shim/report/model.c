@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/hot.h"
 #include "common/numbers.h"
 #include "common/top_k.h"
 
@@ -18,7 +17,7 @@ void report_init(struct report *report, const struct options *options)
 #undef COPY_OPTION
 }
 
-HOT enum copy_class report_copy_class(enum pass_reason reason)
+enum copy_class report_copy_class(enum pass_reason reason)
 {
     switch (reason) {
     case PASS_NONE:

@@ -3,7 +3,6 @@
 #include "stats/stats.h"
 
 #include "common/clock.h"
-#include "common/hot.h"
 #include "common/numbers.h"
 #include "stats/records/event_pairs.h"
 #include "stats/records/trace.h"
@@ -26,7 +25,7 @@ static bool outlasts_call(const struct stats_copy *copy)
 }
 
 /* With no event pair, the sampler takes a busy stream for copying until twice the likely time. */
-HOT static void mark_unpaired_copy(struct stats_copy *copy, uint64_t now_ns)
+static void mark_unpaired_copy(struct stats_copy *copy, uint64_t now_ns)
 {
     enum activity activity = activity_of(copy);
     uint64_t until_ns = relaxed_load(&copy->watched->unpaired_copy_until_ns);
@@ -54,7 +53,7 @@ static void watch(struct stats_copy *copy, uint64_t now_ns)
         mark_unpaired_copy(copy, now_ns);
 }
 
-HOT void stats_copy_begin(struct stats_copy *copy)
+void stats_copy_begin(struct stats_copy *copy)
 {
     uint64_t now_ns = copy->start_ns = clock_now_ns();
     /* Do not add the stream yet: the handle may be bad, until the driver accepts the copy. */
@@ -110,7 +109,7 @@ static void note_on_stream(struct stats_copy *copy, uint64_t now_ns)
         relaxed_add(&copy->watched->device->copies, 1);
 }
 
-HOT void stats_copy_end(struct stats_copy *copy, CUresult result)
+void stats_copy_end(struct stats_copy *copy, CUresult result)
 {
     uint64_t now_ns = clock_now_ns();
     bool succeeded = result == CUDA_SUCCESS;

@@ -3,7 +3,6 @@
  * launch on a stream that is already watched takes no lock unless a call site is due. */
 #include "stats/stats.h"
 
-#include "common/hot.h"
 #include "stats/records/backlog.h"
 #include "stats/records/pause_gate.h"
 #include "stats/sampler/sampler.h"
@@ -12,7 +11,7 @@
 /* Uses no locked instruction, so threads that launch on one device at once may lose a count in
  * `device->launches`. The sampler needs only its change and pace; the report's total comes from the
  * threads' own counts. */
-HOT void stats_launch(CUstream handle)
+void stats_launch(CUstream handle)
 {
     struct program_thread *self = threads_self();
     relaxed_bump(&self->launches, 1);

@@ -4,7 +4,6 @@
 #include "stats/stats.h"
 
 #include "common/clock.h"
-#include "common/hot.h"
 #include "common/numbers.h"
 #include "stats/records/devices.h"
 #include "stats/records/trace.h"
@@ -15,7 +14,7 @@
 /* A tiny copy that takes this long may have waited for another thread's kernels. */
 #define SLOW_TINY_COPY_NS (200 * NS_PER_US)
 
-HOT bool stats_tiny_copy_begin(enum direction direction, uint64_t bytes)
+bool stats_tiny_copy_begin(enum direction direction, uint64_t bytes)
 {
     struct program_thread *self = threads_self();
     if (bytes > TINY_COPY_BYTES || !self->counts_alone)
@@ -31,8 +30,7 @@ static bool waited_for_kernels(struct program_thread *self, uint64_t start_ns, u
             (call_ns > SLOW_TINY_COPY_NS && devices_computed_since(start_ns)));
 }
 
-HOT void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_async,
-                             CUresult result)
+void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_async, CUresult result)
 {
     struct program_thread *self = threads_own_slot;
     uint64_t start_ns = relaxed_load(&self->call_start_ns);
@@ -51,7 +49,7 @@ HOT void stats_tiny_copy_end(enum direction direction, uint64_t bytes, bool is_a
     charge_at_call_end(self, activity_of_copy(direction, COPY_SMALL));
 }
 
-HOT uint64_t stats_sync_begin(void)
+uint64_t stats_sync_begin(void)
 {
     struct program_thread *self = threads_self();
     uint64_t start_ns = clock_now_ns();
@@ -59,7 +57,7 @@ HOT uint64_t stats_sync_begin(void)
     return start_ns;
 }
 
-HOT void stats_sync_end(uint64_t start_ns)
+void stats_sync_end(uint64_t start_ns)
 {
     struct program_thread *self = threads_self();
     uint64_t blocked_ns = clock_now_ns() - start_ns;
@@ -76,7 +74,7 @@ HOT void stats_sync_end(uint64_t start_ns)
     charge_at_call_end(self, ACTIVITY_SYNC);
 }
 
-HOT bool stats_thread_is_ahead(void)
+bool stats_thread_is_ahead(void)
 {
     struct program_thread *self = threads_self();
     return relaxed_load(&self->launches) != self->launches_waited_for;

@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 
-#include "common/hot.h"
 #include "common/lock.h"
 #include "common/thread.h"
 #include "driver/driver.h"
@@ -12,7 +11,7 @@
 #define MAX_ORIGINS 256
 #define MAX_HOLDS 128
 
-HOT_DATA static atomic_uint open_count;
+static atomic_uint open_count;
 /* How many threads are between captures_hold_off and captures_allow. Counted by context: one count
  * for the process could deadlock, since a holder may be waiting for a kernel that in turn waits for
  * the thread that is opening a capture on another GPU. Contexts that find no free entry share the
@@ -30,7 +29,7 @@ static struct origin {
 } origins[MAX_ORIGINS];
 static struct lock origins_lock = LOCK_INITIALIZER(LOCK_CAPTURE_ORIGINS);
 
-HOT bool captures_any(void)
+bool captures_any(void)
 {
     return open_count > 0;
 }

@@ -3,10 +3,9 @@
 #include <stdatomic.h>
 
 #include "common/exit.h"
-#include "common/hot.h"
 #include "common/options.h"
 
-HOT_DATA static atomic_bool has_managed_memory;
+static atomic_bool has_managed_memory;
 static atomic_int green_contexts;
 static atomic_bool has_context_wait;
 
@@ -40,7 +39,7 @@ void flags_note_managed_memory(void)
     has_managed_memory = true;
 }
 
-HOT bool flags_has_managed_memory(void)
+bool flags_has_managed_memory(void)
 {
     return has_managed_memory;
 }

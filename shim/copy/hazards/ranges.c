@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/hot.h"
 #include "common/lock.h"
 #include "driver/driver.h"
 
@@ -21,7 +20,7 @@ struct ranges {
     bool is_incomplete; /* a range was lost for lack of memory */
 };
 
-HOT_DATA struct ranges pinned_ranges = {.lock = LOCK_INITIALIZER(LOCK_RANGES)};
+struct ranges pinned_ranges = {.lock = LOCK_INITIALIZER(LOCK_RANGES)};
 struct ranges imported_ranges = {.lock = LOCK_INITIALIZER(LOCK_RANGES)};
 
 static bool ensure_capacity(struct ranges *ranges)
@@ -93,7 +92,7 @@ bool ranges_surely_overlap(struct ranges *ranges, uint64_t start, size_t bytes)
     return overlaps;
 }
 
-HOT bool ranges_overlap(struct ranges *ranges, uint64_t start, size_t bytes)
+bool ranges_overlap(struct ranges *ranges, uint64_t start, size_t bytes)
 {
     lock_take(&ranges->lock);
     bool overlaps = ranges->is_incomplete || any_overlaps(ranges, start, bytes);

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "common/hot.h"
 #include "common/lock.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
@@ -10,7 +9,7 @@
 #define MAX_VISITS 128
 
 static struct lock lock = LOCK_INITIALIZER(LOCK_CONTEXTS);
-HOT_DATA static struct context *contexts;
+static struct context *contexts;
 /* LOCK_CONTEXT_VISITS: read-locked for a visit, and write-locked to take a context off the list. */
 static pthread_rwlock_t visiting = PTHREAD_RWLOCK_INITIALIZER;
 
@@ -68,7 +67,7 @@ static void destroy_events(struct context *context)
 }
 
 /* The entry for a handle, with a reference. Without one, `spare` (unless NULL) becomes it. */
-HOT static struct context *find(CUcontext handle, struct context *spare)
+static struct context *find(CUcontext handle, struct context *spare)
 {
     lock_take(&lock);
     struct context *context = contexts;
@@ -118,12 +117,12 @@ struct context *context_get(CUcontext handle)
     return context ? context : create(handle, id);
 }
 
-HOT struct context *context_find(CUcontext handle)
+struct context *context_find(CUcontext handle)
 {
     return find(handle, NULL);
 }
 
-HOT void context_put(struct context *context)
+void context_put(struct context *context)
 {
     lock_take(&lock);
     INVARIANT(context->references > 0);

@@ -1,7 +1,6 @@
 #include "stats/records/counters.h"
 
 #include "common/clock.h"
-#include "common/hot.h"
 #include "common/numbers.h"
 #include "common/relaxed.h"
 
@@ -18,8 +17,8 @@ struct copy_times {
     _Atomic uint64_t ns_per_mib; /* a moving average; 0: unknown */
 };
 
-HOT_DATA static struct tally copies[DIRECTION_COUNT][PASS_NONE + 1];
-HOT_DATA static struct copy_times times[ACTIVITY_COUNT];
+static struct tally copies[DIRECTION_COUNT][PASS_NONE + 1];
+static struct copy_times times[ACTIVITY_COUNT];
 static struct tally engine_events[ENGINE_EVENT_COUNT];
 static struct level own_memory[OWN_MEMORY_COUNT];
 static _Atomic uint64_t stock_bytes[DIRECTION_COUNT], stock_ns[DIRECTION_COUNT];
@@ -51,13 +50,13 @@ void level_change(struct level *level, int64_t change)
         raise_to(&level->peak, live);
 }
 
-HOT void counters_copy(enum direction direction, enum pass_reason reason, uint64_t bytes)
+void counters_copy(enum direction direction, enum pass_reason reason, uint64_t bytes)
 {
     tally_add(&copies[direction][reason], bytes);
 }
 
-HOT void counters_copy_time(enum activity copy, uint64_t bytes, uint64_t transfer_ns,
-                            uint64_t queue_wait_ns)
+void counters_copy_time(enum activity copy, uint64_t bytes, uint64_t transfer_ns,
+                        uint64_t queue_wait_ns)
 {
     relaxed_add(&times[copy].timed_bytes, bytes);
     relaxed_add(&times[copy].transfer_ns, transfer_ns);
@@ -71,14 +70,14 @@ void counters_correct_transfer(enum activity copy, uint64_t estimated_ns, uint64
     relaxed_add(&times[copy].queue_wait_ns, estimated_ns - measured_ns);
 }
 
-HOT uint64_t counters_likely_transfer_ns(enum activity copy, uint64_t bytes)
+uint64_t counters_likely_transfer_ns(enum activity copy, uint64_t bytes)
 {
     uint64_t ns_per_mib = relaxed_load(&times[copy].ns_per_mib);
     return ASSUMED_LATENCY_NS +
            (bytes >> 10) * (ns_per_mib ? ns_per_mib : ASSUMED_NS_PER_MIB) / 1024;
 }
 
-HOT void counters_learn_rate(enum activity copy, uint64_t bytes, uint64_t transfer_ns)
+void counters_learn_rate(enum activity copy, uint64_t bytes, uint64_t transfer_ns)
 {
     if (bytes < MIB)
         return;

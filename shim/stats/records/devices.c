@@ -1,14 +1,13 @@
 #include "stats/records/devices.h"
 
 #include "common/clock.h"
-#include "common/hot.h"
 #include "common/strbuf.h"
 #include "common/topology.h"
 #include "driver/driver.h"
 #include "stats/records/rank.h"
 
 struct device devices[REPORT_DEVICES];
-HOT_DATA static _Atomic uint64_t first_launch_ns;
+static _Atomic uint64_t first_launch_ns;
 
 /* As nvidia-smi and DCGM write it. Under MIG this form of the call names the whole GPU, as they do.
  */
@@ -61,7 +60,7 @@ void device_open_window(struct device *device)
     atomic_store(&device->first_launch_ns, now);
 }
 
-HOT uint64_t devices_first_launch_ns(void)
+uint64_t devices_first_launch_ns(void)
 {
     return atomic_load(&first_launch_ns);
 }

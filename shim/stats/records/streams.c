@@ -1,7 +1,6 @@
 #include "stats/records/streams.h"
 
 #include "common/clock.h"
-#include "common/hot.h"
 #include "common/lock.h"
 #include "driver/driver.h"
 #include "stats/records/pause_gate.h"
@@ -48,7 +47,7 @@ static inline struct watched_stream *look_up(uint64_t key)
     return NULL;
 }
 
-HOT struct watched_stream *streams_find(CUstream handle)
+struct watched_stream *streams_find(CUstream handle)
 {
     CUcontext context = NULL;
     if (is_implicit(handle) && driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS)

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "common/hot.h"
 #include "common/numbers.h"
 #include "common/safe_write.h"
 #include "common/strbuf.h"
@@ -27,7 +26,7 @@ struct event_list {
     struct event *events;
 };
 
-HOT_DATA static atomic_bool enabled;
+static atomic_bool enabled;
 static struct event call_events[CALLS_MAX], gap_events[GAPS_MAX];
 static struct event_list calls = {0, CALLS_MAX, call_events}, gaps = {0, GAPS_MAX, gap_events};
 
@@ -55,8 +54,8 @@ static void offer(struct event_list *list, struct event event, unsigned track)
     atomic_store_explicit(&slot->track, track, memory_order_release);
 }
 
-HOT void trace_call(enum activity call, uint64_t start_ns, uint64_t length_ns, uint64_t bytes,
-                    uint64_t queue_wait_ns)
+void trace_call(enum activity call, uint64_t start_ns, uint64_t length_ns, uint64_t bytes,
+                uint64_t queue_wait_ns)
 {
     if (trace_is_on())
         offer(&calls, (struct event){start_ns, length_ns, bytes, queue_wait_ns, call, 0},
