@@ -6,11 +6,14 @@ cannot run on the fake one.
 
 import ctypes
 import json
+import os
 import sys
 import time
 
 import torch
-from torch.utils.data import DataLoader, Dataset, get_worker_info
+from torch.utils.data import DataLoader, Dataset
+
+MAIN_PID = os.getpid()
 
 
 class Slow(Dataset):
@@ -19,7 +22,7 @@ class Slow(Dataset):
 
     def __getitem__(self, index):
         time.sleep(0.004)
-        return torch.full((3, 64, 64), float(index)), get_worker_info() is not None
+        return torch.full((3, 64, 64), float(index)), os.getpid() != MAIN_PID
 
 
 def start_fake_driver():
