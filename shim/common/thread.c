@@ -4,6 +4,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,6 +17,8 @@
 /* The default is `ulimit -s`, which clusters set to hundreds of MiB. Twenty such stacks would use
  * up the address space of a program under `ulimit -v`. */
 #define STACK_SIZE (512 * KIB)
+
+static atomic_size_t stack_size; /* 0 until measured */
 
 sigset_t thread_asynchronous_signals(void)
 {
@@ -46,12 +49,16 @@ static int add_thread_local_size(struct dl_phdr_info *object, size_t size, void 
     return 0;
 }
 
-/* glibc takes the program's thread-local variables out of each thread's stack. */
-static size_t stack_size(void)
+/* glibc takes the thread-local variables of the program's first libraries out of each thread's
+ * stack. They are measured at load time: later, the loader's list lock may be held by a callback
+ * that waits for the caller. Another library's constructor may start a thread before that. */
+__attribute__((constructor)) static void measure_stack_size(void)
 {
+    if (stack_size)
+        return;
     size_t size = STACK_SIZE;
     dl_iterate_phdr(add_thread_local_size, &size);
-    return size;
+    stack_size = size;
 }
 
 static bool create(pthread_t *thread, const cpu_set_t *cpus, void *(*run)(void *), void *argument)
@@ -59,7 +66,8 @@ static bool create(pthread_t *thread, const cpu_set_t *cpus, void *(*run)(void *
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0)
         return false;
-    pthread_attr_setstacksize(&attributes, stack_size());
+    measure_stack_size();
+    pthread_attr_setstacksize(&attributes, stack_size);
     if (cpus)
         pthread_attr_setaffinity_np(&attributes, sizeof *cpus, cpus);
     bool started = pthread_create(thread, &attributes, run, argument) == 0;

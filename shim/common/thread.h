@@ -1,5 +1,5 @@
 /* Starts feedshim's own threads so that they take none of the program's signals or descriptors.
- * No state: any thread, no lock. */
+ * Any thread; no lock. */
 #ifndef FEEDSHIM_COMMON_THREAD_H
 #define FEEDSHIM_COMMON_THREAD_H
 

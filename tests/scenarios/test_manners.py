@@ -122,6 +122,11 @@ def test_constructor_of_a_plugin_may_use_the_driver(build, launch, name, shim):
     assert (result.returncode, result.stdout) == (0, "in the constructor: 0\n"), result.stderr
 
 
+@parametrize(Case("first_calls_beside_list_of_objects", {UPLOADS: 1}, gpu=False, sanitize=True))
+def test_threads_start_while_the_program_lists_its_libraries(request, case):
+    Runner(request).compare(case)
+
+
 def test_every_scenario_has_a_test(build, launch):
     names = launch([build / "scenarios" / "scenario", "--list"], shim=False).stdout.split()
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
