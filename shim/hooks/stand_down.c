@@ -1,7 +1,9 @@
 #include "hooks/stand_down.h"
 
 #include <pthread.h>
+#include <string.h>
 
+#include "common/clock.h"
 #include "common/exit.h"
 #include "common/log.h"
 #include "common/options.h"
@@ -13,6 +15,8 @@
 #include "stats/records/process.h"
 #include "stats/stats.h"
 
+#define PATIENCE_NS NS_PER_S
+
 static THREAD_LOCAL const char *cause;
 
 /* The hooks still work meanwhile, so no context ends unseen under these calls. The pinned pools
@@ -22,8 +26,10 @@ static void give_back(void)
     host_writers_lose_track();
     alloc_cache_disable();
     reclaim_all(); /* never ended, so nothing is taken again */
-    /* The function may open a capture, which the copies in progress must not spoil. */
-    captures_opening(CU_STREAM_LEGACY);
+    /* The program may go on to open a capture, which the copies in progress must not spoil. But a
+     * copy may be behind a kernel that waits for this very call, so only a function that captures
+     * waits for good, as it does in the driver. */
+    captures_opening(CU_STREAM_LEGACY, strcasestr(cause, "capture") ? UINT64_MAX : PATIENCE_NS);
     stats_await_all();
 }
 

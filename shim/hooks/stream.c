@@ -14,7 +14,7 @@ bool hooks_capture_opening(CUstream stream)
         return false;
     /* The program may allocate during the capture, when feedshim cannot free its device memory. */
     reclaim_idle();
-    captures_opening(stream);
+    captures_opening(stream, UINT64_MAX);
     stats_await_capture(stream);
     return true;
 }

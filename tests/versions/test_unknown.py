@@ -48,6 +48,25 @@ def test_an_unknown_form_is_told_apart_behind_a_thin_loader(like_stock, thin_loa
     assert_stood_down(errors, report, "cuLaunchHostFunc")
 
 
+@pytest.mark.sanitize
+def test_standing_down_does_not_wait_for_a_copy_that_waits_for_the_call(like_stock):
+    printed, errors, report = like_stock("unknown", "release", "lookup", env=FUTURE)
+    assert printed == "released\n"
+    assert_stood_down(errors, report, "cuFutureWorkAsync")
+
+
+def test_examining_a_plugin_keeps_the_order_of_constructors(like_stock, build):
+    plugin = build / "versions/plugin.so"
+    printed, _, _ = like_stock("unknown", "cuFutureWorkAsync", plugin, env=FUTURE)
+    assert "constructed too early" not in printed
+
+
+@pytest.mark.sanitize
+def test_a_child_forked_during_a_look_up_can_open_a_library(like_stock, build):
+    printed, _, _ = like_stock("unknown", "fork", build / "versions/base.so", env=FUTURE)
+    assert printed == "status 0\n"
+
+
 def test_an_unknown_function_that_only_asks_costs_nothing(like_stock):
     _, errors, report = like_stock("unknown", "ask", "lookup", env=FUTURE)
     assert "warning" not in errors

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../fakecuda/fakecuda.h"
@@ -103,6 +104,63 @@ static void allocate_all(const char *holding)
         pthread_join(thread, NULL);
 }
 
+static void *download_in(void *context)
+{
+    CUDA_CHECK(cu.CtxSetCurrent(context));
+    CUDA_CHECK(cu.MemcpyDtoH(source, destination, BYTES));
+    return NULL;
+}
+
+static void raise_flag(void *flag)
+{
+    ((struct kernel_flag *)flag)->raised = 1;
+}
+
+/* Another thread's copy is behind a kernel that waits for the unknown call. */
+static void release_kernel(queue_fn *queue)
+{
+    CUstream stream = cuda_stream_create(CU_STREAM_NON_BLOCKING);
+    struct kernel_flag *flag = cuda_pinned_alloc(sizeof *flag);
+    CUcontext context = NULL;
+    pthread_t thread;
+    *flag = (struct kernel_flag){0};
+    CUDA_CHECK(cu.CtxGetCurrent(&context));
+    CUDA_CHECK(kernel_wait_flag(&kernels, NULL, flag, 10 * SECONDS));
+    pthread_create(&thread, NULL, download_in, context);
+    usleep(HOLD / MICROSECONDS);
+    CUDA_CHECK(queue(stream, raise_flag, flag));
+    pthread_join(thread, NULL);
+    CUDA_CHECK(cu.CtxSynchronize());
+    puts(flag->timed_out ? "the kernel gave up" : "released");
+}
+
+static void *look_up_until(void *is_over)
+{
+    while (!*(atomic_bool *)is_over)
+        (void)dlsym(RTLD_DEFAULT, "getpid");
+    return NULL;
+}
+
+/* Each child opens a library. Only some forks meet the other thread inside the loader. */
+static void fork_beside_lookups(const char *library)
+{
+    atomic_bool is_over = false;
+    pthread_t thread;
+    int status = 0;
+    pthread_create(&thread, NULL, look_up_until, &is_over);
+    for (int i = 0; i < 300 && status == 0; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(10);
+            _exit(!dlopen(library, RTLD_LAZY));
+        }
+        waitpid(child, &status, 0);
+    }
+    is_over = true;
+    pthread_join(thread, NULL);
+    printf("status %d\n", status);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
@@ -114,6 +172,10 @@ int main(int argc, char **argv)
         ask(argv[2]);
     else if (strcmp(argv[1], "allocate") == 0)
         allocate_all(argv[2]);
+    else if (strcmp(argv[1], "release") == 0)
+        release_kernel(find(argv[2], "cuFutureWorkAsync"));
+    else if (strcmp(argv[1], "fork") == 0)
+        fork_beside_lookups(argv[2]);
     else
         write_late(find(argv[2], argv[1]));
     return EXIT_SUCCESS;

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "common/clock.h"
 #include "common/lock.h"
 #include "common/thread.h"
 #include "driver/driver.h"
@@ -66,7 +67,7 @@ void captures_allow(CUcontext context)
     (*holders_of(context))--;
 }
 
-void captures_opening(CUstream stream)
+void captures_opening(CUstream stream, uint64_t patience_ns)
 {
     CUcontext context = NULL;
     bool is_known = driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS ||
@@ -74,7 +75,9 @@ void captures_opening(CUstream stream)
     lock_check_order(LOCK_CAPTURE_HOLD);
     stats_pause();
     open_count++;
-    while (is_known && context && *holders_of(context) > 0)
+    uint64_t start_ns = clock_now_ns();
+    while (is_known && context && *holders_of(context) > 0 &&
+           clock_now_ns() - start_ns < patience_ns)
         thread_nap();
 }
 

@@ -19,8 +19,9 @@ bool captures_any(void);
 bool captures_hold_off(CUcontext context);
 void captures_allow(CUcontext context);
 
-/* Before cuStreamBeginCapture, after it, and after cuStreamEndCapture. */
-void captures_opening(CUstream stream);
+/* Before cuStreamBeginCapture, after it, and after cuStreamEndCapture. The first waits for the
+ * context's holders, for at most `patience_ns`. */
+void captures_opening(CUstream stream, uint64_t patience_ns);
 void captures_opened(CUstream stream, bool succeeded);
 void captures_end_attempted(CUstream stream, bool succeeded);
 
