@@ -18,13 +18,8 @@
 
 #define COSTLY_COPIES 0.05 /* of the period, with the GPU idle */
 #define AMPLE_THREADS 4
-#define EVEN_SAMPLES 0.7   /* their mean rate, of the best */
-#define NOTABLE_SHARE 0.02 /* of the period */
 /* A worker fetches more slowly than the loop would have, which can look like a gain this large. */
 #define NOTABLE_FOR_WORKERS 0.2
-/* The driver's rate for a download depends on whether the target's pages exist, which a few timed
- * slices do not tell. So no factor is claimed where downloads are more of the saving than this. */
-#define MOST_FROM_DOWNLOADS 0.2
 
 struct saving {
     double idle_ns, copy_ns;
@@ -115,31 +110,8 @@ static uint64_t idle_saved_ns(const struct report *report, const struct report_p
                         estimate(report, period, DIRECTION_DOWNLOAD).idle_ns);
 }
 
-/* Whether the slices on which the driver was timed agree. If not, something disturbed them. */
-static bool stock_rate_is_even(const struct report_direction *direction)
-{
-    return share_of(direction->stock_bytes, direction->stock_ns) * NS_PER_S >=
-           EVEN_SAMPLES * (double)direction->stock_best_rate;
-}
-
-/* The speed-up of the judged period by faster copies, or 0 where no estimate can be trusted. The
- * rate that staging would reach in observe mode differs severalfold between hosts. A loader's
- * workers would have set the pace in part, and their hand-over is faster too. */
-static double speedup_by_copies(const struct report *report)
-{
-    struct report_period period = report_judged(report);
-    uint64_t saved_ns = idle_saved_ns(report, &period);
-    double by_downloads_ns = estimate(report, &period, DIRECTION_DOWNLOAD).idle_ns;
-    if (verdict_of(report) == VERDICT_TOO_SHORT || report->mode == MODE_OBSERVE ||
-        report_has_loader_workers(report) ||
-        !stock_rate_is_even(&report->directions[DIRECTION_UPLOAD]) ||
-        share_of(saved_ns, period.window_ns) < NOTABLE_SHARE ||
-        by_downloads_ns > MOST_FROM_DOWNLOADS * (double)saved_ns)
-        return 0;
-    return 1 + share_of(saved_ns, period.window_ns);
-}
-
-/* Returns false if no copy was, or would be, faster. */
+/* Returns false if no copy was, or would be, faster. It gives rates and no factor for the run: a
+ * few timed slices miss the driver's rate by a third, and the modelled rate misses by more. */
 static bool describe_copies(const struct report *report, struct effect *effect, struct strbuf *out)
 {
     bool observing = report->mode == MODE_OBSERVE;
@@ -148,26 +120,23 @@ static bool describe_copies(const struct report *report, struct effect *effect, 
     struct saving down = estimate(report, &whole, DIRECTION_DOWNLOAD);
     effect->idle_saved_ns = idle_saved_ns(report, &whole);
     effect->copy_saved_ns = whole_number(up.copy_ns + down.copy_ns);
-    effect->speedup = speedup_by_copies(report);
     if (effect->idle_saved_ns == 0 && effect->copy_saved_ns == 0)
         return false;
 
     struct report_period period = report_judged(report);
     struct saving later_up = estimate(report, &period, DIRECTION_UPLOAD);
     struct saving later_down = estimate(report, &period, DIRECTION_DOWNLOAD);
-    bool is_lasting = effect->speedup > 0 || later_up.copy_ns > 0 || later_down.copy_ns > 0;
+    bool is_lasting = later_up.copy_ns > 0 || later_down.copy_ns > 0;
     if (is_lasting) {
         up = later_up;
         down = later_down;
     }
-    bool is_upload = effect->speedup > 0 || up.copy_ns >= down.copy_ns;
+    bool is_upload = up.copy_ns >= down.copy_ns;
     const struct saving *most = is_upload ? &up : &down;
     effect->key = observing ? "would_save" : "saved";
     strbuf_print(out, "%s %s%s %s, stock at %s", is_upload ? "Uploads" : "Downloads",
                  is_lasting ? "" : "during start-up ", observing ? "could run at up to" : "ran at",
                  format_rate(most->staged_rate).text, format_rate(most->stock_rate).text);
-    if (effect->speedup > 0)
-        strbuf_print(out, ": about %s stock's speed in all", format_factor(effect->speedup).text);
     strbuf_put(out, " (estimate).");
     return true;
 }

@@ -170,26 +170,9 @@ START_TEST(saving_needs_a_measured_stock_rate)
     judge(report, VERDICT_COPY_BOUND);
     ck_assert_str_eq(judged.effect.key, "saved");
     ck_assert_uint_eq(judged.effect.idle_saved_ns, MS(900 - 180));
-    ck_assert_double_eq_tol(judged.effect.speedup, 950.0 / 230, 0.01);
-    ck_assert_ptr_nonnull(strstr(judged.effect.text, "about 4.1x"));
-}
-END_TEST
-
-START_TEST(no_factor_is_claimed_beside_a_loader_or_for_downloads)
-{
-    struct report *report = upload_loop(MODE_ON, PASS_NONE, 180, 50);
-    sample_stock(report);
-    if (_i == 0) {
-        report->loaders[report->loader_count++].workers_used = 4;
-    } else {
-        report->directions[DIRECTION_DOWNLOAD] = report->directions[DIRECTION_UPLOAD];
-        report->window_ns += MS(180);
-        model_idle(report, CAUSE_DOWNLOAD, 180, NULL);
-    }
-    judge(report, VERDICT_COPY_BOUND);
-    ck_assert_str_eq(judged.effect.key, "saved");
     ck_assert_double_eq(judged.effect.speedup, 0);
-    ck_assert_ptr_null(strstr(judged.effect.text, "about"));
+    ck_assert_str_eq(judged.effect.text,
+                     "Uploads ran at 37.3 GB/s, stock at 7.46 GB/s (estimate).");
 }
 END_TEST
 
@@ -401,7 +384,6 @@ int main(void)
     tcase_add_test(tests, garbage_collection_is_named);
     tcase_add_test(tests, what_follows_warm_up_is_judged);
     tcase_add_test(tests, loading_a_model_gets_no_advice);
-    tcase_add_loop_test(tests, no_factor_is_claimed_beside_a_loader_or_for_downloads, 0, 2);
     tcase_add_loop_test(tests, item_may_stay_where_another_wait_would, 0, 2);
     tcase_add_test(tests, a_rank_blocked_in_mpi_waits_for_others);
     tcase_add_loop_test(tests, observe_mode_estimates_the_gain, 0, 4);
