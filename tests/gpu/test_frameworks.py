@@ -26,6 +26,7 @@ SIDES = {
     "defaults": {},
     "staging": {"FEEDSHIM_THREADS": 2},
     "eager": {"FEEDSHIM_THREADS": 2, "FEEDSHIM_MODE": "eager"},
+    "no_layer": {"FEEDSHIM_THREADS": 2, "FEEDSHIM_LOADER": "off"},
 }
 COMMON = {
     "OMP_NUM_THREADS": 1,
@@ -61,7 +62,8 @@ def native(*argv):
 
 
 def loaders(strategy):
-    return python("torch", "forked_workers spawned_workers", env={"SHARING_STRATEGY": strategy})
+    cases, env = "forked_workers spawned_workers", {"SHARING_STRATEGY": strategy}
+    return python("torch", cases, env=env, sides=("staging", "no_layer"))
 
 
 GROUPS = {
@@ -220,13 +222,21 @@ def test_copies_are_staged(outcome, group, side):
         ("torch", "staging", "overlapped"),
         ("expandable", "staging", "overlapped"),
         ("torch", "eager", "returned_early"),
-        ("file_descriptor", "staging", "aliased"),
-        ("file_system", "staging", "aliased"),
+        ("file_descriptor", "no_layer", "aliased"),
+        ("file_system", "no_layer", "aliased"),
     ],
 )
 def test_fast_path_is_taken(outcome, group, side, event):
     run = outcome(group, side)
     assert run.total("engine", event, "count") > 0, str(run)
+
+
+@pytest.mark.parametrize("group", ["file_descriptor", "file_system"])
+def test_batches_are_handed_over(outcome, group):
+    run = outcome(group, "staging")
+    loaders = [loader for report in run.reports for loader in report["loaders"]]
+    assert loaders, str(run)
+    assert all(loader["handed_over"] == loader["batches"] > 0 for loader in loaders), loaders
 
 
 @pytest.mark.parametrize("group", ["sanitizer"])
