@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/numbers.h"
+#include "common/text.h"
 #include "common/top_k.h"
 
 void report_init(struct report *report, const struct options *options)
@@ -142,6 +143,13 @@ struct report_allocations report_all_allocations(const struct report *report)
         REPORT_ALLOCATIONS_FIELDS(ADD_MEMBER)
     }
     return sum;
+}
+
+void report_note_further_loaders(struct report *report)
+{
+    struct report_loader *last = &report->loaders[REPORT_LOADERS - 1];
+    text_set(last->where, sizeof last->where, "(all further loaders)");
+    last->dataset[0] = '\0';
 }
 
 void report_add_function(struct report_loader *loader, const struct report_function *function)

@@ -369,6 +369,8 @@ double report_slice_share(const struct report *report, enum cause cause, size_t 
 /* A guess from the names of the program and the script. */
 bool report_is_python(const struct report *report);
 size_t report_bins_used(const struct report *report);
+/* Renames the last entry of a full list, which also counts the loaders that found no room. */
+void report_note_further_loaders(struct report *report);
 /* Adds the samples to those of the same name, and keeps the functions that have the most. */
 void report_add_function(struct report_loader *loader, const struct report_function *function);
 /* Whether the line had called into a library that may wait for other ranks, going by its name. */

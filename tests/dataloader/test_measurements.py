@@ -58,6 +58,17 @@ def test_the_ranks_of_a_job_share_their_entries(cases, launch, build, tmp_path):
     )
 
 
+def test_a_job_with_too_many_loaders_loses_no_batch(cases, launch, build, tmp_path):
+    reports = [cases.run("measured.many_loaders", MOST_LOADERS).report]
+    reports.append(cases.run("measured.train_and_validate").report)
+    for rank, report in enumerate(reports):
+        (tmp_path / f"{rank}.json").write_text(json.dumps(report))
+    done = launch([build / "feedshim", "report", "--json", tmp_path], shim=False)
+    loaders = json.loads(done.stdout)["loaders"]
+    assert loaders[-1]["where"] == "(all further loaders)"
+    assert sum(each["batches"] for each in loaders) == 2 * MOST_LOADERS + 8 + 6
+
+
 @pytest.mark.parametrize(
     ("name", "value", "is_valid"),
     [

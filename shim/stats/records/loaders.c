@@ -284,10 +284,7 @@ void loaders_fill(struct report *report)
             if (loaders[i].functions[j].samples)
                 report_add_function(entry, &loaders[i].functions[j]);
     }
-    if (opened > REPORT_LOADERS) {
-        struct report_loader *last = &report->loaders[REPORT_LOADERS - 1];
-        text_set(last->where, sizeof last->where, "(all further loaders)");
-        last->dataset[0] = '\0';
-    }
+    if (opened > REPORT_LOADERS)
+        report_note_further_loaders(report);
     lock_release(&lock);
 }

@@ -85,11 +85,15 @@ static void merge_loaders(struct report *total, const struct report *part)
     for (size_t i = 0; i < part->loader_count; i++) {
         const struct report_loader *loader = &part->loaders[i];
         size_t slot = fields_take_match(list, total, loader, is_taken);
+        if (slot == REPORT_LOADERS) {
+            slot--;
+            report_note_further_loaders(total);
+        }
         if (slot < total->loader_count) {
             merge_fields(list->fields, (char *)&total->loaders[slot], (const char *)loader);
             for (size_t j = 0; j < loader->function_count; j++)
                 report_add_function(&total->loaders[slot], &loader->functions[j]);
-        } else if (slot < REPORT_LOADERS) {
+        } else {
             is_taken[slot] = true;
             total->loaders[total->loader_count++] = *loader;
         }
