@@ -29,6 +29,8 @@ AUTO = {"FEEDSHIM_THREADS": "auto"}
     Case("lazy_source", LAZY_UPLOAD, SMALL_POOLS, "small_pools", gpu=False),
     Case("lazy_source_behind_work", LAZY_UPLOAD, eager=True, sanitize=True),
     Case("lazy_source_in_growing_file", LAZY_UPLOAD),
+    Case("lazy_source_in_sandbox", LAZY_UPLOAD, gpu=False),
+    Case("lazy_destination_in_sandbox", LAZY_DOWNLOAD, gpu=False),
     Case("lazy_source_on_old_kernel", LAZY_UPLOAD, gpu=False),
     Case("lazy_destination", LAZY_DOWNLOAD, sanitize=True),
     Case("lazy_destination_on_old_kernel", LAZY_DOWNLOAD, gpu=False),

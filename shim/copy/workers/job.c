@@ -6,13 +6,15 @@
 static bool copy_run(const struct job *job, char *host, char *slot, size_t bytes)
 {
     bool is_upload = job->direction == DIRECTION_UPLOAD;
-    if (job->checks_ring && !pages_fault_in(slot, bytes, is_upload ? ACCESS_WRITE : ACCESS_READ))
-        return false;
-    if (job->checks_pages && !pages_fault_in(host, bytes, is_upload ? ACCESS_READ : ACCESS_WRITE))
-        return false;
-    if (job->is_fresh && !job->checks_pages)
+    if (job->is_fresh)
         pages_populate(host, bytes, ACCESS_WRITE);
-    job->move(is_upload ? slot : host, is_upload ? host : slot, bytes);
+    char *to = is_upload ? slot : host;
+    const char *from = is_upload ? host : slot;
+    if ((is_upload ? job->checks_pages : job->checks_ring) && !pages_check_read(from, bytes))
+        return false;
+    if ((is_upload ? job->checks_ring : job->checks_pages) && !pages_check_write(to, bytes, from))
+        return false;
+    job->move(to, from, bytes);
     return true;
 }
 

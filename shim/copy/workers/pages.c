@@ -13,7 +13,7 @@
 /* Linux 5.14 added these, and older headers lack them. */
 #define ADVICE_POPULATE_READ 22
 #define ADVICE_POPULATE_WRITE 23
-#define PAGES_PER_CALL 32
+#define PAGES_PER_CALL 64
 
 /* Asks the kernel, since a JVM or a sanitizer hides its own handler from sigaction. */
 static bool has_handler(int signal)
@@ -31,25 +31,6 @@ bool pages_have_handler(void)
     return has_handler(SIGSEGV) || has_handler(SIGBUS);
 }
 
-/* Has the kernel copy one byte of each page: to a scratch buffer, or for a write onto itself. */
-static bool touch_through_kernel(uintptr_t start, uintptr_t end, enum access access)
-{
-    size_t page = (size_t)getpagesize();
-    char scratch[PAGES_PER_CALL];
-    struct iovec bytes[PAGES_PER_CALL];
-    const struct iovec to_scratch = {scratch, sizeof scratch};
-    bool writes = access == ACCESS_WRITE;
-    while (start < end) {
-        long count = 0;
-        for (; count < PAGES_PER_CALL && start < end; start += page - start % page)
-            bytes[count++] = (struct iovec){as_pointer(start), 1};
-        if (syscall(SYS_process_vm_readv, syscall(SYS_gettid), writes ? bytes : &to_scratch,
-                    writes ? count : 1L, bytes, count, 0L) != count)
-            return false;
-    }
-    return true;
-}
-
 bool pages_populate(const char *start, size_t bytes, enum access access)
 {
     size_t lead = (uintptr_t)start % (size_t)getpagesize();
@@ -57,10 +38,40 @@ bool pages_populate(const char *start, size_t bytes, enum access access)
     return madvise((char *)start - lead, lead + bytes, advice) == 0;
 }
 
-bool pages_fault_in(const char *start, size_t bytes, enum access access)
+/* Has the kernel copy one byte of each page, to or from a scratch buffer. The pages are the call's
+ * local side, which it reaches through the MMU. Its remote side, like the advice above, takes a
+ * page table's lock for each page, and workers on neighbouring items would queue for that. */
+static bool touch(const char *memory, size_t size, const char *new_bytes)
 {
-    /* EINVAL stands both for a protected page and for a kernel that lacks the advice. */
-    return pages_populate(start, bytes, access) ||
-           (errno == EINVAL &&
-            touch_through_kernel((uintptr_t)start, (uintptr_t)start + bytes, access));
+    enum access access = new_bytes ? ACCESS_WRITE : ACCESS_READ;
+    size_t page = (size_t)getpagesize();
+    char scratch[PAGES_PER_CALL] = {0};
+    struct iovec bytes[PAGES_PER_CALL];
+    const struct iovec remote = {scratch, sizeof scratch};
+    long call = access == ACCESS_WRITE ? SYS_process_vm_readv : SYS_process_vm_writev;
+    long self = syscall(SYS_gettid);
+    for (uintptr_t at = (uintptr_t)memory, end = at + size; at < end;) {
+        long count = 0;
+        for (; count < PAGES_PER_CALL && at < end; at += page - at % page) {
+            if (new_bytes)
+                scratch[count] = new_bytes[at - (uintptr_t)memory];
+            bytes[count++] = (struct iovec){as_pointer(at), 1};
+        }
+        long copied = syscall(call, self, bytes, count, &remote, 1L, 0L);
+        if (copied < 0 && errno != EFAULT) /* a sandbox refuses the call */
+            return pages_populate(memory, size, access);
+        if (copied != count)
+            return false;
+    }
+    return true;
+}
+
+bool pages_check_read(const char *start, size_t bytes)
+{
+    return touch(start, bytes, NULL);
+}
+
+bool pages_check_write(char *start, size_t bytes, const char *new_bytes)
+{
+    return touch(start, bytes, new_bytes);
 }

@@ -25,7 +25,9 @@ bool pages_have_handler(void);
 /* One system call for many faults. False also before Linux 5.14. */
 bool pages_populate(const char *start, size_t bytes, enum access access);
 
-/* On any kernel. False if the access would raise a signal, or the kernel does not tell. */
-bool pages_fault_in(const char *start, size_t bytes, enum access access);
+/* On any kernel. False if the access would raise a signal, or the kernel does not tell. The second
+ * writes a few of `new_bytes`, which the caller is about to copy there. */
+bool pages_check_read(const char *start, size_t bytes);
+bool pages_check_write(char *start, size_t bytes, const char *new_bytes);
 
 #endif

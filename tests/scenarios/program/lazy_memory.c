@@ -15,6 +15,7 @@ enum variant {
     BEHIND_WORK = 2,
     DOWNLOAD = 4,
     OLD_KERNEL = 8,
+    SANDBOX = 16,
 };
 
 static struct {
@@ -69,6 +70,8 @@ void expect_no_faults_on_workers(void)
 
 static void copy_lazy_memory(int variant)
 {
+    if (variant & SANDBOX)
+        forbid_process_vm_calls();
     if (variant & OLD_KERNEL)
         forbid_populating_pages();
     bool download = variant & DOWNLOAD;
@@ -92,6 +95,8 @@ static const struct scenario scenarios[] = {
     {"lazy_source", .run_with = copy_lazy_memory},
     {"lazy_source_behind_work", .run_with = copy_lazy_memory, .variant = BEHIND_WORK},
     {"lazy_source_in_growing_file", .run_with = copy_lazy_memory, .variant = FILE_GROWS},
+    {"lazy_source_in_sandbox", .run_with = copy_lazy_memory, .variant = SANDBOX},
+    {"lazy_destination_in_sandbox", .run_with = copy_lazy_memory, .variant = DOWNLOAD | SANDBOX},
     {"lazy_source_on_old_kernel", .run_with = copy_lazy_memory, .variant = OLD_KERNEL},
     {"lazy_destination", .run_with = copy_lazy_memory, .variant = DOWNLOAD},
     {"lazy_destination_on_old_kernel", .run_with = copy_lazy_memory,

@@ -46,3 +46,9 @@ void forbid_populating_pages(void)
 {
     fail_call(SYS_madvise, 2, ~1U, ADVICE_POPULATE_READ, EINVAL);
 }
+
+void forbid_process_vm_calls(void)
+{
+    fail_call(SYS_process_vm_readv, 0, 0, 0, EPERM);
+    fail_call(SYS_process_vm_writev, 0, 0, 0, EPERM);
+}

@@ -115,6 +115,7 @@ int child_wait(int pid);
 void forbid_new_threads(void);
 void forbid_procmap_query(void);
 void forbid_populating_pages(void);
+void forbid_process_vm_calls(void);
 
 /* lazy_memory.c: memory that a signal handler fills with the pattern. */
 char *host_lazily_filled(size_t bytes, uint64_t seed, bool file_grows);
