@@ -10,7 +10,7 @@ import threading
 import time
 from collections import Counter
 from types import FrameType
-from typing import Any
+from typing import Any, cast
 
 _LIBRARY_MARKS = (
     "/site-packages/",
@@ -46,9 +46,8 @@ def _current_frames() -> dict[int, FrameType]:
     # A collection inside the call can deadlock Python 3.11 (CPython's gh-106883). No bytecode runs
     # between these three steps, so no other thread finds the collector off.
     steps: Any = gc.disable, sys._current_frames, gc.enable
-    results = list(map(operator.methodcaller("__call__"), steps))
-    frames: dict[int, FrameType] = results[1]
-    return frames
+    # The result holds this frame, so in a variable here it would be a cycle that holds the batch.
+    return cast("dict[int, FrameType]", list(map(operator.methodcaller("__call__"), steps))[1])
 
 
 class FetchSampler:
