@@ -90,3 +90,9 @@ def test_unlike_stock_sending_a_batch_on_may_part_it_from_an_older_array(
     case = "lifetimes.array_follows_a_batch_that_was_sent"
     assert cases.run(case, strategy, size, stock=True).result is True
     assert cases.run(case, strategy, size).result is follows
+
+
+def test_a_batchs_end_runs_no_finaliser_that_could_swallow_ctrl_c(cases):
+    run = cases.run("lifetimes.finalisers_run_by_the_loop")
+    assert set(run.result) <= {"connection.py"}  # multiprocessing's, when a block first comes
+    assert_blocks_were_reused(run)

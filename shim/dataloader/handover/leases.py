@@ -11,10 +11,11 @@ from __future__ import annotations
 
 import ctypes
 import os
+from functools import partial
+from operator import attrgetter
 from typing import Any, Callable
 
 import torch
-from torch.multiprocessing.reductions import StorageWeakRef
 
 Storage = Any
 
@@ -29,34 +30,40 @@ _moved: dict[Lease, Storage] = {}  # see _share_by_name
 _sweep_at = _MIN_SWEEP
 
 
+class _WeakStorage:
+    """As PyTorch's StorageWeakRef, but its finaliser runs no bytecode, and so no signal handler."""
+
+    __slots__ = ("_free", "address")
+    __del__ = property(attrgetter("_free"))
+
+    def __init__(self, storage: Storage) -> None:
+        self.address = storage._weak_ref()
+        self._free = partial(torch.UntypedStorage._free_weak_ref, self.address)
+
+
 class Lease:
     __slots__ = ("_forks", "_memory", "_weak", "descriptor", "was_sent")
 
-    # StorageWeakRef wraps these in two more calls, which a batch of a hundred tensors feels.
     _expired = staticmethod(torch.UntypedStorage._expired)
-    _free_weak = staticmethod(torch.UntypedStorage._free_weak_ref)
 
     def __init__(self, storage: Storage, memory: Storage, descriptor: int | None) -> None:
-        self._weak = storage._weak_ref()
+        self._weak = _WeakStorage(storage)
         self._forks = forks.value
         self.descriptor = descriptor  # of shared memory; open while the lease lives
         self.was_sent = False
         # PyTorch moves private memory when it sends it to another process, and an older NumPy
         # array would be left dangling. So that is held to the end; shared memory frees itself.
-        self._memory = memory if descriptor is None else StorageWeakRef(memory)
+        self._memory = memory if descriptor is None else _WeakStorage(memory)
 
     def is_over(self) -> bool:
-        return bool(self._expired(self._weak))
-
-    def __del__(self) -> None:
-        self._free_weak(self._weak)
+        return bool(self._expired(self._weak.address))
 
     def stayed_in_process(self) -> bool:
         """If not, another process may read the memory at any time, and it is never used again."""
         return not self.was_sent and self._forks == forks.value
 
     def hold_memory(self) -> None:
-        _moved[self] = torch.UntypedStorage._new_with_weak_ptr(self._memory.cdata)
+        _moved[self] = torch.UntypedStorage._new_with_weak_ptr(self._memory.address)
         self.descriptor = None
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import multiprocessing
 import os
+import sys
 
 import torch
 from case_support import Numbered, describe, drain
@@ -155,3 +156,18 @@ def array_follows_a_batch_that_was_sent(strategy, size):
     link.send(batch)
     far_end.recv()[0, 0] = -1
     return bool(array[0, 0] == -1)
+
+
+def finalisers_run_by_the_loop():
+    """The files of those that are written in Python."""
+    iterator, files = iter(DataLoader(Numbered(200), 1, num_workers=1)), set()
+
+    def note(frame, event, argument):
+        if frame.f_code.co_name == "__del__":
+            files.add(os.path.basename(frame.f_code.co_filename))
+
+    sys.setprofile(note)
+    for _ in range(199):
+        next(iterator)
+    sys.setprofile(None)
+    return sorted(files)
