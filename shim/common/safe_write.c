@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -105,20 +107,39 @@ static bool is_same_file(const struct stat *one, const struct stat *other)
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
+static bool is_inheritable(int descriptor)
+{
+    return fcntl(descriptor, F_GETFD) == 0;
+}
+
+/* A new pipe's reading end comes first, so its writing end gets the number 2 only in a program that
+ * has closed stdin or stdout too. */
+static bool is_loggers_pipe(void)
+{
+    struct statfs system;
+    return fstatfs(STDERR_FILENO, &system) == 0 && system.f_type == PIPEFS_MAGIC &&
+           is_inheritable(STDIN_FILENO) && is_inheritable(STDOUT_FILENO);
+}
+
+/* A duplicate shares its flags and its offset, which a second open of the file does not. */
+static bool is_duplicate(int descriptor, const struct stat *now)
+{
+    struct stat other;
+    return fstat(descriptor, &other) == 0 && is_same_file(now, &other) &&
+           fcntl(descriptor, F_GETFL) == fcntl(STDERR_FILENO, F_GETFL) &&
+           lseek(descriptor, 0, SEEK_CUR) == lseek(STDERR_FILENO, 0, SEEK_CUR);
+}
+
 /* Tells a logger's dup2 from a file that merely got the free number. dup2 clears FD_CLOEXEC, and
- * the descriptor that it copied is usually still open. Of a new pipe, the reading end would come
- * first. */
+ * the descriptor that it copied is usually still open. */
 static bool is_redirected(const struct stat *now)
 {
-    int access = fcntl(STDERR_FILENO, F_GETFL) & O_ACCMODE;
-    if (fcntl(STDERR_FILENO, F_GETFD) != 0 || access == O_RDONLY)
+    if (!is_inheritable(STDERR_FILENO) || (fcntl(STDERR_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
         return false;
-    if (S_ISFIFO(now->st_mode) && access == O_WRONLY)
+    if (is_loggers_pipe())
         return true;
-    struct stat other;
     for (int descriptor = 0; descriptor < DESCRIPTORS_SEARCHED; descriptor++)
-        if (descriptor != STDERR_FILENO && fstat(descriptor, &other) == 0 &&
-            is_same_file(now, &other))
+        if (descriptor != STDERR_FILENO && is_duplicate(descriptor, now))
             return true;
     return false;
 }

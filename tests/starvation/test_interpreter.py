@@ -45,7 +45,10 @@ def test_the_report_follows_stderr_into_a_logger(guest):
     assert guest(PYTHONS[0], "tee").stdout.startswith("feedshim: ")
 
 
-@pytest.mark.parametrize(("name", "start"), [("log_file", "feedshim: "), ("data_file", "")])
+DATA = ["data_file", "data_file_opened_twice", "data_fifo", "data_pipe"]
+
+
+@pytest.mark.parametrize(("name", "start"), [("log_file", "feedshim: "), *((n, "") for n in DATA)])
 def test_only_a_file_that_is_meant_as_stderr_gets_the_report(guest, tmp_path, name, start):
     guest(PYTHONS[0], name)
     assert (tmp_path / "log").read_text()[:10] == start

@@ -1,5 +1,6 @@
 """What an interpreter does that feedshim must not disturb; the first argument names a case."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -70,6 +71,34 @@ def data_file() -> None:
     """The file only happens to get the number 2."""
     os.close(2)
     assert os.open("log", os.O_WRONLY | os.O_CREAT) == 2
+    train()
+
+
+def open_as_c_does(path: str, flags: int) -> None:
+    assert os.open(path, flags) == 2
+    os.set_inheritable(2, True)
+
+
+def data_file_opened_twice() -> None:
+    os.open("log", os.O_RDONLY | os.O_CREAT)
+    os.close(2)
+    open_as_c_does("log", os.O_WRONLY)
+    train()
+
+
+def data_fifo() -> None:
+    os.mkfifo("fifo")
+    subprocess.Popen(["sh", "-c", "exec cat >log <fifo"])
+    os.close(2)
+    open_as_c_does("fifo", os.O_WRONLY)
+    train()
+
+
+def data_pipe() -> None:
+    """A daemon's pipe gets the numbers 1 and 2."""
+    os.set_inheritable(os.dup(1), True)  # so the test waits for `cat`
+    os.closerange(1, 3)
+    ctypes.CDLL(None).popen(b"cat >log", b"w")
     train()
 
 
