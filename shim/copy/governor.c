@@ -140,7 +140,7 @@ void governor_record(struct governor *governor, const struct copy_kind *kind, bo
 
 uint64_t governor_enter(struct governor *governor)
 {
-    return governor->traffic += ONE_BEGUN + 1;
+    return atomic_fetch_add(&governor->traffic, ONE_BEGUN + 1) + ONE_BEGUN + 1;
 }
 
 bool governor_leave(struct governor *governor, uint64_t mark)

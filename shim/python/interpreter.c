@@ -10,7 +10,7 @@
 #include "common/numbers.h"
 #include "common/safe_read.h"
 
-#define INTERPRETER_BYTES (4 * KIB) /* its first part, which holds the GIL in 3.12 */
+#define INTERPRETER_BYTES (4 * KIB)    /* its first part, which holds the GIL in 3.12 */
 #define TAKES_ARGUMENTS_AND_KEYWORDS 3 /* METH_VARARGS | METH_KEYWORDS */
 
 struct python_table python;
@@ -37,8 +37,8 @@ static int run_pending_call(void *argument)
     return has_raised ? -1 : 0;
 }
 
-/* Whether a word near the flag below holds what it should: our first pending call, or in 3.12, which
- * queues those elsewhere, the address of the interpreter's own GIL. */
+/* Whether a word near the flag below holds what it should: our first pending call, or in 3.12,
+ * which queues those elsewhere, the address of the interpreter's own GIL. */
 static bool has_landmark(uintptr_t interpreter)
 {
     uintptr_t word = safe_read_word(interpreter + layout->interpreter.landmark);
