@@ -34,7 +34,8 @@ def test_workers_that_start_afresh(cases, method):
 
 def test_a_spawned_worker_that_dies_at_once_is_an_error_and_no_hang(cases):
     run = cases.run("settings.worker_dies_before_it_reads_its_arguments", timeout=30)
-    assert run.result == "RuntimeError"
+    # Python 3.14 itself raises the second, if the worker is dead before its arguments are written.
+    assert run.result in ("RuntimeError", "BrokenPipeError")
     assert (run.loader["epochs"], run.loader["left_alone"]) == (1, None)
 
 
