@@ -23,6 +23,7 @@ COUNTS = {
 REASONS = {
     "too little for a worker": CHEAP,
     "takes only 1.5 ms": CHEAP | {"fetch": 1.5, "step": 70},
+    "takes only 0.4 ms": CHEAP | {"fetch": 0.4, "step": 1.5},
     "memory ran short": SLOW | {"spare_gib": 0.5},
 }
 

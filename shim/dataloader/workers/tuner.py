@@ -21,7 +21,8 @@ _TOLERATED_WAIT = 0.03  # of the time
 _HEADROOM = 1.25  # fetches vary, and batches must come in order
 _MIN_GAIN = 0.05  # of the step, to keep workers that were added
 _RETRY_S = 30.0  # then a count that did not help may be tried again
-_USUAL_PRICE_NS = 600_000  # about what it costs the loop to get a batch from a worker
+# What a batch from a worker costs the loop. Part of it is no wait: its reader thread takes the GIL.
+_LEAST_PRICE_NS = 600_000
 _MIN_SAVING = 0.03  # of the step, to be worth a worker at all
 _FIRST_BATCHES = 8  # these show whether the loader needs a worker at all
 _ACTIVE_S = 2.0  # a loader that was not asked for so long needs no core
@@ -114,8 +115,8 @@ class Tuner:
 
     def _check_worth(self, window: _Window) -> None:
         fetch_ns, step_ns = window.fetch_ns(), median(window.steps_ns)
-        # While one worker keeps up, the wait is just what it costs to get a batch from it.
-        price_ns = median(window.waits_ns) if fetch_ns < step_ns else _USUAL_PRICE_NS
+        # While one worker keeps up, the wait is all spent on getting a batch from it.
+        price_ns = max(_LEAST_PRICE_NS, median(window.waits_ns) if fetch_ns < step_ns else 0)
         if fetch_ns - price_ns < _MIN_SAVING * step_ns and self._is_free_to_stop():
             raise LeaveAlone(
                 f"a batch takes only {fetch_ns / 1e6:.1f} ms to fetch: too little for a worker"
