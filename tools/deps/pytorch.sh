@@ -11,7 +11,7 @@ prefix=$PWD/.deps/torch-$kind
 case $kind in
 usual) set -- pytorch-cpu nomkl torchvision transformers accelerate lightning ;;
 oldest) set -- 'python=3.9' 'pytorch-cpu=2.0' 'numpy<2' ;;
-newest) set -- 'python>=3.14' pytorch-cpu nomkl ;;
+newest) set -- 'pytorch-cpu>=2.14' ;; # with no bound, the newest Python would win
 *) echo "pytorch.sh: '$kind' is not one of usual, oldest and newest" >&2 && exit 2 ;;
 esac
 
