@@ -34,6 +34,7 @@ class Trial:
         self._period = 0
         self._times: list[float] = []  # the host's, from `ready` on: they decide when to stop
         self._events: list[Any] = []  # the GPU's: they give the figures
+        self._settling = 0  # the steps in which `auto` looked for its count
         self._warm = 0
         self._kept: list[tuple[torch.Tensor, ...]] = []
 
@@ -97,23 +98,22 @@ class Trial:
         return [self._events[0].elapsed_time(event) / 1000 for event in self._events[1:]]
 
     def _round_steps(self) -> int:
-        added = self.job.variant.added_workers or ""
-        return self._period or max(self._workers, int(added) if added.isdecimal() else 0, 1)
+        added = self.job.variant.added_workers or "0"
+        if added == "auto":
+            added = steps.busiest_loader(steps.read_report(self.job.report)).get("workers_used", 0)
+        return self._period or max(self._workers, int(added) if str(added).isdecimal() else 0, 1)
 
     def _is_warm(self) -> bool:
-        backlog, budget = PREFETCHED_ROUNDS * self._round_steps(), self.job.budget
-        if len(self._times) <= backlog:
-            return False
-        now = self._times[-1]
+        now, budget = self._times[-1], self.job.budget
         if self.job.variant.added_workers == "auto" and now - self._times[1] < budget.settle_s:
+            self._settling = len(self._times) - 1
             return False
-        return now - self._times[backlog] >= budget.warm_up_s
+        # The workers that `auto` has just added deliver a backlog of their own.
+        backlog = self._settling + PREFETCHED_ROUNDS * self._round_steps()
+        return len(self._times) > backlog and now - self._times[backlog] >= budget.warm_up_s
 
     def _has_enough(self) -> bool:
         if self._times[-1] - self._times[self._warm] < self.job.budget.timed_s:
             return False
         timed, round_steps = len(self._times) - 1 - self._warm, self._round_steps()
-        if self.job.variant.added_workers == "auto" and not self._period:
-            loader = steps.busiest_loader(steps.read_report(self.job.report))
-            round_steps = max(round_steps, loader.get("workers_used", 0))
         return timed >= TIMED_ROUNDS * round_steps and timed % round_steps == 0
