@@ -30,6 +30,8 @@ mkdir -p .deps
 if installer=$(command -v micromamba || command -v mamba || command -v conda); then
     "$installer" create --yes --quiet --prefix "$prefix" --override-channels \
         --channel conda-forge "$@" numpy h5py pillow
+    # The build of 2.14.1 leaves out this permission, without which the file_system strategy fails.
+    find -L "$prefix"/lib/python3*/site-packages/torch/bin -name torch_shm_manager -exec chmod +x {} +
 elif [ "$kind" = usual ]; then
     "$PYTHON" -m venv "$prefix"
     "$prefix/bin/python" -m pip install -q --disable-pip-version-check \
