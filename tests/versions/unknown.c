@@ -134,20 +134,26 @@ static void release_kernel(queue_fn *queue)
     puts(flag->timed_out ? "the kernel gave up" : "released");
 }
 
-static void *look_up_until(void *is_over)
+static atomic_bool has_looked_up, is_over;
+
+static void *keep_looking_up(void *unused)
 {
-    while (!*(atomic_bool *)is_over)
+    while (!is_over) {
         (void)dlsym(RTLD_DEFAULT, "getpid");
-    return NULL;
+        has_looked_up = true;
+    }
+    return unused;
 }
 
 /* Each child opens a library. Only some forks meet the other thread inside the loader. */
 static void fork_beside_lookups(const char *library)
 {
-    atomic_bool is_over = false;
     pthread_t thread;
     int status = 0;
-    pthread_create(&thread, NULL, look_up_until, &is_over);
+    pthread_create(&thread, NULL, keep_looking_up, NULL);
+    /* A thread allocates as it starts, and a child would inherit ASan's allocator locked. */
+    while (!has_looked_up)
+        usleep(1000);
     for (int i = 0; i < 300 && status == 0; i++) {
         pid_t child = fork();
         if (child == 0) {
