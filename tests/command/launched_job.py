@@ -35,9 +35,10 @@ def spawned(rank):
     dist.init_process_group("gloo", Path("meeting").resolve().as_uri(), rank=rank, world_size=RANKS)
     if launcher != "spawn":
         start_cuda()
+    token = torch.zeros(1)  # older PyTorch can deadlock if Gloo frees a tensor as the group ends
     for _ in range(STEPS):
         work(rank)
-        dist.all_reduce(torch.ones(1))
+        dist.all_reduce(token)
     dist.destroy_process_group()
 
 

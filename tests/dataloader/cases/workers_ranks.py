@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import torch
 import torch.distributed as dist
 from case_support import start_cuda
 from torch.utils.data import DataLoader, DistributedSampler
@@ -28,14 +29,17 @@ def main():
     dataset = Counted(list(sampler)[20] if dist.get_rank() == 1 else None)
     loader = DataLoader(dataset, 4, sampler=sampler)
     sums, seen, expected = [], [], []
+    # It outlives the group. PyTorch 2.0 deadlocks, also without feedshim, if one of Gloo's threads
+    # frees a tensor while the group is destroyed.
+    total = torch.tensor(0)
     for epoch in range(2):
         sampler.set_epoch(epoch)
         expected += sampler
         sums.append(0)
         for batch in loader:
             seen += batch.tolist()
-            dist.all_reduce(batch)
-            sums[-1] += batch.sum().item()
+            dist.all_reduce(total.copy_(batch.sum()))
+            sums[-1] += total.item()
     result = {"is_in_order": seen == expected, "sums": sums}
     Path(f"result{dist.get_rank()}").write_text(json.dumps(result))
     dist.destroy_process_group()
