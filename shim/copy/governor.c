@@ -45,7 +45,7 @@ static struct size_class *class_of(struct governor *governor, const struct copy_
     size_t index = 0;
     for (size_t top = MIB; index < GOVERNOR_SIZE_CLASSES - 1 && kind->bytes >= top; top *= 4)
         index++;
-    return &governor->classes[kind->direction][index];
+    return &(kind->is_fresh ? governor->fresh_classes : governor->classes[kind->direction])[index];
 }
 
 static bool does_not_pay(const struct size_class *class)

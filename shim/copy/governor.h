@@ -1,5 +1,6 @@
 /* Finds out whether staging pays, by timing it against the driver's own (stock) path on the
- * program's real copies, for each device, direction and class of size. Only copies on an idle
+ * program's real copies, for each device, direction and class of size. Fresh destinations are
+ * judged apart, since their page faults slow both paths several times over. Only copies on an idle
  * stream count. Runs on the program's threads; LOCK_GOVERNOR guards all governors, for a few
  * instructions. */
 #ifndef FEEDSHIM_COPY_GOVERNOR_H
@@ -39,7 +40,7 @@ struct governor {
         uint64_t trial_gap;
         double savings_ns;   /* what staging has saved lately, less its stalls */
         uint64_t rest_until; /* after too many stalls, nothing is staged before this copy */
-    } classes[DIRECTION_COUNT][GOVERNOR_SIZE_CLASSES];
+    } classes[DIRECTION_COUNT][GOVERNOR_SIZE_CLASSES], fresh_classes[GOVERNOR_SIZE_CLASSES];
 };
 
 struct copy_kind {
@@ -47,6 +48,7 @@ struct copy_kind {
     size_t bytes;
     bool can_split;  /* the driver can copy a head of it */
     bool must_stage; /* the user chose the number of threads */
+    bool is_fresh;   /* a download into memory that has no pages yet */
 };
 
 /* What it has learnt outlives the device's contexts. */

@@ -48,8 +48,8 @@ static bool copy_in_lane(struct lane *lane, const struct request *request,
         .move = memcpy_streaming(),
         .checks_pages = checks,
         .checks_ring = checks,
-        .is_fresh =
-            request->is_foreign && fresh_prepare(lane, request->to, request->bytes, workers),
+        .is_fresh = request->is_foreign && fresh_lacks_pages(request->to, request->bytes) &&
+                    fresh_prepare(lane, request->to, request->bytes, workers),
     };
     for (; job.start < request->bytes; job.start += JOB_BYTES) {
         job.ring = (char *)request->from + job.start;

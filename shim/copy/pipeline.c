@@ -50,7 +50,7 @@ static void begin(struct pipeline *pipeline, const struct transfer *transfer, si
                                     pinned_pool_fair_workers(pool)),
     };
     struct job *job = &pipeline->chunking.job;
-    if (transfer->direction == DIRECTION_DOWNLOAD && !transfer->is_pitched)
+    if (transfer->is_fresh)
         job->is_fresh = fresh_prepare(pipeline->lane, as_pointer(transfer->host.base),
                                       transfer->bytes, job->helpers);
     log_debug("staging %zu bytes in %zu items through a %s ring, with %u workers", job->bytes,

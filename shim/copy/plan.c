@@ -11,6 +11,7 @@
 #include "copy/hazards/host_writers.h"
 #include "copy/hazards/ranges.h"
 #include "copy/pools/context.h"
+#include "copy/workers/fresh.h"
 #include "driver/driver.h"
 #include "driver/own_calls.h"
 #include "stats/stats.h"
@@ -55,6 +56,12 @@ static bool never_pays(const struct transfer *transfer)
     return transfer->direction == DIRECTION_DOWNLOAD && skips_downloads;
 }
 
+static bool has_fresh_destination(const struct transfer *transfer)
+{
+    return transfer->direction == DIRECTION_DOWNLOAD && !transfer->is_pitched &&
+           fresh_lacks_pages(as_pointer(transfer->host.base), transfer->bytes);
+}
+
 /* The copy will run on an idle stream, so only its speed matters, and the governor knows that. */
 static struct plan plan_by_speed(const struct transfer *transfer, bool waits_first)
 {
@@ -62,7 +69,8 @@ static struct plan plan_by_speed(const struct transfer *transfer, bool waits_fir
     struct copy_kind kind = {.direction = transfer->direction,
                              .bytes = transfer->bytes,
                              .can_split = !transfer->is_pitched,
-                             .must_stage = options_get()->threads != OPTION_AUTO};
+                             .must_stage = options_get()->threads != OPTION_AUTO,
+                             .is_fresh = transfer->is_fresh};
     enum route route = governor_route(governor, &kind);
     struct plan plan = stage(waits_first ? METHOD_WAIT_THEN_STAGE : METHOD_STAGE,
                              route == ROUTE_STAGE_AFTER_SAMPLE ? GOVERNOR_SAMPLE_BYTES : 0);
@@ -181,6 +189,7 @@ static struct plan plan_in_full(const struct copy_call *call, struct transfer *t
     if (!own_calls_begin(&own_calls, NULL))
         return leave_to_driver(PASS_DOUBT);
     transfer->context = context_get(handle);
+    transfer->is_fresh = has_fresh_destination(transfer);
     struct plan plan = plan_in_context(transfer);
     own_calls_end(&own_calls);
     if (!starts_in_its_turn(&plan))
@@ -204,7 +213,9 @@ static bool is_skipped_by_governor(const struct transfer *transfer)
         driver.cuCtxGetCurrent(&handle) == CUDA_SUCCESS ? context_find(handle) : NULL;
     if (!context)
         return false;
-    struct copy_kind kind = {.direction = transfer->direction, .bytes = transfer->bytes};
+    struct copy_kind kind = {.direction = transfer->direction,
+                             .bytes = transfer->bytes,
+                             .is_fresh = has_fresh_destination(transfer)};
     bool skips = governor_skips(governor_of(context->device), &kind);
     context_put(context);
     return skips;

@@ -43,6 +43,7 @@ struct transfer {
     bool is_async;
     bool is_pitched;
     bool is_aliased;   /* `host` is a fresh second mapping (alias.h), with no page faulted in yet */
+    bool is_fresh;     /* a download into memory that has no pages yet (fresh.h) */
     bool checks_pages; /* the program has a fault handler (pages.h) */
     struct context *context;
     struct turn *turn; /* at the pinned pool (turns.h) */

@@ -54,6 +54,15 @@ def test_stepping_aside_hides_no_other_reason(request, case):
     runner.check(replace(case, facts=facts, env=slow_link))
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core stages no download")
+def test_stepping_aside_for_warm_destinations_leaves_fresh_ones_staged(request):
+    slow_link = {"FEEDSHIM_THREADS": "auto", "FAKECUDA_PINNED_GBPS": 0.02}
+    facts = {passed("downloads", "no_gain"): SOME}
+    outcome = Runner(request).check(Case("fresh_after_warm_downloads", facts, slow_link))
+    # Each staged download of 2 MiB adds one MiB more than its count.
+    assert outcome.figure("downloads.staged_bytes") // MIB - outcome.figure(DOWNLOADS) == 3
+
+
 def test_a_long_wait_after_a_tiny_copy_is_counted(request):
     assert Runner(request).check(Case("wait_after_tiny_copy")).figure("sync.blocked_s") > 0.2
 

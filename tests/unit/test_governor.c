@@ -30,8 +30,8 @@ static void set_up(void)
     governor = (struct governor){0};
 }
 
-static const struct copy_kind small = {DIRECTION_UPLOAD, 2 * MIB, true, false};
-static const struct copy_kind large = {DIRECTION_UPLOAD, 64 * MIB, true, false};
+static const struct copy_kind small = {.bytes = 2 * MIB, .can_split = true};
+static const struct copy_kind large = {.bytes = 64 * MIB, .can_split = true};
 
 START_TEST(stages_where_it_pays)
 {
@@ -109,14 +109,25 @@ START_TEST(a_class_that_does_not_pay_is_seldom_timed_and_still_tried)
 START_TEST(sizes_and_directions_are_judged_apart)
 {
     left_to_driver(small, 1, 2);
-    left_to_driver((struct copy_kind){DIRECTION_DOWNLOAD, 64 * MIB, true, false}, 1, 2);
+    left_to_driver((struct copy_kind){.direction = DIRECTION_DOWNLOAD, .bytes = 64 * MIB}, 1, 2);
     ck_assert_int_eq(left_to_driver(large, 4, 1), 0);
+}
+
+/* Staging is twice as fast either way, but slower into fresh memory than the driver into warm. */
+START_TEST(page_faults_are_not_taken_for_stalls)
+{
+    struct copy_kind warm = {.direction = DIRECTION_DOWNLOAD, .bytes = 2 * MIB};
+    struct copy_kind fresh = warm;
+    fresh.is_fresh = true;
+    left_to_driver(warm, 0.1, 0.05);
+    ck_assert_int_lt(left_to_driver(fresh, 1, 0.5), 10);
 }
 
 START_TEST(a_chosen_thread_count_always_stages)
 {
-    ck_assert_int_eq(
-        left_to_driver((struct copy_kind){DIRECTION_UPLOAD, 64 * MIB, true, true}, 1, 9), 0);
+    struct copy_kind chosen = large;
+    chosen.must_stage = true;
+    ck_assert_int_eq(left_to_driver(chosen, 1, 9), 0);
 }
 
 START_TEST(each_device_has_its_own_governor)
@@ -138,6 +149,7 @@ int main(void)
     tcase_add_test(tests, old_gains_pay_for_only_a_few_stalls);
     tcase_add_test(tests, a_class_that_does_not_pay_is_seldom_timed_and_still_tried);
     tcase_add_test(tests, sizes_and_directions_are_judged_apart);
+    tcase_add_test(tests, page_faults_are_not_taken_for_stalls);
     tcase_add_test(tests, a_chosen_thread_count_always_stages);
     tcase_add_test(tests, each_device_has_its_own_governor);
     return unit_run("governor", tests);

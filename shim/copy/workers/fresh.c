@@ -32,10 +32,13 @@ void fresh_start(void)
         heap_start = start;
 }
 
-static bool is_absent(uintptr_t address, size_t page)
+bool fresh_lacks_pages(const char *start, size_t bytes)
 {
+    /* Not the ends: an allocator writes there. */
+    uintptr_t address = (uintptr_t)start + bytes / 4 * 3;
+    void *page = as_pointer(address - address % (size_t)getpagesize());
     unsigned char state = 1;
-    return mincore(as_pointer(address - address % page), 1, &state) == 0 && !(state & 1);
+    return bytes >= MIN_FRESH_BYTES && mincore(page, 1, &state) == 0 && !(state & 1);
 }
 
 /* If the range is a block to which glibc's malloc gave a mapping of its own, and fills that but for
@@ -93,14 +96,11 @@ static void touch_huge_pages(struct lane *lane, uintptr_t start, uintptr_t end, 
 
 bool fresh_prepare(struct lane *lane, char *start, size_t bytes, unsigned workers)
 {
-    size_t page = (size_t)getpagesize();
     uintptr_t first = (uintptr_t)start;
-    /* Not the ends: an allocator writes there, and the driver may have copied a head. */
-    if (bytes < MIN_FRESH_BYTES || !is_absent(first + bytes / 4 * 3, page) ||
-        !pages_populate(start, 1, ACCESS_WRITE))
+    if (!pages_populate(start, 1, ACCESS_WRITE))
         return false;
     if (bytes >= MIN_HUGE_BYTES) {
-        advise_huge_pages(first, first + bytes, page);
+        advise_huge_pages(first, first + bytes, (size_t)getpagesize());
         touch_huge_pages(lane, first, first + bytes, workers);
     }
     return true;

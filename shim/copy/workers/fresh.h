@@ -9,8 +9,11 @@
 /* Once, before any copy. */
 void fresh_start(void);
 
-/* For a lane's leader, between jobs; safe in a signal handler, but for errno. The copy fills all of
- * the range, and changes no byte here. Returns whether the range is fresh. */
+/* Judged by one page. Both this and the next are safe in a signal handler, but for errno. */
+bool fresh_lacks_pages(const char *start, size_t bytes);
+
+/* For a lane's leader, between jobs, and a range that lacks pages and that the copy fills. Changes
+ * no byte. False if the kernel cannot fault pages in ahead. */
 bool fresh_prepare(struct lane *lane, char *start, size_t bytes, unsigned workers);
 
 #endif

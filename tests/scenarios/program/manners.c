@@ -198,6 +198,20 @@ static void copies_that_gain_nothing(void)
     expect("from managed memory", cu.MemcpyDtoH(host, device, MIB), CUDA_SUCCESS);
 }
 
+/* For the same driver. Only the fresh downloads are of more than 1 MiB. */
+static void fresh_after_warm_downloads(void)
+{
+    CUdeviceptr device = device_with(2 * MIB, NEW);
+    char *warm = host_with(MIB, OLD);
+    for (int i = 0; i < 12; i++)
+        CUDA_CHECK(cu.MemcpyDtoH(warm, device, MIB));
+    for (int i = 0; i < 3; i++) {
+        char *fresh = host_map(2 * MIB);
+        CUDA_CHECK(cu.MemcpyDtoH(fresh, device, 2 * MIB));
+        expect_host("fresh", fresh, 2 * MIB, NEW);
+    }
+}
+
 #define EXPECT_ERRNO_KEPT(call) (errno = EDOM, CUDA_CHECK(call), expect(#call, errno, EDOM))
 
 /* A real driver changes errno itself. */
@@ -228,6 +242,7 @@ static const struct scenario scenarios[] = {
     {"first_copy_from_bound_thread", .run = first_copy_from_bound_thread},
     {"first_copy_from_bound_process", .run = first_copy_from_bound_process},
     {"copies_that_gain_nothing", .run = copies_that_gain_nothing},
+    {"fresh_after_warm_downloads", .run = fresh_after_warm_downloads},
     {"errno_kept", .run = errno_kept, .starts_cuda = true},
 };
 REGISTER(scenarios)
