@@ -53,6 +53,7 @@ ROWS = {
     },
     "offload/2G": model_row("offload", 2 * MODEL_BYTES, small=False),
     "offload-small/252M": model_row("offload", 2 * SMALL_TENSORS_BYTES, small=True),
+    "offload-small-kept/252M": model_row("offload_to_kept", 2 * SMALL_TENSORS_BYTES),
     **{f"load-file/{n}M": model_row("load_to_gpu", n * MIB, tensors(1, n)) for n in (24, 256)},
     **{
         f"{command.replace('_', '-')}/{n}M": Row("arrays", (need,), command, {"mib": n}, n * MIB)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -109,9 +110,27 @@ def offloaded(small: bool) -> tuple[Any, int]:
 
 def offload(small: bool) -> Samples:
     model, expected = offloaded(small)
-    return sample(
-        lambda: model.to(DEVICE).cpu(), lambda _: checksum(model.parameters()) == expected, 1
-    )
+
+    def there_and_back() -> None:
+        model.to(DEVICE)
+        if small:
+            # Else it is chance, and differs between processes, whether malloc keeps their pages.
+            ctypes.CDLL(None).malloc_trim(0)
+        model.cpu()
+
+    return sample(there_and_back, lambda _: checksum(model.parameters()) == expected, 1)
+
+
+def offload_to_kept() -> Samples:
+    model, expected = offloaded(small=True)
+    kept = [torch.zeros_like(each) for each in model.parameters()]
+
+    def there_and_back() -> None:
+        on_gpu = [each.detach().to(DEVICE) for each in model.parameters()]
+        for host, tensor in zip(kept, on_gpu):
+            host.copy_(tensor)
+
+    return sample(there_and_back, lambda _: checksum(kept) == expected, 1)
 
 
 def bound_thread(mib: int) -> Samples:
@@ -128,5 +147,5 @@ def bound_thread(mib: int) -> Samples:
 
 
 if __name__ == "__main__":
-    actions = (mapped_weights, load_to_gpu, from_pretrained, offload, bound_thread)
+    actions = (mapped_weights, load_to_gpu, from_pretrained, offload, offload_to_kept, bound_thread)
     serve({each.__name__: each for each in (start, save_tensors, save_model, *actions)})
