@@ -218,13 +218,16 @@ void summary_of_host(const struct judgement *judgement, struct summary_sink sink
         put_functions_under(judgement, site->where, sink);
 }
 
-static void put_loader(const struct report_loader *loader, struct summary_sink sink)
+static void put_loader(const struct report_loader *loader, uint64_t process_count,
+                       struct summary_sink sink)
 {
     char text[LINE_SIZE];
     struct strbuf out = strbuf_start(text, sizeof text);
     strbuf_print(&out, "%s; %s; waited %s for %s %s", format_site(loader->where, SITE_BYTES).text,
                  format_counted(loader->workers, "worker").text, format_time(loader->wait_ns).text,
                  format_count(loader->batches).text, loader->batches == 1 ? "batch" : "batches");
+    if (process_count > 1) /* of which some may not have the loader */
+        strbuf_print(&out, " (mean of %" PRIu64 ")", process_count);
     sink.put(sink.target, "loader", text);
     if (loader->workers_used > loader->workers) {
         out = strbuf_start(text, sizeof text);
@@ -254,7 +257,7 @@ void summary_of_loaders(const struct report *report, bool shows_any, struct summ
                                  offsetof(struct waited, loop_ns));
     }
     for (size_t i = 0; i < count; i++)
-        put_loader(shown[i].loader, sink);
+        put_loader(shown[i].loader, report->process_count, sink);
 }
 
 void summary_of_period(const struct judgement *judgement, struct summary_sink sink)

@@ -59,6 +59,28 @@ def make_report(
     } | more
 
 
+def after_warm_up(report: Report, idle: dict[Place, float]) -> Report:
+    """The same run, behind a warm-up in which the GPU only idled, for these seconds."""
+    warm_up_s = sum(idle.values())
+    whole = make_report(report["rank"], idle, report["window_s"] + warm_up_s)
+    sites = {(site["where"], site["cause"]): site for site in whole["sites"]}
+    for site in report["sites"]:
+        key = site["where"], site["cause"]
+        seconds = site["idle_s"] + sites.get(key, {}).get("idle_s", 0)
+        times = {"idle_s": seconds, "seconds": seconds, "steady_idle_s": site["idle_s"]}
+        sites[key] = site | times
+    steady = {key: report[key] for key in ("window_s", "samples", "launches", "idle_by_cause")}
+    return report | {
+        "window_s": whole["window_s"],
+        "idle_by_cause": {
+            cause: whole["idle_by_cause"][cause] + report["idle_by_cause"][cause]
+            for cause in CAUSES
+        },
+        "sites": list(sites.values()),
+        "steady": steady | {"settled": True, "start_s": warm_up_s},
+    }
+
+
 def slow_loader(place: Place, wait_s: float, window_s: float = 10) -> list[Report]:
     """The `loaders` of a process whose 2 workers, on 16 cores, compute all the time."""
     times = {"loop_s": window_s, "wait_s": wait_s, "idle_s": wait_s}

@@ -10,6 +10,7 @@ from made_reports import (
     LOADER,
     UPLOAD,
     Place,
+    after_warm_up,
     make_report,
     slow_loader,
     write_reports,
@@ -19,6 +20,7 @@ pytestmark = pytest.mark.sanitize
 
 UNTRACED_BACKWARD = BACKWARD._replace(library="")
 BARRIER = Place("step+0x51 (solver)", "host_running")
+COMPILING = Place("/work/train.py:20", "host_running")
 READING = Place("step+0x1c (solver)", "host_waiting")
 
 
@@ -87,6 +89,26 @@ def test_no_straggler_is_invented(merged, screen, tmp_path, name, ranks):
     assert "straggler" not in screen(tmp_path)
 
 
+def with_slow_start(reports, waits_in):
+    """The first rank compiles for 30 s. The others wait there, or start late."""
+    first, *others = reports
+    waiting = [after_warm_up(each, {waits_in: 30} if waits_in else {}) for each in others]
+    return [after_warm_up(first, {COMPILING: 30}), *waiting]
+
+
+@pytest.mark.parametrize("waits_in", [BACKWARD, UNTRACED_BACKWARD, None])
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_slow_start_hides_no_straggler(merged, tmp_path, name, waits_in):
+    write_reports(tmp_path, with_slow_start(job(*SHAPES[name], 4), waits_in))
+    assert merged(tmp_path)["straggler"]["rank"] == 1
+
+
+@pytest.mark.parametrize("waits_in", [BACKWARD, UNTRACED_BACKWARD, None])
+def test_a_slow_start_makes_no_straggler(merged, tmp_path, waits_in):
+    write_reports(tmp_path, with_slow_start(job(*INNOCENT["noise"], 4), waits_in))
+    assert merged(tmp_path)["straggler"] is None
+
+
 def test_two_ranks_that_mirror_each_other_are_left_open(screen, tmp_path):
     write_reports(tmp_path, job(shape({LOADER: 5}), shape({UNTRACED_BACKWARD: 5}), 2))
     assert "Unclear" in screen(tmp_path)
@@ -118,6 +140,12 @@ def test_totals_and_spread(merged, screen, tmp_path):
     assert sum(report["timeline"]["idle_s"]["upload"]) == pytest.approx(9.75)
     assert "3 ranks on 2 hosts" in screen(tmp_path)
     assert "from 30% (rank 0) to 35% (rank 2)" in screen(tmp_path)
+
+
+def test_a_loader_of_one_rank_is_marked_as_a_mean(screen, tmp_path):
+    loaders = [slow_loader(LOADER, 4)[0] | {"left_alone": "a reason"}]
+    write_reports(tmp_path, job(shape({LOADER: 4}, loaders=loaders), shape({LOADER: 4}), 4))
+    assert "waited 1.00 s for 25 batches (mean of 4)" in screen(tmp_path)
 
 
 def test_merged_json_reads_back(merged, screen, tmp_path):

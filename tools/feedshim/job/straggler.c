@@ -5,18 +5,20 @@
 
 #include "cli/cli.h"
 #include "job/merge.h"
+#include "report/period.h"
 #include "report/schema.h"
 
-#define STANDS_OUT 0.1 /* of the rank's window */
+#define STANDS_OUT 0.1 /* of the rank's judged period */
 #define RARELY 0.002   /* a share that sampling hardly tells from none */
 #define SITE_BYTES 32
 
 typedef double measure(const struct report *rank);
 
-/* The rank at one end of a measure, and the median of the others. */
+/* The rank at one end of a measure. */
 struct outlier {
     const struct report *rank;
-    double value, typical;
+    double value;
+    double typical, median; /* the medians of the other ranks, and of all */
 };
 
 /* The ranks that ran long enough to compare; a view that owns nothing but the array. */
@@ -38,8 +40,30 @@ static struct outlier find_end(const struct ranks *ranks, measure *of, bool high
     qsort(values, ranks->count, sizeof *values, by_value);
     struct outlier end = values[highest ? ranks->count - 1 : 0];
     end.typical = values[highest ? (ranks->count - 2) / 2 : (ranks->count + 1) / 2].value;
+    end.median = values[(ranks->count - 1) / 2].value;
     free(values);
     return end;
+}
+
+static double period_ns(const struct report *rank)
+{
+    return (double)report_judged(rank).window_ns;
+}
+
+static double idle_share(const struct report *rank)
+{
+    struct report_period period = report_judged(rank);
+    return period_idle_share(&period);
+}
+
+static double idle_ns(const struct report *rank)
+{
+    return idle_share(rank) * period_ns(rank);
+}
+
+static double share_of_period(const struct report *rank, uint64_t ns)
+{
+    return share_of(ns, report_judged(rank).window_ns);
 }
 
 static double collective_share(const struct report *rank)
@@ -47,30 +71,35 @@ static double collective_share(const struct report *rank)
     double share = 0;
     for (size_t i = 0; i < rank->site_count; i++)
         if (report_site_is_collective(&rank->sites[i]))
-            share += share_of(rank->sites[i].idle_ns, rank->window_ns);
+            share += share_of_period(rank, report_site_idle_ns(rank, &rank->sites[i]));
     return share;
 }
 
 static double sync_share(const struct report *rank)
 {
-    return share_of(rank->sync.blocked_ns, rank->window_ns);
+    return share_of_period(rank, report_judged(rank).sync.blocked_ns);
 }
 
 /* Per launch, as the snapshots of a running job are not from the same moment. */
+static double per_launch(const struct report *rank, double share)
+{
+    struct report_period period = report_judged(rank);
+    return share * share_of(period.window_ns, period.launches);
+}
+
 static double own_idle_per_launch(const struct report *rank)
 {
-    return (report_idle_share(rank) - collective_share(rank)) *
-           share_of(rank->window_ns, rank->launches);
+    return per_launch(rank, idle_share(rank) - collective_share(rank));
 }
 
 static double busy_per_launch(const struct report *rank)
 {
-    return (1 - report_idle_share(rank)) * share_of(rank->window_ns, rank->launches);
+    return per_launch(rank, 1 - idle_share(rank));
 }
 
 static double as_share(const struct report *rank, double ns_per_launch)
 {
-    return ns_per_launch * share_of(rank->launches, rank->window_ns);
+    return ns_per_launch * share_of_period(rank, report_judged(rank).launches);
 }
 
 static bool waits_least_in_collectives(struct job *job, const struct ranks *ranks)
@@ -90,9 +119,8 @@ static bool starves_most(struct job *job, const struct ranks *ranks)
     struct outlier end = find_end(ranks, own_idle_per_launch, true);
     double excess = as_share(end.rank, end.value - end.typical);
     /* A rank with fewer kernels in the same idle time is not slower. */
-    bool is_idlest =
-        report_idle_ns(end.rank) > report_idle_ns(job->least_idle) +
-                                       whole_number(STANDS_OUT / 2 * (double)end.rank->window_ns);
+    const struct report *least_idle = find_end(ranks, idle_share, false).rank;
+    bool is_idlest = idle_ns(end.rank) > idle_ns(least_idle) + STANDS_OUT / 2 * period_ns(end.rank);
     if (excess < STANDS_OUT || !is_idlest)
         return false;
     job->straggler = end.rank;
@@ -100,7 +128,7 @@ static bool starves_most(struct job *job, const struct ranks *ranks)
     bool others_block = sync.rank == end.rank && sync.typical - sync.value >= STANDS_OUT;
     snprintf(job->evidence, sizeof job->evidence,
              "Its GPU sits idle %s longer than the others' for the same work.%s",
-             format_time(whole_number(excess * (double)end.rank->window_ns)).text,
+             format_time(whole_number(excess * period_ns(end.rank))).text,
              others_block
                  ? " They block longer in synchronisation, as when a collective waits for it."
                  : "");
@@ -113,13 +141,13 @@ static bool computes_longest(struct job *job, const struct ranks *ranks)
     struct outlier end = find_end(ranks, busy_per_launch, true);
     double excess = as_share(end.rank, end.value - end.typical);
     bool others_idle =
-        report_idle_share(job->median_idle) - report_idle_share(end.rank) >= STANDS_OUT;
+        find_end(ranks, idle_share, false).median - idle_share(end.rank) >= STANDS_OUT;
     if (ranks->count < 3 || excess < STANDS_OUT || !others_idle)
         return false;
     job->straggler = end.rank;
     snprintf(job->evidence, sizeof job->evidence,
              "Its kernels take %s longer than the others': a slower GPU, or more work.",
-             format_time(whole_number(excess * (double)end.rank->window_ns)).text);
+             format_time(whole_number(excess * period_ns(end.rank))).text);
     return true;
 }
 
@@ -164,9 +192,9 @@ static void consider(struct oddities *found, struct oddity next)
     }
 }
 
-static void note_share(struct oddity *oddity, const struct report *rank, uint64_t idle_ns)
+static void note_share(struct oddity *oddity, const struct report *rank, uint64_t ns)
 {
-    double share = share_of(idle_ns, rank->window_ns);
+    double share = share_of_period(rank, ns);
     if (share > oddity->share) {
         oddity->runner_up = oddity->share;
         oddity->share = share;
@@ -189,7 +217,8 @@ static void consider_sites(const struct job *job, struct oddities *found)
         struct oddity oddity = {.site = sites[i].site, .cause = sites[i].site->cause};
         for (; i < count && job_same_site(oddity.site, sites[i].site); i++)
             if (is_comparable(sites[i].process))
-                note_share(&oddity, sites[i].process, sites[i].site->idle_ns);
+                note_share(&oddity, sites[i].process,
+                           report_site_idle_ns(sites[i].process, sites[i].site));
         if (oddity.cause != CAUSE_SYNC && !report_site_is_collective(oddity.site))
             consider(found, oddity);
     }
@@ -206,7 +235,7 @@ static bool idles_elsewhere(struct job *job, const struct ranks *ranks)
     for (int cause = 0; causes_tell && cause < CAUSE_COUNT; cause++) {
         struct oddity oddity = {.cause = cause};
         for (size_t i = 0; i < ranks->count; i++)
-            note_share(&oddity, ranks->all[i], ranks->all[i]->idle_by_cause[cause]);
+            note_share(&oddity, ranks->all[i], report_judged(ranks->all[i]).idle_by_cause[cause]);
         consider(&found, oddity);
     }
     const struct oddity *best = &found.best;

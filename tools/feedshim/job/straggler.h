@@ -8,7 +8,7 @@
 
 #include "job/job.h"
 
-/* Sets job->straggler and job->evidence. Reads the job's least_idle and median_idle. */
+/* Sets job->straggler and job->evidence. Each rank's warm-up is left out. */
 void job_find_straggler(struct job *job);
 
 #endif
