@@ -88,6 +88,13 @@ def test_workers_that_restart_for_short_epochs(train):
     assert "add_workers" not in actions(run)
 
 
+def test_pinning_is_not_taken_for_too_few_workers(cases, build):
+    library = str(build.resolve() / "starvation/libsteps.so")
+    run = cases.run("starving.pinned", library, starts_cuda=False)
+    assert run.report["diagnosis"]["kind"] == "pinning", run.output
+    assert actions(run) == []
+
+
 def test_a_loader_that_keeps_up_is_not_blamed(train):
     run = train(24, wait_s=0.01, num_workers=2, step=[50_000])
     assert run.report["diagnosis"]["kind"] == "none"

@@ -4,6 +4,7 @@ import ctypes
 import os
 import time
 
+import pinning_stand_in
 import torch
 from torch.utils.data import DataLoader, IterableDataset
 
@@ -59,6 +60,20 @@ def train(library, count, cpu_s=0, wait_s=0, epochs=1, cores=0, kind="Samples", 
     for _ in range(epochs):
         for _ in loader:
             gpu.step(*step)
+
+
+class SlowToPin:
+    def __init__(self, samples):
+        self.samples = samples
+
+    def pin_memory(self):
+        time.sleep(0.06)
+        return self
+
+
+def pinned(library):
+    pinning_stand_in.install()
+    train(library, 24, num_workers=2, pin_memory=True, collate_fn=SlowToPin)
 
 
 def trainer(library):

@@ -43,6 +43,14 @@ def item_in_loop() -> None:
     print(json.dumps({"host_s": host_s}))
 
 
+def library_waits_in_loop() -> None:
+    for _ in range(25):
+        framework.launch(20000)
+        framework.check_gradients()
+        compute(0.008)
+    framework.item()
+
+
 def forever() -> None:
     framework.launch(1000)
     print("running", flush=True)
