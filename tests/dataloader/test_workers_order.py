@@ -22,6 +22,12 @@ def test_batches_are_pinned(cases, num_workers):
     assert_fed(run)
 
 
+def test_forks_neither_add_nor_repeat_a_warning(cases):
+    run = cases.same_as_stock("workers_order.shown_warnings", env=workers())
+    assert run.result == [["of the loop"], True]
+    assert_fed(run)
+
+
 def test_persistent_workers_keep_their_own_shuffles(cases):
     settings = {"num_workers": 2, "persistent_workers": True}
     assert_fed(cases.same_as_stock("workers_order.epochs", "shuffled", **settings, env=workers()))

@@ -14,6 +14,7 @@ import multiprocessing
 import os
 import pickle
 import queue
+import re
 import socket
 import struct
 import sys
@@ -37,6 +38,8 @@ _EXIT_PATIENCE_S = 5.0  # as PyTorch's, for a worker to finish its fetch
 _IDLE_PATIENCE_S, _BUSY_PATIENCE_S = 5.0, 60.0
 _POLL_S = 0.5
 _DIED = "a worker died, for lack of memory or because the dataset cannot be forked"
+# An entry of warnings.filters, for what Python 3.12 says of a fork beside threads.
+_IGNORE_FORK_WARNING = ("ignore", re.compile(".* is multi-threaded"), DeprecationWarning, None, 0)
 
 _all: weakref.WeakSet[Processes] = weakref.WeakSet()
 
@@ -65,13 +68,24 @@ def _keeping_interruptions() -> Iterator[None]:
         raise errors.pop()
 
 
+@contextlib.contextmanager
+def _without_fork_warning() -> Iterator[None]:
+    """catch_warnings would race with other threads, and make warnings that show once show again."""
+    filters: Any = warnings.filters
+    filters.insert(0, _IGNORE_FORK_WARNING)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ValueError):  # the program has reset its filters
+            filters.remove(_IGNORE_FORK_WARNING)
+
+
 class _Worker:
     def __init__(self, job: Job, watch: Watch, number: int) -> None:
         self.tasks: set[int] = set()  # the serials that it has not answered
         self._activity = (0, 0)  # its CPU time in ticks, and how often its main thread has slept
         self.link, far_end = socket.socketpair()
-        with far_end, warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # of forking beside threads
+        with far_end, _without_fork_warning():
             far_end.setblocking(True)
             self.link.setblocking(True)
             timeout = struct.pack("ll", int(_BUSY_PATIENCE_S), 0)

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import warnings
 
 import numpy as np
 import pinning_stand_in
@@ -165,3 +166,15 @@ def failing_sampler():
             seen.append(batch.item())
     except KeyError as error:
         return [seen, repr(error)]
+
+
+def shown_warnings():
+    """Python shows a line's warning once, until the filters change."""
+    loader = make_loader(Numbers())
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.simplefilter("default")
+        filters = list(warnings.filters)
+        for _ in range(3):
+            for _ in loader:
+                warnings.warn("of the loop", stacklevel=1)
+        return [[str(each.message) for each in shown], warnings.filters == filters]
