@@ -38,10 +38,11 @@ bool pages_populate(const char *start, size_t bytes, enum access access)
     return madvise((char *)start - lead, lead + bytes, advice) == 0;
 }
 
-/* Has the kernel copy one byte of each page, to or from a scratch buffer. The pages are the call's
- * local side, which it reaches through the MMU. Its remote side, like the advice above, takes a
- * page table's lock for each page, and workers on neighbouring items would queue for that. */
-static bool touch(const char *memory, size_t size, const char *new_bytes)
+/* Has the kernel copy one byte of each page, to or from a scratch buffer. The calls that it uses
+ * copy between the caller's memory and another process's, here this one's too. The pages are given
+ * as the caller's, which the kernel simply accesses. For the other's, as for the advice above, it
+ * takes a page table's lock for each page, and workers on neighbouring items would queue. */
+static bool probe_each_page(const char *memory, size_t size, const char *new_bytes)
 {
     enum access access = new_bytes ? ACCESS_WRITE : ACCESS_READ;
     size_t page = (size_t)getpagesize();
@@ -68,10 +69,10 @@ static bool touch(const char *memory, size_t size, const char *new_bytes)
 
 bool pages_check_read(const char *start, size_t bytes)
 {
-    return touch(start, bytes, NULL);
+    return probe_each_page(start, bytes, NULL);
 }
 
 bool pages_check_write(char *start, size_t bytes, const char *new_bytes)
 {
-    return touch(start, bytes, new_bytes);
+    return probe_each_page(start, bytes, new_bytes);
 }

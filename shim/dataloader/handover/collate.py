@@ -11,7 +11,8 @@ from torch.utils.data._utils.collate import default_collate_fn_map
 from .sender import Sender
 
 
-def _is_plain(tensor: Any) -> bool:
+def is_plain(tensor: Any) -> bool:
+    """A dense tensor in host memory, with no behaviour of its own."""
     return (
         type(tensor) is torch.Tensor
         and tensor.is_cpu
@@ -32,7 +33,7 @@ def _has_row_major_strides(batch: Any) -> bool:
 
 def _gives_stocks_result(batch: Any) -> bool:
     first = batch[0]
-    if not _is_plain(first) or first.numel() == 0:
+    if not is_plain(first) or first.numel() == 0:
         return False
     dtype, shape = first.dtype, first.shape
     if not all(type(t) is torch.Tensor and t.dtype is dtype and t.shape == shape for t in batch):

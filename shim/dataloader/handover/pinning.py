@@ -15,6 +15,7 @@ from torch.utils.data._utils import pin_memory as stock_pinning
 
 from ..bridge import bridge
 from ..records import Record
+from .collate import is_plain
 from .sender import SMALL_STORAGE
 
 
@@ -30,10 +31,7 @@ def _fills_its_memory(tensor: Any) -> bool:
 
 def _is_plain_bytes(tensor: Any) -> bool:
     return bool(
-        type(tensor) is torch.Tensor
-        and tensor.is_cpu
-        and tensor.layout is torch.strided
-        and not (tensor.is_nested or tensor.is_quantized or tensor.requires_grad)
+        is_plain(tensor)
         and tensor.numel() * tensor.element_size() > SMALL_STORAGE
         and not (tensor.is_conj() or tensor.is_neg() or any(getattr(tensor, "names", ())))
         and _fills_its_memory(tensor)
