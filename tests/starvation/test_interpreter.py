@@ -21,7 +21,9 @@ def guest(launch, build, tmp_path):
 
 
 @each_python
-@pytest.mark.parametrize("name", ["timers", "signal_before_start"])
+@pytest.mark.parametrize(
+    "name", ["timers", "signal_before_start", "signal_after_anothers_pending_call"]
+)
 def test_no_signal_is_lost(guest, python, name):
     assert "Traceback" not in guest(python, name).stderr
 

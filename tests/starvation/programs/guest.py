@@ -40,6 +40,12 @@ def signal_before_start() -> None:
     assert "_feedshim" in sys.modules
 
 
+def signal_after_anothers_pending_call() -> None:
+    """That call takes the first place in the interpreter's queue."""
+    ctypes.pythonapi.Py_AddPendingCall(ctypes.CDLL(None).sched_yield, None)
+    signal_before_start()
+
+
 def train() -> None:
     framework.start()
     for _ in range(5):
