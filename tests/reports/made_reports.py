@@ -81,6 +81,18 @@ def after_warm_up(report: Report, idle: dict[Place, float]) -> Report:
     }
 
 
+def judged_from(report: Report, start_s: float) -> Report:
+    """The same even run, with its first seconds taken for warm-up."""
+    rest = 1 - start_s / report["window_s"]
+    steady = {
+        "start_s": start_s,
+        "window_s": report["window_s"] * rest,
+        "idle_by_cause": {cause: s * rest for cause, s in report["idle_by_cause"].items()},
+    } | {key: round(report[key] * rest) for key in ("samples", "launches")}
+    sites = [site | {"steady_idle_s": site["idle_s"] * rest} for site in report["sites"]]
+    return report | {"steady": steady, "sites": sites}
+
+
 def slow_loader(place: Place, wait_s: float, window_s: float = 10) -> list[Report]:
     """The `loaders` of a process whose 2 workers, on 16 cores, compute all the time."""
     times = {"loop_s": window_s, "wait_s": wait_s, "idle_s": wait_s}

@@ -11,6 +11,7 @@ from made_reports import (
     UPLOAD,
     Place,
     after_warm_up,
+    judged_from,
     make_report,
     slow_loader,
     write_reports,
@@ -107,6 +108,21 @@ def test_a_slow_start_hides_no_straggler(merged, tmp_path, name, waits_in):
 def test_a_slow_start_makes_no_straggler(merged, tmp_path, waits_in):
     write_reports(tmp_path, with_slow_start(job(*INNOCENT["noise"], 4), waits_in))
     assert merged(tmp_path)["straggler"] is None
+
+
+@pytest.mark.parametrize("starts_s", [(0, 3, 0, 0), (3, 0, 3, 3)])
+@pytest.mark.parametrize(
+    ("shapes", "is_named"),
+    [
+        ((shape({LOADER: 7}), shape({LOADER: 5})), True),
+        (SHAPES["no_collectives"], True),
+        (INNOCENT["fewer_kernels"], False),
+    ],
+)
+def test_where_each_warm_up_ends_changes_nothing(merged, tmp_path, shapes, is_named, starts_s):
+    write_reports(tmp_path, map(judged_from, job(*shapes, 4), starts_s))
+    straggler = merged(tmp_path)["straggler"]
+    assert (straggler and straggler["rank"]) == (1 if is_named else None)
 
 
 def test_two_ranks_that_mirror_each_other_are_left_open(screen, tmp_path):

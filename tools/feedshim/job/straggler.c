@@ -56,11 +56,6 @@ static double idle_share(const struct report *rank)
     return period_idle_share(&period);
 }
 
-static double idle_ns(const struct report *rank)
-{
-    return idle_share(rank) * period_ns(rank);
-}
-
 static double share_of_period(const struct report *rank, uint64_t ns)
 {
     return share_of(ns, report_judged(rank).window_ns);
@@ -118,10 +113,12 @@ static bool starves_most(struct job *job, const struct ranks *ranks)
 {
     struct outlier end = find_end(ranks, own_idle_per_launch, true);
     double excess = as_share(end.rank, end.value - end.typical);
-    /* A rank with fewer kernels in the same idle time is not slower. */
-    const struct report *least_idle = find_end(ranks, idle_share, false).rank;
-    bool is_idlest = idle_ns(end.rank) > idle_ns(least_idle) + STANDS_OUT / 2 * period_ns(end.rank);
-    if (excess < STANDS_OUT || !is_idlest)
+    /* A rank with fewer kernels in the same idle time is not slower. Idle seconds would not tell,
+     * as each rank's warm-up ends at a moment of its own. */
+    struct outlier least = find_end(ranks, idle_share, false);
+    bool has_fewer_kernels = share_of(end.rank->launches, least.rank->launches) < 1 - STANDS_OUT;
+    bool is_idler = idle_share(end.rank) - least.value > STANDS_OUT / 2;
+    if (excess < STANDS_OUT || (has_fewer_kernels && !is_idler))
         return false;
     job->straggler = end.rank;
     struct outlier sync = find_end(ranks, sync_share, false);
