@@ -12,6 +12,7 @@ void engine_start(void)
     stats_workers(pinned_pool_worker_count());
     plan_start();
     fresh_start();
+    pages_start();
 }
 
 /* Not inlined, so that a tiny copy does not pay for this stack frame. */
@@ -31,7 +32,7 @@ __attribute__((noinline)) static CUresult plan_and_execute(const struct copy_cal
         .turn = &turn,
     };
     struct plan plan = plan_copy(call, &transfer);
-    transfer.checks_pages = plan.method != METHOD_DRIVER && pages_have_handler();
+    transfer.checks_pages = plan.method != METHOD_DRIVER && pages_need_checking();
     struct stats_copy record = {
         .direction = direction,
         .bytes = call->bytes,

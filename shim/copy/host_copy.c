@@ -40,7 +40,7 @@ static bool copy_in_lane(struct lane *lane, const struct request *request,
                          struct host_copy_times *times)
 {
     unsigned workers = (unsigned)min_u64(request->most_workers, (unsigned)lane->workers->size);
-    bool checks = request->is_foreign && pages_have_handler();
+    bool checks = request->is_foreign && pages_need_checking();
     struct job job = {
         .direction = DIRECTION_DOWNLOAD,
         .host = layout_linear((uintptr_t)request->to, request->bytes),

@@ -44,7 +44,7 @@ struct transfer {
     bool is_pitched;
     bool is_aliased;   /* `host` is a fresh second mapping (alias.h), with no page faulted in yet */
     bool is_fresh;     /* a download into memory that has no pages yet (fresh.h) */
-    bool checks_pages; /* the program has a fault handler (pages.h) */
+    bool checks_pages; /* the workers must not fault on `host` (pages.h) */
     struct context *context;
     struct turn *turn; /* at the pinned pool (turns.h) */
 };

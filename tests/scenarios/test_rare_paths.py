@@ -1,6 +1,7 @@
 """Fault handlers, cancellation, bound threads, tight limits and exit handlers."""
 
 import os
+from pathlib import Path
 
 import pytest
 from scenario_runner import (
@@ -37,6 +38,11 @@ AUTO = {"FEEDSHIM_THREADS": "auto"}
 )
 def test_memory_that_a_fault_handler_fills_is_left_to_the_driver(request, case):
     Runner(request).compare(case)
+
+
+@pytest.mark.skipif("ospke" not in Path("/proc/cpuinfo").read_text(), reason="no protection keys")
+def test_memory_that_only_the_caller_may_access(request):
+    Runner(request).compare(Case("memory_behind_a_key", {UPLOADS: at_least(4)}))
 
 
 @parametrize(

@@ -3,39 +3,39 @@
 #include "common/invariant.h"
 #include "copy/workers/pages.h"
 
-static bool copy_run(const struct job *job, char *host, char *slot, size_t bytes)
+static bool is_accessible(const struct job *job, size_t start, const char *slot, size_t bytes)
 {
-    bool is_upload = job->direction == DIRECTION_UPLOAD;
-    if (job->is_fresh)
-        pages_populate(host, bytes, ACCESS_WRITE);
-    char *to = is_upload ? slot : host;
-    const char *from = is_upload ? host : slot;
-    if ((is_upload ? job->checks_pages : job->checks_ring) && !pages_check_read(from, bytes))
-        return false;
-    if ((is_upload ? job->checks_ring : job->checks_pages) && !pages_check_write(to, bytes, from))
-        return false;
-    job->move(to, from, bytes);
-    return true;
+    struct layout ring = layout_linear((uintptr_t)slot, bytes);
+    if (job->direction == DIRECTION_UPLOAD)
+        return !job->checks_pages || pages_check_read(&job->host, start, bytes);
+    /* The source first, since the second check reads it. */
+    return (!job->checks_ring || pages_check_read(&ring, 0, bytes)) &&
+           (!job->checks_pages || pages_check_write(&job->host, start, bytes, slot));
 }
 
 bool job_do_item(const struct job *job, size_t item)
 {
     size_t begin = item * job->item_size;
     INVARIANT(begin < job->bytes);
+    size_t start = job->start + begin;
+    char *first = as_pointer(layout_address(&job->host, start));
     if (!job->move) {
-        pages_populate(as_pointer(layout_address(&job->host, job->start + begin)), 1, ACCESS_WRITE);
+        pages_populate(first, 1, ACCESS_WRITE);
         return true;
     }
     char *slot = job->ring + item % job->slots * job->item_size;
     size_t bytes = min_u64(job->item_size, job->bytes - begin);
-    size_t done = 0;
-    while (done < bytes) {
-        size_t offset = job->start + begin + done;
-        size_t run = min_u64(bytes - done, layout_run(&job->host, offset));
-        if (!copy_run(job, as_pointer(layout_address(&job->host, offset)), slot + done, run))
-            break;
+    if (job->is_fresh)
+        pages_populate(first, bytes, ACCESS_WRITE);
+    if (!is_accessible(job, start, slot, bytes))
+        return false;
+    bool is_upload = job->direction == DIRECTION_UPLOAD;
+    for (size_t done = 0; done < bytes;) {
+        char *host = as_pointer(layout_address(&job->host, start + done));
+        size_t run = min_u64(bytes - done, layout_run(&job->host, start + done));
+        job->move(is_upload ? slot + done : host, is_upload ? host : slot + done, run);
         done += run;
     }
     memcpy_fence();
-    return done == bytes;
+    return true;
 }

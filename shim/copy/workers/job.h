@@ -17,8 +17,8 @@ struct job {
     memcpy_fn *move;   /* NULL: only fault in the first page of each item, for writing */
     unsigned helpers;  /* workers worth waking */
     bool checks_pages; /* an item whose host side would raise a signal is refused (see pages.h) */
-    bool checks_ring;  /* the same for a ring that is the program's memory */
-    bool is_fresh;     /* the host side is a destination with few pages yet (see fresh.h) */
+    bool checks_ring;  /* the same for a download's ring that is the program's memory */
+    bool is_fresh;     /* the host side is a linear destination with few pages yet (see fresh.h) */
 };
 
 /* False if the item is refused. A part of it may have been copied. */
