@@ -10,10 +10,8 @@
 #include "common/numbers.h"
 #include "common/safe_read.h"
 
-#define INTERPRETER_BYTES (4 * KIB) /* its first part, which holds the GIL in 3.12 */
-#define PENDING_CALLS 32
-#define PENDING_CALL_BYTES (2 * sizeof(void *)) /* a function and its argument */
-#define TAKES_ARGUMENTS_AND_KEYWORDS 3          /* METH_VARARGS | METH_KEYWORDS */
+#define INTERPRETER_BYTES (4 * KIB)    /* its first part, which holds the GIL in 3.12 */
+#define TAKES_ARGUMENTS_AND_KEYWORDS 3 /* METH_VARARGS | METH_KEYWORDS */
 
 struct python_table python;
 
@@ -39,17 +37,16 @@ static int run_pending_call(void *argument)
     return has_raised ? -1 : 0;
 }
 
-/* Whether a word near the flag below holds what it should: our call, in the ring of pending calls;
+/* Whether a word near the flag below holds what it should: our call, as the newest pending one;
  * or in 3.12, which queues those elsewhere, the address of the interpreter's own GIL. */
 static bool has_landmark(uintptr_t interpreter)
 {
     uintptr_t landmark = interpreter + layout->interpreter.landmark;
     if (layout->minor >= 12)
         return safe_read_word(landmark) - interpreter < INTERPRETER_BYTES;
-    for (size_t i = 0; i < PENDING_CALLS; i++)
-        if (safe_read_word(landmark + i * PENDING_CALL_BYTES) == (uintptr_t)run_pending_call)
-            return true;
-    return false;
+    struct python_pending_calls ring;
+    return safe_read(&ring, landmark, sizeof ring) && ring.next < PYTHON_PENDING_CALLS &&
+           ring.calls[(ring.next - 1) % PYTHON_PENDING_CALLS].function == run_pending_call;
 }
 
 /* One flag makes the main thread look for signals and pending calls. Before 3.13, Py_AddPendingCall

@@ -13,6 +13,16 @@
 #define PYTHON_STRING_STATE 32
 #define PYTHON_THREAD_NEXT 8
 
+/* The ring at the interpreter's landmark, before 3.12. A call stays in it once it has run. */
+#define PYTHON_PENDING_CALLS 32
+struct python_pending_calls {
+    struct {
+        int (*function)(void *);
+        void *argument;
+    } calls[PYTHON_PENDING_CALLS];
+    unsigned oldest, next;
+};
+
 /* An offset marked "or 0" is 0 in the versions that lack the member, or where it is not needed. */
 struct python_layout {
     unsigned minor;
