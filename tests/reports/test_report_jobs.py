@@ -78,6 +78,7 @@ INNOCENT = {
         shape({LOADER: 9}, complete=False),
     ),
     "fewer_kernels": (shape({LOADER: 5}, launches=25000), shape({LOADER: 5})),
+    "fewer_kernels_and_least_idle": (shape({LOADER: 4.9}, launches=25000), shape({LOADER: 5})),
     "too_short": (shape({LOADER: 0.04}, window_s=0.05), shape({}, window_s=0.05)),
 }
 
@@ -117,6 +118,7 @@ def test_a_slow_start_makes_no_straggler(merged, tmp_path, waits_in):
         ((shape({LOADER: 7}), shape({LOADER: 5})), True),
         (SHAPES["no_collectives"], True),
         (INNOCENT["fewer_kernels"], False),
+        (INNOCENT["fewer_kernels_and_least_idle"], False),
     ],
 )
 def test_where_each_warm_up_ends_changes_nothing(merged, tmp_path, shapes, is_named, starts_s):

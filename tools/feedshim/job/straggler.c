@@ -70,6 +70,11 @@ static double collective_share(const struct report *rank)
     return share;
 }
 
+static double launch_count(const struct report *rank)
+{
+    return (double)rank->launches;
+}
+
 static double sync_share(const struct report *rank)
 {
     return share_of_period(rank, report_judged(rank).sync.blocked_ns);
@@ -115,9 +120,10 @@ static bool starves_most(struct job *job, const struct ranks *ranks)
     double excess = as_share(end.rank, end.value - end.typical);
     /* A rank with fewer kernels in the same idle time is not slower. Idle seconds would not tell,
      * as each rank's warm-up ends at a moment of its own. */
-    struct outlier least = find_end(ranks, idle_share, false);
-    bool has_fewer_kernels = share_of(end.rank->launches, least.rank->launches) < 1 - STANDS_OUT;
-    bool is_idler = idle_share(end.rank) - least.value > STANDS_OUT / 2;
+    double most_launches = find_end(ranks, launch_count, true).value;
+    double least_idle = find_end(ranks, idle_share, false).value;
+    bool has_fewer_kernels = launch_count(end.rank) < (1 - STANDS_OUT) * most_launches;
+    bool is_idler = idle_share(end.rank) - least_idle > STANDS_OUT / 2;
     if (excess < STANDS_OUT || (has_fewer_kernels && !is_idler))
         return false;
     job->straggler = end.rank;
