@@ -1,7 +1,10 @@
 /* Programs of unusual shape whose truth is known; the first argument names one. */
 #include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "../support/kernels.h"
@@ -115,6 +118,30 @@ static void mpi(void)
     }
 }
 
+static sigjmp_buf before_memcpy;
+
+static void jump_back(int signal)
+{
+    siglongjmp(before_memcpy, signal);
+}
+
+/* A memcpy into pinned memory never returns. From then on the program only sleeps and launches. */
+static void abandoned_memcpy(void)
+{
+    void *(*volatile move)(void *, const void *, size_t) = memcpy;
+    size_t bytes = 16 * MIB;
+    void *pinned = cuda_pinned_alloc(bytes);
+    void *closed = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    signal(SIGSEGV, jump_back);
+    run_kernel(NULL, 1);
+    if (!sigsetjmp(before_memcpy, true))
+        move(pinned, closed, bytes);
+    for (int i = 0; i < 20; i++) {
+        CUDA_CHECK(kernel_empty(&kernels, NULL));
+        usleep(20000);
+    }
+}
+
 int main(int count, char **arguments)
 {
     static const struct {
@@ -126,6 +153,7 @@ int main(int count, char **arguments)
         {"busy", busy, false},
         {"many_streams", many_streams, false},
         {"mpi", mpi, false},
+        {"abandoned_memcpy", abandoned_memcpy, false},
         {"release_other_device", release_other_device, true},
         {"reset_other_device", reset_other_device, true},
         {"destroy_used_context", destroy_used_context, true},

@@ -52,6 +52,11 @@ def test_a_stopped_job_is_neither_idle_nor_busy(environment, build, tmp_path):
     assert report["idle_s"] < 0.2
 
 
+def test_a_memcpy_that_a_handler_leaves_is_over(shape):
+    causes = shape("abandoned_memcpy").report["idle_by_cause"]
+    assert causes["upload"] < causes["host_waiting"]
+
+
 def test_a_wait_in_mpi_is_told_from_other_waits(shape, environment):
     preload = environment()["LD_PRELOAD"] + ":libstdc++.so.6"
     sites = shape("mpi", LD_PRELOAD=preload).report["sites"]
