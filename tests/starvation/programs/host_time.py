@@ -62,6 +62,7 @@ def collector() -> None:
 
 
 def gil_is_taken() -> None:
+    sys.setswitchinterval(0.05)  # far longer than a busy machine's waits for a CPU
     hog = threading.Thread(target=compute, args=(0.6,))
     hog.start()
     while hog.is_alive():
