@@ -15,13 +15,13 @@ FULL_SPEED = {"FAKECUDA_PAGEABLE_GBPS": None, "FAKECUDA_PINNED_GBPS": None}
 @pytest.mark.sanitize
 def test_trace_has_copies_waits_and_gaps(loop, tmp_path):
     path = tmp_path / "trace.json"
-    run = loop({"FEEDSHIM_TRACE": path}, steps=5, upload=MIB, download=8, sleep_us=60_000)
+    run = loop({"FEEDSHIM_TRACE": path}, steps=15, upload=MIB, download=8, sleep_us=60_000)
     trace = json.loads(path.read_text())
     spans = [event for event in trace["traceEvents"] if event["ph"] == "X"]
     copies = [event["args"]["bytes"] for event in spans if event["cat"] == "copy"]
     gaps = [event for event in spans if event["name"] == "idle: host waiting"]
-    assert copies == [MIB] + [MIB, 8] * 5
-    assert sum(event["cat"] == "wait" for event in spans) == 6
+    assert copies == [MIB] + [MIB, 8] * 15
+    assert sum(event["cat"] == "wait" for event in spans) == 16
     assert sum(gap["dur"] for gap in gaps) / 1e6 > 0.7 * run.truth["slept_s"]
     assert trace["otherData"]["dropped_events"] == 0
     assert {event["pid"] for event in trace["traceEvents"]} == {run.report["pid"]}
