@@ -51,6 +51,7 @@ SHAPES = {
         shape({BARRIER: 6.5}, program="solver", script=""),
     ),
     "no_collectives": (shape({LOADER: 19}, window_s=20), shape({LOADER: 9})),
+    "launches_no_more": (shape({LOADER: 10}, launches=0), shape({LOADER: 2})),
 }
 
 
@@ -125,6 +126,24 @@ def test_where_each_warm_up_ends_changes_nothing(merged, tmp_path, shapes, is_na
     write_reports(tmp_path, map(judged_from, job(*shapes, 4), starts_s))
     straggler = merged(tmp_path)["straggler"]
     assert (straggler and straggler["rank"]) == (1 if is_named else None)
+
+
+def test_launches_in_warm_up_do_not_make_up_for_fewer_kernels(merged, tmp_path):
+    reports = [after_warm_up(each, {COMPILING: 5}) for each in job(*INNOCENT["fewer_kernels"], 4)]
+    write_reports(tmp_path, [each | {"launches": 300000} for each in reports])
+    assert merged(tmp_path)["straggler"] is None
+
+
+def test_one_rank_with_more_kernels_hides_no_straggler(merged, tmp_path):
+    first, *others = job(shape({LOADER: 19.4}, window_s=20), shape({LOADER: 9.4}), 4)
+    write_reports(tmp_path, [first | {"launches": 57000}, *others])
+    assert merged(tmp_path)["straggler"]["rank"] == 1
+
+
+def test_one_rank_that_idles_less_makes_no_straggler(merged, tmp_path):
+    reports = job(*INNOCENT["fewer_kernels"], 3)
+    write_reports(tmp_path, [*reports, make_report(3, {LOADER: 4.4})])
+    assert merged(tmp_path)["straggler"] is None
 
 
 def test_two_ranks_that_mirror_each_other_are_left_open(screen, tmp_path):

@@ -70,9 +70,15 @@ static double collective_share(const struct report *rank)
     return share;
 }
 
-static double launch_count(const struct report *rank)
+/* A rank that launches nothing counts as taking its whole period for one launch. */
+static double launch_rate(const struct report *rank)
 {
-    return (double)rank->launches;
+    return share_of_period(rank, max_u64(report_judged(rank).launches, 1));
+}
+
+static double warm_up_ns(const struct report *rank)
+{
+    return (double)rank->window_ns - period_ns(rank);
 }
 
 static double sync_share(const struct report *rank)
@@ -81,25 +87,19 @@ static double sync_share(const struct report *rank)
 }
 
 /* Per launch, as the snapshots of a running job are not from the same moment. */
-static double per_launch(const struct report *rank, double share)
-{
-    struct report_period period = report_judged(rank);
-    return share * share_of(period.window_ns, period.launches);
-}
-
 static double own_idle_per_launch(const struct report *rank)
 {
-    return per_launch(rank, idle_share(rank) - collective_share(rank));
+    return (idle_share(rank) - collective_share(rank)) / launch_rate(rank);
 }
 
 static double busy_per_launch(const struct report *rank)
 {
-    return per_launch(rank, 1 - idle_share(rank));
+    return (1 - idle_share(rank)) / launch_rate(rank);
 }
 
 static double as_share(const struct report *rank, double ns_per_launch)
 {
-    return ns_per_launch * share_of_period(rank, report_judged(rank).launches);
+    return ns_per_launch * launch_rate(rank);
 }
 
 static bool waits_least_in_collectives(struct job *job, const struct ranks *ranks)
@@ -114,17 +114,28 @@ static bool waits_least_in_collectives(struct job *job, const struct ranks *rank
     return true;
 }
 
+/* Than half of the others, in the steady state. Each rank's warm-up ends at a moment of its own, so
+ * all are counted from the earliest, at their steady rates. */
+static bool has_fewer_kernels(const struct report *rank, const struct ranks *ranks)
+{
+    double from_ns = find_end(ranks, warm_up_ns, false).value;
+    double own = launch_rate(rank) * ((double)rank->window_ns - from_ns);
+    size_t ahead = 0;
+    for (size_t i = 0; i < ranks->count; i++) {
+        const struct report *other = ranks->all[i];
+        ahead += own < (1 - STANDS_OUT) * launch_rate(other) * ((double)other->window_ns - from_ns);
+    }
+    return 2 * ahead >= ranks->count - 1;
+}
+
 static bool starves_most(struct job *job, const struct ranks *ranks)
 {
     struct outlier end = find_end(ranks, own_idle_per_launch, true);
     double excess = as_share(end.rank, end.value - end.typical);
-    /* A rank with fewer kernels in the same idle time is not slower. Idle seconds would not tell,
-     * as each rank's warm-up ends at a moment of its own. */
-    double most_launches = find_end(ranks, launch_count, true).value;
-    double least_idle = find_end(ranks, idle_share, false).value;
-    bool has_fewer_kernels = launch_count(end.rank) < (1 - STANDS_OUT) * most_launches;
-    bool is_idler = idle_share(end.rank) - least_idle > STANDS_OUT / 2;
-    if (excess < STANDS_OUT || (has_fewer_kernels && !is_idler))
+    /* A rank with fewer kernels in the same idle time is not slower. */
+    double typical_idle = find_end(ranks, idle_share, true).typical;
+    bool is_idler = idle_share(end.rank) - typical_idle > STANDS_OUT / 2;
+    if (excess < STANDS_OUT || (has_fewer_kernels(end.rank, ranks) && !is_idler))
         return false;
     job->straggler = end.rank;
     struct outlier sync = find_end(ranks, sync_share, false);
