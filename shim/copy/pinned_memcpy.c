@@ -73,7 +73,7 @@ bool pinned_memcpy_try(struct pinned_memcpy *copy, char *to, const char *from, s
         is_upload || (!overlaps && ranges_surely_overlap(&pinned_ranges, source, bytes));
     if (!copy->is_counted)
         return false;
-    copy->record = stats_host_copy_begin(is_upload ? DIRECTION_UPLOAD : DIRECTION_DOWNLOAD);
+    copy->record = stats_host_copy_begin(is_upload ? DIRECTION_UPLOAD : DIRECTION_DOWNLOAD, bytes);
     if (options_get()->mode == MODE_OBSERVE || is_resting() || !share(to, from, bytes))
         return false;
     pinned_memcpy_end(copy);

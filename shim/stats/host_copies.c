@@ -3,13 +3,19 @@
 #include "common/clock.h"
 #include "stats/records/counters.h"
 
-struct stats_host_copy stats_host_copy_begin(enum direction direction)
+/* A signal handler may jump out of a memcpy, which then never ends. So the sampler believes in one
+ * only for as long as 250 MB/s would take. A slower one is waiting for storage or for a CPU. */
+#define SLOWEST_NS_A_BYTE 4
+
+struct stats_host_copy stats_host_copy_begin(enum direction direction, size_t bytes)
 {
-    struct stats_host_copy copy = {activity_of_copy(direction, COPY_PINNED), clock_now_ns(), NULL};
     /* Claiming a slot may allocate, so only a thread that has called CUDA is sampled. */
-    if (threads_own_slot && relaxed_load(&threads_own_slot->call) == ACTIVITY_NONE) {
-        copy.thread = threads_own_slot;
-        threads_enter_call(copy.thread, copy.activity, copy.start_ns, UINT64_MAX);
+    struct stats_host_copy copy = {activity_of_copy(direction, COPY_PINNED), clock_now_ns(),
+                                   threads_own_slot};
+    if (copy.thread) {
+        relaxed_store(&copy.thread->memcpy_activity, copy.activity);
+        relaxed_store(&copy.thread->memcpy_start_ns, copy.start_ns);
+        atomic_store(&copy.thread->memcpy_deadline_ns, copy.start_ns + bytes * SLOWEST_NS_A_BYTE);
     }
     return copy;
 }
@@ -18,5 +24,5 @@ void stats_host_copy_end(const struct stats_host_copy *copy)
 {
     counters_copy_time(copy->activity, 0, clock_now_ns() - copy->start_ns, 0);
     if (copy->thread)
-        relaxed_store(&copy->thread->call, ACTIVITY_NONE);
+        relaxed_store(&copy->thread->memcpy_deadline_ns, 0);
 }

@@ -11,7 +11,7 @@ struct stats_host_copy {
     struct program_thread *thread; /* NULL unless the sampler has been told */
 };
 
-struct stats_host_copy stats_host_copy_begin(enum direction direction);
+struct stats_host_copy stats_host_copy_begin(enum direction direction, size_t bytes);
 void stats_host_copy_end(const struct stats_host_copy *copy);
 
 #endif

@@ -125,21 +125,53 @@ static void jump_back(int signal)
     siglongjmp(before_memcpy, signal);
 }
 
-/* A memcpy into pinned memory never returns. From then on the program only sleeps and launches. */
-static void abandoned_memcpy(void)
+/* Its memcpy into pinned memory never returns. */
+static void abandon_memcpy(void)
 {
     void *(*volatile move)(void *, const void *, size_t) = memcpy;
-    size_t bytes = 16 * MIB;
+    size_t bytes = 8 * MIB;
     void *pinned = cuda_pinned_alloc(bytes);
     void *closed = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     signal(SIGSEGV, jump_back);
-    run_kernel(NULL, 1);
     if (!sigsetjmp(before_memcpy, true))
         move(pinned, closed, bytes);
-    for (int i = 0; i < 20; i++) {
-        CUDA_CHECK(kernel_empty(&kernels, NULL));
-        usleep(20000);
-    }
+}
+
+static void abandoned_memcpy(void)
+{
+    run_kernel(NULL, 1);
+    abandon_memcpy();
+    usleep(500000);
+    run_kernel(NULL, 1);
+}
+
+static void *abandon_memcpy_and_sleep(void *unused)
+{
+    CUDA_CHECK(cu.CtxSetCurrent(context));
+    abandon_memcpy();
+    usleep(500000);
+    return unused;
+}
+
+static void abandoned_memcpy_in_helper(void)
+{
+    run_kernel(NULL, 1);
+    pthread_t helper;
+    if (pthread_create(&helper, NULL, abandon_memcpy_and_sleep, NULL) == 0)
+        pthread_join(helper, NULL);
+    run_kernel(NULL, 1);
+}
+
+static void long_memcpys(void)
+{
+    void *(*volatile move)(void *, const void *, size_t) = memcpy;
+    size_t bytes = 64 * MIB;
+    void *pinned = cuda_pinned_alloc(bytes);
+    void *source = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    run_kernel(NULL, 1);
+    for (uint64_t end_ns = clock_now_ns() + 500 * NS_PER_MS; clock_now_ns() < end_ns;)
+        move(pinned, source, bytes);
+    run_kernel(NULL, 1);
 }
 
 int main(int count, char **arguments)
@@ -154,6 +186,8 @@ int main(int count, char **arguments)
         {"many_streams", many_streams, false},
         {"mpi", mpi, false},
         {"abandoned_memcpy", abandoned_memcpy, false},
+        {"abandoned_memcpy_in_helper", abandoned_memcpy_in_helper, false},
+        {"long_memcpys", long_memcpys, false},
         {"release_other_device", release_other_device, true},
         {"reset_other_device", reset_other_device, true},
         {"destroy_used_context", destroy_used_context, true},

@@ -52,8 +52,16 @@ def test_a_stopped_job_is_neither_idle_nor_busy(environment, build, tmp_path):
     assert report["idle_s"] < 0.2
 
 
-def test_a_memcpy_that_a_handler_leaves_is_over(shape):
-    causes = shape("abandoned_memcpy").report["idle_by_cause"]
+@pytest.mark.parametrize("mode", ["on", "observe"])
+def test_idle_time_in_a_memcpy_to_pinned_memory_is_upload(shape, mode):
+    report = shape("long_memcpys", FEEDSHIM_MODE=mode).report
+    assert report["idle_by_cause"]["upload"] > report["idle_s"] / 2
+
+
+@pytest.mark.parametrize("mode", ["on", "observe"])
+@pytest.mark.parametrize("name", ["abandoned_memcpy", "abandoned_memcpy_in_helper"])
+def test_a_memcpy_that_a_handler_leaves_is_over(shape, name, mode):
+    causes = shape(name, FEEDSHIM_MODE=mode).report["idle_by_cause"]
     assert causes["upload"] < causes["host_waiting"]
 
 

@@ -42,6 +42,9 @@ struct program_thread {
     /* Its finished calls for large copies that had no kernels to wait for, and the latest. */
     _Atomic uint64_t copying_ns;
     _Atomic enum activity latest_copy;
+    /* Its memcpy to or from pinned memory (host_copies.h), which counts until the deadline. */
+    _Atomic enum activity memcpy_activity;
+    _Atomic uint64_t memcpy_start_ns, memcpy_deadline_ns;
 
     struct unplaced_time unplaced[ACTIVITY_COUNT];
 

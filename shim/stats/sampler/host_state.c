@@ -45,19 +45,30 @@ static int blame(struct program_thread *thread, enum activity call, const struct
     return call == ACTIVITY_SYNC ? 3 : 4;
 }
 
+/* A memcpy inside a hooked call is a part of that call. */
+static struct host_state call_of(struct program_thread *thread)
+{
+    enum activity call = atomic_load_explicit(&thread->call, memory_order_acquire);
+    uint64_t deadline_ns = atomic_load(&thread->memcpy_deadline_ns);
+    if (call == ACTIVITY_NONE && deadline_ns && clock_now_ns() < deadline_ns)
+        return (struct host_state){relaxed_load(&thread->memcpy_activity), thread,
+                                   relaxed_load(&thread->memcpy_start_ns), UINT64_MAX};
+    return (struct host_state){call, thread, relaxed_load(&thread->call_start_ns),
+                               relaxed_load(&thread->call_own_ns)};
+}
+
 struct host_state host_state_call(const struct device *device)
 {
     struct host_state state = {ACTIVITY_NONE, NULL, 0, 0};
     int most = 0;
     for (unsigned i = 0; i < threads_count(); i++) {
         struct program_thread *thread = threads_at(i);
-        enum activity call = atomic_load_explicit(&thread->call, memory_order_acquire);
-        int score = blame(thread, call, device);
+        struct host_state call = call_of(thread);
+        int score = blame(thread, call.activity, device);
         if (score > most ||
             (score && score == most && thread->last_launch_ns > state.thread->last_launch_ns)) {
             most = score;
-            state = (struct host_state){call, thread, relaxed_load(&thread->call_start_ns),
-                                        relaxed_load(&thread->call_own_ns)};
+            state = call;
         }
     }
     return state;
