@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 # What would change a run if it leaked in from the developer's shell or a batch job.
 INHERITED_NOISE = re.compile(
     r"(FEEDSHIM|FAKECUDA|SLURM|OMPI|PMIX?|MV2|MPI|TORCHELASTIC)_.*"
-    r"|LD_PRELOAD|NO_COLOR|MAKEFLAGS|MAKELEVEL|MFLAGS"
+    r"|LD_PRELOAD|INVOCATION_ID|NO_COLOR|MAKEFLAGS|MAKELEVEL|MFLAGS"
     r"|(LOCAL_|NODE_|GROUP_)?RANK|(LOCAL_)?WORLD_SIZE|LOCAL_SIZE|NNODES"
 )
 

@@ -62,6 +62,11 @@ def test_other_fresh_memory_keeps_its_mapping(request, case):
     Runner(request).compare(case)
 
 
+@parametrize(Case("fresh_in_hardened_service", {DOWNLOADS: 1}, {"INVOCATION_ID": "0" * 32}))
+def test_a_service_under_systemds_usual_filter_survives(request, case):
+    Runner(request).compare(case)
+
+
 @parametrize(
     Case("memcpy_each_way", {SHARED: 2, "engine.shared_memcpy.bytes": 2 * LARGE}),
     Case("memcpy_each_way", {SHARED: 0}, {"FEEDSHIM_SHARED_MEMCPY": "off"}, "off", gpu=False),

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -18,10 +19,20 @@
 #define MALLOC_FLAGS 7U
 #define MALLOC_IS_MAPPED 2U
 
-static uintptr_t heap_start = UINTPTR_MAX; /* constant after fresh_start */
+/* Constant after fresh_start. */
+static uintptr_t heap_start = UINTPTR_MAX;
+static bool may_call_mincore;
+
+/* systemd's usual filter, @system-service, kills a process that calls mincore. A container's allows
+ * it, and the kernel does not tell which filter is in force. */
+static bool is_filtered_service(void)
+{
+    return getenv("INVOCATION_ID") && prctl(PR_GET_SECCOMP) != 0;
+}
 
 void fresh_start(void)
 {
+    may_call_mincore = !is_filtered_service();
     char stat[1024];
     sysfs_read(stat, sizeof stat, "/proc/self/stat");
     const char *field = strrchr(stat, ')');
@@ -38,7 +49,8 @@ bool fresh_lacks_pages(const char *start, size_t bytes)
     uintptr_t address = (uintptr_t)start + bytes / 4 * 3;
     void *page = as_pointer(address - address % (size_t)getpagesize());
     unsigned char state = 1;
-    return bytes >= MIN_FRESH_BYTES && mincore(page, 1, &state) == 0 && !(state & 1);
+    return bytes >= MIN_FRESH_BYTES && may_call_mincore && mincore(page, 1, &state) == 0 &&
+           !(state & 1);
 }
 
 /* If the range is a block to which glibc's malloc gave a mapping of its own, and fills that but for

@@ -101,6 +101,13 @@ static void download_on_old_kernel(void)
     download_to(host_map(BYTES));
 }
 
+static void download_in_hardened_service(void)
+{
+    make_mincore_fatal();
+    scenario_start();
+    download_to(host_map(BYTES));
+}
+
 static const struct scenario scenarios[] = {
     {"fresh_block", .run_with = download_to_malloc, .variant = OWN_MAPPING},
     {"fresh_aligned_block", .run_with = download_to_malloc, .variant = ALIGNED},
@@ -108,5 +115,6 @@ static const struct scenario scenarios[] = {
     {"fresh_part_of_a_block", .run = download_to_part_of_a_block},
     {"fresh_part_of_a_mapping", .run = download_to_part_of_a_mapping},
     {"fresh_on_old_kernel", .run = download_on_old_kernel},
+    {"fresh_in_hardened_service", .run = download_in_hardened_service, .starts_cuda = true},
 };
 REGISTER(scenarios)

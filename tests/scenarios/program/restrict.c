@@ -12,8 +12,10 @@
 /* MADV_POPULATE_WRITE is the next number. */
 #define ADVICE_POPULATE_READ 22
 
-/* Fails the call where the masked low half of its argument of this index has this value. */
-static void fail_call(unsigned call, unsigned index, unsigned mask, unsigned value, unsigned error)
+/* Takes the action where the masked low half of the call's argument of this index has this value.
+ */
+static void filter_call(unsigned call, unsigned index, unsigned mask, unsigned value,
+                        unsigned action)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -21,12 +23,22 @@ static void fail_call(unsigned call, unsigned index, unsigned mask, unsigned val
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + index * 8),
         BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+        BPF_STMT(BPF_RET | BPF_K, action),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {.len = COUNT(steps), .filter = steps};
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+}
+
+static void fail_call(unsigned call, unsigned index, unsigned mask, unsigned value, unsigned error)
+{
+    filter_call(call, index, mask, value, SECCOMP_RET_ERRNO | error);
+}
+
+void make_mincore_fatal(void)
+{
+    filter_call(SYS_mincore, 0, 0, 0, SECCOMP_RET_KILL_PROCESS);
 }
 
 void forbid_new_threads(void)
