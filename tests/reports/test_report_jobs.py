@@ -134,6 +134,22 @@ def test_launches_in_warm_up_do_not_make_up_for_fewer_kernels(merged, tmp_path):
     assert merged(tmp_path)["straggler"] is None
 
 
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_a_warm_up_without_launches_is_credited_with_none(merged, tmp_path, ranks):
+    few = job(shape({LOADER: 8}, launches=42000), shape({LOADER: 8}), ranks)
+    few[1] = after_warm_up(few[1], {COMPILING: 2})
+    assert merged(write_reports(tmp_path / "few", few))["straggler"] is None
+    slow = job(shape({LOADER: 19.4}, window_s=20), shape({LOADER: 9.4}), ranks)
+    slow = [each if each["rank"] == 1 else after_warm_up(each, {COMPILING: 3}) for each in slow]
+    assert merged(write_reports(tmp_path / "slow", slow))["straggler"]["rank"] == 1
+
+
+def test_a_rank_without_launches_hides_no_straggler(merged, tmp_path):
+    first, *others = job(shape({LOADER: 7}), shape({LOADER: 5}), 4)
+    write_reports(tmp_path, [first | {"launches": 0}, *others])
+    assert merged(tmp_path)["straggler"]["rank"] == 1
+
+
 def test_one_rank_with_more_kernels_hides_no_straggler(merged, tmp_path):
     first, *others = job(shape({LOADER: 19.4}, window_s=20), shape({LOADER: 9.4}), 4)
     write_reports(tmp_path, [first | {"launches": 57000}, *others])

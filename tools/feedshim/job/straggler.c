@@ -70,10 +70,9 @@ static double collective_share(const struct report *rank)
     return share;
 }
 
-/* A rank that launches nothing counts as taking its whole period for one launch. */
 static double launch_rate(const struct report *rank)
 {
-    return share_of_period(rank, max_u64(report_judged(rank).launches, 1));
+    return share_of_period(rank, report_judged(rank).launches);
 }
 
 static double warm_up_ns(const struct report *rank)
@@ -114,17 +113,22 @@ static bool waits_least_in_collectives(struct job *job, const struct ranks *rank
     return true;
 }
 
-/* Than half of the others, in the steady state. Each rank's warm-up ends at a moment of its own, so
- * all are counted from the earliest, at their steady rates. */
+/* At the rank's steady rate, which a part of its warm-up may have had too. */
+static double launches_from(const struct report *rank, double start_ns)
+{
+    double estimate = launch_rate(rank) * ((double)rank->window_ns - start_ns);
+    return estimate < (double)rank->launches ? estimate : (double)rank->launches;
+}
+
+/* Than half of the others. Each rank's warm-up ends at a moment of its own, so all are counted
+ * from the earliest. */
 static bool has_fewer_kernels(const struct report *rank, const struct ranks *ranks)
 {
-    double from_ns = find_end(ranks, warm_up_ns, false).value;
-    double own = launch_rate(rank) * ((double)rank->window_ns - from_ns);
+    double start_ns = find_end(ranks, warm_up_ns, false).value;
+    double own = launches_from(rank, start_ns);
     size_t ahead = 0;
-    for (size_t i = 0; i < ranks->count; i++) {
-        const struct report *other = ranks->all[i];
-        ahead += own < (1 - STANDS_OUT) * launch_rate(other) * ((double)other->window_ns - from_ns);
-    }
+    for (size_t i = 0; i < ranks->count; i++)
+        ahead += own < (1 - STANDS_OUT) * launches_from(ranks->all[i], start_ns);
     return 2 * ahead >= ranks->count - 1;
 }
 
@@ -163,6 +167,18 @@ static bool computes_longest(struct job *job, const struct ranks *ranks)
              "Its kernels take %s longer than the others': a slower GPU, or more work.",
              format_time(whole_number(excess * period_ns(end.rank))).text);
     return true;
+}
+
+static bool is_slowest_per_launch(struct job *job, const struct ranks *ranks)
+{
+    struct ranks launching = {cli_allocate(ranks->count, sizeof(struct report *)), 0};
+    for (size_t i = 0; i < ranks->count; i++)
+        if (report_judged(ranks->all[i]).launches)
+            launching.all[launching.count++] = ranks->all[i];
+    bool is_found = launching.count >= 2 &&
+                    (starves_most(job, &launching) || computes_longest(job, &launching));
+    free(launching.all);
+    return is_found;
 }
 
 /* A rank that idles much longer in one place, or for one cause, than any other rank does. */
@@ -281,8 +297,7 @@ void job_find_straggler(struct job *job)
         if (is_comparable(job->processes[i]))
             ranks.all[ranks.count++] = job->processes[i];
     if (ranks.count >= 2 && !waits_least_in_collectives(job, &ranks) &&
-        !starves_most(job, &ranks) && !computes_longest(job, &ranks) &&
-        !idles_elsewhere(job, &ranks) && !job->evidence[0])
+        !is_slowest_per_launch(job, &ranks) && !idles_elsewhere(job, &ranks) && !job->evidence[0])
         snprintf(job->evidence, sizeof job->evidence, "None: no rank stands out.");
     free(ranks.all);
 }
