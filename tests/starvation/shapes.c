@@ -126,10 +126,9 @@ static void jump_back(int signal)
 }
 
 /* Its memcpy into pinned memory never returns. */
-static void abandon_memcpy(void)
+static void abandon_memcpy(size_t bytes)
 {
     void *(*volatile move)(void *, const void *, size_t) = memcpy;
-    size_t bytes = 8 * MIB;
     void *pinned = cuda_pinned_alloc(bytes);
     void *closed = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     signal(SIGSEGV, jump_back);
@@ -137,29 +136,42 @@ static void abandon_memcpy(void)
         move(pinned, closed, bytes);
 }
 
-static void abandoned_memcpy(void)
+static void sleep_and_launch(void)
 {
-    run_kernel(NULL, 1);
-    abandon_memcpy();
     usleep(500000);
     run_kernel(NULL, 1);
 }
 
-static void *abandon_memcpy_and_sleep(void *unused)
+static void memcpy_left(void)
+{
+    run_kernel(NULL, 1);
+    abandon_memcpy(8 * MIB);
+    sleep_and_launch();
+}
+
+/* This one and the next are so large that they might still be running at the end. */
+static void memcpy_left_before_a_launch(void)
+{
+    abandon_memcpy(256 * MIB);
+    run_kernel(NULL, 1);
+    sleep_and_launch();
+}
+
+static void *abandon_memcpy_and_end(void *unused)
 {
     CUDA_CHECK(cu.CtxSetCurrent(context));
-    abandon_memcpy();
-    usleep(500000);
+    abandon_memcpy(256 * MIB);
     return unused;
 }
 
-static void abandoned_memcpy_in_helper(void)
+static void memcpy_left_by_an_ended_thread(void)
 {
-    run_kernel(NULL, 1);
+    cuda_pinned_alloc(MIB); /* or this thread would take over the other's record */
     pthread_t helper;
-    if (pthread_create(&helper, NULL, abandon_memcpy_and_sleep, NULL) == 0)
+    if (pthread_create(&helper, NULL, abandon_memcpy_and_end, NULL) == 0)
         pthread_join(helper, NULL);
     run_kernel(NULL, 1);
+    sleep_and_launch();
 }
 
 static void long_memcpys(void)
@@ -185,8 +197,9 @@ int main(int count, char **arguments)
         {"busy", busy, false},
         {"many_streams", many_streams, false},
         {"mpi", mpi, false},
-        {"abandoned_memcpy", abandoned_memcpy, false},
-        {"abandoned_memcpy_in_helper", abandoned_memcpy_in_helper, false},
+        {"memcpy_left", memcpy_left, false},
+        {"memcpy_left_before_a_launch", memcpy_left_before_a_launch, false},
+        {"memcpy_left_by_an_ended_thread", memcpy_left_by_an_ended_thread, false},
         {"long_memcpys", long_memcpys, false},
         {"release_other_device", release_other_device, true},
         {"reset_other_device", reset_other_device, true},

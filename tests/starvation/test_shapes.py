@@ -59,7 +59,9 @@ def test_idle_time_in_a_memcpy_to_pinned_memory_is_upload(shape, mode):
 
 
 @pytest.mark.parametrize("mode", ["on", "observe"])
-@pytest.mark.parametrize("name", ["abandoned_memcpy", "abandoned_memcpy_in_helper"])
+@pytest.mark.parametrize(
+    "name", ["memcpy_left", "memcpy_left_before_a_launch", "memcpy_left_by_an_ended_thread"]
+)
 def test_a_memcpy_that_a_handler_leaves_is_over(shape, name, mode):
     causes = shape(name, FEEDSHIM_MODE=mode).report["idle_by_cause"]
     assert causes["upload"] < causes["host_waiting"]

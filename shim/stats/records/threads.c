@@ -23,6 +23,7 @@ static void free_slot(void *slot)
     /* Another pthread key's destructor may still call CUDA on this thread. */
     threads_own_slot = shared_slot;
     relaxed_store(&thread->call, ACTIVITY_NONE);
+    relaxed_store(&thread->is_in_memcpy, false);
     if (relaxed_load(&thread->devices)) {
         relaxed_store(&ended_tid, relaxed_load(&thread->tid));
         relaxed_store(&ended_at_ns, clock_now_ns());

@@ -30,6 +30,7 @@ struct program_thread {
     atomic_uint devices;        /* a bit for each that it has launched on */
     atomic_uint due_activities; /* a bit for each entry of `unplaced` that needs a call site */
     bool counts_alone;          /* the slot is not shared, and no trace is kept */
+    atomic_bool is_in_memcpy;   /* to or from pinned memory (host_copies.h) */
     _Atomic uint64_t call_start_ns;
     _Atomic uint64_t call_own_ns; /* its likely length, less any wait for the GPU's earlier work */
     _Atomic uint64_t launches;
@@ -42,7 +43,7 @@ struct program_thread {
     /* Its finished calls for large copies that had no kernels to wait for, and the latest. */
     _Atomic uint64_t copying_ns;
     _Atomic enum activity latest_copy;
-    /* Its memcpy to or from pinned memory (host_copies.h), which counts until the deadline. */
+    /* While is_in_memcpy. */
     _Atomic enum activity memcpy_activity;
     _Atomic uint64_t memcpy_start_ns, memcpy_deadline_ns;
 

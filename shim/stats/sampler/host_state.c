@@ -49,8 +49,8 @@ static int blame(struct program_thread *thread, enum activity call, const struct
 static struct host_state call_of(struct program_thread *thread)
 {
     enum activity call = atomic_load_explicit(&thread->call, memory_order_acquire);
-    uint64_t deadline_ns = atomic_load(&thread->memcpy_deadline_ns);
-    if (call == ACTIVITY_NONE && deadline_ns && clock_now_ns() < deadline_ns)
+    if (call == ACTIVITY_NONE && atomic_load(&thread->is_in_memcpy) &&
+        clock_now_ns() < relaxed_load(&thread->memcpy_deadline_ns))
         return (struct host_state){relaxed_load(&thread->memcpy_activity), thread,
                                    relaxed_load(&thread->memcpy_start_ns), UINT64_MAX};
     return (struct host_state){call, thread, relaxed_load(&thread->call_start_ns),
