@@ -15,7 +15,7 @@ void stats_launch(CUstream handle)
 {
     struct program_thread *self = threads_self();
     relaxed_bump(&self->launches, 1);
-    relaxed_store(&self->is_in_memcpy, false); /* a signal handler may have jumped out of one */
+    relaxed_store(&self->is_in_memcpy, false); /* a signal handler may have left a memcpy */
     /* A launch into a capture runs nothing. */
     struct watched_stream *stream = pause_gate_is_shut() ? NULL : streams_find(handle);
     if (!stream && !(stream = streams_add(handle)))

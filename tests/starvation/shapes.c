@@ -149,7 +149,7 @@ static void memcpy_left(void)
     sleep_and_launch();
 }
 
-/* This one and the next are so large that they might still be running at the end. */
+/* Here and in the next shape, the memcpy is so large that its deadline outlasts the run. */
 static void memcpy_left_before_a_launch(void)
 {
     abandon_memcpy(256 * MIB);
@@ -166,7 +166,7 @@ static void *abandon_memcpy_and_end(void *unused)
 
 static void memcpy_left_by_an_ended_thread(void)
 {
-    cuda_pinned_alloc(MIB); /* or this thread would take over the other's record */
+    cuda_pinned_alloc(MIB); /* claims a slot now, so as not to reuse the helper's */
     pthread_t helper;
     if (pthread_create(&helper, NULL, abandon_memcpy_and_end, NULL) == 0)
         pthread_join(helper, NULL);

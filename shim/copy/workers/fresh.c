@@ -24,7 +24,8 @@ static uintptr_t heap_start = UINTPTR_MAX;
 static bool may_call_mincore;
 
 /* systemd's usual filter, @system-service, kills a process that calls mincore. A container's allows
- * it, and the kernel does not tell which filter is in force. */
+ * it, and the kernel does not tell which filter is in force. systemd sets this variable for every
+ * service. */
 static bool is_filtered_service(void)
 {
     return getenv("INVOCATION_ID") && prctl(PR_GET_SECCOMP) != 0;

@@ -43,7 +43,7 @@ struct program_thread {
     /* Its finished calls for large copies that had no kernels to wait for, and the latest. */
     _Atomic uint64_t copying_ns;
     _Atomic enum activity latest_copy;
-    /* While is_in_memcpy. */
+    /* Valid while is_in_memcpy. Past the deadline, the memcpy is taken to have been abandoned. */
     _Atomic enum activity memcpy_activity;
     _Atomic uint64_t memcpy_start_ns, memcpy_deadline_ns;
 

@@ -12,8 +12,7 @@
 /* MADV_POPULATE_WRITE is the next number. */
 #define ADVICE_POPULATE_READ 22
 
-/* Takes the action where the masked low half of the call's argument of this index has this value.
- */
+/* Applies `action` to the call if the masked low half of its argument `index` equals `value`. */
 static void filter_call(unsigned call, unsigned index, unsigned mask, unsigned value,
                         unsigned action)
 {

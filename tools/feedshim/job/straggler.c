@@ -113,15 +113,16 @@ static bool waits_least_in_collectives(struct job *job, const struct ranks *rank
     return true;
 }
 
-/* At the rank's steady rate, which a part of its warm-up may have had too. */
+/* Estimates the launches since `start_ns` from the steady rate. The real total caps that, since a
+ * warm-up may have launched nothing. */
 static double launches_from(const struct report *rank, double start_ns)
 {
     double estimate = launch_rate(rank) * ((double)rank->window_ns - start_ns);
-    return estimate < (double)rank->launches ? estimate : (double)rank->launches;
+    return min_double(estimate, (double)rank->launches);
 }
 
-/* Than half of the others. Each rank's warm-up ends at a moment of its own, so all are counted
- * from the earliest. */
+/* Whether at least half of the other ranks launch clearly more. Each rank's warm-up ends at a
+ * moment of its own, so all are counted from the earliest. */
 static bool has_fewer_kernels(const struct report *rank, const struct ranks *ranks)
 {
     double start_ns = find_end(ranks, warm_up_ns, false).value;
@@ -169,6 +170,7 @@ static bool computes_longest(struct job *job, const struct ranks *ranks)
     return true;
 }
 
+/* Runs the two tests that divide by launches, on the ranks that have any. */
 static bool is_slowest_per_launch(struct job *job, const struct ranks *ranks)
 {
     struct ranks launching = {cli_allocate(ranks->count, sizeof(struct report *)), 0};
