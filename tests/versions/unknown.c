@@ -69,10 +69,13 @@ static void ask(const char *route)
     upload_behind_kernel();
 }
 
+/* Waits for its stream alone: a wait for the context would spoil another thread's capture. */
 static void *upload_in(void *context)
 {
     CUDA_CHECK(cu.CtxSetCurrent(context));
-    upload_behind_kernel();
+    CUDA_CHECK(kernel_spin(&kernels, NULL, HOLD));
+    CUDA_CHECK(cu.MemcpyHtoDAsync(destination, source, BYTES, NULL));
+    CUDA_CHECK(cu.StreamSynchronize(NULL));
     return NULL;
 }
 
