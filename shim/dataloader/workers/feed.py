@@ -136,7 +136,8 @@ class Feed:
     def _ask_ahead(self) -> None:
         plan, job = self._plan, self._job
         if self._processes is None:
-            self._processes = Processes(job, self._receiver, self._receiver.pins and self._lead > 0)
+            pins_ahead = self._lead if self._receiver.pins else 0
+            self._processes = Processes(job, self._receiver, pins_ahead)
         processes = self._processes
         is_cleared = self._trials.dataset and self._indices.is_cleared
         count = plan.tuner.count if is_cleared else plan.tuner.least

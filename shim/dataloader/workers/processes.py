@@ -1,8 +1,9 @@
 """A loader's added workers, as the training process sees them.
 
 The loop's thread forks them and sends tasks. Each has a reader thread, which opens its replies and
-at last waits for its end. `_lock` guards each worker's tasks. It and the queue are C's, because
-Ctrl-C can leave a Condition locked.
+at last waits for its end. A reply then goes to the queue of arrivals, by way of the pinner if there
+is one, and enters each place before it leaves the last. `_lock` guards each worker's tasks. It and
+the queue are C's, because Ctrl-C can leave a Condition locked.
 """
 
 from __future__ import annotations
@@ -25,11 +26,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ..handover.receiver import Receiver
 from . import LeaveAlone, handles, is_from_signal_handler
 from .memory import read_table
+from .pinner import Pinner
 from .serve import Job, Reply, Task, encode_task, serve
 from .watch import Watch
 
@@ -114,11 +114,9 @@ class _Worker:
 
 
 class Processes:
-    def __init__(self, job: Job, receiver: Receiver, pins_ahead: bool) -> None:
-        """`pins_ahead`: batches are pinned as they arrive, as PyTorch's pinning thread would."""
+    def __init__(self, job: Job, receiver: Receiver, pins_ahead: int) -> None:
+        """`pins_ahead`: how many batches PyTorch's pinning thread would keep ready, if any."""
         self._job, self._receiver = job, receiver
-        self._pin_device = torch.cuda.current_device() if pins_ahead else None
-        self._pinning = threading.Lock()  # one batch at a time gets all the copy threads
         self._workers: list[_Worker] = []  # those that are given tasks
         self._readers: dict[threading.Thread, _Worker] = {}
         self._lock = threading.Lock()
@@ -131,6 +129,7 @@ class Processes:
         self.watch = job.watch()
         if self.watch.obstacle:
             raise LeaveAlone(self.watch.obstacle)
+        self._pinner = Pinner(pins_ahead, self._deliver) if pins_ahead else None
         _all.add(self)
 
     def __len__(self) -> int:
@@ -173,20 +172,27 @@ class Processes:
     def forget_tasks(self) -> None:
         self._wanted_from = next(self._serials)
         self._replies.clear()
+        if self._pinner:
+            self._pinner.move_to(self._wanted_from)
 
     def wait_for(self, serial: int, timeout_s: float) -> Reply:
         """`timeout_s` is the loader's own, or 0."""
         waited_s = idle_s = 0.0  # by polls, since the clock runs on while a job is suspended
+        if self._pinner:
+            self._pinner.move_to(serial)
         while serial not in self._replies:
             if self._take_arrival():
                 continue
             with self._lock:
                 owners = [each for each in list(self._readers.values()) if serial in each.tasks]
+            waited_s += _POLL_S
             if not owners:
-                if self._arrivals.empty():
+                if self._pinner and self._pinner.holds(serial):
+                    if waited_s > timeout_s > 0:
+                        raise LeaveAlone(f"a batch was not pinned within {timeout_s:g} s")
+                elif self._arrivals.empty():
                     raise LeaveAlone(_DIED)
                 continue
-            waited_s += _POLL_S
             idle_s = 0.0 if owners[0].is_active() else idle_s + _POLL_S
             slack_s = 10 * self._slowest_s
             if (
@@ -225,14 +231,14 @@ class Processes:
                 raise
 
     def _hang_up(self) -> None:
+        if self._pinner:
+            self._pinner.close()
         for worker in list(self._readers.values()):
             worker.hang_up()
 
     def _read(self, worker: _Worker) -> None:
         problem = _DIED
         try:
-            if self._pin_device is not None:
-                torch.cuda.set_device(self._pin_device)
             with worker.link.makefile("rb") as file:
                 while file.peek(1):
                     self._store(worker, pickle.load(file))
@@ -251,23 +257,26 @@ class Processes:
         self._readers.pop(threading.current_thread())
 
     def _store(self, worker: _Worker, reply: Reply) -> None:
-        is_wanted = reply.serial >= self._wanted_from
-        if is_wanted and self._pin_device is not None and not reply.problem:
-            with self._pinning:
-                reply = reply._replace(batch=reply.batch.pin_memory())
         with self._lock:
+            if self._pinner and not reply.problem and reply.serial >= self._wanted_from:
+                self._pinner.add(reply)
+            else:
+                self._deliver(reply)
             worker.tasks.discard(reply.serial)
-            if reply.serial >= self._wanted_from:
-                self._arrivals.put(reply)
             if not worker.tasks and worker not in self._workers:
                 worker.hang_up()
 
+    def _deliver(self, reply: Reply) -> None:
+        if reply.serial >= self._wanted_from:
+            self._arrivals.put(reply)
+
 
 @atexit.register
-def _stop_readers() -> None:
+def _stop_threads() -> None:
     """A thread that is inside PyTorch when the interpreter ends would abort the process."""
     for processes in [each for each in list(_all) if each.pid == os.getpid()]:
         processes.close()
-        for reader in list(processes._readers):
+        pinning = [processes._pinner.thread] if processes._pinner else []
+        for thread in [*processes._readers.copy(), *pinning]:
             with contextlib.suppress(RuntimeError):  # it never started
-                reader.join(_EXIT_PATIENCE_S + 1)
+                thread.join(_EXIT_PATIENCE_S + 1)

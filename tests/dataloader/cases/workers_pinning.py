@@ -1,0 +1,58 @@
+"""Loops whose batches pin themselves, and so can tell when that happens."""
+
+import queue
+import time
+
+import pinning_stand_in
+from workers_common import Numbers, make_loader
+
+pinned = queue.SimpleQueue()  # a list that changes would keep more workers from being forked
+
+
+class Batch:
+    def __init__(self, samples):
+        self.samples = samples
+        time.sleep(0.05)  # a worker is added only while the others are busy
+
+    def pin_memory(self):
+        pinned.put(self.samples)
+        return self
+
+
+class FailsToPin(Batch):
+    def pin_memory(self):
+        raise KeyError("cannot pin")
+
+
+class SlowToPin(Batch):
+    def pin_memory(self):
+        time.sleep(2.5)  # the loop looks for a lost batch twice a second
+        return self
+
+
+def pinning_loader(collate, **settings):
+    pinning_stand_in.install()
+    return make_loader(Numbers(), num_workers=1, pin_memory=True, collate_fn=collate, **settings)
+
+
+def pinned_ahead(**settings):
+    """For two epochs that are cut short: the batches, and how many more were pinned by then."""
+    loader, seen = pinning_loader(Batch, batch_size=2, **settings), []
+    for _ in range(2):
+        before = pinned.qsize()
+        iterator = iter(loader)
+        taken = [next(iterator).samples for _ in range(10)]
+        due, deadline = before + len(taken) + loader.prefetch_factor, time.monotonic() + 20
+        while pinned.qsize() < due and time.monotonic() < deadline:
+            time.sleep(0.01)
+        time.sleep(0.3)  # for any that should not be
+        seen.append([taken, pinned.qsize() - before - len(taken)])
+    return seen
+
+
+def one_batch(collate, limit_s=0):
+    loader = pinning_loader(globals()[collate], batch_size=48, timeout=limit_s)
+    try:
+        return [batch.samples for batch in loader]
+    except (KeyError, RuntimeError) as error:
+        return str(error).strip().splitlines()[-1]
