@@ -24,6 +24,7 @@ REASONS = {
     "too little for a worker": CHEAP,
     "takes only 1.5 ms": CHEAP | {"fetch": 1.5, "step": 70},
     "takes only 0.4 ms": CHEAP | {"fetch": 0.4, "step": 1.5},
+    "takes only 0.5 ms": CHEAP | {"fetch": 0.4, "step": 1.5, "cold": 2},
     "memory ran short": SLOW | {"spare_gib": 0.5},
 }
 

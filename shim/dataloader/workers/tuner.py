@@ -24,7 +24,8 @@ _RETRY_S = 30.0  # then a count that did not help may be tried again
 # What a batch from a worker costs the loop. Part of it is no wait: its reader thread takes the GIL.
 _LEAST_PRICE_NS = 600_000
 _MIN_SAVING = 0.03  # of the step, to be worth a worker at all
-_FIRST_BATCHES = 8  # these show whether the loader needs a worker at all
+# After so many batches, it asks whether a worker pays at all. The first fetches find caches cold.
+_WORTH_CHECKS = (8, 64)
 _ACTIVE_S = 2.0  # a loader that was not asked for so long needs no core
 
 _tuners: weakref.WeakSet[Tuner] = weakref.WeakSet()
@@ -101,9 +102,9 @@ class Tuner:
             return
         window = self._window
         window.add(wait_ns, step_ns, cost)
-        if len(self._first.costs) < _FIRST_BATCHES:
+        if len(self._first.costs) < _WORTH_CHECKS[-1]:
             self._first.add(wait_ns, step_ns, cost)
-            if len(self._first.costs) == _FIRST_BATCHES:
+            if len(self._first.costs) in _WORTH_CHECKS:
                 self._check_worth(self._first)
         if len(window.costs) >= 2 * self.count - 1 and window.elapsed_ns >= _MIN_WINDOW_S * 1e9:
             self._window = _Window()

@@ -20,20 +20,24 @@ class Machine:
 
 
 class Loop:
-    """Each worker takes 1 GiB. At most `parallel` of them make progress at once."""
+    """Each worker takes 1 GiB. At most `parallel` of them make progress at once. The first ten
+    fetches take `cold` times as long."""
 
     def __init__(self, machine, cpus, fetch, step, cpu=None, parallel=None, **options):
         self.machine, self.fetch, self.step = machine, fetch, step
         self.cpu, self.parallel = cpu or fetch, parallel or cpus
+        self.slowdowns = iter([options.get("cold", 1)] * 10)
         self.tuner = machine.module.Tuner(options.get("script", 0), options.get("fixed"), cpus)
         self.tuner.worker_bytes, self.tuner.draws_random = GIB, options.get("is_random", False)
         self.tuner.begin_epoch()
         machine.loops.append(self)
 
     def take_batch(self):
-        wait = max(0, self.fetch / min(self.tuner.count, self.parallel) - self.step)
+        slowdown = next(self.slowdowns, 1)
+        fetch, cpu = self.fetch * slowdown, self.cpu * slowdown
+        wait = max(0, fetch / min(self.tuner.count, self.parallel) - self.step)
         self.machine.now_s += (wait + self.step) / 1e3
-        cost = self.machine.module.FetchCost(int(self.fetch * 1e6), int(self.cpu * 1e6))
+        cost = self.machine.module.FetchCost(int(fetch * 1e6), int(cpu * 1e6))
         self.tuner.note_batch(int(wait * 1e6), int(self.step * 1e6), cost)
 
 
