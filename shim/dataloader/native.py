@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
-from ctypes import c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_void_p
+import struct
+from ctypes import c_char_p, c_int, c_long, c_size_t, c_ssize_t, c_uint, c_void_p
 
 PAGE = mmap.PAGESIZE
 _MFD_CLOEXEC = 1
@@ -13,12 +14,14 @@ _MADV_REMOVE = 9
 _MADV_POPULATE_WRITE = 23
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _PYBUF_WRITE = 0x200
+_SYS_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # glibc has no function for it before 2.41
 
 # Prototypes of our own: setting argtypes on ctypes' shared functions would change the program's.
 _libc = ctypes.CDLL(None)
 _memfd_create = ctypes.CFUNCTYPE(c_int, c_char_p, c_uint)(("memfd_create", _libc))
 _madvise = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_int)(("madvise", _libc))
 _mallopt = ctypes.CFUNCTYPE(c_int, c_int, c_int)(("mallopt", _libc))
+_syscall = ctypes.CFUNCTYPE(c_long, c_long, c_long, c_char_p, c_long)(("syscall", _libc))
 _view = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_ssize_t, c_int)(
     ("PyMemoryView_FromMemory", ctypes.pythonapi)
 )
@@ -68,3 +71,10 @@ def keep_freed_heap(size: int) -> None:
     """Else malloc returns each batch's samples to the kernel, and faults the next ones in anew."""
     _mallopt(_M_MMAP_MAX, 0)
     _mallopt(_M_TRIM_THRESHOLD, size)
+
+
+def schedule_as_batch(slice_ns: int) -> None:
+    """For the calling thread, which keeps its nice value. Linux takes the slice from 6.12."""
+    nice = os.getpriority(os.PRIO_PROCESS, 0)
+    sched_attr = struct.pack("IIQiIQQQ", 48, os.SCHED_BATCH, 0, nice, 0, slice_ns, 0, 0)
+    _syscall(_SYS_SCHED_SETATTR[os.uname().machine], 0, sched_attr, 0)

@@ -1,6 +1,8 @@
 """With added workers, a dataset that draws no random numbers gives stock's batches and shuffles,
 and leaves every generator as stock does."""
 
+import os
+
 import pytest
 from workers_support import ADDED, assert_fed, assert_left_alone, either_script, in_turn, workers
 
@@ -61,6 +63,13 @@ def test_the_dataset_sees_only_the_scripts_workers(cases, num_workers):
     run = cases.same_as_stock("workers_order.worker_info", num_workers=num_workers, env=workers())
     assert_fed(run)
     assert len(run.result[1]) == num_workers
+
+
+def test_workers_give_way_to_the_loop_and_keep_its_nice_value(cases):
+    before, after, fetch = cases.run("workers_order.scheduling", env=workers()).result
+    _, nice, slice_ns = before
+    assert after == before
+    assert fetch == [os.SCHED_BATCH, nice, 50_000_000 if slice_ns else 0]
 
 
 def test_a_worker_init_fn_that_makes_workers_differ(cases):

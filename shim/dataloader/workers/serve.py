@@ -30,6 +30,9 @@ from .watch import Watch
 
 _PARENT_CHECK_MS = 5000
 _KEPT_HEAP = 256 << 20  # worth 5% of a fetch of JPEGs, and a third of one that only converts
+# A batch task never preempts the threads that feed the GPU. With a longer slice than theirs, it is
+# also preempted as soon as they wake. Its share of the CPU stays the same.
+_TIME_SLICE_NS = 50_000_000
 # No timer survives a fork, so these come from a fetch's own, as when it limits a read's time.
 _TIMER_SIGNALS = {signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF}
 
@@ -195,9 +198,9 @@ def _leave_parent(inherited: list[int]) -> None:
     handles.part_from_parent(inherited)
     native.keep_freed_heap(_KEPT_HEAP)
     torch.set_num_threads(1)  # the parent's OpenMP threads are gone
-    with contextlib.suppress(OSError):  # on waking, do not preempt the thread that feeds the GPU
+    with contextlib.suppress(OSError):
         if os.sched_getscheduler(0) == os.SCHED_OTHER:
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            native.schedule_as_batch(_TIME_SLICE_NS)
 
 
 def _next_task(link: socket.socket, parent: int) -> Task | None:

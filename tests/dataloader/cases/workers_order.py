@@ -1,7 +1,10 @@
 """Loops over datasets that draw no random numbers."""
 
+import ctypes
 import itertools
+import os
 import random
+import struct
 import warnings
 
 import numpy as np
@@ -82,6 +85,27 @@ class WhoAmI(Numbers):
     def __getitem__(self, index):
         info = data.get_worker_info()
         return [index, *((info.id, info.num_workers, info.seed) if info else ())]
+
+
+def _scheduling():
+    """The policy, the nice value, and the time slice, which is 0 before Linux 6.12."""
+    sched_attr = ctypes.create_string_buffer(48)
+    sched_getattr = {"x86_64": 315, "aarch64": 275}[os.uname().machine]
+    assert ctypes.CDLL(None).syscall(sched_getattr, 0, sched_attr, len(sched_attr), 0) == 0
+    return list(struct.unpack("4xI8xi4xQ16x", sched_attr))
+
+
+class Scheduled(Numbers):
+    def __getitem__(self, index):
+        return _scheduling()
+
+
+def scheduling():
+    """The loop's, before and after an epoch, and a fetch's."""
+    os.nice(1)
+    before = _scheduling()
+    *_, fetch = make_loader(Scheduled(), batch_size=None)
+    return [before, _scheduling(), fetch]
 
 
 def note_start(worker_id):
