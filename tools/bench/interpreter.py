@@ -1,0 +1,91 @@
+"""What preloading costs pure Python, whose every memcpy goes through the library.
+
+Where a process's code and heap happen to lie changes its speed by more than that cost. So many
+short processes are timed in pairs, one with the library and one without, on the same CPU.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import difflib
+import os
+import pprint
+import statistics
+import subprocess
+import sys
+import textwrap
+import timeit
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+from pathlib import Path
+
+REPEATS = 12
+PINNED_BYTES = 16 << 20
+
+
+def workload() -> None:
+    """Text, containers and arithmetic, in parts of the standard library that are all Python."""
+    records = [{"name": f"item {n}", "tags": [str(n * n)] * 3, "size": n} for n in range(150)]
+    lines = textwrap.wrap(pprint.pformat(records), 60)
+    list(difflib.unified_diff(lines, sorted(lines)))
+    sum(Fraction(1, n) for n in range(1, 400))
+
+
+def start_cuda() -> None:
+    """With a large pinned buffer, since that switches the sharing of large copies on."""
+    cuda, context, buffer = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+    if error := (
+        cuda.cuInit(0)
+        or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        or cuda.cuCtxSetCurrent(context)
+        or cuda.cuMemHostAlloc(ctypes.byref(buffer), ctypes.c_size_t(PINNED_BYTES), 0)
+    ):
+        sys.exit(f"CUDA did not start: error {error}")
+
+
+def time_child(library: str, cpu: int, with_cuda: bool) -> float:
+    command = [sys.executable, __file__, f"--child-on={cpu}", *(["--cuda"] if with_cuda else [])]
+    variables = os.environ | {"LD_PRELOAD": library, "PYTHONHASHSEED": "0"}
+    return float(subprocess.check_output(command, env=variables))
+
+
+def costs_on(cpu: int, library: str, pairs: int, with_cuda: bool) -> list[float]:
+    costs = []
+    for pair in range(pairs):
+        order = (library, "") if (pair + cpu) % 2 else ("", library)
+        seconds = {each: time_child(each, cpu, with_cuda) for each in order}
+        costs.append(seconds[library] / seconds[""] - 1)
+    return costs
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
+    parser.add_argument("--pairs", type=int, default=30, help="for each CPU, at least 2 (30)")
+    parser.add_argument("--cuda", action="store_true", help="each process starts CUDA first")
+    parser.add_argument("--child-on", type=int, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.child_on is not None:
+        if options.cuda:
+            start_cuda()
+        os.sched_setaffinity(0, {options.child_on})
+        print(min(timeit.repeat(workload, number=1, repeat=REPEATS)))
+        return
+    library = options.build.resolve() / "libfeedshim.so"
+    if not library.is_file():
+        parser.error(f"{library} is not a file")
+    if options.pairs < 2:
+        parser.error("--pairs must be at least 2")
+    cpus = os.sched_getaffinity(0)
+    with ThreadPoolExecutor(len(cpus)) as pool:
+        runs = pool.map(lambda cpu: costs_on(cpu, str(library), options.pairs, options.cuda), cpus)
+        costs = [cost for run in runs for cost in run]
+    # The quartiles give the median's error, and a few disturbed pairs do not move them.
+    low, median, high = statistics.quantiles(costs)
+    error = 0.93 * (high - low) / len(costs) ** 0.5
+    print(f"cost {median:+.2%}, standard error {error:.2%}, from {len(costs)} pairs")
+
+
+if __name__ == "__main__":
+    main()
