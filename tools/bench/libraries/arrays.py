@@ -50,7 +50,17 @@ def cupy_asarray(mib: int) -> Samples:
 
 def jax_device_put(mib: int) -> Samples:
     jax = importlib.import_module("jax")
-    return uploads(mib, lambda source: jax.device_put(source).block_until_ready(), np.asarray)
+
+    def upload(source: Any) -> Any:
+        return jax.device_put(source).block_until_ready()
+
+    def download(result: Any) -> Any:
+        """JAX holds the host's copy until its next upload. Freeing 256 MiB must not be timed."""
+        copy = np.asarray(result)
+        upload(np.zeros(1, np.int32))
+        return copy
+
+    return uploads(mib, upload, download)
 
 
 @cache
