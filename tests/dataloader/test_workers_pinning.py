@@ -29,3 +29,13 @@ def test_the_loaders_timeout_covers_pinning(cases):
     run = cases.same_as_stock("workers_pinning.one_batch", "SlowToPin", limit_s=1, env=workers())
     assert "timed out" in run.result
     assert run.loader["left_alone"]
+
+
+def test_a_dead_pinning_thread_does_not_hang_the_loop(cases):
+    run = cases.run("workers_pinning.one_batch", "KillsThePinner", env=workers())
+    assert "cannot pin" in run.result
+    assert run.loader["left_alone"]
+
+
+def test_ctrl_c_as_the_pinning_thread_starts(cases):
+    assert cases.run("workers_pinning.interrupted_start", env=workers()).result

@@ -21,7 +21,7 @@ from . import blocks, leases, worker
 from .pinning import Pinnable
 from .sender import InBlock, Packed, unpacking
 
-# A block costs a descriptor at either end. See _max_blocks.
+# A block costs a descriptor at either end. See _descriptor_share.
 _MAX_BLOCKS_A_WORKER = 256
 
 Key = tuple[int, int]  # the worker's process id, and its number for the block
@@ -32,6 +32,8 @@ _numbers = itertools.count()
 class Receiver:
     def __init__(self, record: Record, workers: int) -> None:
         self.pins = False  # whether what `open` returns will be asked to pin itself
+        self.widest_batch = 0  # the most storages in one batch that may each hold a descriptor
+        self.descriptor_share = _descriptor_share()
         self._record = record
         self._blocks: dict[Key, blocks.Block] = {}
         self._lent: dict[leases.Lease, Key] = {}
@@ -42,7 +44,8 @@ class Receiver:
             record.leave_alone(problem)
             hands_over = False
         number = next(_numbers)
-        self.orders = worker.Orders(number, _max_blocks(workers) if hands_over else None)
+        max_blocks = min(self.descriptor_share // workers, _MAX_BLOCKS_A_WORKER)
+        self.orders = worker.Orders(number, max_blocks if hands_over else None)
         self._most_blocks = (self.orders.max_blocks or 0) * workers
         worker.receivers[number] = weakref.ref(
             self,
@@ -54,15 +57,15 @@ class Receiver:
 
     def open(self, cost: tuple[Any, ...], packed: tuple[Any, ...] | None, batch: Any = None) -> Any:
         self._record.add_fetch(FetchCost(*cost))
+        large = 0
         if packed is not None:
             batch = self._unpack(Packed(*packed))
             self._record.add(b"handed_over")
+            large = sum(type(place) is not tuple or len(place) > 2 for place in packed[2])
+            self.widest_batch = max(self.widest_batch, large)
         if not self.pins:
             return batch
-        is_large = packed is not None and any(
-            type(place) is not tuple or len(place) > 2 for place in packed[2]
-        )
-        return Pinnable(batch, is_large, self._record, self.take_back_blocks)
+        return Pinnable(batch, large > 0, self._record, self.take_back_blocks)
 
     def take_back_blocks(self) -> None:
         for lease in list(self._lent):
@@ -141,15 +144,16 @@ def _live_receivers() -> list[Receiver]:
     return [each for weak in list(worker.receivers.values()) if (each := weak())]
 
 
-def _max_blocks(workers: int) -> int:
+def _descriptor_share() -> int:
+    """For a new loader's blocks, and as many again for storages that come PyTorch's way. So they
+    never take a process past half of its limit."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     try:
         in_use = len(os.listdir("/proc/self/fd"))
     except OSError:
         return 0
     in_use += sum(receiver.blocks_to_come() for receiver in _live_receivers())
-    share = (limit // 2 - in_use) // 2  # so blocks never take a process past half of its limit
-    return max(0, min(share // workers, _MAX_BLOCKS_A_WORKER))
+    return max(0, (limit // 2 - in_use) // 2)
 
 
 def _forget_in_child() -> None:

@@ -18,6 +18,7 @@ from .serve import Job, Reply, Task
 from .tuner import Tuner
 
 _TASKS_A_WORKER = 2
+_BATCHES_IN_THE_LOOP = 2  # it still holds one as it gets the next
 _BASE_WORKER_BYTES = 32 << 20
 # A restart costs the batches that were fetched ahead. So many of them, each within so many
 # batches of the last, end the attempt.
@@ -31,6 +32,7 @@ class Plan:
     tuner: Tuner
     reason: str | None = None  # once set, the loader runs as the script wrote it
     lone_batches: int = 0  # epochs in a row in which the loop has not asked for a second batch
+    widest_batch: int = 0  # as the Receiver's, over all epochs
 
 
 @dataclass
@@ -146,7 +148,8 @@ class Feed:
             processes.remove_worker()
         while len(processes) < job.scripts_count:
             processes.add_worker()
-        while len(self._serials) < max(count * _TASKS_A_WORKER, self._lead):
+        window = self._fit_to_descriptors(max(count * _TASKS_A_WORKER, self._lead))
+        while len(self._serials) < window:
             entry = self._indices.peek(len(self._serials), may_read_early=is_cleared)
             if entry is None or entry.error:
                 break
@@ -159,6 +162,18 @@ class Feed:
             )
         if len(processes) != before:
             self._record.set(b"workers_used", len(processes))
+
+    def _fit_to_descriptors(self, window: int) -> int:
+        """Batches that were fetched ahead must not use up the program's descriptors."""
+        width = self._plan.widest_batch = max(self._plan.widest_batch, self._receiver.widest_batch)
+        if not width:
+            return window
+        room = self._receiver.descriptor_share // width - _BATCHES_IN_THE_LOOP
+        if room <= max(self._lead, 1):
+            raise LeaveAlone(
+                f"a batch has {width} large tensors, which each need a descriptor; raise ulimit -n"
+            )
+        return min(window, room)
 
     def _can_fork(self) -> bool:
         """The script's own workers keep the dataset as it was, so later ones must find it so."""

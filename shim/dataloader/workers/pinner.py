@@ -26,14 +26,13 @@ class Pinner:
         self._is_closed = False
         self.thread = threading.Thread(target=self._run, args=(deliver,), name="feedshim-pinner")
         self.thread.daemon = True
-        self.thread.start()
 
     def add(self, reply: Reply) -> None:
         self._replies[reply.serial] = reply
         self._wake()
 
     def holds(self, serial: int) -> bool:
-        return serial in self._replies
+        return serial in self._replies and self.thread.is_alive()
 
     def move_to(self, serial: int) -> None:
         """Batches before it are dropped."""

@@ -83,6 +83,7 @@ def _without_fork_warning() -> Iterator[None]:
 class _Worker:
     def __init__(self, job: Job, watch: Watch, number: int) -> None:
         self.tasks: set[int] = set()  # the serials that it has not answered
+        self.last_serial = -1
         self._activity = (0, 0)  # its CPU time in ticks, and how often its main thread has slept
         self.link, far_end = socket.socketpair()
         with far_end, _without_fork_warning():
@@ -139,6 +140,8 @@ class Processes:
         return not all(worker.tasks for worker in self._workers)
 
     def add_worker(self) -> None:
+        if self._pinner and not self._pinner.thread.ident:  # only now could someone close it
+            self._pinner.thread.start()
         with _keeping_interruptions():
             worker = _Worker(self._job, self.watch, next(self._numbers))
             self._workers.append(worker)
@@ -159,8 +162,10 @@ class Processes:
         serial = next(self._serials)
         message = encode_task(task._replace(serial=serial))
         with self._lock:
-            worker = min(self._workers, key=lambda each: len(each.tasks))
+            # In turn, or one would fill the window alone, and give up its blocks as lost.
+            worker = min(self._workers, key=lambda each: (len(each.tasks), each.last_serial))
             worker.tasks.add(serial)
+            worker.last_serial = serial
         try:
             worker.link.sendall(message, socket.MSG_NOSIGNAL)
         except OSError as error:

@@ -1,6 +1,8 @@
 """Loops whose batches pin themselves, and so can tell when that happens."""
 
+import gc
 import queue
+import threading
 import time
 
 import pinning_stand_in
@@ -22,6 +24,16 @@ class Batch:
 class FailsToPin(Batch):
     def pin_memory(self):
         raise KeyError("cannot pin")
+
+
+class UnprintableError(KeyError):
+    def __repr__(self):
+        raise ValueError
+
+
+class KillsThePinner(Batch):
+    def pin_memory(self):
+        raise UnprintableError("cannot pin")
 
 
 class SlowToPin(Batch):
@@ -56,3 +68,23 @@ def one_batch(collate, limit_s=0):
         return [batch.samples for batch in loader]
     except (KeyError, RuntimeError) as error:
         return str(error).strip().splitlines()[-1]
+
+
+def interrupted_start():
+    """Ctrl-C comes as the pinning thread starts. Returns whether that thread ends."""
+    start, started = threading.Thread.start, []
+
+    def interrupt(thread):
+        start(thread)
+        if thread.name == "feedshim-pinner":
+            started.append(thread)
+            raise KeyboardInterrupt
+
+    threading.Thread.start = interrupt
+    try:
+        iter(pinning_loader(Batch))
+    except KeyboardInterrupt:
+        threading.Thread.start = start
+    gc.collect()
+    started[0].join(10)
+    return not started[0].is_alive()
