@@ -75,6 +75,8 @@ def keep_freed_heap(size: int) -> None:
 
 def schedule_as_batch(slice_ns: int) -> None:
     """For the calling thread, which keeps its nice value. Linux takes the slice from 6.12."""
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     nice = os.getpriority(os.PRIO_PROCESS, 0)
     sched_attr = struct.pack("IIQiIQQQ", 48, os.SCHED_BATCH, 0, nice, 0, slice_ns, 0, 0)
-    _syscall(_SYS_SCHED_SETATTR[os.uname().machine], 0, sched_attr, 0)
+    if number := _SYS_SCHED_SETATTR.get(os.uname().machine):
+        _syscall(number, 0, sched_attr, 0)
