@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/types.h>
 
 #include "common/log.h"
 #include "common/options.h"
@@ -11,6 +12,7 @@
 #include "stats/records/loaders.h"
 
 #define PY_FILE_INPUT 257
+#define TAKES_ARRAY 0x80 /* METH_FASTCALL */
 
 /* From sources.S: each file's path and then its text, all terminated; an empty path ends them. */
 extern const char dataloader_sources[] __attribute__((visibility("hidden")));
@@ -34,6 +36,23 @@ static unsigned cpu_share(void)
     return topology_cpu_budget("").share;
 }
 
+/* These two run for each batch, where ctypes would cost a small step 2%. So they are built-in
+ * functions, which trust their only callers, in iterators.py, for their arguments. */
+static void *wait_begin(void *self, void *const *arguments, ssize_t count)
+{
+    (void)self, (void)count;
+    loaders_wait_begin((unsigned)python.PyLong_AsLong(arguments[0]));
+    return python.Py_BuildValue("");
+}
+
+static void *wait_end(void *self, void *const *arguments, ssize_t count)
+{
+    (void)self, (void)count;
+    loaders_wait_end((unsigned)python.PyLong_AsLong(arguments[0]),
+                     python.PyObject_IsTrue(arguments[1]), python.PyObject_IsTrue(arguments[2]));
+    return python.Py_BuildValue("");
+}
+
 /* The twin of bridge.py's class. */
 static struct bridge {
     bool only_observes;
@@ -46,8 +65,7 @@ static struct bridge {
     void (*set)(unsigned slot, const char *key, uint64_t value);
     void (*set_text)(unsigned slot, const char *key, const char *text);
     void (*add_function)(unsigned slot, const char *name, uint64_t samples);
-    void (*wait_begin)(unsigned slot);
-    void (*wait_end)(unsigned slot, bool has_batch, bool is_epoch_start);
+    void *wait_begin, *wait_end; /* Python objects, which are never freed */
 } bridge = {
     .cpu_share = cpu_share,
     .count_forks_in = count_forks_in,
@@ -57,9 +75,16 @@ static struct bridge {
     .set = loaders_set,
     .set_text = loaders_set_text,
     .add_function = loaders_add_function,
-    .wait_begin = loaders_wait_begin,
-    .wait_end = loaders_wait_end,
 };
+
+static bool make_builtins(void)
+{
+    static struct python_method begin = {"wait_begin", (void (*)(void))wait_begin, TAKES_ARRAY,
+                                         NULL};
+    static struct python_method end = {"wait_end", (void (*)(void))wait_end, TAKES_ARRAY, NULL};
+    return (bridge.wait_begin = python.PyCMethod_New(&begin, NULL, NULL, NULL)) &&
+           (bridge.wait_end = python.PyCMethod_New(&end, NULL, NULL, NULL));
+}
 
 /* A dictionary of the sources by path, or NULL. */
 static void *make_sources(const char **bootstrap)
@@ -83,7 +108,7 @@ static void *make_sources(const char **bootstrap)
 static void run_bootstrap(void)
 {
     const char *text = "";
-    void *sources = make_sources(&text);
+    void *sources = make_builtins() ? make_sources(&text) : NULL;
     void *scope = sources ? python.Py_BuildValue("{sOsKsO}", "sources", sources, "bridge_address",
                                                  (unsigned long long)(uintptr_t)&bridge,
                                                  "__builtins__", python.PyEval_GetBuiltins())

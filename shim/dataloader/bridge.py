@@ -24,8 +24,8 @@ class Bridge(ctypes.Structure):
         ("set", PYFUNCTYPE(None, c_uint, c_char_p, c_uint64)),
         ("set_text", PYFUNCTYPE(None, c_uint, c_char_p, c_char_p)),
         ("add_function", PYFUNCTYPE(None, c_uint, c_char_p, c_uint64)),
-        ("wait_begin", PYFUNCTYPE(None, c_uint)),
-        ("wait_end", PYFUNCTYPE(None, c_uint, c_bool, c_bool)),
+        ("wait_begin", ctypes.py_object),
+        ("wait_end", ctypes.py_object),
     )
 
 

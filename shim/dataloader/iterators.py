@@ -18,6 +18,8 @@ from .records import Record
 StockSingleProcess: Any = dataloader._SingleProcessDataLoaderIter
 StockMultiProcess: Any = dataloader._MultiProcessingDataLoaderIter
 
+_wait_begin, _wait_end = bridge.wait_begin, bridge.wait_end  # a field is slow to read
+
 
 class Overlay:
     """A loader with some attributes replaced. The program's own loader is never changed."""
@@ -37,10 +39,10 @@ class Starting:
 
     def __enter__(self) -> None:
         self._record.add(b"epochs")
-        bridge.wait_begin(self._record.slot)
+        _wait_begin(self._record.slot)
 
     def __exit__(self, *exception: object) -> None:
-        bridge.wait_end(self._record.slot, False, True)
+        _wait_end(self._record.slot, False, True)
 
 
 class Measured:
@@ -51,12 +53,12 @@ class Measured:
     def __next__(self) -> Any:
         slot, is_first, has_batch = self._record.slot, not getattr(self, "_num_yielded", 1), False
         try:
-            bridge.wait_begin(slot)  # in here, since Ctrl-C may be raised as it returns
+            _wait_begin(slot)  # in here, since Ctrl-C may be raised as it returns
             batch = super().__next__()  # type: ignore[misc]
             has_batch = True
             return batch
         finally:
-            bridge.wait_end(slot, has_batch, is_first)
+            _wait_end(slot, has_batch, is_first)
 
 
 def pins_for_cuda(iterator: Any) -> bool:

@@ -87,12 +87,8 @@ static bool is_multiprocessing_child(void *modules)
 /* A child that `multiprocessing` forked ends by os._exit even when all went well. */
 static void watch_exit(void)
 {
-    static struct {
-        const char *name;
-        void *(*function)(void *, void *, void *);
-        int flags;
-        const char *help;
-    } definition = {"_exit", report_and_exit, TAKES_ARGUMENTS_AND_KEYWORDS, NULL};
+    static struct python_method definition = {"_exit", (void (*)(void))report_and_exit,
+                                              TAKES_ARGUMENTS_AND_KEYWORDS, NULL};
     python.Py_AtExit(exit_handler);
     void *modules = python.PyImport_GetModuleDict();
     void *os = python.PyDict_GetItemString(modules, "os");

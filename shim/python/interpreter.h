@@ -44,6 +44,14 @@ struct python_table {
 /* Filled in by interpreter_start. What needs the GIL is called only from a pending call. */
 extern struct python_table python;
 
+/* CPython's PyMethodDef, for PyCMethod_New. `flags` gives the real type of `function`. */
+struct python_method {
+    const char *name;
+    void (*function)(void);
+    int flags;
+    const char *help;
+};
+
 /* A pending call. Its owner keeps it in a static variable. */
 struct interpreter_call {
     /* Runs on the main thread with the GIL. Afterwards errno is restored, and any exception that it

@@ -29,6 +29,14 @@ def test_each_loop_has_one_entry_however_often_its_loader_is_made(cases):
     assert training["functions"][0]["name"].endswith("__getitem__ (measured.py)")
 
 
+@pytest.mark.parametrize(
+    "sleeps_s", [[0], [0.0004], [0] * 99 + [0.1]], ids=["computes", "waits", "seldom_waits"]
+)
+def test_the_cpu_time_of_short_fetches_is_estimated_from_a_few(cases, sleeps_s):
+    run = cases.run("measured.quick_fetches", 0.0001, sleeps_s)
+    assert run.loader["fetch_cpu_s"] == pytest.approx(run.result, rel=0.5)
+
+
 def test_the_list_is_bounded_and_loses_no_batch(cases):
     loaders = cases.run("measured.many_loaders", 300).loaders
     assert [each["batch_size"] for each in loaders[:-1]] == list(range(1, MOST_LOADERS))

@@ -21,6 +21,9 @@
 #define KEPT_STEPS 512
 /* A shorter fetch is not worth the three system calls that read the scheduler's figure. */
 #define LONG_FETCH_NS NS_PER_MS
+/* Reading a thread's CPU clock is a system call too. So of a loader's short fetches, one in each
+ * such period is clocked, and stands for the others. */
+#define CPU_CLOCK_PERIOD_NS (10 * NS_PER_MS)
 
 struct step {
     uint64_t batch; /* how many had come when it ended */
@@ -33,12 +36,15 @@ struct loader {
     uint64_t batch_given_ns;       /* when the loop got the batch that it is working on, or 0 */
     uint64_t loop_at_batch_ns;     /* entry.loop_ns at the latest batch */
     uint64_t last_end_wait_ns;     /* of the latest epoch, until another starts */
+    double cpu_share;              /* of the latest short fetch that was clocked */
     struct step steps[KEPT_STEPS]; /* an even random sample of them all */
 };
 
 /* One iter() or next() that is under way. */
 struct wait {
-    uint64_t start_ns, start_cpu_ns;
+    uint64_t start_ns;
+    uint64_t start_cpu_ns; /* if the wait is not clocked, the thread's last reading before it */
+    bool is_clocked;
 };
 
 static struct lock lock = LOCK_INITIALIZER(LOCK_LOADERS);
@@ -51,6 +57,8 @@ static _Atomic unsigned waiting_threads[REPORT_LOADERS];
 static _Atomic uint64_t idle_ns[REPORT_LOADERS];
 static uint64_t unconfirmed_idle_ns[REPORT_LOADERS]; /* the sampler's own */
 
+static _Atomic uint64_t cpu_clock_due_ns[REPORT_LOADERS];
+static THREAD_LOCAL uint64_t thread_cpu_ns;
 static THREAD_LOCAL struct wait waits[DEEPEST_NESTING];
 static THREAD_LOCAL unsigned wait_depth;
 
@@ -147,9 +155,15 @@ void loaders_wait_begin(unsigned slot)
 {
     if (wait_depth == 0 && slot < REPORT_LOADERS)
         relaxed_add(&waiting_threads[slot], 1);
-    if (wait_depth++ < DEEPEST_NESTING)
-        waits[wait_depth - 1] =
-            (struct wait){clock_now_ns(), clock_read_ns(CLOCK_THREAD_CPUTIME_ID)};
+    if (wait_depth++ >= DEEPEST_NESTING)
+        return;
+    uint64_t now_ns = clock_now_ns();
+    bool is_clocked = slot < REPORT_LOADERS && now_ns >= relaxed_load(&cpu_clock_due_ns[slot]);
+    if (is_clocked) {
+        relaxed_store(&cpu_clock_due_ns[slot], now_ns + CPU_CLOCK_PERIOD_NS);
+        thread_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    }
+    waits[wait_depth - 1] = (struct wait){now_ns, thread_cpu_ns, is_clocked};
 }
 
 /* How long this thread has been ready to run with no core free, since the last call. */
@@ -166,12 +180,20 @@ static uint64_t read_no_core_ns(void)
 /* Without workers, the wait for a batch is its fetch. */
 static void add_own_fetch(unsigned slot, const struct wait *wait, uint64_t wait_ns)
 {
-    uint64_t cpu_ns = min_u64(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - wait->start_cpu_ns, wait_ns);
-    uint64_t no_core_ns =
-        wait_ns > LONG_FETCH_NS ? min_u64(read_no_core_ns(), wait_ns - cpu_ns) : 0;
+    bool is_long = wait_ns > LONG_FETCH_NS;
+    if (is_long || wait->is_clocked)
+        thread_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cpu_ns = min_u64(thread_cpu_ns - wait->start_cpu_ns, wait_ns);
+    uint64_t no_core_ns = is_long ? min_u64(read_no_core_ns(), wait_ns - cpu_ns) : 0;
     struct loader *loader = take(slot);
     if (!loader)
         return;
+    if (is_long)
+        relaxed_store(&cpu_clock_due_ns[slot], 0);
+    else if (wait->is_clocked)
+        loader->cpu_share = share_of(cpu_ns, wait_ns);
+    else
+        cpu_ns = (uint64_t)(loader->cpu_share * (double)wait_ns);
     loader->entry.fetches++;
     loader->entry.fetch_ns += wait_ns;
     loader->entry.fetch_cpu_ns += cpu_ns;
