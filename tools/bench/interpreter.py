@@ -1,7 +1,7 @@
 """What preloading costs pure Python, whose every memcpy goes through the library.
 
 Where a process's code and heap happen to lie changes its speed by more than that cost. So many
-short processes are timed in pairs, one with the library and one without, on the same CPU.
+processes are timed in pairs, one with the library and one without, which take turns on a CPU.
 """
 
 from __future__ import annotations
@@ -19,8 +19,9 @@ import timeit
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
+from subprocess import PIPE
 
-REPEATS = 12
+TURNS = 16
 PINNED_BYTES = 16 << 20
 
 
@@ -44,19 +45,27 @@ def start_cuda() -> None:
         sys.exit(f"CUDA did not start: error {error}")
 
 
-def time_child(library: str, cpu: int, with_cuda: bool) -> float:
+def start_child(library: str, cpu: int, with_cuda: bool) -> subprocess.Popen[str]:
     command = [sys.executable, __file__, f"--child-on={cpu}", *(["--cuda"] if with_cuda else [])]
     variables = os.environ | {"LD_PRELOAD": library, "PYTHONHASHSEED": "0"}
-    return float(subprocess.check_output(command, env=variables))
+    return subprocess.Popen(command, env=variables, stdin=PIPE, stdout=PIPE, text=True)
+
+
+def take_turn(child: subprocess.Popen[str]) -> float:
+    assert child.stdin and child.stdout
+    print(file=child.stdin, flush=True)
+    return float(child.stdout.readline())
+
+
+def cost_in_pair(cpu: int, library: str, with_cuda: bool) -> float:
+    with start_child("", cpu, with_cuda) as stock, start_child(library, cpu, with_cuda) as loaded:
+        turns = [(take_turn(stock), take_turn(loaded)) for _ in range(TURNS)]
+    # The first turn finds the heap and the bytecode cold.
+    return statistics.median(ours / theirs - 1 for theirs, ours in turns[1:])
 
 
 def costs_on(cpu: int, library: str, pairs: int, with_cuda: bool) -> list[float]:
-    costs = []
-    for pair in range(pairs):
-        order = (library, "") if (pair + cpu) % 2 else ("", library)
-        seconds = {each: time_child(each, cpu, with_cuda) for each in order}
-        costs.append(seconds[library] / seconds[""] - 1)
-    return costs
+    return [cost_in_pair(cpu, library, with_cuda) for _ in range(pairs)]
 
 
 def main() -> None:
@@ -70,7 +79,8 @@ def main() -> None:
         if options.cuda:
             start_cuda()
         os.sched_setaffinity(0, {options.child_on})
-        print(min(timeit.repeat(workload, number=1, repeat=REPEATS)))
+        for _ in sys.stdin:
+            print(timeit.timeit(workload, number=1), flush=True)
         return
     library = options.build.resolve() / "libfeedshim.so"
     if not library.is_file():
