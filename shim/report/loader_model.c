@@ -48,6 +48,11 @@ struct loader_model loader_model_of(const struct report *report, const struct re
     model.cpu_ns =
         busy_cores > 1 ? cpu_ns * capacity(busy_cores, model.cores) / busy_cores : cpu_ns;
 
+    /* feedshim's copy threads pin on all the cores that the workers leave; PyTorch, on one. */
+    uint64_t pinners =
+        loader->pinned_bytes ? max_u64(excess_u64(model.cores, model.workers), 1) : 1;
+    model.pinning_ns = share_of(totals.pin_ns, totals.fetches) * (double)pinners;
+
     /* A loop that does not wait for the GPU queues its work in less time than that takes. */
     double gpu_share =
         share_of(period_busy_ns(&period) + period_copy_idle_ns(&period), period.window_ns);
@@ -63,7 +68,7 @@ double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint
     double by_workers = (model->cpu_ns + model->blocked_ns) / (double)workers;
     double by_their_cores =
         model->cpu_ns / capacity((double)min_u64(workers, cores_for_workers(cores)), cores);
-    double by_all_cores = (model->cpu_ns + model->host_ns) / (double)cores;
+    double by_all_cores = (model->cpu_ns + model->pinning_ns + model->host_ns) / (double)cores;
     return max_double(by_workers, max_double(by_their_cores, by_all_cores));
 }
 
@@ -79,6 +84,7 @@ uint64_t loader_workers_wanted(const struct loader_model *model, uint64_t cores)
     /* Each must also gain more than its start costs in every epoch. */
     while (workers < most &&
            loader_supply_ns(model, workers, cores) * LOADER_HEADROOM > model->floor_ns &&
+           loader_supply_ns(model, workers + 1, cores) < loader_supply_ns(model, workers, cores) &&
            (model->totals.epochs < 2 ||
             loader_loop_ns(model, workers + 1, cores) <= loader_loop_ns(model, workers, cores)))
         workers++;

@@ -19,6 +19,7 @@ struct loader_model {
     double cpu_ns;     /* of its fetch, with the other cores idle */
     double blocked_ns; /* of its fetch, waiting for anything but a core */
     double host_ns;    /* the loop's own work on it */
+    double pinning_ns; /* the CPU time of all the threads that pin it */
     double floor_ns;   /* the step, if batches were always ready */
 };
 

@@ -127,6 +127,18 @@ START_TEST(pinning_is_not_helped_by_workers)
 }
 END_TEST
 
+START_TEST(added_workers_must_share_the_cores_with_pinning)
+{
+    struct report *report = run_of(
+        (struct loop){.workers = 8, .cpus = 16, .step = 160, .wait = 100, .cpu = 1220, .pin = 60});
+    expect(report, "few_workers",
+           "Set num_workers=15, or FEEDSHIM_LOADER_WORKERS=auto: about 1.7x, 94.6 ms a step.");
+    report->loaders[0].pinned_bytes = 1;
+    expect(report, "few_workers",
+           "Set num_workers=13, or FEEDSHIM_LOADER_WORKERS=auto: about 1.5x, 110 ms a step.");
+}
+END_TEST
+
 START_TEST(idle_workers_are_not_added_to)
 {
     expect(run_of((struct loop){.workers = 4, .cpus = 16, .step = 50, .wait = 30, .cpu = 20}),
@@ -174,6 +186,7 @@ int main(void)
     tcase_add_test(tests, storage_wants_more_workers_than_cores);
     tcase_add_test(tests, restarts_want_persistent_workers);
     tcase_add_test(tests, pinning_is_not_helped_by_workers);
+    tcase_add_test(tests, added_workers_must_share_the_cores_with_pinning);
     tcase_add_test(tests, idle_workers_are_not_added_to);
     tcase_add_test(tests, a_wait_behind_a_busy_gpu_is_harmless);
     tcase_add_test(tests, item_may_stay_while_the_workers_set_the_pace);
