@@ -26,7 +26,12 @@ def numbers(mib: int) -> Any:
     return np.arange(mib * MIB // 4, dtype=np.int32)
 
 
-def uploads(mib: int, upload: Callable[[Any], Any], download: Callable[[Any], Any]) -> Samples:
+def uploads(
+    mib: int,
+    upload: Callable[[Any], Any],
+    download: Callable[[Any], Any],
+    tidy: Callable[[], object] = lambda: None,
+) -> Samples:
     source = numbers(mib)
 
     def check(result: Any) -> bool:
@@ -34,7 +39,7 @@ def uploads(mib: int, upload: Callable[[Any], Any], download: Callable[[Any], An
         np.add(source, 1, out=source)  # so that a reused buffer does not hold the next answer
         return right
 
-    return sample(lambda: upload(source), check, 5 if mib < 64 else 1)
+    return sample(lambda: upload(source), check, 5 if mib < 64 else 1, tidy)
 
 
 def cupy_asarray(mib: int) -> Samples:
@@ -54,13 +59,8 @@ def jax_device_put(mib: int) -> Samples:
     def upload(source: Any) -> Any:
         return jax.device_put(source).block_until_ready()
 
-    def download(result: Any) -> Any:
-        """JAX holds the host's copy until its next upload. Freeing 256 MiB must not be timed."""
-        copy = np.asarray(result)
-        upload(np.zeros(1, np.int32))
-        return copy
-
-    return uploads(mib, upload, download)
+    # JAX frees a checked copy only in the first upload after its array is gone.
+    return uploads(mib, upload, np.asarray, tidy=lambda: upload(np.zeros(1, np.int32)))
 
 
 @cache
