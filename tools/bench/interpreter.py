@@ -47,7 +47,11 @@ def start_cuda() -> None:
 
 def start_child(library: str, cpu: int, with_cuda: bool) -> subprocess.Popen[str]:
     command = [sys.executable, __file__, f"--child-on={cpu}", *(["--cuda"] if with_cuda else [])]
-    variables = os.environ | {"LD_PRELOAD": library, "PYTHONHASHSEED": "0"}
+    variables = os.environ | {
+        "LD_PRELOAD": library,
+        "PYTHONHASHSEED": "0",
+        "FEEDSHIM_REPORT": "none",
+    }
     return subprocess.Popen(command, env=variables, stdin=PIPE, stdout=PIPE, text=True)
 
 
