@@ -9,6 +9,7 @@
 #define RECEIVING_NS 600e3        /* what a batch from a worker costs the loop */
 #define STARTING_A_WORKER_NS 60e6 /* a fork of a process that uses CUDA, and its end */
 #define MOST_WORKERS 64
+#define MOST_PINNERS 8   /* as in host_copy.c, with the thread that asks */
 #define WORKERS_A_CORE 4 /* at most, for fetches that wait for storage */
 
 /* How many cores' worth of work `busy` of the `cores` do. */
@@ -48,10 +49,11 @@ struct loader_model loader_model_of(const struct report *report, const struct re
     model.cpu_ns =
         busy_cores > 1 ? cpu_ns * capacity(busy_cores, model.cores) / busy_cores : cpu_ns;
 
-    /* feedshim's copy threads pin on all the cores that the workers leave; PyTorch, on one. */
-    uint64_t pinners =
-        loader->pinned_bytes ? max_u64(excess_u64(model.cores, model.workers), 1) : 1;
-    model.pinning_ns = share_of(totals.pin_ns, totals.fetches) * (double)pinners;
+    /* feedshim's copy threads pin on the cores that the workers leave; PyTorch, on one. */
+    model.pinning_ns = share_of(totals.pin_ns, totals.fetches);
+    model.pinners = loader->pinned_bytes
+                        ? clamp_u64(excess_u64(model.cores, model.workers), 1, MOST_PINNERS)
+                        : 1;
 
     /* A loop that does not wait for the GPU queues its work in less time than that takes. */
     double gpu_share =
@@ -68,8 +70,11 @@ double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint
     double by_workers = (model->cpu_ns + model->blocked_ns) / (double)workers;
     double by_their_cores =
         model->cpu_ns / capacity((double)min_u64(workers, cores_for_workers(cores)), cores);
-    double by_all_cores = (model->cpu_ns + model->pinning_ns + model->host_ns) / (double)cores;
-    return max_double(by_workers, max_double(by_their_cores, by_all_cores));
+    double pinning_cpu_ns = model->pinning_ns * (double)model->pinners;
+    double by_all_cores = (model->cpu_ns + pinning_cpu_ns + model->host_ns) / (double)cores;
+    /* One batch is pinned at a time. More cores would speed that up by an unknown amount. */
+    double by_pinning = cores > model->cores ? 0 : model->pinning_ns;
+    return max_double(max_double(by_workers, by_pinning), max_double(by_their_cores, by_all_cores));
 }
 
 uint64_t loader_workers_wanted(const struct loader_model *model, uint64_t cores)

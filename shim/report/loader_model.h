@@ -14,12 +14,13 @@ struct loader_model {
     struct report_loader_totals totals; /* of the judged period */
     uint64_t workers;                   /* that ran */
     uint64_t cores;                     /* the process's, or fewer where other programs take them */
+    uint64_t pinners;                   /* threads that pin a batch together */
     uint64_t edge_ns;                   /* the waits at the start and the end of epochs */
     /* For one batch, in nanoseconds. */
     double cpu_ns;     /* of its fetch, with the other cores idle */
     double blocked_ns; /* of its fetch, waiting for anything but a core */
     double host_ns;    /* the loop's own work on it */
-    double pinning_ns; /* the CPU time of all the threads that pin it */
+    double pinning_ns; /* from the start of its pinning to the end */
     double floor_ns;   /* the step, if batches were always ready */
 };
 

@@ -139,6 +139,16 @@ START_TEST(added_workers_must_share_the_cores_with_pinning)
 }
 END_TEST
 
+START_TEST(added_workers_cannot_outrun_the_pinning)
+{
+    struct report *report = run_of(
+        (struct loop){.workers = 2, .cpus = 64, .step = 400, .wait = 390, .cpu = 800, .pin = 40});
+    report->loaders[0].pinned_bytes = 1;
+    expect(report, "few_workers",
+           "Set num_workers=20, or FEEDSHIM_LOADER_WORKERS=auto: about 10x, 40.0 ms a step.");
+}
+END_TEST
+
 START_TEST(idle_workers_are_not_added_to)
 {
     expect(run_of((struct loop){.workers = 4, .cpus = 16, .step = 50, .wait = 30, .cpu = 20}),
@@ -187,6 +197,7 @@ int main(void)
     tcase_add_test(tests, restarts_want_persistent_workers);
     tcase_add_test(tests, pinning_is_not_helped_by_workers);
     tcase_add_test(tests, added_workers_must_share_the_cores_with_pinning);
+    tcase_add_test(tests, added_workers_cannot_outrun_the_pinning);
     tcase_add_test(tests, idle_workers_are_not_added_to);
     tcase_add_test(tests, a_wait_behind_a_busy_gpu_is_harmless);
     tcase_add_test(tests, item_may_stay_while_the_workers_set_the_pace);
