@@ -37,6 +37,16 @@ def test_the_cpu_time_of_short_fetches_is_estimated_from_a_few(cases, sleeps_s):
     assert run.loader["fetch_cpu_s"] == pytest.approx(run.result, rel=0.5)
 
 
+@pytest.mark.parametrize(
+    "loop",
+    [([0, 0, 0.005], 0.002, 200, 0), ([0], 0, 5, 0.02)],
+    ids=["some_fetches_wait", "short_epochs"],
+)
+def test_the_cpu_time_of_fetches_is_told_from_the_loops(cases, loop):
+    run = cases.run("measured.fetches_between_busy_steps", *loop)
+    assert run.loaders[1]["fetch_cpu_s"] == pytest.approx(run.result, rel=0.5)
+
+
 def test_the_list_is_bounded_and_loses_no_batch(cases):
     loaders = cases.run("measured.many_loaders", 300).loaders
     assert [each["batch_size"] for each in loaders[:-1]] == list(range(1, MOST_LOADERS))

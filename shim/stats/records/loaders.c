@@ -24,6 +24,9 @@
 /* Reading a thread's CPU clock is a system call too. So of a loader's short fetches, one in each
  * such period is clocked, and stands for the others. */
 #define CPU_CLOCK_PERIOD_NS (10 * NS_PER_MS)
+/* A long fetch that was not clocked is charged with the loop's work since the last reading. So
+ * after a long one, all are clocked for this long. */
+#define CLOCK_ALL_NS (100 * NS_PER_MS)
 
 struct step {
     uint64_t batch; /* how many had come when it ended */
@@ -36,6 +39,7 @@ struct loader {
     uint64_t batch_given_ns;       /* when the loop got the batch that it is working on, or 0 */
     uint64_t loop_at_batch_ns;     /* entry.loop_ns at the latest batch */
     uint64_t last_end_wait_ns;     /* of the latest epoch, until another starts */
+    uint64_t clock_all_until_ns;   /* see CLOCK_ALL_NS */
     double cpu_share;              /* of the latest short fetch that was clocked */
     struct step steps[KEPT_STEPS]; /* an even random sample of them all */
 };
@@ -159,10 +163,8 @@ void loaders_wait_begin(unsigned slot)
         return;
     uint64_t now_ns = clock_now_ns();
     bool is_clocked = slot < REPORT_LOADERS && now_ns >= relaxed_load(&cpu_clock_due_ns[slot]);
-    if (is_clocked) {
-        relaxed_store(&cpu_clock_due_ns[slot], now_ns + CPU_CLOCK_PERIOD_NS);
+    if (is_clocked)
         thread_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    }
     waits[wait_depth - 1] = (struct wait){now_ns, thread_cpu_ns, is_clocked};
 }
 
@@ -188,12 +190,16 @@ static void add_own_fetch(unsigned slot, const struct wait *wait, uint64_t wait_
     struct loader *loader = take(slot);
     if (!loader)
         return;
+    uint64_t now_ns = wait->start_ns + wait_ns;
     if (is_long)
-        relaxed_store(&cpu_clock_due_ns[slot], 0);
+        loader->clock_all_until_ns = now_ns + CLOCK_ALL_NS;
     else if (wait->is_clocked)
         loader->cpu_share = share_of(cpu_ns, wait_ns);
     else
         cpu_ns = (uint64_t)(loader->cpu_share * (double)wait_ns);
+    if (is_long || wait->is_clocked)
+        relaxed_store(&cpu_clock_due_ns[slot],
+                      now_ns < loader->clock_all_until_ns ? 0 : now_ns + CPU_CLOCK_PERIOD_NS);
     loader->entry.fetches++;
     loader->entry.fetch_ns += wait_ns;
     loader->entry.fetch_cpu_ns += cpu_ns;

@@ -31,6 +31,12 @@ def odd_name(name):
     drain(DataLoader(type(name, (Numbered,), {})(2)))
 
 
+def compute(cpu_s):
+    until = time.thread_time() + cpu_s
+    while time.thread_time() < until:
+        pass
+
+
 class Quick:
     """Computes for `cpu_s`, and then sleeps for the next of `sleeps_s`."""
 
@@ -41,9 +47,7 @@ class Quick:
         return 1000
 
     def __getitem__(self, index):
-        until = time.thread_time() + self.cpu_s
-        while time.thread_time() < until:
-            pass
+        compute(self.cpu_s)
         if sleep_s := self.sleeps_s[index % len(self.sleeps_s)]:
             time.sleep(sleep_s)
         return index
@@ -55,3 +59,18 @@ def quick_fetches(cpu_s, sleeps_s):
     start = time.thread_time()
     list(loader)
     return time.thread_time() - start
+
+
+def fetches_between_busy_steps(sleeps_s, step_cpu_s, batches, pause_s):
+    """Returns the CPU time inside next(). Each epoch has `batches`, and follows a pause."""
+    drain(DataLoader(range(1)))  # a process's first fetch is a long one
+    loader, total_s = DataLoader(Quick(0.0002, sleeps_s), batch_size=None), 0
+    for _ in range(200 // batches):
+        time.sleep(pause_s)
+        iterator = iter(loader)
+        for _ in range(batches):
+            start = time.thread_time()
+            next(iterator)
+            total_s += time.thread_time() - start
+            compute(step_cpu_s)
+    return total_s
