@@ -20,6 +20,7 @@ _SYS_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # glibc has no function fo
 _libc = ctypes.CDLL(None)
 _memfd_create = ctypes.CFUNCTYPE(c_int, c_char_p, c_uint)(("memfd_create", _libc))
 _madvise = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_int)(("madvise", _libc))
+_getpeername = ctypes.CFUNCTYPE(c_int, c_int, c_void_p, c_void_p)(("getpeername", _libc))
 _mallopt = ctypes.CFUNCTYPE(c_int, c_int, c_int)(("mallopt", _libc))
 _syscall = ctypes.CFUNCTYPE(c_long, c_long, c_long, c_char_p, c_long)(("syscall", _libc))
 _view = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_ssize_t, c_int)(
@@ -51,6 +52,13 @@ def make_memory_file(size: int) -> int:
         os.close(descriptor)
         raise
     return descriptor
+
+
+def peer_address(descriptor: int) -> bytes:
+    """Empty unless it is a connected socket. socket.socket(fileno=) may make it non-blocking."""
+    address = ctypes.create_string_buffer(128)
+    _getpeername(descriptor, address, ctypes.byref(c_uint(len(address))))
+    return address.raw.rstrip(b"\0")
 
 
 def whole_pages(size: int) -> int:

@@ -10,6 +10,8 @@ import mmap
 import os
 import stat
 
+from .. import native
+
 # Libraries whose objects stand for something open. What is inside them changes as they are read.
 _HANDLE_PACKAGES = {
     *("_thread", "threading", "logging", "socket", "ssl", "tarfile", "zipfile"),
@@ -59,6 +61,8 @@ def part_from_parent(inherited: list[int]) -> None:
         is_file = stat.S_ISREG(mode) or stat.S_ISBLK(mode)
         is_log = flags & os.O_APPEND and flags & os.O_ACCMODE == os.O_WRONLY
         is_tensor = target.startswith(("/dev/shm/torch_", "/memfd:feedshim"))
+        # PyTorch's own workers, too, share the connection by which it tracks named shared memory.
+        is_tensor |= b"/torch-shm-dir-" in native.peer_address(descriptor)
         if descriptor == useless or is_log or is_tensor or stat.S_ISCHR(mode) or stat.S_ISDIR(mode):
             continue
         if not (is_file and flags & os.O_ACCMODE == os.O_RDONLY and _reopen(descriptor, flags)):
