@@ -1,7 +1,9 @@
 """What batches cost while they wait for the loop: descriptors and blocks."""
 
+import re
+
 import pytest
-from workers_support import assert_left_alone, workers
+from workers_support import assert_fed, assert_left_alone, workers
 
 PINNED = {"num_workers": 1, "pin_memory": True}
 
@@ -11,16 +13,42 @@ def test_waiting_batches_leave_the_program_half_of_its_descriptors(cases, settin
     run = cases.run("workers_window.slow_loop", 16, 48, 0.1, 2, **settings, env=workers(8))
     assert run.result["firsts"] == list(range(0, 16 * 48, 48)) * 2
     assert run.result["share_of_limit"] < 0.5
-    assert run.loader["left_alone"] is None
+    assert re.match("only [23] workers can run: a batch has 48 ", run.loader["left_alone"])
     assert run.loader["handed_over"] == 32
 
 
 def test_a_batch_that_needs_too_many_descriptors(cases):
     run = cases.run("workers_window.slow_loop", 4, 150, 0, env=workers())
     assert run.result["firsts"] == [0, 150, 300, 450]
-    assert_left_alone(run.loader, "150 large tensors")
+    assert_left_alone(run.loader, "150 large or shared tensors")
+
+
+@pytest.mark.parametrize(
+    ("widths", "reason"),
+    [([100] * 24, "a batch has 100 "), (sorted([*range(2, 40)] * 2), "workers can run")],
+    ids=["suddenly", "gradually"],
+)
+def test_batches_that_widen_in_the_middle_of_an_epoch(cases, widths, reason):
+    run = cases.run("workers_window.widening_batches", widths, env=workers(8))
+    assert run.result["seen"] == [list(each) for each in enumerate([1] * 3 + widths)]
+    assert run.result["share_of_limit"] < 0.75
+    assert reason in run.loader["left_alone"]
+
+
+@pytest.mark.parametrize(("loaders", "files"), [(7, 0), (1, 600)])
+def test_narrow_batches_get_workers_beside_other_users_of_descriptors(cases, loaders, files):
+    run = cases.run("workers_window.beside_other_descriptors", loaders, files, env=workers())
+    assert run.result == [240] * loaders
+    assert [each["left_alone"] for each in run.loaders] == [None] * loaders
+    assert all(each["workers_used"] > 2 for each in run.loaders)
+
+
+def test_named_shared_memory_needs_no_descriptors(cases):
+    run = cases.run("workers_window.named_shared_memory", env=workers(2))
+    assert run.result == [0, 150, 300, 450]
+    assert_fed(run, 2)
 
 
 def test_blocks_are_reused_with_more_workers_than_the_loop_needs(cases):
-    run = cases.run("workers_window.slow_loop", 120, 1, 0.02, **PINNED, env=workers(16))
+    run = cases.run("workers_window.slow_loop", 320, 1, 0.01, **PINNED, env=workers(16))
     assert run.loader["blocks_reused"] > run.loader["blocks_made"]

@@ -121,7 +121,7 @@ class Pool:
             self._dropped.append(block.number)
         if block.state.value == blocks.FREE:
             block.retire_idle()
-        elif block.state.value == blocks.TAKEN and _batches_need_no_descriptor():
+        elif block.state.value == blocks.TAKEN and batches_need_no_descriptor():
             self._max_blocks -= 1  # the program keeps it, and so its descriptor
 
 
@@ -130,5 +130,5 @@ def _capacity_for(size: int) -> int:
     return native.whole_pages(max(size * 3 // 2, _MIN_CAPACITY))
 
 
-def _batches_need_no_descriptor() -> bool:
+def batches_need_no_descriptor() -> bool:
     return bool(torch.multiprocessing.get_sharing_strategy() == "file_system")

@@ -32,8 +32,10 @@ _numbers = itertools.count()
 class Receiver:
     def __init__(self, record: Record, workers: int) -> None:
         self.pins = False  # whether what `open` returns will be asked to pin itself
-        self.widest_batch = 0  # the most storages in one batch that may each hold a descriptor
-        self.descriptor_share = _descriptor_share()
+        limit, in_use = _count_descriptors()
+        share = _descriptor_share(limit, in_use)
+        # For batches that wait. Other loaders' shares are mostly unused, so there is always some.
+        self.spare_descriptors = max(share, (limit - in_use) // 16)
         self._record = record
         self._blocks: dict[Key, blocks.Block] = {}
         self._lent: dict[leases.Lease, Key] = {}
@@ -44,7 +46,7 @@ class Receiver:
             record.leave_alone(problem)
             hands_over = False
         number = next(_numbers)
-        max_blocks = min(self.descriptor_share // workers, _MAX_BLOCKS_A_WORKER)
+        max_blocks = min(share // workers, _MAX_BLOCKS_A_WORKER)
         self.orders = worker.Orders(number, max_blocks if hands_over else None)
         self._most_blocks = (self.orders.max_blocks or 0) * workers
         worker.receivers[number] = weakref.ref(
@@ -57,15 +59,13 @@ class Receiver:
 
     def open(self, cost: tuple[Any, ...], packed: tuple[Any, ...] | None, batch: Any = None) -> Any:
         self._record.add_fetch(FetchCost(*cost))
-        large = 0
         if packed is not None:
             batch = self._unpack(Packed(*packed))
             self._record.add(b"handed_over")
-            large = sum(type(place) is not tuple or len(place) > 2 for place in packed[2])
-            self.widest_batch = max(self.widest_batch, large)
         if not self.pins:
             return batch
-        return Pinnable(batch, large > 0, self._record, self.take_back_blocks)
+        is_large = packed is not None and Packed(*packed).count_shared() > 0
+        return Pinnable(batch, is_large, self._record, self.take_back_blocks)
 
     def take_back_blocks(self) -> None:
         for lease in list(self._lent):
@@ -144,14 +144,18 @@ def _live_receivers() -> list[Receiver]:
     return [each for weak in list(worker.receivers.values()) if (each := weak())]
 
 
-def _descriptor_share() -> int:
-    """For a new loader's blocks, and as many again for storages that come PyTorch's way. So they
-    never take a process past half of its limit."""
+def _count_descriptors() -> tuple[int, int]:
+    """The process's limit, and how many are in use."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     try:
-        in_use = len(os.listdir("/proc/self/fd"))
+        return limit, len(os.listdir("/proc/self/fd"))
     except OSError:
-        return 0
+        return limit, limit
+
+
+def _descriptor_share(limit: int, in_use: int) -> int:
+    """For a new loader's blocks, and as many again for storages that come PyTorch's way. So blocks
+    never take a process past half of its limit."""
     in_use += sum(receiver.blocks_to_come() for receiver in _live_receivers())
     return max(0, (limit // 2 - in_use) // 2)
 

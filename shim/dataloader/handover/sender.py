@@ -55,6 +55,10 @@ class Packed(NamedTuple):
     storages: list[InBlock | InBundle | Storage]
     dropped: list[int]
 
+    def count_shared(self) -> int:
+        """The storages that do not travel in the bundle."""
+        return sum(type(place) is not tuple or len(place) > 2 for place in self.storages)
+
 
 class Sender:
     def __init__(self, max_blocks: int) -> None:

@@ -21,7 +21,8 @@ from .. import sources
 from ..fetch_cost import FetchCost, FetchMeter
 from . import blocks
 from .collate import collate_into_blocks
-from .sender import Sender
+from .pool import batches_need_no_descriptor
+from .sender import Packed, Sender
 
 
 class Orders(NamedTuple):
@@ -76,6 +77,12 @@ class Parcel:
     def pack(self) -> None:
         if self._worker.sender and self._holder:
             self._packed = tuple(self._worker.sender.pack(self._holder))
+
+    def count_descriptors(self) -> int:
+        """The most that it holds in the training process, besides the loader's share for blocks."""
+        if self._packed is None or batches_need_no_descriptor():
+            return 0
+        return Packed(*self._packed).count_shared()
 
     def __reduce__(self) -> Any:
         self.pack()  # on the queue's thread, and so just when PyTorch would share the batch

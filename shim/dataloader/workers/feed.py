@@ -14,11 +14,12 @@ from ..records import Record
 from . import LeaveAlone
 from .lookahead import Lookahead
 from .processes import Processes
-from .serve import Job, Reply, Task
+from .serve import Job, Reply, Task, explain_descriptors
 from .tuner import Tuner
 
 _TASKS_A_WORKER = 2
 _BATCHES_IN_THE_LOOP = 2  # it still holds one as it gets the next
+_WIDENING = 2  # how far batches that were already asked for may exceed their share of descriptors
 _BASE_WORKER_BYTES = 32 << 20
 # A restart costs the batches that were fetched ahead. So many of them, each within so many
 # batches of the last, end the attempt.
@@ -32,7 +33,7 @@ class Plan:
     tuner: Tuner
     reason: str | None = None  # once set, the loader runs as the script wrote it
     lone_batches: int = 0  # epochs in a row in which the loop has not asked for a second batch
-    widest_batch: int = 0  # as the Receiver's, over all epochs
+    widest_batch: int = 0  # the most descriptors that one has needed
 
 
 @dataclass
@@ -148,7 +149,8 @@ class Feed:
             processes.remove_worker()
         while len(processes) < job.scripts_count:
             processes.add_worker()
-        window = self._fit_to_descriptors(max(count * _TASKS_A_WORKER, self._lead))
+        window = self._fit_to_descriptors(count)
+        allowed = _WIDENING * self._receiver.spare_descriptors // (window + _BATCHES_IN_THE_LOOP)
         while len(self._serials) < window:
             entry = self._indices.peek(len(self._serials), may_read_early=is_cleared)
             if entry is None or entry.error:
@@ -157,22 +159,21 @@ class Feed:
                 processes.add_worker()
             number = self._number + len(self._serials)
             is_trial = not self._trials.dataset and not self._serials
-            self._serials.append(
-                processes.submit(Task(0, self._epoch, number, entry.index, is_trial))
-            )
+            task = Task(0, self._epoch, number, entry.index, is_trial, allowed)
+            self._serials.append(processes.submit(task))
         if len(processes) != before:
             self._record.set(b"workers_used", len(processes))
 
-    def _fit_to_descriptors(self, window: int) -> int:
-        """Batches that were fetched ahead must not use up the program's descriptors."""
-        width = self._plan.widest_batch = max(self._plan.widest_batch, self._receiver.widest_batch)
+    def _fit_to_descriptors(self, workers: int) -> int:
+        """How many batches to fetch ahead. They must not use up the program's descriptors."""
+        window, width = max(workers * _TASKS_A_WORKER, self._lead), self._plan.widest_batch
         if not width:
             return window
-        room = self._receiver.descriptor_share // width - _BATCHES_IN_THE_LOOP
+        room = self._receiver.spare_descriptors // width - _BATCHES_IN_THE_LOOP
         if room <= max(self._lead, 1):
-            raise LeaveAlone(
-                f"a batch has {width} large tensors, which each need a descriptor; raise ulimit -n"
-            )
+            raise LeaveAlone(explain_descriptors(width))
+        if room < workers:
+            self._record.leave_alone(f"only {room} workers can run: {explain_descriptors(width)}")
         return min(window, room)
 
     def _can_fork(self) -> bool:
@@ -187,6 +188,7 @@ class Feed:
         step_ns, self._returned_ns = asked_ns - self._returned_ns, now_ns
         self._waited_ns += now_ns - asked_ns
         self._fetched_ns += reply.cost.wall_ns
+        self._plan.widest_batch = max(self._plan.widest_batch, reply.descriptors)
         if reply.findings:
             self._trials.dataset = True
             tuner.draws_random |= reply.findings.draws_random

@@ -58,6 +58,7 @@ class Task(NamedTuple):
     number: int  # of the batch in its epoch
     indices: Any
     is_trial: bool
+    max_descriptors: int  # that the batch may hold while it waits in the training process
 
 
 class Findings(NamedTuple):
@@ -73,6 +74,13 @@ class Reply(NamedTuple):
     batch: Any = None  # a Parcel, which unpickles to the batch
     cost: Any = None
     findings: Findings | None = None
+    descriptors: int = 0
+
+
+def explain_descriptors(count: int) -> str:
+    return (
+        f"a batch has {count} large or shared tensors that each need a descriptor; raise ulimit -n"
+    )
 
 
 class _Digest(pickle.Pickler):
@@ -183,8 +191,12 @@ class _Server:
                 "its batches are the dataset's own tensors, or views of them, which a worker could "
                 "only copy; return clones"
             )
+        descriptors = parcel.count_descriptors()
+        if descriptors > task.max_descriptors:
+            raise LeaveAlone(explain_descriptors(descriptors))
+        reply = Reply(task.serial, None, parcel, cost, findings, descriptors)
         with _sending():
-            return bytes(ForkingPickler.dumps(Reply(task.serial, None, parcel, cost, findings)))
+            return bytes(ForkingPickler.dumps(reply))
 
 
 def _leave_parent(inherited: list[int]) -> None:

@@ -34,3 +34,45 @@ def slow_loop(batches, width, step_s, epochs=1, **settings):
             firsts.append(int(batch[0][0]))
             most = max(most, len(os.listdir("/proc/self/fd")))
     return {"firsts": firsts, "share_of_limit": most / LIMIT}
+
+
+class Widening:
+    """Each item is a whole batch: of one large tensor at first, and then of `widths`."""
+
+    def __init__(self, widths):
+        self.widths = [1] * 3 + widths
+
+    def __len__(self):
+        return len(self.widths)
+
+    def __getitem__(self, index):
+        return [torch.full([10_000], float(index)) for _ in range(self.widths[index])]
+
+
+def widening_batches(widths):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
+    seen, most = [], 0
+    for batch in make_loader(Widening(widths), batch_size=None):
+        time.sleep(0.5 if len(seen) == 1 else 0.02)  # so that all that were asked for arrive
+        seen.append([int(batch[0][0]), len(batch)])
+        most = max(most, len(os.listdir("/proc/self/fd")))
+    return {"seen": seen, "share_of_limit": most / LIMIT}
+
+
+def beside_other_descriptors(loaders, files):
+    """Ordinary loaders, all alive at once, in a program that has many files open."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
+    for _ in range(files):
+        os.open(os.devnull, os.O_RDONLY)
+    iterators = [
+        iter(make_loader(Images(240), batch_size=size, num_workers=2))
+        for size in range(2, 2 + loaders)
+    ]
+    return [sum(len(batch) for batch in each) for each in iterators]
+
+
+def named_shared_memory():
+    """Sharing a tensor connects the training process to PyTorch's manager of shared memory."""
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    torch.zeros(1).share_memory_()
+    return slow_loop(4, 150, 0)["firsts"]
