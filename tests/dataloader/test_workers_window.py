@@ -14,6 +14,7 @@ def test_waiting_batches_leave_the_program_half_of_its_descriptors(cases, settin
     assert run.result["firsts"] == list(range(0, 16 * 48, 48)) * 2
     assert run.result["share_of_limit"] < 0.5
     assert re.match("only [23] workers can run: a batch has 48 ", run.loader["left_alone"])
+    assert "limited: only " in run.output
     assert run.loader["handed_over"] == 32
 
 
@@ -43,10 +44,29 @@ def test_narrow_batches_get_workers_beside_other_users_of_descriptors(cases, loa
     assert all(each["workers_used"] > 2 for each in run.loaders)
 
 
-def test_named_shared_memory_needs_no_descriptors(cases):
-    run = cases.run("workers_window.named_shared_memory", env=workers(2))
-    assert run.result == [0, 150, 300, 450]
-    assert_fed(run, 2)
+def test_many_live_loaders_do_not_all_count_on_the_same_descriptors(cases):
+    run = cases.run("workers_window.many_loaders_in_turn", 20, env=workers(4))
+    assert run.result["firsts"] == sorted([*range(0, 72, 12)] * 20)
+    assert run.result["share_of_limit"] < 0.6
+    assert run.loader["handed_over"] > 0
+
+
+def test_a_refused_batch_that_the_loop_never_asks_for_still_counts(cases):
+    run = cases.run("workers_window.breaks_before_wide_batches", 3, env=workers(8))
+    assert run.result == [0, 1] * 3
+    assert_left_alone(run.loader, "a batch has 100 ")
+
+
+def test_workers_can_share_tensors_by_name(cases):
+    run = cases.run("workers_window.own_tensors_by_name", env=workers())
+    assert run.result == list(range(24))
+    assert_fed(run)
+
+
+def test_a_script_without_workers_gets_no_files_in_dev_shm(cases):
+    run = cases.run("workers_window.wide_batches_by_name", env=workers(8))
+    assert run.result == [0, 48, 96, 144]
+    assert_left_alone(run.loader, "would leave dropped batches in /dev/shm")
 
 
 def test_blocks_are_reused_with_more_workers_than_the_loop_needs(cases):

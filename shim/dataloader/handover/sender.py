@@ -65,6 +65,7 @@ class Sender:
         self._pool = Pool(max_blocks)
         self._pid = os.getpid()
         self.has_met_long_lived = False  # a storage that the worker keeps, and had not shared
+        self.has_lacked_a_block = False
 
     def new_storage(self, size: int) -> Storage | None:
         """Memory to collate into."""
@@ -107,6 +108,7 @@ class Sender:
             elif block := self._pool.take(size):
                 ctypes.memmove(block.address, storage.data_ptr(), size)
             else:
+                self.has_lacked_a_block = True
                 return storage
 
         # The proof that nothing else in the worker can write the storage or read it later.

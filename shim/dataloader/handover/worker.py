@@ -21,7 +21,6 @@ from .. import sources
 from ..fetch_cost import FetchCost, FetchMeter
 from . import blocks
 from .collate import collate_into_blocks
-from .pool import batches_need_no_descriptor
 from .sender import Packed, Sender
 
 
@@ -79,10 +78,8 @@ class Parcel:
             self._packed = tuple(self._worker.sender.pack(self._holder))
 
     def count_descriptors(self) -> int:
-        """The most that it holds in the training process, besides the loader's share for blocks."""
-        if self._packed is None or batches_need_no_descriptor():
-            return 0
-        return Packed(*self._packed).count_shared()
+        """The most that its batch holds in the training process."""
+        return Packed(*self._packed).count_shared() if self._packed else 0
 
     def __reduce__(self) -> Any:
         self.pack()  # on the queue's thread, and so just when PyTorch would share the batch

@@ -22,6 +22,7 @@ from torch.utils.data import _DatasetKind
 from torch.utils.data._utils import worker as stock_worker
 
 from .. import native
+from ..handover.pool import batches_need_no_descriptor
 from ..handover.worker import Orders, Parcel, Worker
 from . import LeaveAlone, fork_errors, generators, handles
 from .memory import own_private_bytes
@@ -124,6 +125,7 @@ def _explain(error: BaseException) -> str:
 class _Server:
     def __init__(self, job: Job, watch: Watch, number: int) -> None:
         self._job, self._watch = job, watch
+        self._refusal: str | None = None
         if job.scripts_count:
             own_id = number % job.scripts_count
             generators.seed_all(generators.with_global(()), f"{job.base_seed}/worker {own_id}")
@@ -167,7 +169,25 @@ class _Server:
         self._check_unchanged(is_thorough=True)
         return _digest(batch), bool(states.drawn_from())
 
+    def _find_refusal(self, descriptors: int, task: Task) -> str | None:
+        """Why the batch that was just packed must not be sent."""
+        sender = self._worker.sender
+        if sender and not self._job.scripts_count:
+            if sender.has_met_long_lived:
+                return (
+                    "its batches are the dataset's own tensors, or views of them, which a worker "
+                    "could only copy; return clones"
+                )
+            if sender.has_lacked_a_block and batches_need_no_descriptor():
+                return (
+                    "its batches need more descriptors than a worker has, and the file_system "
+                    "strategy would leave dropped batches in /dev/shm; raise ulimit -n"
+                )
+        return explain_descriptors(descriptors) if descriptors > task.max_descriptors else None
+
     def answer(self, task: Task) -> bytes:
+        if self._refusal:  # the loop may have dropped that reply, and each one leaks its blocks
+            raise LeaveAlone(self._refusal)
         if self._job.scripts_count:
             self._pose_as(task.number % self._job.scripts_count)
         trial = self._try_out(task) if task.is_trial else None
@@ -181,19 +201,15 @@ class _Server:
                 "or has a random generator that feedshim cannot find"
             )
         findings = Findings(trial[1], own_private_bytes()) if trial else None
-        cost, sender = self._worker.meter.cost, self._worker.sender
+        cost = self._worker.meter.cost
         parcel = Parcel(self._worker, batch, cost)
         del batch
         with _sending():
             parcel.pack()
-        if sender and sender.has_met_long_lived and not self._job.scripts_count:
-            raise LeaveAlone(
-                "its batches are the dataset's own tensors, or views of them, which a worker could "
-                "only copy; return clones"
-            )
         descriptors = parcel.count_descriptors()
-        if descriptors > task.max_descriptors:
-            raise LeaveAlone(explain_descriptors(descriptors))
+        self._refusal = self._find_refusal(descriptors, task)
+        if self._refusal:
+            raise LeaveAlone(self._refusal)
         reply = Reply(task.serial, None, parcel, cost, findings, descriptors)
         with _sending():
             return bytes(ForkingPickler.dumps(reply))

@@ -71,8 +71,45 @@ def beside_other_descriptors(loaders, files):
     return [sum(len(batch) for batch in each) for each in iterators]
 
 
-def named_shared_memory():
+def many_loaders_in_turn(loaders):
+    """As in multi-task training. Returns the batches, and the most descriptors that were open."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
+    iterators = [
+        iter(make_loader(Images(1200 + each), batch_size=12, collate_fn=list))
+        for each in range(loaders)
+    ]
+    firsts, most = [], 0
+    for iterator in iterators * 6:
+        firsts.append(int(next(iterator)[0][0]))
+        time.sleep(0.02)
+        most = max(most, len(os.listdir("/proc/self/fd")))
+    return {"firsts": firsts, "share_of_limit": most / LIMIT}
+
+
+def breaks_before_wide_batches(epochs):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
+    loader = make_loader(
+        Widening([1] + [100] * 20), batch_size=None, num_workers=1, persistent_workers=True
+    )
+    firsts = []
+    for _ in range(epochs):
+        firsts += [int(batch[0][0]) for _, batch in zip(range(2), loader)]
+        time.sleep(0.5)  # for the wide ones to be fetched
+    return firsts
+
+
+def use_named_shared_memory():
     """Sharing a tensor connects the training process to PyTorch's manager of shared memory."""
     torch.multiprocessing.set_sharing_strategy("file_system")
     torch.zeros(1).share_memory_()
-    return slow_loop(4, 150, 0)["firsts"]
+
+
+def own_tensors_by_name():
+    use_named_shared_memory()
+    dataset = [torch.full([10_000], float(index)) for index in range(24)]
+    return [int(each[0]) for each in make_loader(dataset, batch_size=None, num_workers=2)]
+
+
+def wide_batches_by_name():
+    use_named_shared_memory()
+    return slow_loop(4, 48, 0)["firsts"]
