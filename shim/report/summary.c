@@ -237,9 +237,7 @@ static void put_loader(const struct report_loader *loader, uint64_t process_coun
     }
     if (loader->left_alone[0]) {
         out = strbuf_start(text, sizeof text);
-        strbuf_print(&out, "%s: %s",
-                     loader->workers_used > loader->workers ? "limited" : "left alone",
-                     loader->left_alone);
+        strbuf_print(&out, "left alone: %s", loader->left_alone);
         sink.put(sink.target, "", text);
     }
 }

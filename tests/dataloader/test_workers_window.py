@@ -13,8 +13,7 @@ def test_waiting_batches_leave_the_program_half_of_its_descriptors(cases, settin
     run = cases.run("workers_window.slow_loop", 16, 48, 0.1, 2, **settings, env=workers(8))
     assert run.result["firsts"] == list(range(0, 16 * 48, 48)) * 2
     assert run.result["share_of_limit"] < 0.5
-    assert re.match("only [23] workers can run: a batch has 48 ", run.loader["left_alone"])
-    assert "limited: only " in run.output
+    assert re.match("at [23] workers, since a batch has 48 ", run.loader["left_alone"])
     assert run.loader["handed_over"] == 32
 
 
@@ -26,7 +25,7 @@ def test_a_batch_that_needs_too_many_descriptors(cases):
 
 @pytest.mark.parametrize(
     ("widths", "reason"),
-    [([100] * 24, "a batch has 100 "), (sorted([*range(2, 40)] * 2), "workers can run")],
+    [([100] * 24, "a batch has 100 "), (sorted([*range(2, 40)] * 2), "workers, since")],
     ids=["suddenly", "gradually"],
 )
 def test_batches_that_widen_in_the_middle_of_an_epoch(cases, widths, reason):

@@ -35,8 +35,8 @@ class Receiver:
         limit, in_use = _count_descriptors()
         share = _descriptor_share(limit, in_use)
         # For batches that wait. Other loaders' shares are mostly unused, so there is always some.
-        promised: int = sum(each.spare_descriptors for each in _live_receivers())
-        self.spare_descriptors = max(share, (limit - in_use - promised) // 16)
+        promised = sum(each.spare_descriptors for each in _live_receivers())
+        self.spare_descriptors: int = max(share, (limit - in_use - promised) // 16)
         self._record = record
         self._blocks: dict[Key, blocks.Block] = {}
         self._lent: dict[leases.Lease, Key] = {}

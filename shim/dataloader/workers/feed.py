@@ -173,7 +173,7 @@ class Feed:
         if room <= max(self._lead, 1):
             raise LeaveAlone(explain_descriptors(width))
         if room < workers:
-            self._record.leave_alone(f"only {room} workers can run: {explain_descriptors(width)}")
+            self._record.leave_alone(f"at {room} workers, since {explain_descriptors(width)}")
         return min(window, room)
 
     def _can_fork(self) -> bool:
