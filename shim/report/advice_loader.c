@@ -102,8 +102,8 @@ static void advise_hand_over(const struct adviser *adviser, const struct loader_
     const struct report_loader_totals *totals = &model->totals;
     if (report->mode != MODE_OBSERVE && report->options.loader != MODE_OBSERVE)
         return;
-    double pinning_ns = share_of(totals->pin_ns, totals->fetches);
-    double step_ns = max_double(model->floor_ns * HAND_OVER_OVERHEAD, pinning_ns / PINNING_SPEEDUP);
+    double step_ns =
+        max_double(model->floor_ns * HAND_OVER_OVERHEAD, model->pinning_ns / PINNING_SPEEDUP);
     offer_make(adviser,
                &(struct offer){
                    .key = "set_mode_on",
@@ -111,7 +111,7 @@ static void advise_hand_over(const struct adviser *adviser, const struct loader_
                                          whole_number(step_ns * (double)totals->batches)),
                    .fact = sentence("PyTorch pins each batch on one thread, in %s; feedshim uses "
                                     "several, but only measured.",
-                                    format_time(whole_number(pinning_ns)).text),
+                                    format_time(whole_number(model->pinning_ns)).text),
                    .change = sentence("Set FEEDSHIM_%s=on",
                                       report->mode == MODE_OBSERVE ? "MODE" : "LOADER"),
                });

@@ -35,8 +35,7 @@ static enum limit limit_of(const struct loader_model *model)
         return LIMIT_LOADER;
     double step_ns = share_of(excess_u64(totals->loop_ns, model->edge_ns), totals->batches);
     double fetching_ns = share_of(totals->fetch_ns, totals->fetches) / (double)model->workers;
-    double pinning_ns = share_of(totals->pin_ns, totals->fetches);
-    if (pinning_ns > max_double(FULLY_OCCUPIED * step_ns, fetching_ns))
+    if (model->pinning_ns > max_double(FULLY_OCCUPIED * step_ns, fetching_ns))
         return LIMIT_PINNING;
     if (fetching_ns < FULLY_OCCUPIED * step_ns || fetching_ns * LOADER_HEADROOM < model->floor_ns)
         return LIMIT_HAND_OVER;

@@ -3,6 +3,7 @@
 import time
 
 from case_support import Numbered, drain
+from starving import compute
 from torch.utils.data import DataLoader
 
 
@@ -29,12 +30,6 @@ def many_loaders(count):
 
 def odd_name(name):
     drain(DataLoader(type(name, (Numbered,), {})(2)))
-
-
-def compute(cpu_s):
-    until = time.thread_time() + cpu_s
-    while time.thread_time() < until:
-        pass
 
 
 class Quick:
