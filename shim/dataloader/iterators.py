@@ -18,7 +18,8 @@ from .records import Record
 StockSingleProcess: Any = dataloader._SingleProcessDataLoaderIter
 StockMultiProcess: Any = dataloader._MultiProcessingDataLoaderIter
 
-_wait_begin, _wait_end = bridge.wait_begin, bridge.wait_end  # a field is slow to read
+# Looked up once: reading a field of a ctypes structure is slow, and these run for each batch.
+_wait_begin, _wait_end = bridge.wait_begin, bridge.wait_end
 
 
 class Overlay:

@@ -34,7 +34,8 @@ class Receiver:
         self.pins = False  # whether what `open` returns will be asked to pin itself
         limit, in_use = _count_descriptors()
         share = _descriptor_share(limit, in_use)
-        # For batches that wait. Other loaders' shares are mostly unused, so there is always some.
+        # Descriptors for batches that were fetched ahead. Loaders seldom use all of their shares,
+        # so a later one gets at least a sixteenth of those that are neither open nor promised.
         promised = sum(each.spare_descriptors for each in _live_receivers())
         self.spare_descriptors: int = max(share, (limit - in_use - promised) // 16)
         self._record = record

@@ -33,7 +33,7 @@ class Plan:
     tuner: Tuner
     reason: str | None = None  # once set, the loader runs as the script wrote it
     lone_batches: int = 0  # epochs in a row in which the loop has not asked for a second batch
-    widest_batch: int = 0  # the most descriptors that one has needed
+    widest_batch: int = 0  # the most descriptors that one batch has needed
 
 
 @dataclass

@@ -140,7 +140,8 @@ class Processes:
         return not all(worker.tasks for worker in self._workers)
 
     def add_worker(self) -> None:
-        if self._pinner and not self._pinner.thread.ident:  # only now could someone close it
+        # Not in __init__, where Ctrl-C would leave a thread that nothing can close.
+        if self._pinner and not self._pinner.thread.ident:
             self._pinner.thread.start()
         with _keeping_interruptions():
             worker = _Worker(self._job, self.watch, next(self._numbers))
@@ -162,7 +163,8 @@ class Processes:
         serial = next(self._serials)
         message = encode_task(task._replace(serial=serial))
         with self._lock:
-            # In turn, or one would fill the window alone, and give up its blocks as lost.
+            # Idle workers take turns. If one fetched every waiting batch, its blocks would be
+            # away for so many of its batches that its pool would stop reusing them.
             worker = min(self._workers, key=lambda each: (len(each.tasks), each.last_serial))
             worker.tasks.add(serial)
             worker.last_serial = serial

@@ -186,7 +186,8 @@ class _Server:
         return explain_descriptors(descriptors) if descriptors > task.max_descriptors else None
 
     def answer(self, task: Task) -> bytes:
-        if self._refusal:  # the loop may have dropped that reply, and each one leaks its blocks
+        # A refused batch leaks its blocks, and after a `break` the loop never reads that reply.
+        if self._refusal:
             raise LeaveAlone(self._refusal)
         if self._job.scripts_count:
             self._pose_as(task.number % self._job.scripts_count)

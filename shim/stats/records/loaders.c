@@ -242,7 +242,8 @@ void loaders_wait_end(unsigned slot, bool has_batch, bool is_epoch_start)
     loader->batch_given_ns = has_batch ? now_ns : 0;
     if (has_batch)
         add_step(loader);
-    if (entry->workers_used && wait->is_clocked) /* to no use, since workers clock themselves */
+    /* Workers measure their own CPU time, so the loop's clock need seldom be read. */
+    if (entry->workers_used && wait->is_clocked)
         relaxed_store(&cpu_clock_due_ns[slot], now_ns + CPU_CLOCK_PERIOD_NS);
     bool has_fetched = has_batch && entry->workers_used == 0;
     lock_release(&lock);
