@@ -49,6 +49,7 @@ def planted(loop: str, **options: str) -> dict[str, str]:
 ROWS = {
     "no-workers": Row("add_workers", take_numbers, "jpeg-0", seconds=2),
     "few-workers": Row("add_workers", take_numbers, "cifar", seconds=1),
+    "large-batches": Row("add_workers", take_numbers, "volumes", seconds=2),
     "storage": Row("add_workers", take_numbers, variables=planted("storage")),
     "no-core": Row("add_cores", take_numbers, variables=planted("cores"), cores=2, seconds=1),
     "restarts": Row("keep_workers", edit_script, "short-epochs", seconds=1.5),
