@@ -50,6 +50,30 @@ def test_many_live_loaders_do_not_all_count_on_the_same_descriptors(cases):
     assert run.loader["handed_over"] > 0
 
 
+def test_batches_that_the_loop_keeps_leave_it_descriptors(cases):
+    run = cases.run("workers_window.keeps_every_batch", 1200, env=workers())
+    assert run.result == {"firsts": list(range(1200)), "opened": 204}
+    assert run.loader["handed_over"] > 0
+    assert_left_alone(run.loader, "two thirds of the process's descriptors")
+
+
+def test_the_workers_of_many_loaders_leave_the_program_descriptors(cases):
+    run = cases.run("workers_window.many_workers", 6, 128, env=workers(8))
+    assert run.result == {"firsts": sorted([0, 1, 2] * 6), "opened": 32}
+    assert "two thirds of the process's descriptors" in run.loader["left_alone"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"num_workers": 1}], ids=["no_workers", "one"])
+def test_one_wide_batch_changes_no_random_number(cases, settings):
+    few, many = (
+        cases.run("workers_window.one_wide_batch", **settings, env=workers(count))
+        for count in (2, 8)
+    )
+    assert [width for width, _ in few.result] == [2] * 20 + [40] + [2] * 27
+    assert many.result == few.result
+    assert many.loader["workers_used"] > 1
+
+
 def test_a_refused_batch_that_the_loop_never_asks_for_still_counts(cases):
     run = cases.run("workers_window.breaks_before_wide_batches", 3, env=workers(8))
     assert run.result == [0, 1] * 3

@@ -32,7 +32,7 @@ _numbers = itertools.count()
 class Receiver:
     def __init__(self, record: Record, workers: int) -> None:
         self.pins = False  # whether what `open` returns will be asked to pin itself
-        limit, in_use = _count_descriptors()
+        limit, in_use = count_descriptors()
         share = _descriptor_share(limit, in_use)
         # Descriptors for batches that were fetched ahead. Loaders seldom use all of their shares,
         # so a later one gets at least a sixteenth of those that are neither open nor promised.
@@ -146,7 +146,7 @@ def _live_receivers() -> list[Receiver]:
     return [each for weak in list(worker.receivers.values()) if (each := weak())]
 
 
-def _count_descriptors() -> tuple[int, int]:
+def count_descriptors() -> tuple[int, int]:
     """The process's limit, and how many are in use."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     try:

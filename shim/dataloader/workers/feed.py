@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..handover.receiver import Receiver
+from ..handover.receiver import Receiver, count_descriptors
 from ..records import Record
 from . import LeaveAlone
 from .lookahead import Lookahead
 from .processes import Processes
-from .serve import Job, Reply, Task, explain_descriptors
+from .serve import Job, Reply, Task
 from .tuner import Tuner
 
 _TASKS_A_WORKER = 2
@@ -44,6 +44,12 @@ class Trials:
     sampler: bool = False
 
 
+def _explain_width(count: int) -> str:
+    return (
+        f"a batch has {count} large or shared tensors that each need a descriptor; raise ulimit -n"
+    )
+
+
 class Feed:
     def __init__(
         self,
@@ -62,6 +68,7 @@ class Feed:
         self._number = 0
         self._processes: Processes | None = None
         self._may_fork = True
+        self._new_descriptors = 0  # that batches have brought since the last check
         self._epoch = -1
 
     def begin_epoch(self, sampler: object, indices: Iterator[Any]) -> Lookahead:
@@ -98,11 +105,9 @@ class Feed:
         self._receiver.take_back_blocks()
         if not self._lead:
             self._follow_the_loops_changes()
-        self._ask_ahead()
-        assert self._processes is not None
-        reply = self._processes.wait_for(self._serials[0], self._timeout_s)
-        if reply.problem:
-            raise LeaveAlone(reply.problem)
+        if self._new_descriptors > self._receiver.spare_descriptors // 4:
+            self._check_descriptors()
+        reply = self._fetch()
         self._learn_from(reply, asked_ns)
         self._serials.popleft()
         if self._number:
@@ -122,6 +127,31 @@ class Feed:
         processes, self._processes = self._processes, None
         if processes is not None:
             processes.close()
+
+    def _fetch(self) -> Reply:
+        """A batch that is too wide for the window is fetched again, in a window that fits it. So
+        the number of workers does not decide whose random numbers the rest of the run gets."""
+        while True:
+            self._ask_ahead()
+            assert self._processes is not None
+            reply = self._processes.wait_for(self._serials[0], self._timeout_s)
+            self._plan.widest_batch = max(self._plan.widest_batch, reply.descriptors)
+            if not reply.problem:
+                return reply
+            if not reply.descriptors:
+                raise LeaveAlone(reply.problem)
+            self.close()
+            self._plan.tuner.begin_epoch()
+
+    def _check_descriptors(self) -> None:
+        """The window bounds neither those of the workers nor those of batches that are kept."""
+        self._new_descriptors = 0
+        limit, in_use = count_descriptors()
+        if in_use > limit * 2 // 3:
+            raise LeaveAlone(
+                "two thirds of the process's descriptors are in use, and workers and kept batches "
+                "each take more; raise ulimit -n"
+            )
 
     def _follow_the_loops_changes(self) -> None:
         """Without workers, a change to the dataset would show in the very next batch."""
@@ -156,6 +186,7 @@ class Feed:
             if entry is None or entry.error:
                 break
             if len(processes) < count and not processes.has_idle_worker() and self._can_fork():
+                self._check_descriptors()
                 processes.add_worker()
             number = self._number + len(self._serials)
             is_trial = not self._trials.dataset and not self._serials
@@ -171,9 +202,9 @@ class Feed:
             return window
         room = self._receiver.spare_descriptors // width - _BATCHES_IN_THE_LOOP
         if room <= max(self._lead, 1):
-            raise LeaveAlone(explain_descriptors(width))
+            raise LeaveAlone(_explain_width(width))
         if room < workers:
-            self._record.leave_alone(f"at {room} workers, since {explain_descriptors(width)}")
+            self._record.leave_alone(f"at {room} workers, since {_explain_width(width)}")
         return min(window, room)
 
     def _can_fork(self) -> bool:
@@ -188,7 +219,7 @@ class Feed:
         step_ns, self._returned_ns = asked_ns - self._returned_ns, now_ns
         self._waited_ns += now_ns - asked_ns
         self._fetched_ns += reply.cost.wall_ns
-        self._plan.widest_batch = max(self._plan.widest_batch, reply.descriptors)
+        self._new_descriptors += reply.descriptors
         if reply.findings:
             self._trials.dataset = True
             tuner.draws_random |= reply.findings.draws_random

@@ -75,13 +75,7 @@ class Reply(NamedTuple):
     batch: Any = None  # a Parcel, which unpickles to the batch
     cost: Any = None
     findings: Findings | None = None
-    descriptors: int = 0
-
-
-def explain_descriptors(count: int) -> str:
-    return (
-        f"a batch has {count} large or shared tensors that each need a descriptor; raise ulimit -n"
-    )
+    descriptors: int = 0  # beside a problem: the batch needed more than its task allowed
 
 
 class _Digest(pickle.Pickler):
@@ -125,7 +119,7 @@ def _explain(error: BaseException) -> str:
 class _Server:
     def __init__(self, job: Job, watch: Watch, number: int) -> None:
         self._job, self._watch = job, watch
-        self._refusal: str | None = None
+        self._refusal: Reply | None = None
         if job.scripts_count:
             own_id = number % job.scripts_count
             generators.seed_all(generators.with_global(()), f"{job.base_seed}/worker {own_id}")
@@ -169,8 +163,8 @@ class _Server:
         self._check_unchanged(is_thorough=True)
         return _digest(batch), bool(states.drawn_from())
 
-    def _find_refusal(self, descriptors: int, task: Task) -> str | None:
-        """Why the batch that was just packed must not be sent."""
+    def _find_obstacle(self) -> str | None:
+        """Why no batch like the one that was just packed can be sent."""
         sender = self._worker.sender
         if sender and not self._job.scripts_count:
             if sender.has_met_long_lived:
@@ -183,12 +177,12 @@ class _Server:
                     "its batches need more descriptors than a worker has, and the file_system "
                     "strategy would leave dropped batches in /dev/shm; raise ulimit -n"
                 )
-        return explain_descriptors(descriptors) if descriptors > task.max_descriptors else None
+        return None
 
     def answer(self, task: Task) -> bytes:
         # A refused batch leaks its blocks, and after a `break` the loop never reads that reply.
         if self._refusal:
-            raise LeaveAlone(self._refusal)
+            return pickle.dumps(self._refusal._replace(serial=task.serial))
         if self._job.scripts_count:
             self._pose_as(task.number % self._job.scripts_count)
         trial = self._try_out(task) if task.is_trial else None
@@ -208,10 +202,11 @@ class _Server:
         with _sending():
             parcel.pack()
         descriptors = parcel.count_descriptors()
-        self._refusal = self._find_refusal(descriptors, task)
-        if self._refusal:
-            raise LeaveAlone(self._refusal)
-        reply = Reply(task.serial, None, parcel, cost, findings, descriptors)
+        if obstacle := self._find_obstacle():
+            self._refusal = Reply(task.serial, obstacle)
+        elif descriptors > task.max_descriptors:
+            self._refusal = Reply(task.serial, "too wide a batch", descriptors=descriptors)
+        reply = self._refusal or Reply(task.serial, None, parcel, cost, findings, descriptors)
         with _sending():
             return bytes(ForkingPickler.dumps(reply))
 

@@ -22,6 +22,10 @@ class Images:
         return torch.full([10_000], float(index))  # too large to travel with the pickle
 
 
+def open_files(count):
+    return len([os.open(os.devnull, os.O_RDONLY) for _ in range(count)])
+
+
 def slow_loop(batches, width, step_s, epochs=1, **settings):
     """Each batch's first number, and the most descriptors that were open."""
     pinning_stand_in.install()
@@ -62,8 +66,7 @@ def widening_batches(widths):
 def beside_other_descriptors(loaders, files):
     """Ordinary loaders, all alive at once, in a program that has many files open."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
-    for _ in range(files):
-        os.open(os.devnull, os.O_RDONLY)
+    open_files(files)
     iterators = [
         iter(make_loader(Images(240), batch_size=size, num_workers=2))
         for size in range(2, 2 + loaders)
@@ -84,6 +87,43 @@ def many_loaders_in_turn(loaders):
         time.sleep(0.02)
         most = max(most, len(os.listdir("/proc/self/fd")))
     return {"firsts": firsts, "share_of_limit": most / LIMIT}
+
+
+def keeps_every_batch(batches):
+    """As a script that caches its validation set, and then opens files."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
+    kept = list(make_loader(Images(batches), batch_size=1))
+    return {"firsts": [int(batch[0, 0]) for batch in kept], "opened": open_files(LIMIT // 5)}
+
+
+class SlowNumbers(list):
+    def __getitem__(self, index):
+        time.sleep(0.02)  # so that no worker is idle when the next is due
+        return super().__getitem__(index)
+
+
+def many_workers(loaders, limit):
+    """The batches need no descriptor, but each worker does."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+    datasets = [SlowNumbers(range(99 + each)) for each in range(loaders)]
+    iterators = [iter(make_loader(dataset, batch_size=1)) for dataset in datasets]
+    firsts = [int(next(iterator)) for iterator in iterators * 3]
+    return {"firsts": firsts, "opened": open_files(limit // 4)}
+
+
+class RandomWithOneWideBatch:
+    def __len__(self):
+        return 48
+
+    def __getitem__(self, index):
+        return [torch.rand(10_000) for _ in range(40 if index == 20 else 2)]
+
+
+def one_wide_batch(**settings):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
+    torch.manual_seed(0)
+    loader = make_loader(RandomWithOneWideBatch(), batch_size=None, **settings)
+    return [[len(batch), float(batch[-1][0])] for batch in loader]
 
 
 def breaks_before_wide_batches(epochs):
