@@ -7,17 +7,3 @@ modules are guards: any of them may raise LeaveAlone, and PyTorch then takes ove
 
 class LeaveAlone(Exception):
     """Its text is the report's `left_alone`: a reason that the user can act on."""
-
-
-def is_from_signal_handler(error: BaseException) -> bool:
-    """Such an error is the program's, though it surfaces here, and must reach the loop.
-
-    A handler shows by its argument: the frame that it interrupted.
-    """
-    step = error.__traceback__
-    while step and step.tb_next:
-        for value in step.tb_next.tb_frame.f_locals.values():
-            if any(each is step.tb_frame for each in (value if type(value) is tuple else (value,))):
-                return True
-        step = step.tb_next
-    return False

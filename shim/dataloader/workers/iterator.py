@@ -27,7 +27,8 @@ from ..iterators import (
     pins_for_cuda,
 )
 from ..records import Record
-from . import LeaveAlone, is_from_signal_handler
+from ..signals import is_from_signal_handler
+from . import LeaveAlone
 from .feed import Feed, Plan, Trials
 from .serve import Job
 from .tuner import Tuner

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch.utils import data
 
-from . import is_from_signal_handler
+from ..signals import is_from_signal_handler
 from .generators import States, with_global
 from .watch import Watch
 

@@ -27,7 +27,8 @@ from pathlib import Path
 from typing import Any
 
 from ..handover.receiver import Receiver
-from . import LeaveAlone, handles, is_from_signal_handler
+from ..signals import is_from_signal_handler
+from . import LeaveAlone, handles
 from .memory import read_table
 from .pinner import Pinner
 from .serve import Job, Reply, Task, encode_task, serve

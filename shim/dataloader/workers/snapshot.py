@@ -11,7 +11,7 @@ import re
 from collections import deque
 from typing import Any, Callable
 
-from . import is_from_signal_handler
+from ..signals import is_from_signal_handler
 from .code import is_users
 from .generators import as_generator
 from .handles import is_handle
