@@ -9,6 +9,7 @@ from typing import Any, Callable
 from . import TORCH_MODULE
 from .bridge import bridge
 from .records import Record, record_of
+from .signals import is_from_signal_handler
 
 Factory = Callable[[Any], Any]
 
@@ -63,6 +64,8 @@ def choose_iterator(loader: Any, stock: Factory) -> Factory:
         record = record_of(loader)
         return _choose(loader, stock, record)
     except Exception as error:
+        if is_from_signal_handler(error):
+            raise
         if record:
             record.leave_alone(f"this PyTorch is not as feedshim expects: {error!r}")
         return stock

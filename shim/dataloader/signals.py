@@ -1,5 +1,10 @@
 """Tells the errors that the program's signal handlers raise from feedshim's own."""
 
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
 
 def is_from_signal_handler(error: BaseException) -> bool:
     """Such an error is the program's, though it surfaces here, and must reach the loop.
@@ -13,3 +18,13 @@ def is_from_signal_handler(error: BaseException) -> bool:
                 return True
         step = step.tb_next
     return False
+
+
+@contextlib.contextmanager
+def suppress_own(*kinds: type[Exception]) -> Iterator[None]:
+    """For the program's threads, where an alarm's TimeoutError would pass for an OSError."""
+    try:
+        yield
+    except kinds as error:
+        if is_from_signal_handler(error):
+            raise

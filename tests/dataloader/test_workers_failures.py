@@ -92,6 +92,17 @@ def test_a_fetchs_own_timer_reaches_the_programs_handler(cases, num_workers):
     assert_fed(run)
 
 
+@pytest.mark.parametrize(
+    ("path", "env"),
+    [("/proc/self/fd", {}), ("/proc/self/fd", workers()), ("/proc/self/cgroup", workers())],
+    ids=["hand_over", "descriptors", "memory"],
+)
+def test_an_alarms_exception_is_not_taken_for_a_failed_read(cases, path, env):
+    run = cases.run("workers_failures.alarm_within", path, num_workers=1, env=env)
+    assert run.result == [True, EVERY_INDEX]
+    assert run.loader["left_alone"] is None
+
+
 def test_ctrl_c_in_the_middle_of_a_fork(cases):
     run = cases.run("workers_failures.interrupted_in_a_fork", env=workers())
     assert run.result == EVERY_INDEX

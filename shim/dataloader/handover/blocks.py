@@ -9,6 +9,7 @@ from functools import cache
 import torch
 
 from .. import native
+from ..signals import is_from_signal_handler
 from . import leases
 
 # A block's state, in the page after its data. The worker takes a FREE block; the training process
@@ -58,5 +59,7 @@ def prepare() -> str | None:
             return "this PyTorch does not free storages when feedshim expects"
         leases.install()
     except Exception as error:
+        if is_from_signal_handler(error):
+            raise
         return f"cannot make shared memory for its batches: {error!r}"
     return None

@@ -17,6 +17,7 @@ from .. import native
 from ..bridge import bridge
 from ..fetch_cost import FetchCost
 from ..records import Record
+from ..signals import suppress_own
 from . import blocks, leases, worker
 from .pinning import Pinnable
 from .sender import InBlock, Packed, unpacking
@@ -149,10 +150,9 @@ def _live_receivers() -> list[Receiver]:
 def count_descriptors() -> tuple[int, int]:
     """The process's limit, and how many are in use."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    try:
+    with suppress_own(OSError):
         return limit, len(os.listdir("/proc/self/fd"))
-    except OSError:
-        return limit, limit
+    return limit, limit
 
 
 def _descriptor_share(limit: int, in_use: int) -> int:

@@ -219,6 +219,8 @@ def choose(loader: Any, record: Record) -> Callable[[Any], Any] | None:
         if plan.reason:
             raise LeaveAlone(plan.reason)
     except Exception as error:
+        if is_from_signal_handler(error):
+            raise
         record.leave_alone(_reason_of(error))
         record.set(b"workers_used", loader.num_workers)
         return None

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from ..signals import suppress_own
 
 # Kept free: this share of the tightest limit, within these bounds.
 _RESERVE_SHARE, _MIN_RESERVE, _MAX_RESERVE = 8, 128 << 20, 8 << 30
@@ -45,7 +46,7 @@ def _limited_groups(machine_bytes: int) -> Iterator[tuple[_Cgroup, Path, int]]:
             # A container may be told the host's path while its own group is mounted at the top.
             for ancestor in (Path(group), *Path(group).parents):
                 folder = Path(kind.mount + str(ancestor))
-                with contextlib.suppress(OSError, ValueError):  # ValueError: "max"
+                with suppress_own(OSError, ValueError):  # ValueError: "max"
                     if (limit := int((folder / kind.limit).read_text())) < machine_bytes:
                         yield kind, folder, limit
 

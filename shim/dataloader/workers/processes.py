@@ -27,7 +27,7 @@ from pathlib import Path
 from typing import Any
 
 from ..handover.receiver import Receiver
-from ..signals import is_from_signal_handler
+from ..signals import is_from_signal_handler, suppress_own
 from . import LeaveAlone, handles
 from .memory import read_table
 from .pinner import Pinner
@@ -99,20 +99,19 @@ class _Worker:
             self.process.start()
 
     def hang_up(self) -> None:
-        with contextlib.suppress(OSError):
+        with suppress_own(OSError):
             self.link.shutdown(socket.SHUT_RDWR)
 
     def is_active(self) -> bool:
         """Whether it has computed, woken or waited for a disk since the last call."""
         folder = Path(f"/proc/{self.process.pid}")
-        try:
+        with suppress_own(OSError):  # it has ended
             fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
             wakes = read_table(folder / "status").get("voluntary_ctxt_switches", 0)
-        except OSError:
-            return False
-        before, self._activity = self._activity, (int(fields[11]) + int(fields[12]), wakes)
-        has_computed = self._activity[0] > before[0] + 1  # one tick may be its sampler's
-        return has_computed or wakes != before[1] or fields[0] in (b"R", b"D")
+            before, self._activity = self._activity, (int(fields[11]) + int(fields[12]), wakes)
+            has_computed = self._activity[0] > before[0] + 1  # one tick may be its sampler's
+            return has_computed or wakes != before[1] or fields[0] in (b"R", b"D")
+        return False
 
 
 class Processes:

@@ -196,6 +196,26 @@ def fetch_times_itself_out(**settings):
     return flat(make_loader(TimingOut(), **settings))
 
 
+def alarm_within(path, **settings):
+    """The alarm comes as feedshim first reads `path`. Returns whether the loop caught it."""
+
+    def time_out(*arguments):
+        raise TimeoutError
+
+    def ring_once(event, arguments):
+        if event in ("open", "os.listdir") and str(arguments[0]).endswith(path) and next(armed, 0):
+            signal.raise_signal(signal.SIGALRM)
+
+    loader, armed = make_loader(Numbers(), **settings), iter([True])
+    signal.signal(signal.SIGALRM, time_out)
+    sys.addaudithook(ring_once)
+    try:
+        flat(loader)
+    except TimeoutError:
+        return [True, flat(loader)]
+    return [False, flat(loader)]
+
+
 def interrupted_in_a_fork():
     def interrupt_once():
         if not kept:
