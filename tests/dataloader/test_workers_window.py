@@ -52,9 +52,17 @@ def test_many_live_loaders_do_not_all_count_on_the_same_descriptors(cases):
 
 def test_batches_that_the_loop_keeps_leave_it_descriptors(cases):
     run = cases.run("workers_window.keeps_every_batch", 1200, env=workers())
-    assert run.result == {"firsts": list(range(1200)), "opened": 204}
-    assert run.loader["handed_over"] > 0
-    assert_left_alone(run.loader, "two thirds of the process's descriptors")
+    assert run.result == {"firsts": list(range(1200)), "trained": 600, "opened": 512}
+    cached, training = run.loaders
+    assert cached["handed_over"] > 0
+    assert_left_alone(cached, "the loop keeps its batches")
+    assert (training["left_alone"], training["handed_over"]) == (None, 300)
+
+
+def test_a_script_with_workers_may_keep_its_batches(cases):
+    run = cases.run("workers_window.keeps_every_batch", 320, num_workers=1, env=workers())
+    assert run.result["firsts"] == list(range(320))
+    assert_fed(run)
 
 
 def test_the_workers_of_many_loaders_leave_the_program_descriptors(cases):

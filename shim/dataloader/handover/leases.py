@@ -30,7 +30,7 @@ _moved: dict[Lease, Storage] = {}  # see _share_by_name
 _sweep_at = _MIN_SWEEP
 
 
-class _WeakStorage:
+class WeakStorage:
     """As PyTorch's StorageWeakRef, but its finaliser runs no bytecode, and so no signal handler."""
 
     __slots__ = ("_free", "address")
@@ -40,6 +40,9 @@ class _WeakStorage:
         self.address = storage._weak_ref()
         self._free = partial(torch.UntypedStorage._free_weak_ref, self.address)
 
+    def is_alive(self) -> bool:
+        return not torch.UntypedStorage._expired(self.address)
+
 
 class Lease:
     __slots__ = ("_forks", "_memory", "_weak", "descriptor", "was_sent")
@@ -47,13 +50,13 @@ class Lease:
     _expired = staticmethod(torch.UntypedStorage._expired)
 
     def __init__(self, storage: Storage, memory: Storage, descriptor: int | None) -> None:
-        self._weak = _WeakStorage(storage)
+        self._weak = WeakStorage(storage)
         self._forks = forks.value
         self.descriptor = descriptor  # of shared memory; open while the lease lives
         self.was_sent = False
         # PyTorch moves private memory when it sends it to another process, and an older NumPy
         # array would be left dangling. So that is held to the end; shared memory frees itself.
-        self._memory = memory if descriptor is None else _WeakStorage(memory)
+        self._memory = memory if descriptor is None else WeakStorage(memory)
 
     def is_over(self) -> bool:
         return bool(self._expired(self._weak.address))

@@ -20,7 +20,7 @@ from ..records import Record
 from ..signals import suppress_own
 from . import blocks, leases, worker
 from .pinning import Pinnable
-from .sender import InBlock, Packed, unpacking
+from .sender import InBlock, Packed, is_shared, unpacking
 
 # A block costs a descriptor at either end. See _descriptor_share.
 _MAX_BLOCKS_A_WORKER = 256
@@ -33,6 +33,8 @@ _numbers = itertools.count()
 class Receiver:
     def __init__(self, record: Record, workers: int) -> None:
         self.pins = False  # whether what `open` returns will be asked to pin itself
+        # By worker: its last batch's storages that hold a descriptor. None unless someone asks.
+        self.shared: dict[int, list[leases.WeakStorage]] | None = None
         limit, in_use = count_descriptors()
         share = _descriptor_share(limit, in_use)
         # Descriptors for batches that were fetched ahead. Loaders seldom use all of their shares,
@@ -112,6 +114,11 @@ class Receiver:
             holder = self._block_at(packed.sender, packed.bundle)
             bundle = native.view(holder.address, packed.bundle[1])
         storages = [self._storage_at(packed.sender, place, bundle) for place in packed.storages]
+        if self.shared is not None:
+            pairs = zip(packed.storages, storages)
+            self.shared[packed.sender] = [
+                leases.WeakStorage(storage) for place, storage in pairs if is_shared(place)
+            ]
         outer, unpacking.storages = getattr(unpacking, "storages", None), storages
         try:
             return pickle.loads(bundle)  # stops at the pickle's end

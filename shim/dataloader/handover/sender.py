@@ -56,8 +56,12 @@ class Packed(NamedTuple):
     dropped: list[int]
 
     def count_shared(self) -> int:
-        """The storages that do not travel in the bundle."""
-        return sum(type(place) is not tuple or len(place) > 2 for place in self.storages)
+        return sum(map(is_shared, self.storages))
+
+
+def is_shared(place: InBlock | InBundle | Storage) -> bool:
+    """Whether the storage travels in shared memory of its own, and not in the bundle."""
+    return type(place) is not tuple or len(place) > 2
 
 
 class Sender:

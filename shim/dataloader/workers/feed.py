@@ -6,9 +6,10 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from ..handover.leases import WeakStorage
 from ..handover.receiver import Receiver, count_descriptors
 from ..records import Record
 from . import LeaveAlone
@@ -20,10 +21,12 @@ from .tuner import Tuner
 _TASKS_A_WORKER = 2
 _BATCHES_IN_THE_LOOP = 2  # it still holds one as it gets the next
 _WIDENING = 2  # how far batches that were already asked for may exceed their share of descriptors
+_MOST_KEPT = 16384  # each is a mapping, of which a process gets 65,530 by default
 _BASE_WORKER_BYTES = 32 << 20
 # A restart costs the batches that were fetched ahead. So many of them, each within so many
 # batches of the last, end the attempt.
 _MAX_QUICK_RESTARTS, _QUICK_RESTART_BATCHES = 3, 100
+_FEW_DESCRIPTORS = "two thirds of the process's descriptors are in use; raise ulimit -n"
 
 
 @dataclass
@@ -34,6 +37,8 @@ class Plan:
     reason: str | None = None  # once set, the loader runs as the script wrote it
     lone_batches: int = 0  # epochs in a row in which the loop has not asked for a second batch
     widest_batch: int = 0  # the most descriptors that one batch has needed
+    # The shared storages that the loop was given, by address. Dead ones are dropped now and then.
+    given: dict[int, WeakStorage] = field(default_factory=dict)
 
 
 @dataclass
@@ -68,8 +73,9 @@ class Feed:
         self._number = 0
         self._processes: Processes | None = None
         self._may_fork = True
-        self._new_descriptors = 0  # that batches have brought since the last check
         self._epoch = -1
+        if not lead:  # else a kept batch costs stock the same
+            receiver.shared = {}
 
     def begin_epoch(self, sampler: object, indices: Iterator[Any]) -> Lookahead:
         """Returns the indices, of which each is taken only as its batch is returned."""
@@ -105,8 +111,7 @@ class Feed:
         self._receiver.take_back_blocks()
         if not self._lead:
             self._follow_the_loops_changes()
-        if self._new_descriptors > self._receiver.spare_descriptors // 4:
-            self._check_descriptors()
+            self._check_kept_batches()
         reply = self._fetch()
         self._learn_from(reply, asked_ns)
         self._serials.popleft()
@@ -143,14 +148,15 @@ class Feed:
             self.close()
             self._plan.tuner.begin_epoch()
 
-    def _check_descriptors(self) -> None:
-        """The window bounds neither those of the workers nor those of batches that are kept."""
-        self._new_descriptors = 0
-        limit, in_use = count_descriptors()
-        if in_use > limit * 2 // 3:
+    def _check_kept_batches(self) -> None:
+        """The loop may keep as many descriptors as may wait for it. Stock's batches hold none."""
+        plan, most = self._plan, min(self._receiver.spare_descriptors, _MOST_KEPT)
+        if len(plan.given) > most:
+            plan.given = {key: weak for key, weak in plan.given.items() if weak.is_alive()}
+        if len(plan.given) > most:
             raise LeaveAlone(
-                "two thirds of the process's descriptors are in use, and workers and kept batches "
-                "each take more; raise ulimit -n"
+                "the loop keeps its batches, whose large tensors each hold a descriptor; "
+                "keep clones"
             )
 
     def _follow_the_loops_changes(self) -> None:
@@ -186,7 +192,6 @@ class Feed:
             if entry is None or entry.error:
                 break
             if len(processes) < count and not processes.has_idle_worker() and self._can_fork():
-                self._check_descriptors()
                 processes.add_worker()
             number = self._number + len(self._serials)
             is_trial = not self._trials.dataset and not self._serials
@@ -208,8 +213,16 @@ class Feed:
         return min(window, room)
 
     def _can_fork(self) -> bool:
-        """The script's own workers keep the dataset as it was, so later ones must find it so."""
         assert self._processes is not None
+        count = len(self._processes)
+        if self._may_fork or not count:
+            limit, in_use = count_descriptors()
+            self._may_fork = in_use <= limit * 2 // 3
+            if not self._may_fork:
+                if not count:
+                    raise LeaveAlone(_FEW_DESCRIPTORS)
+                self._record.leave_alone(f"with fewer workers, since {_FEW_DESCRIPTORS}")
+        # The script's own workers keep the dataset as it was, so later ones must find it so.
         if self._lead and self._may_fork:
             self._may_fork = not self._processes.watch.find_change(is_thorough=True)
         return self._may_fork
@@ -219,7 +232,7 @@ class Feed:
         step_ns, self._returned_ns = asked_ns - self._returned_ns, now_ns
         self._waited_ns += now_ns - asked_ns
         self._fetched_ns += reply.cost.wall_ns
-        self._new_descriptors += reply.descriptors
+        self._plan.given.update((weak.address, weak) for weak in reply.shared)
         if reply.findings:
             self._trials.dataset = True
             tuner.draws_random |= reply.findings.draws_random

@@ -248,7 +248,10 @@ class Processes:
         try:
             with worker.link.makefile("rb") as file:
                 while file.peek(1):
-                    self._store(worker, pickle.load(file))
+                    reply = pickle.load(file)
+                    shared = (self._receiver.shared or {}).pop(worker.process.pid, ())
+                    self._store(worker, reply._replace(shared=shared))
+                    del reply  # or its batch would live until the next one comes
         except (ConnectionError, EOFError):
             pass
         except Exception as error:

@@ -13,7 +13,7 @@ import signal
 import socket
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from torch.utils.data import _DatasetKind
 from torch.utils.data._utils import worker as stock_worker
 
 from .. import native
+from ..handover.leases import WeakStorage
 from ..handover.pool import batches_need_no_descriptor
 from ..handover.worker import Orders, Parcel, Worker
 from . import LeaveAlone, fork_errors, generators, handles
@@ -76,6 +77,7 @@ class Reply(NamedTuple):
     cost: Any = None
     findings: Findings | None = None
     descriptors: int = 0  # beside a problem: the batch needed more than its task allowed
+    shared: Sequence[WeakStorage] = ()  # added on arrival, for a script without workers
 
 
 class _Digest(pickle.Pickler):

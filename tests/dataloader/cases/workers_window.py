@@ -89,11 +89,13 @@ def many_loaders_in_turn(loaders):
     return {"firsts": firsts, "share_of_limit": most / LIMIT}
 
 
-def keeps_every_batch(batches):
-    """As a script that caches its validation set, and then opens files."""
+def keeps_every_batch(batches, **settings):
+    """As a script that caches its validation set, trains, and then opens files."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
-    kept = list(make_loader(Images(batches), batch_size=1))
-    return {"firsts": [int(batch[0, 0]) for batch in kept], "opened": open_files(LIMIT // 5)}
+    kept = list(make_loader(Images(batches), batch_size=1, **settings))
+    trained = sum(len(batch) for batch in make_loader(Images(600), batch_size=2))
+    firsts = [int(batch[0, 0]) for batch in kept]
+    return {"firsts": firsts, "trained": trained, "opened": open_files(LIMIT // 2)}
 
 
 class SlowNumbers(list):
