@@ -24,7 +24,7 @@ import warnings
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ..handover.receiver import Receiver
 from ..signals import is_from_signal_handler, suppress_own
@@ -248,10 +248,7 @@ class Processes:
         try:
             with worker.link.makefile("rb") as file:
                 while file.peek(1):
-                    reply = pickle.load(file)
-                    shared = (self._receiver.shared or {}).pop(worker.process.pid, ())
-                    self._store(worker, reply._replace(shared=shared))
-                    del reply  # or its batch would live until the next one comes
+                    self._store(worker, self._receive(file, worker.process.pid))
         except (ConnectionError, EOFError):
             pass
         except Exception as error:
@@ -265,6 +262,10 @@ class Processes:
         worker.process.join()
         worker.link.close()
         self._readers.pop(threading.current_thread())
+
+    def _receive(self, file: IO[bytes], pid: Any) -> Reply:
+        reply: Reply = pickle.load(file)
+        return reply._replace(shared=(self._receiver.shared or {}).pop(pid, ()))
 
     def _store(self, worker: _Worker, reply: Reply) -> None:
         with self._lock:
