@@ -103,6 +103,13 @@ def test_an_alarms_exception_is_not_taken_for_a_failed_read(cases, path, env):
     assert run.loader["left_alone"] is None
 
 
+def test_a_forked_childs_exit_leaves_the_workers_running(cases):
+    run = cases.run("workers_failures.forked_child_runs_exit_handlers", env=workers())
+    assert run.result == EVERY_INDEX
+    assert "Traceback" not in run.output
+    assert_fed(run)
+
+
 def test_ctrl_c_in_the_middle_of_a_fork(cases):
     run = cases.run("workers_failures.interrupted_in_a_fork", env=workers())
     assert run.result == EVERY_INDEX

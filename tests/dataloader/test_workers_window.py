@@ -59,6 +59,18 @@ def test_batches_that_the_loop_keeps_leave_it_descriptors(cases):
     assert (training["left_alone"], training["handed_over"]) == (None, 300)
 
 
+def test_kept_batches_yield_to_files_that_the_loop_opens(cases):
+    run = cases.run("workers_window.keeps_batches_beside_new_files", 210, 4, env=workers())
+    assert run.result == list(range(210))
+    assert_left_alone(run.loader, "the loop keeps its batches")
+
+
+def test_batches_of_loaders_that_look_alike_do_not_add_up_to_kept_ones(cases):
+    run = cases.run("workers_window.loaders_of_one_shape", 8, 12, 3, env=workers(2))
+    assert run.result == [[first] * 8 for first in range(0, 36, 3)]
+    assert_fed(run, 2)
+
+
 def test_a_script_with_workers_may_keep_its_batches(cases):
     run = cases.run("workers_window.keeps_every_batch", 320, num_workers=1, env=workers())
     assert run.result["firsts"] == list(range(320))

@@ -37,16 +37,21 @@ class Plan:
     reason: str | None = None  # once set, the loader runs as the script wrote it
     lone_batches: int = 0  # epochs in a row in which the loop has not asked for a second batch
     widest_batch: int = 0  # the most descriptors that one batch has needed
-    # The shared storages that the loop was given, by address. Dead ones are dropped now and then.
-    given: dict[int, WeakStorage] = field(default_factory=dict)
 
 
 @dataclass
 class Trials:
-    """Which parts of one loader have passed. Loaders that look alike share only their Plan."""
+    """How one loader has fared with the guards. Loaders that look alike share only their Plan."""
 
-    dataset: bool = False
+    dataset: bool = False  # it has passed
     sampler: bool = False
+    # The shared storages that the loop was given, by address. Dead ones are dropped now and then.
+    given: dict[int, WeakStorage] = field(default_factory=dict)
+
+
+def _are_descriptors_short() -> bool:
+    limit, in_use = count_descriptors()
+    return in_use > limit * 2 // 3
 
 
 def _explain_width(count: int) -> str:
@@ -74,6 +79,7 @@ class Feed:
         self._processes: Processes | None = None
         self._may_fork = True
         self._epoch = -1
+        self._next_count_at = 0  # of kept batches: once so many storages are given
         if not lead:  # else a kept batch costs stock the same
             receiver.shared = {}
 
@@ -150,13 +156,16 @@ class Feed:
 
     def _check_kept_batches(self) -> None:
         """The loop may keep as many descriptors as may wait for it. Stock's batches hold none."""
-        plan, most = self._plan, min(self._receiver.spare_descriptors, _MOST_KEPT)
-        if len(plan.given) > most:
-            plan.given = {key: weak for key, weak in plan.given.items() if weak.is_alive()}
-        if len(plan.given) > most:
+        trials, most = self._trials, min(self._receiver.spare_descriptors, _MOST_KEPT)
+        if len(trials.given) <= self._next_count_at:
+            return
+        trials.given = {key: weak for key, weak in trials.given.items() if weak.is_alive()}
+        self._next_count_at = len(trials.given) + most // 8
+        kept = len(trials.given) - _BATCHES_IN_THE_LOOP * self._plan.widest_batch
+        if kept > most or (kept > 0 and _are_descriptors_short()):
             raise LeaveAlone(
                 "the loop keeps its batches, whose large tensors each hold a descriptor; "
-                "keep clones"
+                "keep clones, or raise ulimit -n"
             )
 
     def _follow_the_loops_changes(self) -> None:
@@ -216,8 +225,7 @@ class Feed:
         assert self._processes is not None
         count = len(self._processes)
         if self._may_fork or not count:
-            limit, in_use = count_descriptors()
-            self._may_fork = in_use <= limit * 2 // 3
+            self._may_fork = not _are_descriptors_short()
             if not self._may_fork:
                 if not count:
                     raise LeaveAlone(_FEW_DESCRIPTORS)
@@ -232,7 +240,7 @@ class Feed:
         step_ns, self._returned_ns = asked_ns - self._returned_ns, now_ns
         self._waited_ns += now_ns - asked_ns
         self._fetched_ns += reply.cost.wall_ns
-        self._plan.given.update((weak.address, weak) for weak in reply.shared)
+        self._trials.given.update((weak.address, weak) for weak in reply.shared)
         if reply.findings:
             self._trials.dataset = True
             tuner.draws_random |= reply.findings.draws_random

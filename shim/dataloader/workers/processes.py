@@ -282,6 +282,16 @@ class Processes:
             self._arrivals.put(reply)
 
 
+def _disown_in_child() -> None:
+    """Else multiprocessing would end them when a child that the program forked exits."""
+    children = multiprocessing.process._children  # type: ignore[attr-defined]
+    for processes in list(_all):
+        children.difference_update(worker.process for worker in processes._readers.values())
+
+
+os.register_at_fork(after_in_child=_disown_in_child)
+
+
 @atexit.register
 def _stop_threads() -> None:
     """A thread that is inside PyTorch when the interpreter ends would abort the process."""

@@ -1,5 +1,6 @@
 """What cannot run in a worker, workers that fail, and loops that are interrupted."""
 
+import atexit
 import contextlib
 import gc
 import importlib
@@ -214,6 +215,16 @@ def alarm_within(path, **settings):
     except TimeoutError:
         return [True, flat(loader)]
     return [False, flat(loader)]
+
+
+def forked_child_runs_exit_handlers():
+    iterator = iter(make_loader(Numbers()))
+    seen = flat(next(iterator) for _ in range(3))
+    if not (child := os.fork()):
+        atexit._run_exitfuncs()
+        os._exit(0)
+    os.waitpid(child, 0)
+    return seen + flat(iterator)
 
 
 def interrupted_in_a_fork():

@@ -98,6 +98,20 @@ def keeps_every_batch(batches, **settings):
     return {"firsts": firsts, "trained": trained, "opened": open_files(LIMIT // 2)}
 
 
+def keeps_batches_beside_new_files(batches, files_a_batch):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
+    loader = make_loader(Images(batches), batch_size=1)
+    kept = [(batch, open_files(files_a_batch)) for batch in loader]
+    return [int(batch[0, 0]) for batch, _ in kept]
+
+
+def loaders_of_one_shape(loaders, batches, width):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
+    dataset = Images(batches * width)
+    every = [make_loader(dataset, batch_size=width, collate_fn=list) for _ in range(loaders)]
+    return [[int(batch[0][0]) for batch in step] for step in zip(*every)]
+
+
 class SlowNumbers(list):
     def __getitem__(self, index):
         time.sleep(0.02)  # so that no worker is idle when the next is due
