@@ -38,6 +38,12 @@ def test_planted_idle_share(loop, assert_true_share, on_gpu, idle_percent):
     )
 
 
+def test_a_long_run_is_sampled_less_often_and_as_truly(loop, assert_true_share):
+    run = loop(steps=400, kernel_us=20_000, sleep_us=10_000)
+    assert run.report["samples"] < 300 * run.report["window_s"]
+    assert_true_share(run)
+
+
 def test_small_download_behind_a_long_kernel(loop):
     run = loop(steps=3, kernel_us=200_000, download=4096, sync=0)
     downloads = run.report["downloads"]

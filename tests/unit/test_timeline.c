@@ -1,4 +1,5 @@
 #include "common/clock.h"
+#include "stats/records/trace.h"
 #include "stats/sampler/timeline.h"
 #include "unit.h"
 
@@ -100,6 +101,24 @@ START_TEST(idle_samples_between_launches_are_no_gap)
 }
 END_TEST
 
+/* Late in a run, one sample can stand for 12 ms in which kernels were launched. */
+START_TEST(a_gap_must_outlast_two_samples_at_the_pace_of_its_time)
+{
+    bool is_traced = _i;
+    if (is_traced)
+        trace_start();
+    busy(0, 60000);
+    idle(0, 12, ACTIVITY_HOST_RUNNING);
+    busy(0, 1);
+    idle(0, 20, ACTIVITY_HOST_WAITING);
+    busy(0, 1);
+    fill();
+    ck_assert_uint_eq(report.gap_count, is_traced ? 2 : 1);
+    ck_assert_uint_eq(report.gaps[0].length_ns, 20 * NS_PER_MS);
+    ck_assert_uint_eq(report_idle_ns(&report), 32 * NS_PER_MS);
+}
+END_TEST
+
 START_TEST(a_device_that_was_only_touched_does_not_halve_the_share)
 {
     idle(0, 9000, ACTIVITY_HOST_WAITING);
@@ -119,6 +138,7 @@ int main(void)
     tcase_add_test(tests, timeline_keeps_every_nanosecond_over_a_month);
     tcase_add_test(tests, worst_gaps_come_first_with_their_main_cause);
     tcase_add_test(tests, idle_samples_between_launches_are_no_gap);
+    tcase_add_loop_test(tests, a_gap_must_outlast_two_samples_at_the_pace_of_its_time, 0, 2);
     tcase_add_test(tests, a_device_that_was_only_touched_does_not_halve_the_share);
     return unit_run("timeline", tests);
 }

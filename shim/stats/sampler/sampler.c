@@ -14,9 +14,9 @@
 #include "stats/records/scheduler.h"
 #include "stats/records/streams.h"
 #include "stats/sampler/classify.h"
+#include "stats/sampler/pace.h"
 #include "stats/sampler/steady.h"
 
-#define MEAN_INTERVAL_NS (2 * NS_PER_MS)
 /* On a single CPU, every sample is taken from the program's own time. */
 #define ONE_CPU_INTERVAL_NS (6 * NS_PER_MS)
 /* Each cuStreamQuery competes with the launching thread for the driver's lock. */
@@ -92,7 +92,7 @@ static bool has_one_cpu(void)
 
 static void *run(void *unused)
 {
-    uint64_t usual_ns = has_one_cpu() ? ONE_CPU_INTERVAL_NS : MEAN_INTERVAL_NS;
+    uint64_t least_ns = has_one_cpu() ? ONE_CPU_INTERVAL_NS : 0;
     scheduler_start();
     uint64_t last_work_ns = clock_now_ns();
     uint64_t last_asked_ns = last_work_ns;
@@ -108,7 +108,8 @@ static void *run(void *unused)
             }
         }
         streams_make_room();
-        nap(usual_ns, now_ns - last_work_ns);
+        uint64_t age_ns = excess_u64(now_ns, devices_first_launch_ns());
+        nap(max_u64(least_ns, pace_interval_ns(age_ns)), now_ns - last_work_ns);
     }
     /* Ending the thread would run the driver's per-thread destructors during its shutdown. */
     for (;;)

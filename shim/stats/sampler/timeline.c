@@ -6,10 +6,9 @@
 #include "common/invariant.h"
 #include "common/numbers.h"
 #include "common/top_k.h"
+#include "stats/sampler/pace.h"
 
 #define FIRST_BIN_NS (5 * NS_PER_MS)
-/* Anything shorter is a sample or two, and its length is noise. */
-#define SHORTEST_GAP_NS (5 * NS_PER_MS)
 
 /* Merges neighbouring bins until they reach `end_ns`. */
 static void widen_bins(struct report_timeline *timeline, uint64_t end_ns)
@@ -50,7 +49,9 @@ static struct report_gap open_gap(const struct timeline_totals *totals)
         if (totals->open_gap_ns[cause] > totals->open_gap_ns[gap.cause])
             gap.cause = cause;
     }
-    return gap.length_ns >= SHORTEST_GAP_NS ? gap : (struct report_gap){0};
+    /* Anything shorter is a sample or two, and its length is noise. */
+    uint64_t shortest_ns = pace_interval_ns(gap.start_ns) * 5 / 2;
+    return gap.length_ns >= shortest_ns ? gap : (struct report_gap){0};
 }
 
 struct report_gap timeline_add(struct timeline *timeline, const struct stretch *stretch)
