@@ -22,7 +22,8 @@ def is_from_signal_handler(error: BaseException) -> bool:
 
 @contextlib.contextmanager
 def suppress_own(*kinds: type[Exception]) -> Iterator[None]:
-    """For the program's threads, where an alarm's TimeoutError would pass for an OSError."""
+    """As contextlib.suppress, but lets through what a signal handler raised. The TimeoutError of
+    an alarm's handler, for one, is an OSError."""
     try:
         yield
     except kinds as error:

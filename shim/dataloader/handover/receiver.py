@@ -33,7 +33,8 @@ _numbers = itertools.count()
 class Receiver:
     def __init__(self, record: Record, workers: int) -> None:
         self.pins = False  # whether what `open` returns will be asked to pin itself
-        # By worker: its last batch's storages that hold a descriptor. None unless someone asks.
+        # By worker: its last batch's storages that hold a descriptor. Recorded only once a
+        # Feed has set this to a dict, to count the batches that the loop keeps.
         self.shared: dict[int, list[leases.WeakStorage]] | None = None
         limit, in_use = count_descriptors()
         share = _descriptor_share(limit, in_use)

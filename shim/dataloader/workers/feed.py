@@ -21,7 +21,8 @@ from .tuner import Tuner
 _TASKS_A_WORKER = 2
 _BATCHES_IN_THE_LOOP = 2  # it still holds one as it gets the next
 _WIDENING = 2  # how far batches that were already asked for may exceed their share of descriptors
-_MOST_KEPT = 16384  # each is a mapping, of which a process gets 65,530 by default
+# Shared storages that a loop may keep. Each is a mapping, and a process gets 65,530 by default.
+_MOST_KEPT = 16384
 _BASE_WORKER_BYTES = 32 << 20
 # A restart costs the batches that were fetched ahead. So many of them, each within so many
 # batches of the last, end the attempt.
@@ -43,8 +44,8 @@ class Plan:
 class Trials:
     """How one loader has fared with the guards. Loaders that look alike share only their Plan."""
 
-    dataset: bool = False  # it has passed
-    sampler: bool = False
+    dataset: bool = False  # whether the dataset has passed its trial
+    sampler: bool = False  # likewise
     # The shared storages that the loop was given, by address. Dead ones are dropped now and then.
     given: dict[int, WeakStorage] = field(default_factory=dict)
 
@@ -79,8 +80,8 @@ class Feed:
         self._processes: Processes | None = None
         self._may_fork = True
         self._epoch = -1
-        self._next_count_at = 0  # of kept batches: once so many storages are given
-        if not lead:  # else a kept batch costs stock the same
+        self._next_count_at = 0  # the size of trials.given beyond which its live ones are counted
+        if not lead:  # with the script's own workers, kept batches hold descriptors in stock too
             receiver.shared = {}
 
     def begin_epoch(self, sampler: object, indices: Iterator[Any]) -> Lookahead:
@@ -140,8 +141,8 @@ class Feed:
             processes.close()
 
     def _fetch(self) -> Reply:
-        """A batch that is too wide for the window is fetched again, in a window that fits it. So
-        the number of workers does not decide whose random numbers the rest of the run gets."""
+        """A batch that needs more descriptors than its share is fetched again, with fewer batches
+        ahead. Giving up would change later random numbers, and only with some worker counts."""
         while True:
             self._ask_ahead()
             assert self._processes is not None
@@ -155,7 +156,7 @@ class Feed:
             self._plan.tuner.begin_epoch()
 
     def _check_kept_batches(self) -> None:
-        """The loop may keep as many descriptors as may wait for it. Stock's batches hold none."""
+        """Gives up if batches that the loop keeps hold too many descriptors. Stock's hold none."""
         trials, most = self._trials, min(self._receiver.spare_descriptors, _MOST_KEPT)
         if len(trials.given) <= self._next_count_at:
             return

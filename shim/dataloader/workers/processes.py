@@ -283,7 +283,7 @@ class Processes:
 
 
 def _disown_in_child() -> None:
-    """Else multiprocessing would end them when a child that the program forked exits."""
+    """Else a child that the program forks would end its parent's added workers as it exits."""
     children = multiprocessing.process._children  # type: ignore[attr-defined]
     for processes in list(_all):
         children.difference_update(worker.process for worker in processes._readers.values())

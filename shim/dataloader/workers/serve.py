@@ -76,8 +76,8 @@ class Reply(NamedTuple):
     batch: Any = None  # a Parcel, which unpickles to the batch
     cost: Any = None
     findings: Findings | None = None
-    descriptors: int = 0  # beside a problem: the batch needed more than its task allowed
-    shared: Sequence[WeakStorage] = ()  # added on arrival, for a script without workers
+    descriptors: int = 0  # that the batch needs; set with `problem` only if they were too many
+    shared: Sequence[WeakStorage] = ()  # the batch's entry in Receiver.shared, added on arrival
 
 
 class _Digest(pickle.Pickler):
