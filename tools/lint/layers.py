@@ -1,7 +1,7 @@
 """Fails on an include that runs against the layers, and on any cycle of includes between modules.
 
 Usage: layers.py [ROOT]. A module is a source file with the header of the same name.
-docs/architecture.md describes the layers.
+docs/dev/architecture.md describes the layers.
 """
 
 from __future__ import annotations
