@@ -2,7 +2,7 @@
 # through a rules.mk. Overridable: CC, CFLAGS, CPPFLAGS, LDFLAGS, BUILD, SANITIZE, WERROR, PYTHON.
 # V=1 prints whole commands.
 
-VERSION := 0.2.0
+VERSION := 0.3.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 SANITIZE ?=
