@@ -36,8 +36,6 @@
       "freed cudaMalloc memory kept for reuse; 0: none")                                           \
     X(shared_memcpy, "SHARED_MEMCPY", SWITCH, "on", 0, 0,                                          \
       "share a large memcpy to or from pinned memory among the copy workers")                      \
-    X(batch_alias, "BATCH_ALIAS", SWITCH, "on", 0, 0,                                              \
-      "tear down PyTorch DataLoader batches off the training thread")                              \
     X(loader, "LOADER", LOADER, "on", 0, 0,                                                        \
       "on: speed up and measure PyTorch DataLoaders; observe: only measure them; off: neither")    \
     X(loader_workers, "LOADER_WORKERS", WORKERS, "off", 0, OPTION_THREADS_MAX,                     \

@@ -37,7 +37,7 @@ void chunking_note_stalls(const struct chunking *chunking, struct ring *ring, ui
 static bool stays_in_cache(const struct transfer *transfer, struct ring *ring, unsigned workers)
 {
     if (!ring->cached_memcpy || transfer->direction != DIRECTION_UPLOAD || transfer->is_pitched ||
-        transfer->is_aliased || transfer->bytes < CACHED_MIN_BYTES || workers < CACHED_MIN_WORKERS)
+        transfer->bytes < CACHED_MIN_BYTES || workers < CACHED_MIN_WORKERS)
         return false;
     if (ring->uncached_copies == 0)
         return true;

@@ -2,7 +2,6 @@
 
 #include "common/clock.h"
 #include "common/lock.h"
-#include "copy/batches/alias.h"
 #include "copy/dma.h"
 #include "copy/hazards/captures.h"
 #include "copy/pipeline.h"
@@ -100,19 +99,6 @@ static bool copy_head(struct execution *execution)
     return check(execution, result);
 }
 
-/* A DataLoader batch is read through a second mapping of its pages. */
-static CUresult upload(const struct execution *execution, size_t start, struct overlap *overlap)
-{
-    struct transfer transfer = *execution->transfer;
-    struct alias *alias =
-        transfer.is_pitched ? NULL : alias_open(&transfer.host.base, transfer.bytes);
-    transfer.is_aliased = alias != NULL;
-    CUresult result = pipeline_upload(&transfer, start, overlap, execution->plan->leaves_last_dma);
-    if (alias)
-        alias_close(alias);
-    return result;
-}
-
 static bool stage_with_pool(struct execution *execution, size_t start, struct overlap *overlap)
 {
     const struct transfer *transfer = execution->transfer;
@@ -127,7 +113,8 @@ static bool stage_with_pool(struct execution *execution, size_t start, struct ov
     if (context->has_failed)
         execution->outcome.reason = PASS_FAILED;
     else if (transfer->direction == DIRECTION_UPLOAD)
-        check(execution, upload(execution, start, overlap ? overlap : &closed));
+        check(execution,
+              pipeline_upload(transfer, start, overlap ? overlap : &closed, plan->leaves_last_dma));
     else
         check(execution, pipeline_download(transfer, start));
     pinned_pool_release(context->pool);

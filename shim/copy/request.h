@@ -42,7 +42,6 @@ struct transfer {
     CUstream stream;
     bool is_async;
     bool is_pitched;
-    bool is_aliased;   /* `host` is a fresh second mapping (alias.h), with no page faulted in yet */
     bool is_fresh;     /* a download into memory that has no pages yet (fresh.h) */
     bool checks_pages; /* the workers must not fault on `host` (pages.h) */
     struct context *context;

@@ -43,7 +43,7 @@ enum pass_reason {
     X(ENGINE_READ_DEFERRED, "read_deferred")   /* not overlapped: queued work might write it */    \
     X(ENGINE_RETURNED_EARLY, "returned_early") /* eager mode ran ahead of the stream */            \
     X(ENGINE_PITCHED, "pitched")               /* a staged 2D or 3D copy */                        \
-    X(ENGINE_ALIASED, "aliased")               /* a DataLoader batch read through an alias */      \
+    X(ENGINE_ALIASED, "aliased")               /* only in reports saved before 0.3.0 */            \
     X(ENGINE_SHARED_MEMCPY, "shared_memcpy")   /* to or from pinned memory, by the workers */      \
     X(ENGINE_ALLOC_CACHE_HIT, "alloc_cache_hit")
 

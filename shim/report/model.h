@@ -294,11 +294,11 @@ struct report_period {
     X(OPTIONAL, threads, "threads")                                                                \
     X(OPTIONAL, min_copy, "min_copy")                                                              \
     X(OPTIONAL, alloc_cache, "alloc_cache")                                                        \
-    X(FLAG, batch_alias, "batch_alias")                                                            \
     X(MODE, loader, "loader")                                                                      \
     X(OPTIONAL, loader_workers, "loader_workers")
 struct report_options {
     REPORT_OPTIONS_FIELDS(REPORT_MEMBER)
+    bool batch_alias; /* true only in reports saved before 0.3.0 */
 };
 
 /* Bin i covers [i, i + 1) * bin_ns of the window; those past its end are ignored. */

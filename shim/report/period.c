@@ -87,14 +87,6 @@ const struct report_site *report_top_site(const struct report *report, enum caus
     return top;
 }
 
-bool report_has_loader_workers(const struct report *report)
-{
-    for (size_t i = 0; i < report->loader_count; i++)
-        if (report->loaders[i].workers_used > 0)
-            return true;
-    return report->engine[ENGINE_ALIASED].count > 0; /* a loader that the layer did not see */
-}
-
 #define SUBTRACT(kind, member, key) later->member = excess_u64(later->member, earlier->member);
 
 static void subtract_copies(struct report_copies *later, const struct report_copies *earlier)

@@ -23,8 +23,6 @@ uint64_t report_function_idle_ns(const struct report *report,
 uint64_t report_task_idle_ns(const struct report *report, enum host_task task);
 /* The site with the most such time for `cause`, or NULL. */
 const struct report_site *report_top_site(const struct report *report, enum cause cause);
-/* Whether any loader's batches came from workers. */
-bool report_has_loader_workers(const struct report *report);
 
 /* Takes the counts and times of `earlier` off `later`. None goes below zero. */
 void period_subtract(struct report_period *later, const struct report_period *earlier);

@@ -128,7 +128,9 @@ const struct field report_loader_fields[] = {
 };
 #undef RECORD
 #define RECORD struct report_options
-TABLE(options_fields, REPORT_OPTIONS_FIELDS(ROW));
+TABLE(options_fields,
+      REPORT_OPTIONS_FIELDS(ROW)
+      ROW(FLAG, batch_alias, "batch_alias"));
 #undef RECORD
 
 #define RECORD struct report_timeline

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,7 +16,6 @@
 #define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 #define CALLER __builtin_return_address(0)
 #define CUDA_ERROR_UNKNOWN 999
-#define ALIAS_PATIENCE_MS 10000
 
 static struct {
     const char *function;
@@ -26,7 +24,6 @@ static struct {
 } target;
 static atomic_uint_least64_t calls;
 static atomic_int_least64_t mapped_bytes;
-static void *_Atomic latest_alias;
 
 /* A polling loop makes as many calls as time allows, so only its first two are numbered. */
 static bool is_polling(const char *name)
@@ -74,8 +71,6 @@ void faults_arm(const char *function, uint64_t number, bool from_then_on)
 
 int64_t faults_mapped_bytes(void)
 {
-    for (int waited = 0; latest_alias && waited < ALIAS_PATIENCE_MS; waited++)
-        usleep(1000);
     return mapped_bytes;
 }
 
@@ -91,48 +86,25 @@ static int64_t whole_pages(size_t bytes)
     return ((int64_t)bytes + page - 1) / page * page;
 }
 
-static void *no_memory(void)
-{
-    errno = ENOMEM;
-    return MAP_FAILED;
-}
-
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int file, off_t offset)
 {
     bool added = is_library(CALLER);
-    if (added && fails("mmap"))
-        return no_memory();
+    if (added && fails("mmap")) {
+        errno = ENOMEM;
+        return MAP_FAILED;
+    }
     void *memory = NEXT(mmap)(address, bytes, protection, flags, file, offset);
     if (added && memory != MAP_FAILED && !(flags & MAP_FIXED))
         mapped_bytes += whole_pages(bytes);
     return memory;
 }
 
-EXPORT void *mremap(void *address, size_t old_bytes, size_t bytes, int flags, ...)
-{
-    va_list rest;
-    va_start(rest, flags);
-    void *target = flags & MREMAP_FIXED ? va_arg(rest, void *) : NULL;
-    va_end(rest);
-    bool added = is_library(CALLER);
-    if (added && fails("mremap"))
-        return no_memory();
-    void *memory = NEXT(mremap)(address, old_bytes, bytes, flags, target);
-    if (added && memory != MAP_FAILED && !target) {
-        mapped_bytes += whole_pages(bytes) - whole_pages(old_bytes);
-        latest_alias = memory;
-    }
-    return memory;
-}
-
 EXPORT int munmap(void *address, size_t bytes)
 {
     int result = NEXT(munmap)(address, bytes);
-    if (result == 0 && is_library(CALLER)) {
+    if (result == 0 && is_library(CALLER))
         mapped_bytes -= whole_pages(bytes);
-        atomic_compare_exchange_strong(&latest_alias, &address, NULL);
-    }
     return result;
 }
 

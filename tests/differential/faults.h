@@ -1,4 +1,4 @@
-/* Fails the calls that the library adds: to the fake driver, mmap, mremap and pthread_create. */
+/* Fails the calls that the library adds: to the fake driver, mmap, madvise and pthread_create. */
 #ifndef FEEDSHIM_TESTS_DIFFERENTIAL_FAULTS_H
 #define FEEDSHIM_TESTS_DIFFERENTIAL_FAULTS_H
 
@@ -9,7 +9,7 @@
  * every added call after it. Counting by function keeps the numbers steady while other threads add
  * calls. Each failure prints "failed NAME"; with number 0, each call prints "called NAME". */
 void faults_arm(const char *function, uint64_t number, bool from_then_on);
-/* What the library has mapped and not unmapped, once it has had time to drop its aliases. */
+/* What the library has mapped and not unmapped. */
 int64_t faults_mapped_bytes(void);
 
 #endif

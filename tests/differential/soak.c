@@ -9,14 +9,10 @@
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "transfer.h"
 #include "world.h"
 
 #define USAGE "THREADS COPIES SECONDS (0: no such limit)"
 #define MAX_THREADS 64
-#define BATCH_BYTES (8 * MIB)
-/* The last loader batch may stay mapped for half a second. */
-#define ALIAS_LIFETIME_US 600000
 #define STEPS_PER_ACTOR 500
 /* On the fake driver large buffers would take most of the time. */
 #define LARGE_ODDS_ON_FAKE 100
@@ -56,31 +52,11 @@ static void *play(void *argument)
     return NULL;
 }
 
-/* The library starts some threads with the first loader batch, which chance may bring late. */
-static void upload_first_batch(void)
-{
-    const struct site *site = world_site(SITE_PRIMARY);
-    struct actor *actor = world_new_actor(0);
-    struct buffer batch, device;
-    actor_open_lanes(actor, &site, 1);
-    actor_create_buffers(actor);
-    buffer_create(actor, &batch, BUFFER_BATCH, site, BATCH_BYTES);
-    buffer_create(actor, &device, BUFFER_DEVICE, site, BATCH_BYTES);
-    struct transfer transfer = transfer_plan(actor, &device, &batch, FORM_DIRECTED, BATCH_BYTES);
-    transfer.lane = actor_lane(actor, site, LANE_LEGACY);
-    transfer_run(actor, &transfer);
-    buffer_destroy(actor, &batch);
-    buffer_destroy(actor, &device);
-    actor_finish(actor);
-    free(actor);
-}
-
 static void print_holdings(void)
 {
     size_t available, total;
     CUDA_CHECK(cu.CtxSynchronize());
     CUDA_CHECK(cu.MemGetInfo(&available, &total));
-    usleep(ALIAS_LIFETIME_US);
     malloc_trim(0);
     struct fakecuda_usage usage = world_usage();
     printf("{\"copies\": %" PRIu64 ", \"resident_bytes\": %ld, \"device_bytes\": %zu, "
@@ -124,7 +100,6 @@ int main(int count, char **arguments)
     /* Left to adapt, malloc keeps megabytes of freed test buffers, with or without the library. */
     mallopt(M_MMAP_THRESHOLD, 128 * 1024);
     world_start();
-    upload_first_batch();
     run_phase(threads, limit / 4, ns / 4);
     run_phase(threads, limit, ns - ns / 4);
     return EXIT_SUCCESS;

@@ -24,7 +24,7 @@ SMALL = Tour(
     48 * KIB,
     {"FEEDSHIM_POOL_SIZE": "32K", "FEEDSHIM_CHUNK_SIZE": "32K", "FEEDSHIM_ALLOC_CACHE": "1M"},
 )
-# Only beyond 2 MiB are async uploads staged behind work, and batches aliased.
+# Only beyond 2 MiB are async uploads staged behind work.
 LARGE = Tour(2112 * KIB, {"FEEDSHIM_POOL_SIZE": "2M", "FEEDSHIM_CHUNK_SIZE": "1M"})
 EAGER = Tour(LARGE.bytes, LARGE.options | {"FEEDSHIM_MODE": "eager"})
 # Its downloads get huge pages, and pinning starts the workers for a shared memcpy.

@@ -42,7 +42,6 @@ def draw_options(batch, on_gpu):
         "FEEDSHIM_THREADS": choose([0, 0, 1, 2, 3, "auto"]),
         "FEEDSHIM_MIN_COPY": choose([1, 1, 1, 300, 8 * KIB]),
         "FEEDSHIM_ALLOC_CACHE": ("64M", 0, "64K", 0)[batch % 4],
-        "FEEDSHIM_BATCH_ALIAS": choose(["on", "on", "off"]),
         "FEEDSHIM_REPORT": "none",
         "FAKECUDA_DEVICES": 2,
         "FAKECUDA_LATE_US": choose([0, 50, 200, 200, 1000]),

@@ -222,8 +222,6 @@ def test_copies_are_staged(outcome, group, side):
         ("torch", "staging", "overlapped"),
         ("expandable", "staging", "overlapped"),
         ("torch", "eager", "returned_early"),
-        ("file_descriptor", "no_layer", "aliased"),
-        ("file_system", "no_layer", "aliased"),
     ],
 )
 def test_fast_path_is_taken(outcome, group, side, event):

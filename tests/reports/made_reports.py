@@ -7,8 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-# examples/train.py on an H200, with folders and the host renamed. Every version must open it.
+# Saved by releases, with folders and the host renamed. Every later version must open them whole.
+# The first is 0.1.0's, of examples/train.py on an H200. The second is 0.2.0's, of a loop over three
+# DataLoaders on the fake driver.
 FIXTURE = Path(__file__).with_name("schema1.json")
+RELEASED = [FIXTURE, FIXTURE.with_name("schema1-0.2.0.json")]
 CAUSES = ("upload", "download", "allocation", "host_waiting", "host_running")
 BINS = 100
 

@@ -6,13 +6,13 @@ import os
 import pty
 
 import pytest
-from made_reports import FIXTURE, LOADER, make_report, write_reports
+from made_reports import FIXTURE, LOADER, RELEASED, make_report, write_reports
 
 pytestmark = pytest.mark.sanitize
 
 TEXT = FIXTURE.read_text()
 REPORT = json.loads(TEXT)
-JUDGED_ANEW = {"version", "effect", "next_steps"}
+JUDGED_ANEW = {"version", "diagnosis", "effect", "next_steps"}
 
 
 def changed(**members):
@@ -33,13 +33,20 @@ def contains(whole, part):
     return whole == part
 
 
-def test_schema_1_fixture_opens_with_every_value_kept(merged, screen):
-    again = merged(FIXTURE)
-    expected = REPORT | {"sites": sorted(REPORT["sites"], key=str)}
-    again["sites"].sort(key=str)
-    for key in expected.keys() - JUDGED_ANEW:
-        assert contains(again[key], expected[key]), key
-    assert f"GPU idle {REPORT['idle_s'] / REPORT['window_s']:.0%}" in screen(FIXTURE)
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
+def test_a_released_report_opens_with_every_value_kept(merged, screen, path):
+    saved, again = json.loads(path.read_text()), merged(path)
+    assert saved["engine"]["aliased"]["count"] > 0
+    for report in saved, again:
+        for key in "sites", "host_functions":  # these are in no promised order
+            report.get(key, []).sort(key=str)
+    for key in saved.keys() - JUDGED_ANEW:
+        assert contains(again[key], saved[key]), key
+    assert saved.keys() <= again.keys()
+    for key in saved.keys() & {"diagnosis", "effect"}:
+        assert saved[key].keys() <= again[key].keys(), key
+    judged = saved.get("steady", saved)
+    assert f"GPU idle {judged['idle_s'] / judged['window_s']:.0%}" in screen(path)
 
 
 SAME = {
@@ -163,7 +170,8 @@ def keys_of(value):
 
 def test_every_json_key_is_documented(merged):
     manual = (FIXTURE.parents[2] / "docs" / "report.md").read_text()
-    assert {key for key in keys_of(merged(FIXTURE)) if f"`{key}`" not in manual} == set()
+    keys = keys_of([merged(path) for path in RELEASED])
+    assert {key for key in keys if f"`{key}`" not in manual} == set()
 
 
 def test_a_job_names_its_stalled_rank_and_not_one_that_has_ended(merged, screen, tmp_path):

@@ -50,8 +50,8 @@ START_TEST(words_have_their_usual_spellings)
     ck_assert(parse("MODE", "1") && options.mode == MODE_ON);
     ck_assert(parse("MODE", "Observe") && options.mode == MODE_OBSERVE);
     ck_assert(parse("MODE", "eager") && options.mode == MODE_EAGER);
-    ck_assert(parse("BATCH_ALIAS", "yes") && options.batch_alias);
-    ck_assert(parse("BATCH_ALIAS", "False") && !options.batch_alias);
+    ck_assert(parse("SHARED_MEMCPY", "yes") && options.shared_memcpy);
+    ck_assert(parse("SHARED_MEMCPY", "False") && !options.shared_memcpy);
     ck_assert(parse("LOG", "1") && options.log == LOG_LEVEL_INFO);
     ck_assert(parse("LOG", "off") && options.log == LOG_LEVEL_NONE);
     ck_assert(parse("ALLOC_CACHE", "1k") && parse("ALLOC_CACHE", "off") && !options.alloc_cache);

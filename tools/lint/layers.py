@@ -22,7 +22,6 @@ LIBRARY_LAYERS = [
     ["shim/copy"],
     ["shim/copy/pools"],
     ["shim/copy/workers"],
-    ["shim/copy/batches"],
     ["shim/copy/hazards"],
     ["shim/publish"],
     ["shim/stats"],
@@ -45,7 +44,6 @@ COMMAND_LAYERS = [
 REFUSED = [
     ("shim/copy", "shim/publish", "copying and publishing do not use each other"),
     ("shim/copy/workers", "shim/driver", "the copy threads make no CUDA call"),
-    ("shim/copy/batches", "shim/driver", "the batch alias makes no CUDA call"),
 ]
 
 SOURCE_ROOTS = ["shim", "tools/feedshim"]  # also the compiler's -I folders

@@ -7,8 +7,6 @@
 
 #include "scenario.h"
 
-/* _IOWR('f', 17, struct procmap_query), which older headers lack. */
-#define PROCMAP_QUERY_REQUEST 0xC0686611U
 /* MADV_POPULATE_WRITE is the next number. */
 #define ADVICE_POPULATE_READ 22
 
@@ -46,11 +44,6 @@ void forbid_new_threads(void)
 #ifdef SYS_clone3
     fail_call(SYS_clone3, 0, 0, 0, EAGAIN);
 #endif
-}
-
-void forbid_procmap_query(void)
-{
-    fail_call(SYS_ioctl, 1, ~0U, PROCMAP_QUERY_REQUEST, ENOTTY);
 }
 
 void forbid_populating_pages(void)

@@ -114,7 +114,6 @@ int child_wait(int pid);
 /* restrict.c: these last for the calling thread and the threads that it starts. */
 void make_mincore_fatal(void);
 void forbid_new_threads(void);
-void forbid_procmap_query(void);
 void forbid_populating_pages(void);
 void forbid_process_vm_calls(void);
 
