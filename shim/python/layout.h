@@ -12,6 +12,13 @@
 #define PYTHON_BYTES_DATA 32
 #define PYTHON_STRING_STATE 32
 #define PYTHON_THREAD_NEXT 8
+/* From this value of a frame's `owner` on, it only marks a call from C. */
+#define PYTHON_FIRST_HELPER_OWNER 3
+
+/* Enough of each struct for every offset in the layouts. */
+#define PYTHON_THREAD_BYTES 192
+#define PYTHON_FRAME_BYTES 112
+#define PYTHON_CODE_BYTES 144
 
 /* The ring at the interpreter's landmark, before 3.12. A call stays in it once it has run. */
 #define PYTHON_PENDING_CALLS 32
@@ -32,7 +39,8 @@ struct python_layout {
     } interpreter;
     struct {
         uint16_t handle, frame;
-        uint16_t tid; /* or 0 */
+        uint16_t tid;        /* or 0 */
+        uint16_t base_frame; /* or 0; what `frame` points to while the thread runs no Python */
     } thread;
     struct {
         uint16_t code, caller, instruction;

@@ -11,13 +11,7 @@
 
 /* A list that changes while it is read may seem to have no end. */
 #define MOST_THREADS 2048
-/* Enough of each struct for every offset in the layouts. */
-#define THREAD_BYTES 184
-#define FRAME_BYTES 112
-#define CODE_BYTES 144
 #define STRING_BYTES 40
-/* From this value of a frame's `owner` on, it only marks a call from C. */
-#define FIRST_HELPER_OWNER 3
 #define REFERENCE_TAGS ((uintptr_t)3)
 #define STRING_IS_COMPACT 0x20
 #define STRING_IS_ASCII 0x40
@@ -66,13 +60,14 @@ static uintptr_t innermost_frame(const unsigned char *thread)
     /* These two versions reach it through a _PyCFrame. */
     if (frame && (layout->minor == 11 || layout->minor == 12))
         return safe_read_word(frame + (layout->minor == 11 ? sizeof frame : 0));
-    return frame;
+    bool is_base = layout->thread.base_frame && frame == word_at(thread, layout->thread.base_frame);
+    return is_base ? 0 : frame;
 }
 
 /* The list has the newest thread first, and so the main thread last. */
 static uintptr_t find_thread(size_t member, uintptr_t value)
 {
-    unsigned char thread[THREAD_BYTES];
+    unsigned char thread[PYTHON_THREAD_BYTES];
     uintptr_t next = safe_read_word(interpreter + layout->interpreter.threads);
     for (int i = 0; next && i < MOST_THREADS && safe_read(thread, next, sizeof thread); i++) {
         if (!member || word_at(thread, member) == value)
@@ -99,14 +94,14 @@ uintptr_t stack_of_main_thread(void)
 
 bool stack_read_frame(uintptr_t address, struct python_frame *frame)
 {
-    unsigned char bytes[FRAME_BYTES];
-    unsigned char code[CODE_BYTES];
+    unsigned char bytes[PYTHON_FRAME_BYTES];
+    unsigned char code[PYTHON_CODE_BYTES];
     /* No more than is needed: a frame may lie at the very end of its mapping. */
     size_t size = max_u64(layout->frame.instruction + sizeof(uintptr_t), layout->frame.owner + 1U);
     if (!safe_read(bytes, address, size))
         return false;
     *frame = (struct python_frame){.caller = word_at(bytes, layout->frame.caller)};
-    if (layout->frame.owner && bytes[layout->frame.owner] >= FIRST_HELPER_OWNER)
+    if (layout->frame.owner && bytes[layout->frame.owner] >= PYTHON_FIRST_HELPER_OWNER)
         return frame->caller != address;
 
     uintptr_t code_address = word_at(bytes, layout->frame.code) & ~REFERENCE_TAGS;
