@@ -17,7 +17,7 @@ import native_rows
 import plot
 import tables
 import torch_rows
-from harness import rows as script_rows
+from harness import runner as script_rows
 from harness import variants
 from harness.job import Budget, Variant
 from session import PARTS, Session
