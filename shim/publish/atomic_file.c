@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/file_access.h"
 #include "common/numbers.h"
 #include "common/path_pattern.h"
 
@@ -58,7 +59,7 @@ static int create_beside(const char *path, uint64_t pid, char *draft)
             errno = ENAMETOOLONG;
             return -1;
         }
-        int descriptor = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        int descriptor = file_access_create_draft(draft, path);
         if (descriptor >= 0 || errno != EEXIST)
             return descriptor;
     }
@@ -94,6 +95,17 @@ static uint64_t opened_by_their_clock(const char *draft, uint64_t age_ns)
                : 0;
 }
 
+/* The draft was made for the path that the user gave, and this may be one with a process id. */
+static int replace_stale(const char *draft, const char *path)
+{
+    int descriptor = open(draft, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    file_access_copy(path, descriptor);
+    close(descriptor);
+    return rename(draft, path) == 0 ? 0 : errno;
+}
+
 /* Puts the draft at `path` unless that would replace the file of a process that is alive, or was
  * after `since_ns`: EEXIST then. */
 static int take(const char *draft, const char *path, uint64_t since_ns)
@@ -111,9 +123,7 @@ static int take(const char *draft, const char *path, uint64_t since_ns)
                                  fstat(old, &opened) != 0 || stat(path, &named) != 0 ||
                                  opened.st_ino != named.st_ino ||
                                  (opened.st_size && changed_at_ns(&opened) > since_ns));
-    int error = EEXIST;
-    if (!is_taken)
-        error = rename(draft, path) == 0 ? 0 : errno;
+    int error = is_taken ? EEXIST : replace_stale(draft, path);
     if (old >= 0)
         close(old);
     return error;

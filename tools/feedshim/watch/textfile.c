@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "common/file_access.h"
 #include "job/prometheus.h"
 
 /* The file is overwritten and at last removed, so with FILE forgotten a report would be lost. */
@@ -20,11 +21,16 @@ bool textfile_is_usable(const char *path)
     return false;
 }
 
-static bool write_draft(const char *draft, const struct board *board)
+static bool write_draft(const char *draft, const char *path, const struct board *board)
 {
-    FILE *file = fopen(draft, "wxe");
-    if (!file)
+    int descriptor = file_access_create_draft(draft, path);
+    if (descriptor < 0)
         return false;
+    FILE *file = fdopen(descriptor, "w");
+    if (!file) {
+        close(descriptor);
+        return false;
+    }
     struct report **running = cli_allocate(board->row_count, sizeof(struct report *));
     size_t count = 0;
     for (size_t i = 0; i < board->row_count; i++)
@@ -39,7 +45,7 @@ static bool write_draft(const char *draft, const struct board *board)
 bool textfile_write(const char *path, const struct board *board)
 {
     char *draft = cli_format("%s.%d.tmp", path, (int)getpid());
-    bool is_written = write_draft(draft, board) && rename(draft, path) == 0;
+    bool is_written = write_draft(draft, path, board) && rename(draft, path) == 0;
     if (!is_written) {
         cli_message("cannot write %s: %s", path, strerror(errno));
         unlink(draft);
