@@ -43,11 +43,37 @@ def test_settling_ends_with_the_last_slow_steps(summarise):
     assert summarise(seconds, warm=37, workers=1)["settled_s"] == pytest.approx(3.5)
 
 
+def test_the_best_rewrite_is_the_fastest_on_stock_and_all_cores(monkeypatch):
+    monkeypatch.syspath_prepend(BENCH)
+    from script_tables import summary_cells
+
+    def variant(ms, feed="plain", preloaded=False, cores=0):
+        return {
+            "feed": feed,
+            "preloaded": preloaded,
+            "cores": cores,
+            "runs": [{"mean_s": ms / 1000}],
+        }
+
+    row = {
+        "stock": variant(120),
+        "feedshim": variant(30, preloaded=True),
+        "tuned": variant(60, "tuned"),
+        "prefetch": variant(40, "prefetch"),
+        "feedshim+tuned": variant(25, "tuned", preloaded=True),
+        "tuned+cores=2": variant(24, "tuned", cores=2),
+        "gpu": variant(20, "gpu"),
+    }
+    cells = ["`cifar`", "120", "30.0 (4.0x)", "", "40.0 (3.0x)", "20.0 (6.0x)"]
+    assert summary_cells("cifar", row) == cells
+
+
 @pytest.mark.parametrize(
     ("argument", "message"),
     [
         ("cifar:fastest", "there is no variant 'fastest'"),
-        ("cifar:auto+cores=0", "neither cores=N nor VARIABLE=VALUE"),
+        ("cifar:auto+cores=0", "there is no variant 'cores=0'"),
+        ("cifar@large", "no row matches 'cifar@large'"),
         ("cifar:baseline", "there is no variant 'baseline'"),
         ("--baseline=missing.so", "missing.so is not a file"),
     ],
@@ -59,49 +85,66 @@ def test_a_wrong_variant_is_named(launch, build, tmp_path, argument, message):
     assert message in run.stderr
 
 
-def test_dry_run_takes_each_variants_path(launch, build, frameworks_python, tmp_path):
-    argv = [frameworks_python, BENCH / "run.py", "--fake", f"--build={build}", f"--out={tmp_path}"]
-    rows = ["cifar:stock,feedshim,workers=3,gpu", "losses-plain"]
-    run = launch([*argv, *rows], False, timeout=300)
-    assert run.returncode == 0, run.stdout + run.stderr
-    results = json.loads((tmp_path / "results.json").read_text())
-    runs = {name: variant["runs"][0] for name, variant in results["scripts"]["cifar"].items()}
-    workers = {name: run["workers_used"] for name, run in runs.items()}
-    assert workers == {"stock": 2, "feedshim": 2, "workers=3": 3, "gpu": 0}
-    assert not runs["stock"]["loader"]
-    assert runs["feedshim"]["loader"]["handed_over"] > runs["feedshim"]["steps"]
-    reports = json.loads((tmp_path / "reports.json").read_text())["cifar"]
-    assert list(reports) == ["feedshim", "workers=3"]
-    assert reports["feedshim"]["complete"]
-    check = results["checks"]["losses-plain"]
-    assert check["feedshim"]["digests"] == check["stock"]["digests"]
-    assert len({images for images, _, _ in check["stock"]["digests"]}) == 24
-    assert "simulated" in (tmp_path / "results.md").read_text().splitlines()[0]
+FAULTY_SCRIPTS = """
+import os, time, torch
+def stuck(trial): trial.ready(); time.sleep(600)
+def broken(trial): raise KeyError('no such column')
+def unequal(trial):
+    trial.ready(); trial.keep(torch.tensor(os.getpid())); trial.finish(trial.digests())
+def wrong(trial): trial.repeat(lambda: 1, lambda result: result == 2)
+"""
+FAULTY_ROWS = """
+ROWS |= {name: pair("faulty." + name) for name in ("stuck", "broken", "wrong")}
+ROWS |= {"losses-unequal": pair("faulty.unequal"), "crashing": pair("crashing", "json")}
+ROWS |= {"absent": pair("cifar", "no_such_package")}
+"""
 
 
-FAULTY_SCRIPTS = {
-    "stuck": "trial.ready(); time.sleep(600)",
-    "broken": "raise KeyError('no such column')",
-    "losses_unequal": (
-        "trial.ready(); trial.keep(torch.tensor(os.getpid())); trial.finish(trial.digests())"
-    ),
-}
-
-
-def test_a_failing_script_costs_only_its_own_result(launch, build, frameworks_python, tmp_path):
+def test_dry_run_takes_each_variants_path_past_failing_rows(
+    launch, build, frameworks_python, tmp_path
+):
+    """One run for both, since importing PyTorch is most of its cost."""
     bench = shutil.copytree(BENCH, tmp_path / "bench")
-    for name, body in FAULTY_SCRIPTS.items():
-        source = f"import os, time, torch\ndef main(trial): {body}\n"
-        (bench / "scripts" / f"{name}.py").write_text(source)
+    (bench / "scripts" / "faulty.py").write_text(FAULTY_SCRIPTS)
+    (bench / "scripts" / "crashing.py").write_text("import os; os._exit(1)")
+    (bench / "rows.py").write_text((BENCH / "rows.py").read_text() + FAULTY_ROWS)
     argv = [frameworks_python, bench / "run.py", "--fake", f"--build={build}", f"--out={tmp_path}"]
-    rows = ["stuck:stock", "broken:stock", "losses-unequal", "tiny-batches:stock"]
-    run = launch([*argv, "--timeout=3", *rows], False, timeout=300)
+    rows = ["crashing:stock", "absent", "broken:stock", "wrong:stock", "losses-unequal:run"]
+    rows += ["cifar:stock,run,run+workers=3,tuned=1,gpu,gpu-decoder", "losses-plain:run"]
+    rows += ["table@small:stock", "tensor-cpu/*:stock", "stuck:stock"]
+    run = launch([*argv, "--timeout=3", "--verbose", *rows], False, timeout=300)
     assert run.returncode == 1, run.stdout + run.stderr
     results = json.loads((tmp_path / "results.json").read_text())
-    assert list(results["scripts"]) == ["tiny-batches"]
+
     errors = results["errors"]
-    assert list(errors) == ["broken:stock", "stuck:stock", "losses-unequal:feedshim"]
+    assert list(errors) == [
+        *("crashing", "broken:stock", "wrong:stock", "losses-unequal:run", "stuck:stock")
+    ]
+    assert "died" in errors["crashing"]
     assert "no such column" in errors["broken:stock"]
+    assert "wrong bytes" in errors["wrong:stock"]
+    assert "differ" in errors["losses-unequal:run"]
     assert "no answer" in errors["stuck:stock"]
-    assert "stuck.py" in errors["stuck:stock"]
-    assert "differ" in errors["losses-unequal:feedshim"]
+    assert "in stuck" in errors["stuck:stock"]
+    assert "skipped absent" in run.stdout
+    assert "skipped cifar:gpu-decoder" in run.stdout
+
+    assert list(results["scripts"]) == ["cifar", "table@small", "tensor-cpu/256M"]
+    runs = {name: variant["runs"][0] for name, variant in results["scripts"]["cifar"].items()}
+    workers = {name: run["workers_used"] for name, run in runs.items()}
+    assert workers == {"stock": 2, "run": 2, "run+workers=3": 3, "tuned=1": 1, "gpu": 0}
+    assert not runs["stock"]["loader"]
+    assert runs["run"]["loader"]["handed_over"] > runs["run"]["steps"]
+    reports = json.loads((tmp_path / "reports.json").read_text())["cifar"]
+    assert list(reports) == ["run", "run+workers=3"]
+    assert reports["run"]["complete"]
+    assert f"{reports['run']['verdict']}; next step: " in run.stdout
+    check = results["checks"]["losses-plain"]
+    assert check["run"]["digests"] == check["stock"]["digests"]
+    assert len({images for images, _, _ in check["stock"]["digests"]}) == 24
+
+    table = (tmp_path / "results.md").read_text()
+    assert "simulated" in table.splitlines()[0]
+    render = [sys.executable, BENCH / "run.py", f"--render={tmp_path}/results.json"]
+    launch([*render, f"--out={tmp_path}/again"], False)
+    assert (tmp_path / "again" / "results.md").read_text() == table

@@ -39,7 +39,7 @@ def test_idle_share_agrees_with_the_profiler(measure, tmp_path, mode):
     path = tmp_path / "kernels.json"
     run = measure(
         [sys.executable, PROGRAMS / "profiled.py", path, "slices", "loader"],
-        {"FEEDSHIM_MODE": mode, "PYTHONPATH": ROOT / "tools/bench"},
+        {"FEEDSHIM_MODE": mode},
         timeout=150,
     )
     shares = {

@@ -4,140 +4,91 @@ predicted speed-up beside the measured one. Exits with 1 if any is more than 30%
 from __future__ import annotations
 
 import argparse
-import json
 import sys
-import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import script_tables
 from advice_rows import ROWS
-from harness import steps
 from harness.job import Budget, Job, Variant
-from harness.processes import Child, Parent
-from session import BenchError, Record, Session
+from harness.runner import Runner
+from session import Record, Session, open_session
 
 TOLERANCE = 0.3
 WARM_UP_S = 0.2
-TIMEOUT_S = 40
-DRY_TIME_SCALE = 0.05
 
 
-@dataclass(frozen=True)
-class Outcome:
-    step_s: float
-    report: Record
-
-    @property
-    def advice(self) -> Record:
-        return dict(next(iter(self.report.get("next_steps", [])), {}))
-
-
+@dataclass
 class Bench:
-    def __init__(self, session: Session, names: list[str]) -> None:
-        self.session = session
-        self.library = session.libraries["feedshim"]
-        self.failures: list[str] = []
-        scripts = list(dict.fromkeys(ROWS[name].script for name in names))
-        options = {"FEEDSHIM_REPORT": "stderr", "FEEDSHIM_FULL_REPORT": "on"}
-        self.parent = Parent(scripts, session.environment("parent", self.library, options))
+    session: Session
+    runner: Runner
 
     def as_written(self, name: str) -> Variant:
-        return Variant(
-            "before", self.library, cores=ROWS[name].cores, variables=ROWS[name].variables
+        variables = ROWS[name].variables | {"FEEDSHIM_FULL_REPORT": "on"}
+        library = self.session.libraries["feedshim"]
+        return Variant("before", library, cores=ROWS[name].cores, variables=variables)
+
+    def job(self, name: str, variant: Variant) -> Job:
+        row = ROWS[name]
+        return self.runner.job(name, row.script, variant, Budget(WARM_UP_S, 0, row.seconds))
+
+    def outcome(self, name: str, variant: str) -> Record:
+        """Empty if it did not run."""
+        return dict(
+            self.session.results["scripts"].get(name, {}).get(variant, {"runs": [{}]})["runs"][0]
         )
 
-    def say(self, name: str, text: str, holds: bool = True) -> None:
-        print(f"{name:15} {text}{'' if holds else '  FAILED'}", flush=True)
-        if not holds:
-            self.failures.append(name)
-
-    def start(self, name: str, variant: Variant) -> Child:
-        row, session = ROWS[name], self.session
-        scale = DRY_TIME_SCALE if session.fake else 1
-        budget = Budget(WARM_UP_S * scale, 0, row.seconds * scale)
-        folder, data = session.scratch / f"{name}.{variant.name}", session.scratch / "data"
-        return Child(self.parent, Job(row.script, variant, budget, session.fake, folder, data))
-
-    def take_turn(self, child: Child) -> Outcome:
-        child.go()
-        timed = child.receive(TIMEOUT_S)
-        child.end()
-        report = steps.read_report(child.job.report)
-        step_s = steps.summarise(timed, timed.workers)["mean_s"]
-        stem = self.session.out / child.job.folder.name
-        Path(f"{stem}.txt").write_text(f"{step_s * 1000:.2f} ms a step\n{child.output()}")
-        if report:
-            Path(f"{stem}.json").write_text(json.dumps(report))
-        elif child.job.variant.name != "stock" and not self.session.fake:
-            raise BenchError(f"the library left no report:\n{child.output()}")
-        return Outcome(step_s, report)
-
-    def run(self, runs: list[tuple[str, Variant]]) -> Iterator[tuple[str, str, Outcome]]:
-        """All set up side by side; then each has the machine in turn."""
-        children = [(name, self.start(name, variant)) for name, variant in runs]
-        try:
-            ready = []
-            for name, child in children:
-                try:
-                    child.receive(TIMEOUT_S)
-                    ready.append((name, child))
-                except BenchError as error:
-                    self.say(name, str(error), holds=False)
-            for name, child in ready:
-                try:
-                    yield name, child.job.variant.name, self.take_turn(child)
-                except BenchError as error:
-                    self.say(name, str(error), holds=False)
-        finally:
-            for _, child in children:
-                child.kill()
-
-    def tell(self, name: str, before: Outcome) -> None:
-        if self.session.fake:
-            self.say(name, "ran")
-            return
-        expected, steady = ROWS[name].action, before.report["steady"]
-        idle = steady["idle_s"] / steady["window_s"] if steady["window_s"] else 0
-        self.say(
-            name,
-            f"{before.step_s * 1000:.1f} ms a step, {idle:.0%} idle, {before.report['verdict']}; "
-            f"told: {before.advice.get('text', 'nothing')}",
-            holds=expected in (None, before.advice.get("action")),
-        )
+    def say(self, name: str, text: str, holds: bool) -> None:
+        if holds:
+            print(f"{name:15} {text}", flush=True)
+        else:
+            self.session.fail(name, text)
 
     def compare(self, name: str, what: str, predicted: float | None, measured: float) -> None:
         if predicted is None:
-            self.say(name, f"{what}: not claimed; measured {measured:.2f}x")
+            self.say(name, f"{what}: not claimed; measured {measured:.2f}x", holds=True)
             return
         error = measured / predicted - 1
         text = f"{what}: predicted {predicted:.2f}x, measured {measured:.2f}x ({error:+.0%})"
         self.say(name, text, holds=abs(error) <= TOLERANCE)
 
-    def measure(self, names: list[str]) -> None:
-        before: dict[str, Outcome] = {}
-        for name, _, outcome in self.run([(name, self.as_written(name)) for name in names]):
-            before[name] = outcome
-            self.tell(name, outcome)
+    def follow_ups(self, name: str, report: Record) -> list[Variant]:
+        row, variant, advice = ROWS[name], self.as_written(name), report["next"]
+        is_expected = row.action in (None, advice.get("action"))
+        self.say(name, script_tables.describe_verdict(report), is_expected)
+        variants = [replace(row.follow(variant, advice["text"]), name="after")] if advice else []
+        if row.checks_saving:
+            stock = variant.variables | {"FEEDSHIM_MODE": "off"}
+            variants.append(replace(variant, name="stock", variables=stock))
+        return variants
 
-        runs = []
-        for name, outcome in before.items():
-            variant = self.as_written(name)
-            if outcome.advice:
-                followed = ROWS[name].follow(variant, outcome.advice["text"])
-                runs.append((name, replace(followed, name="after")))
-            if ROWS[name].checks_saving and not self.session.fake:
-                stock = variant.variables | {"FEEDSHIM_MODE": "off"}
-                runs.append((name, replace(variant, name="stock", variables=stock)))
-        for name, kind, outcome in self.run(runs):
-            first = before[name]
-            if kind == "stock":
-                claimed = first.report["effect"]["speedup"]
-                self.compare(name, "saved", claimed, outcome.step_s / first.step_s)
-            else:
-                action, predicted = first.advice["action"], first.advice["speedup"]
-                self.compare(name, action, predicted, first.step_s / outcome.step_s)
+    def judge(self, name: str) -> None:
+        before = self.outcome(name, "before")
+        if after := self.outcome(name, "after"):
+            advice = before["report"]["next"]
+            self.compare(
+                name, advice["action"], advice["speedup"], before["mean_s"] / after["mean_s"]
+            )
+        if stock := self.outcome(name, "stock"):
+            claimed = self.session.script_reports[name]["before"]["effect"]["speedup"]
+            self.compare(name, "saved", claimed, stock["mean_s"] / before["mean_s"])
+
+    def measure(self, names: list[str]) -> None:
+        self.runner.run([self.job(name, self.as_written(name)) for name in names])
+        if self.session.fake:  # with no kernels, there is no advice to follow
+            return
+        names = [name for name in names if self.outcome(name, "before")]
+        reports = {name: self.outcome(name, "before")["report"] for name in names}
+        self.runner.run(
+            [
+                self.job(name, each)
+                for name in names
+                for each in self.follow_ups(name, reports[name])
+            ]
+        )
+        for name in names:
+            self.judge(name)
 
 
 def main() -> int:
@@ -155,19 +106,12 @@ def main() -> int:
     names = [name for name in ROWS if any(fnmatchcase(name, each) for each in patterns)]
     names = [name for name in names if not any(fnmatchcase(name, each) for each in arguments.skip)]
     out = arguments.out or arguments.build / "bench" / "advice"
-    out.mkdir(parents=True, exist_ok=True)
-
-    with tempfile.TemporaryDirectory(prefix="feedshim-advice-") as scratch:
-        session = Session(arguments.build.resolve(), out, Path(scratch), arguments.fake, {})
-        bench = Bench(session, names)
-        try:
-            for script, problem in bench.parent.await_imports().items():
-                sys.exit(f"{script} cannot run: {problem}")
-            bench.measure(names)
-        finally:
-            bench.parent.close()
+    with open_session(arguments.build, out, arguments.fake, []) as session:
+        with Runner(session, at_once=10) as runner:
+            Bench(session, runner).measure(names)
+        session.results["complete"] = True
     print(f"wrote the reports to {out}")
-    return 1 if bench.failures else 0
+    return session.exit_status
 
 
 if __name__ == "__main__":

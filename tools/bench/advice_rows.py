@@ -6,15 +6,18 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Callable
 
-from harness.job import Variant
-
-PLANTED = "advised.planted"
+from harness.job import Script, Variant
+from rows import ROWS as SCRIPTS
 
 Follow = Callable[[Variant, str], Variant]
 
 
 def edit_script(variant: Variant, _: str) -> Variant:
     return replace(variant, feed="tuned")
+
+
+def keep_workers(variant: Variant, _: str) -> Variant:
+    return replace(variant, feed="persistent")
 
 
 def take_numbers(variant: Variant, advice: str) -> Variant:
@@ -35,35 +38,44 @@ def take_option(variant: Variant, advice: str) -> Variant:
 class Row:
     action: str | None  # the first advice that is expected; None: there may be none
     follow: Follow
-    script: str = PLANTED
+    script: Script
     variables: dict[str, str] = field(default_factory=dict)
     cores: int = 0
     seconds: float = 0.6
     checks_saving: bool = False  # also runs with FEEDSHIM_MODE=off
 
 
-def planted(loop: str, **options: str) -> dict[str, str]:
-    return {"PLANTED": loop} | {f"FEEDSHIM_{name}": value for name, value in options.items()}
+def planted(loop: str, needs: str = "") -> Script:
+    return Script("advised.planted", arguments={"loop": loop}, needs=needs)
 
 
 ROWS = {
-    "no-workers": Row("add_workers", take_numbers, "jpeg-0", seconds=2),
-    "few-workers": Row("add_workers", take_numbers, "cifar", seconds=1),
-    "large-batches": Row("add_workers", take_numbers, "volumes", seconds=2),
-    "storage": Row("add_workers", take_numbers, variables=planted("storage")),
-    "no-core": Row("add_cores", take_numbers, variables=planted("cores"), cores=2, seconds=1),
-    "restarts": Row("keep_workers", edit_script, "short-epochs", seconds=1.5),
-    "pinning": Row("set_mode_on", take_option, "pinned", {"FEEDSHIM_LOADER": "observe"}, seconds=1),
-    "item": Row("remove_syncs", edit_script, variables=planted("item")),
-    "garbage": Row("freeze_heap", edit_script, variables=planted("garbage"), seconds=1),
-    "allocation": Row("reuse_allocations", edit_script, variables=planted("allocation")),
-    "one-stream": Row("overlap_copies", edit_script, variables=planted("pinned_uploads")),
-    "no-device-pool": Row(
-        "raise_device_pool_size", take_option, variables=planted("uploads", DEVICE_POOL_SIZE="0")
+    "no-workers": Row("add_workers", take_numbers, SCRIPTS["jpeg-0"].script, seconds=2),
+    "few-workers": Row("add_workers", take_numbers, SCRIPTS["cifar"].script, seconds=1),
+    "large-batches": Row("add_workers", take_numbers, SCRIPTS["volumes"].script, seconds=2),
+    "storage": Row("add_workers", take_numbers, planted("storage")),
+    "no-core": Row("add_cores", take_numbers, planted("cores"), cores=2, seconds=1),
+    "restarts": Row("keep_workers", keep_workers, SCRIPTS["short-epochs"].script, seconds=1.5),
+    "pinning": Row(
+        "set_mode_on",
+        take_option,
+        SCRIPTS["pinned"].script,
+        {"FEEDSHIM_LOADER": "observe"},
+        seconds=1,
     ),
-    "uploads": Row(None, edit_script, variables=planted("uploads"), checks_saving=True),
-    "offload": Row(None, edit_script, variables=planted("offload"), checks_saving=True),
-    "model-loading": Row(None, edit_script, variables=planted("model_loading"), checks_saving=True),
-    "round-trip": Row(None, edit_script, variables=planted("round_trip"), checks_saving=True),
-    "hand-tuned": Row(None, edit_script, variables=planted("hand_tuned"), seconds=17),
+    "item": Row("remove_syncs", edit_script, planted("item")),
+    "garbage": Row("freeze_heap", edit_script, planted("garbage"), seconds=1),
+    "allocation": Row("reuse_allocations", edit_script, planted("allocation")),
+    "one-stream": Row("overlap_copies", edit_script, planted("pinned_uploads")),
+    "no-device-pool": Row(
+        "raise_device_pool_size",
+        take_option,
+        planted("uploads"),
+        {"FEEDSHIM_DEVICE_POOL_SIZE": "0"},
+    ),
+    "uploads": Row(None, edit_script, planted("uploads"), checks_saving=True),
+    "offload": Row(None, edit_script, planted("offload"), checks_saving=True),
+    "model-loading": Row(None, edit_script, planted("model_loading"), checks_saving=True),
+    "round-trip": Row(None, edit_script, planted("round_trip", "cupy"), checks_saving=True),
+    "hand-tuned": Row(None, edit_script, planted("hand_tuned"), seconds=17),
 }

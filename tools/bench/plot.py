@@ -1,4 +1,4 @@
-"""Copy rates by size, and the training loops' and scripts' step times, as one SVG."""
+"""The scripts' step times, and copy rates by size, as one SVG."""
 
 from __future__ import annotations
 
@@ -12,18 +12,10 @@ from tables import Record
 COLOURS = {
     "stock": "#7f7f7f",
     "feedshim": "#0072b2",
+    "auto": "#56b4e9",
+    "rewrite": "#e69f00",
     "pinned": "#e69f00",
-    "hand-tuned": "#e69f00",
-    "data on the GPU": "#009e73",
-}
-LOOP_VARIANTS = ("stock", "hand-tuned", "feedshim", "data on the GPU")
-# A script's variant -> its label and colour.
-SCRIPT_VARIANTS = {
-    "stock": ("stock", COLOURS["stock"]),
-    "tuned": ("hand-tuned", COLOURS["hand-tuned"]),
-    "feedshim": ("feedshim", COLOURS["feedshim"]),
-    "auto": ("feedshim, FEEDSHIM_LOADER_WORKERS=auto", "#56b4e9"),
-    "gpu": ("data on the GPU", COLOURS["data on the GPU"]),
+    "gpu": "#009e73",
 }
 
 
@@ -48,48 +40,35 @@ def draw_rates(axes: Any, rows: dict[str, Record], family: str) -> None:
     axes.legend(frameon=False)
 
 
-def draw_loops(axes: Any, loops: dict[str, Record]) -> None:
-    width = 1 / (len(LOOP_VARIANTS) + 1)
-    for slot, variant in enumerate(LOOP_VARIANTS):
-        places = [index + (slot - 1.5) * width for index in range(len(loops))]
-        times = [row["variants"][variant]["mean_s"] * 1000 for row in loops.values()]
-        bars = axes.bar(places, times, width, color=COLOURS[variant], label=variant)
-        axes.bar_label(bars, fmt="%.1f", fontsize=6)
-    axes.set_xticks(range(len(loops)), list(loops))
-    axes.set(title="Training loops", ylabel="ms a step")
-    axes.margins(y=0.25)
-    axes.legend(frameon=False, loc="upper right", ncols=2)
-
-
-def draw_scripts(axes: Any, scripts: dict[str, Record]) -> None:
+def draw_scripts(axes: Any, scripts: dict[str, dict[str, float]]) -> None:
     """Steps differ a thousandfold between scripts, so each bar is a share of stock's."""
-    width = 1 / (len(SCRIPT_VARIANTS) + 1)
-    for slot, (variant, (label, colour)) in enumerate(SCRIPT_VARIANTS.items()):
-        measured = [
-            (index, script_tables.step_s(row[variant]), script_tables.step_s(row["stock"]))
-            for index, row in enumerate(scripts.values())
-            if variant in row
-        ]
-        if measured:
-            places = [index + (slot - 2) * width for index, _, _ in measured]
-            shares = [ours / stock for _, ours, stock in measured]
-            bars = axes.bar(places, shares, width, color=colour, label=label)
-            times = [f"{ours * 1000:.3g}" for _, ours, _ in measured]
-            axes.bar_label(bars, times, fontsize=6, rotation=90, padding=2)
-    axes.set_xticks(range(len(scripts)), list(scripts), fontsize=8)
-    axes.set(title="Training scripts (labels: ms a step)", ylabel="time a step, stock = 1")
+    width = 1 / (len(script_tables.COLUMNS) + 1)
+    for slot, (column, title) in enumerate(script_tables.COLUMNS.items()):
+        if found := {index: row for index, row in enumerate(scripts.values()) if column in row}:
+            places = [index + (slot - 2) * width for index in found]
+            shares = [row[column] / row["stock"] for row in found.values()]
+            bars = axes.bar(
+                places, shares, width, color=COLOURS[column], label=title.replace("`", "")
+            )
+            times = [script_tables.milliseconds(row[column]) for row in found.values()]
+            axes.bar_label(bars, times, fontsize=7, rotation=90, padding=2)
+    slant = {"rotation": 45, "ha": "right"} if len(scripts) > 8 else {}
+    axes.set_xticks(range(len(scripts)), list(scripts), **slant)
+    axes.set(title="Time a step, lower is better (labels: ms)", ylabel="stock = 1")
     axes.margins(x=0.01, y=0.3)
-    axes.legend(frameon=False, loc="upper center", ncols=len(SCRIPT_VARIANTS), fontsize=8)
+    axes.legend(frameon=False, loc="upper center", ncols=len(script_tables.COLUMNS))
 
 
 def draw(results: Record, path: Path) -> None:
     """Raises ImportError without matplotlib; writes nothing if no row can be drawn."""
     rows = {name: row for name, row in results["rows"].items() if "@" not in name}
-    scripts = {name: row for name, row in results["scripts"].items() if "stock" in row}
+    scripts = {
+        name: script_tables.columns(row)
+        for name, row in results["scripts"].items()
+        if "stock" in row
+    }
     families = [way for way in ("upload", "download") if any(n.startswith(f"{way}/") for n in rows)]
-    loops = {name: row for name, row in rows.items() if "hand-tuned" in row["variants"]}
-    panels = len(families) + bool(loops)
-    levels = bool(scripts) + bool(panels)
+    levels = bool(scripts) + bool(families)
     if not levels:
         return
 
@@ -97,16 +76,13 @@ def draw(results: Record, path: Path) -> None:
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context({"svg.fonttype": "none", "font.size": 9, "svg.hashsalt": "bench"}):
-        width = 4.4 * (3 if scripts else max(panels, 2))
+        width = max(10, 0.7 * len(scripts))
         figure = Figure(figsize=(width, 3.8 * levels), layout="constrained")
-        places = figure.add_gridspec(levels, max(panels, 1))
+        places = figure.add_gridspec(levels, len(families) or 1)
         if scripts:
             draw_scripts(figure.add_subplot(places[0, :]), scripts)
-        grid = [figure.add_subplot(places[-1, column]) for column in range(panels)]
-        for axes, family in zip(grid, families):
-            draw_rates(axes, rows, family)
-        if loops:
-            draw_loops(grid[-1], loops)
+        for column, family in enumerate(families):
+            draw_rates(figure.add_subplot(places[-1, column]), rows, family)
         machine = results["machine"]
         caption = tables.describe_machine(machine)
         figure.supxlabel(tables.SIMULATED if machine.get("simulated") else caption, fontsize=7)

@@ -1,4 +1,4 @@
-# make bench [ROWS='slices upload/*'] [BENCH_ARGS='--list | --out DIR | --fake']
+# make bench [ROWS='slices upload/*'] [BENCH_ARGS='--list | --readme | --out DIR | --fake']
 
 COPYBENCH := $(BUILD)/bench/copybench
 ROWS ?=
@@ -8,7 +8,7 @@ BENCH_ARGS ?=
 bench: bench-programs $(if $(filter --fake,$(BENCH_ARGS)),$(BUILD)/fakecuda/libcuda.so.1)
 	$(Q)$(PYTHON) tools/bench/run.py --build=$(BUILD) $(BENCH_ARGS) $(foreach row,$(ROWS),'$(row)')
 
-bench-programs: library $(COPYBENCH)
+bench-programs: all $(COPYBENCH)
 test-programs gpu-programs: $(COPYBENCH)
 
 $(COPYBENCH): $(call objects,$(wildcard tools/bench/native/*.c shim/copy/workers/memcpy*.c)) \

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import argparse
-import importlib.util
 import json
-import signal
 import sys
-import tempfile
 import time
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-import library_rows
 import native_rows
 import plot
+import rows
 import tables
-import torch_rows
-from harness import runner as script_rows
 from harness import variants
-from harness.job import Budget, Variant
-from session import PARTS, Session
+from harness.job import Budget, Job, Variant
+from harness.runner import Runner
+from session import PARTS, Session, open_session
 
-DRY_TIME_SCALE = 0.05
+# These keep the README's table under five minutes, on a GPU of 80 GiB.
+README_DEFAULTS = {"seconds": 1.3, "warm_up": 0.5, "settle": 4, "at_once": 10, "timeout": 15}
 
 
 def positive(text: str) -> int:
@@ -39,21 +36,28 @@ def library(text: str) -> Path:
 
 def add_script_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
-        "training scripts", "A pattern may name its own variants, as in 'jpeg-*:stock,auto'."
+        "scripts", "A pattern may name a size and variants, as in 'jpeg-*@large:stock,auto'."
     ).add_argument
-    add("--variants", help=f"{variants.HELP} (default: {variants.DEFAULT} and each baseline)")
+    add("--variants", help=f"{variants.HELP} (default: the row's own, and each baseline)")
     add("--seconds", type=float, default=2, help="least time to measure each variant for (2)")
     add("--warm-up", type=float, default=0.75, help="seconds past the prefetched batches (0.75)")
     add("--settle", type=float, default=5, help="seconds for `auto` to find its count (5)")
     add("--rounds", type=positive, default=1, help="processes that take turns for each variant (1)")
     add("--at-once", type=positive, default=5, help="processes on the GPU, of up to 13 GiB (5)")
     add("--timeout", type=float, default=30, help="further seconds until a script is cut off (30)")
-    add("--verbose", action="store_true", help="show each script's output and feedshim's report")
+    add(
+        "-v",
+        "--verbose",
+        action="count",
+        default=0,
+        help="show each report's first next step; twice, all output",
+    )
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", help="rows to run, as in 'upload/*' (default: all)")
+    parser.add_argument("--readme", action="store_true", help="the README's rows and timing")
     parser.add_argument("--list", action="store_true", help="print the rows' names and stop")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--out", type=Path, help="folder for the results (default: BUILD/bench)")
@@ -74,32 +78,56 @@ def parse_arguments() -> argparse.Namespace:
         help="also measure this libfeedshim.so, as `baseline`, then `baseline2`, ...",
     )
     add_script_options(parser)
-    return parser.parse_intermixed_args()
+    if parser.parse_intermixed_args().readme:
+        parser.set_defaults(**README_DEFAULTS)
+    arguments = parser.parse_intermixed_args()
+    usual = list(rows.README) if arguments.readme else [] if arguments.patterns else ["*"]
+    arguments.patterns = usual + arguments.patterns
+    return arguments
 
 
 def select(names: list[str], patterns: list[str]) -> list[str]:
-    globs = [pattern.partition(":")[0] for pattern in patterns or ["*"]]
-    return [name for name in names if any(fnmatchcase(name, glob) for glob in globs)]
+    """Only a pattern with an @ picks another size."""
+    globs = [pattern.partition(":")[0] for pattern in patterns]
+    return [
+        name
+        for name in names
+        if any(fnmatchcase(name, glob) and ("@" in name) == ("@" in glob) for glob in globs)
+    ]
 
 
-def plan_scripts(session: Session, arguments: argparse.Namespace) -> script_rows.Plan:
-    usual = arguments.variants or ",".join([variants.DEFAULT, *session.baselines])
-    chosen: dict[str, list[Variant]] = {}
-    for pattern in arguments.patterns or ["*"]:
-        names = (pattern.partition(":")[2] or usual).split(",")
+def variants_of(session: Session, name: str, asked: str | None) -> list[Variant]:
+    def parse(texts: str) -> list[Variant]:
         try:
-            parsed = [variants.parse(name, session.libraries) for name in names]
+            return [variants.parse(text, session.libraries) for text in texts.split(",")]
         except ValueError as error:
             sys.exit(str(error))
-        for row in select(script_rows.names(), [pattern]):
-            known = chosen.setdefault(row, [])
-            known += [variant for variant in parsed if variant not in known]
-    scale = DRY_TIME_SCALE if session.fake else 1
-    times = [scale * each for each in (arguments.warm_up, arguments.settle, arguments.seconds)]
-    timeout_s = arguments.timeout + sum(times)
-    return script_rows.Plan(
-        chosen, Budget(*times), arguments.rounds, arguments.at_once, timeout_s, arguments.verbose
-    )
+
+    row = rows.ROWS[name]
+    usual = parse(",".join([row.variants, *session.baselines]))
+    chosen = parse(asked) if asked else usual
+    if rows.is_check(name):  # stock, and each variant that promises the same bits
+        chosen = [Variant("stock"), *(v for v in chosen if v.library and not v.added_workers)]
+    feeds = [*row.feeds, *(variant.feed for variant in usual)]
+    for variant in chosen:
+        if variant.feed not in feeds:
+            print(f"skipped {name}:{variant.name}: the script cannot be fed that way")
+    return [variant for variant in chosen if variant.feed in feeds]
+
+
+def plan_jobs(session: Session, runner: Runner, arguments: argparse.Namespace) -> list[Job]:
+    chosen: dict[str, dict[str, Variant]] = {}
+    for pattern in arguments.patterns:
+        for name in select(list(rows.ROWS), [pattern]):
+            found = variants_of(session, name, pattern.partition(":")[2] or arguments.variants)
+            chosen.setdefault(name, {}).update({variant.name: variant for variant in found})
+    budget = Budget(arguments.warm_up, arguments.settle, arguments.seconds)
+    return [
+        runner.job(name, rows.ROWS[name].script, variant, budget)
+        for name, found in chosen.items()
+        for _ in range(1 if rows.is_check(name) else arguments.rounds)
+        for variant in found.values()
+    ]
 
 
 def load_results(session: Session, paths: list[Path]) -> None:
@@ -108,7 +136,6 @@ def load_results(session: Session, paths: list[Path]) -> None:
         try:
             results = json.loads(path.read_text())
             machines.add((results["machine"].get("gpu"), results["machine"]["cpu"]))
-            results = {"scripts": {}, "checks": {}, **results}  # which older files lack
             for key in ("machine", *PARTS):
                 session.results[key].update(results[key])
             session.results["complete"] = results["complete"]
@@ -122,70 +149,52 @@ def measure(session: Session, arguments: argparse.Namespace) -> None:
     if not (session.build / "bench" / "copybench").exists():
         sys.exit(f"{session.build} holds no copybench; run `make bench-programs`")
     native = [(each, native_rows.names(session, each)) for each in native_rows.CONDITIONS]
-    framework = [] if session.fake else list(torch_rows.ROWS)
-    libraries = [] if session.fake else list(library_rows.ROWS)
-    known = [name for _, names in native for name in names] + framework + libraries
-    known += script_rows.names()
+    known = [name for _, names in native for name in names] + list(rows.ROWS)
     for pattern in arguments.patterns:
         if not select(known, [pattern]):
             sys.exit(f"no row matches {pattern!r}; --list names them")
     if arguments.list:
         print("\n".join(select(known, arguments.patterns)))
         sys.exit()
-    plan = plan_scripts(session, arguments)
+    runner = Runner(session, arguments.at_once, arguments.timeout, arguments.verbose)
+    jobs = plan_jobs(session, runner, arguments)
     if not native_rows.identify_gpu(session):
         sys.exit("the benchmark needs an NVIDIA GPU; --fake tries it out on the fake driver")
 
     started = time.monotonic()
-    if plan.variants:
+    if jobs:
         if session.fake:
             print("# A dry run on the CPU, with tiny sizes: these times say nothing about a GPU.")
-        script_rows.run(session, plan)
-        print(f"# {time.monotonic() - started:.0f} s so far\n", flush=True)
+        with runner:
+            runner.run(jobs)
     for condition, names in native:
         if chosen := select(names, arguments.patterns):
             for build in session.libraries:
                 native_rows.run(session, condition, chosen, build)
-            print(f"# {time.monotonic() - started:.0f} s so far\n", flush=True)
-    if chosen := select(framework, arguments.patterns):
-        if missing := [m for m in ("torch", "torchvision") if not importlib.util.find_spec(m)]:
-            print(f"skipped {', '.join(chosen)}: {sys.executable} lacks {' and '.join(missing)}")
-        else:
-            torch_rows.run(session, chosen)
-    library_rows.run(session, select(libraries, arguments.patterns))
     print(f"# {time.monotonic() - started:.0f} s in all")
     session.results["complete"] = True
 
 
 def main() -> int:
     arguments = parse_arguments()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     out = arguments.out or arguments.build / "bench"
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="feedshim-bench-") as scratch:
-        baselines = {
-            f"baseline{number if number > 1 else ''}": path
-            for number, path in enumerate(arguments.baseline, start=1)
-        }
-        session = Session(arguments.build.resolve(), out, Path(scratch), arguments.fake, baselines)
-        try:
-            if arguments.render:
-                load_results(session, arguments.render)
-            else:
-                measure(session, arguments)
-        except KeyboardInterrupt:
-            print("cut off; keeping the rows that were finished")
-    session.save()
+    with open_session(arguments.build, out, arguments.fake, arguments.baseline) as session:
+        if arguments.render:
+            load_results(session, arguments.render)
+        else:
+            measure(session, arguments)
     (out / "results.svg").unlink(missing_ok=True)
     try:
         plot.draw(session.results, out / "results.svg")
     except ImportError as error:
         print(f"no plot: {error}")
+    if arguments.readme:
+        print(*tables.summary(session.results), sep="\n\n")
     print(tables.describe_machine(session.results["machine"]))
     if session.results["machine"].get("simulated"):
         print(tables.SIMULATED)
     print("wrote", *sorted(out.glob("results.*")))
-    return 0 if session.results["complete"] and not session.results["errors"] else 1
+    return session.exit_status
 
 
 if __name__ == "__main__":

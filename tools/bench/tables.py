@@ -10,7 +10,6 @@ Record = dict[str, Any]
 Cells = list[list[str]]
 
 SIMULATED = "The timings are simulated by the fake driver and say nothing about a GPU."
-VARIANT_HEADER = ["row", "variant", "median", "mean", "CPU time", "feedshim's speed against it"]
 COPY_HEADER = [
     *("row", "stock", "feedshim", "GB/s: stock, feedshim, pinned"),
     *("against stock (by mean)", "against pinned", "CPU time: stock, feedshim"),
@@ -53,22 +52,6 @@ def label(name: str, row: Record) -> str:
     return f"{name} WRONG BYTES" if row["wrong"] else name
 
 
-def variant_cells(name: str, row: Record) -> Cells:
-    """A loop is compared by its mean: a stall in one window is part of what a user waits for."""
-    key = "mean_s" if row.get("training") else "median_s"
-    return [
-        [
-            label(name, row) if variant == "stock" else "",
-            variant,
-            with_spread(figures),
-            duration(figures["mean_s"]),
-            duration(figures["cpu_s"]),
-            speed(row, variant, key),
-        ]
-        for variant, figures in row["variants"].items()
-    ]
-
-
 def copy_cells(name: str, row: Record) -> list[str]:
     stock, ours = row["variants"]["stock"], row["variants"]["feedshim"]
     return [
@@ -88,13 +71,8 @@ def call_cells(name: str, row: Record) -> list[str]:
     return [name, with_spread(stock), with_spread(ours), difference, speed(row, "stock")]
 
 
-def aligned(header: list[str], cells: Cells) -> str:
-    widths = [max(map(len, column)) for column in zip(header, *cells)]
-    lines = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in (header, *cells))
-    return "\n".join(lines)
-
-
 def section(title: str, header: list[str], cells: Cells) -> list[str]:
+    cells = [[cell.replace("|", "\\|") for cell in line] for line in cells]
     lines = ["| " + " | ".join(line) + " |" for line in (header, ["---"] * len(header), *cells)]
     return [f"### {title}", "\n".join(lines)] if cells else []
 
@@ -120,14 +98,6 @@ def describe_machine(machine: Record) -> str:
     return "; ".join([text, *filter(None, extras)]) + "."
 
 
-def describe_losses(losses: dict[str, list[float]]) -> str:
-    outcome = "the same, bit for bit," if losses["stock"] == losses["feedshim"] else "DIFFERENT"
-    return (
-        f"Under deterministic settings, {len(losses['stock'])} losses of `slices` are {outcome} "
-        "with and without feedshim."
-    )
-
-
 def describe_paths(name: str, report: Record) -> str:
     def counts(entries: Record) -> list[str]:
         return [f"{key} {entry['count']}" for key, entry in entries.items() if entry["count"]]
@@ -139,11 +109,23 @@ def describe_paths(name: str, report: Record) -> str:
     return f"# {name}: " + "; ".join(parts + counts(report["engine"]))
 
 
+def summary(results: Record) -> list[str]:
+    """The README's table."""
+    scripts = results["scripts"].items()
+    cells = [script_tables.summary_cells(name, row) for name, row in scripts if "stock" in row]
+    table = section("Scripts", ["Script", *script_tables.COLUMNS.values()], cells)
+    return table and [*table, script_tables.LEGEND]
+
+
 def script_blocks(results: Record) -> list[str]:
-    cells = [
-        script_tables.cells(script, name, row)
-        for script, row in results["scripts"].items()
-        for name in row
+    each = [(script, name, row) for script, row in results["scripts"].items() for name in row]
+    details = section(
+        "Each variant", script_tables.HEADER, [script_tables.cells(*one) for one in each]
+    )
+    verdicts = [
+        [script, name, script_tables.describe_verdict(report)]
+        for script, name, row in each
+        if (report := row[name]["runs"][-1].get("report"))
     ]
     checks = [
         script_tables.describe_check(script, name, row)
@@ -151,19 +133,20 @@ def script_blocks(results: Record) -> list[str]:
         for name in row
         if name != "stock" and "stock" in row
     ]
-    table = section("Training scripts", script_tables.HEADER, cells)
-    return [*table, *([script_tables.LEGEND] if table else []), *checks]
+    return [
+        *summary(results),
+        *(details and [*details, script_tables.DETAILS]),
+        *section("What the reports say", ["script", "variant", "report"], verdicts),
+        *checks,
+    ]
 
 
 def markdown(results: Record) -> str:
-    loops: Cells = []
     copies: Cells = []
     calls: Cells = []
     crowded = {}
     for name, row in results["rows"].items():
-        if row.get("training"):
-            loops += variant_cells(name, row)
-        elif name.count("/") == 2:
+        if name.count("/") == 2:
             crowded[name] = row
         elif row["bytes"]:
             copies.append(copy_cells(name, row))
@@ -176,20 +159,17 @@ def markdown(results: Record) -> str:
 
     blocks = [f"**{SIMULATED}**"] if results["machine"].get("simulated") else []
     blocks.append(describe_machine(results["machine"]))
-    blocks.append(
-        "Times are medians, ± half the interquartile range. Loops are compared by their means. "
-        "A speed by mean comes with its 95% margin. "
-        "CPU time is that of all the process's threads, without DataLoader workers."
-    )
     if results["machine"].get("occupied"):
         blocks.append("**Another process was computing on the GPU when the run began.**")
     if not results["complete"]:
         blocks.append("**The run was cut off; these are the rows that it finished.**")
     blocks += [f"**{name} failed:** {cause}" for name, cause in results["errors"].items()]
     blocks += script_blocks(results)
-    blocks += section("Training loops, per step", VARIANT_HEADER, loops)
-    if results["losses"]:
-        blocks.append(describe_losses(results["losses"]))
+    if results["rows"]:
+        blocks.append(
+            "Below, times are medians, ± half the interquartile range. A speed by mean comes with "
+            "its 95% margin. CPU time is that of all the process's threads."
+        )
     blocks += section("Copies", COPY_HEADER, copies)
     if any(name.startswith("upload-ceiling/") for name in results["rows"]):
         blocks.append(

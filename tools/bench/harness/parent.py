@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import faulthandler
 import importlib
@@ -12,7 +13,6 @@ import traceback
 import warnings
 from multiprocessing import reduction
 from multiprocessing.connection import Connection
-from types import ModuleType
 from typing import NoReturn
 
 from .job import Job
@@ -21,22 +21,18 @@ from .job import Job
 NO_CUDA_INIT = "PYTORCH_NVML_BASED_CUDA_CHECK"
 
 
-def script_of(row: str) -> ModuleType:
-    return importlib.import_module("scripts." + row.replace("-", "_"))
-
-
-def import_scripts(rows: list[str]) -> dict[str, Exception]:
-    """Returns why each row that cannot run cannot."""
+def import_scripts(modules: list[str]) -> dict[str, Exception]:
+    """Returns why each module that cannot run cannot."""
     problems: dict[str, Exception] = {}
     os.environ[NO_CUDA_INIT] = "1"
-    for row in rows:
+    for module in modules:
         try:
-            script_of(row)
+            importlib.import_module(f"scripts.{module}")
             importlib.import_module("torch._dynamo")  # or each child's optimizer would
         except ModuleNotFoundError as error:
-            problems[row] = ModuleNotFoundError(f"{sys.executable} lacks {error.name}")
+            problems[module] = ModuleNotFoundError(f"{sys.executable} lacks {error.name}")
         except Exception:
-            problems[row] = RuntimeError(traceback.format_exc())
+            problems[module] = RuntimeError(traceback.format_exc())
     del os.environ[NO_CUDA_INIT]
     return problems
 
@@ -53,7 +49,9 @@ def run_script(job: Job, harness: Connection) -> None:
 
     from .trial import Trial
 
-    os.environ.update(job.variant.variables, FEEDSHIM_JSON=str(job.report))
+    os.environ.update(
+        job.variant.variables, FEEDSHIM_JSON=str(job.report), FEEDSHIM_REPORT="stderr"
+    )
     cut_exit_short()
     if job.variant.cores:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: job.variant.cores])
@@ -62,7 +60,8 @@ def run_script(job: Job, harness: Connection) -> None:
         torch.set_num_threads(1)
         ctypes.CDLL("libcuda.so.1").cuInit(0)
     torch.manual_seed(0)
-    script_of(job.row).main(Trial(job, harness))
+    script = getattr(importlib.import_module(f"scripts.{job.script.module}"), job.script.function)
+    script(Trial(job, harness), **job.script.arguments)
     raise RuntimeError("the script ended before it had been timed")
 
 
@@ -107,4 +106,6 @@ def serve(harness: Connection) -> None:
 if __name__ == "__main__":
     connection = Connection(int(sys.argv[1]))
     connection.send(import_scripts(sys.argv[2:]))
-    serve(connection)
+    with contextlib.suppress(EOFError):
+        serve(connection)
+    os._exit(0)  # unloading the frameworks takes seconds

@@ -33,11 +33,12 @@ def receive(connection: Connection, timeout_s: float, who: str) -> Any:
 
 
 class Parent:
-    def __init__(self, rows: list[str], variables: dict[str, str]) -> None:
+    def __init__(self, launcher: list[str], modules: list[str], variables: dict[str, str]) -> None:
+        self.modules = modules
         self.connection, theirs = Pipe()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "harness.parent", str(theirs.fileno()), *rows],
+                [*launcher, sys.executable, "-m", "harness.parent", str(theirs.fileno()), *modules],
                 cwd=Path(__file__).parents[1],
                 env=variables,
                 stdin=subprocess.DEVNULL,
@@ -46,7 +47,12 @@ class Parent:
             )
 
     def await_imports(self) -> dict[str, Exception]:
-        return dict(receive(self.connection, IMPORT_TIMEOUT_S, "the importing process"))
+        """Returns why each module that cannot run cannot."""
+        try:
+            return dict(receive(self.connection, IMPORT_TIMEOUT_S, "the importing process"))
+        except BenchError as error:
+            self.process.kill()
+            return dict.fromkeys(self.modules, error)
 
     def ask(self, request: Job | int, line: Connection | None = None) -> int:
         with contextlib.suppress(OSError):  # a death shows when the answer is read
@@ -56,6 +62,10 @@ class Parent:
         return int(receive(self.connection, FORK_TIMEOUT_S, "the forking process"))
 
     def close(self) -> None:
+        """By its own exit if it can: `feedshim run` then finishes with its folder first."""
+        self.connection.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(1)
         self.process.kill()
         self.process.wait()
 

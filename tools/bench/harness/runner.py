@@ -1,175 +1,182 @@
-"""Runs the chosen scripts and variants: a few set up side by side, then each is timed alone."""
+"""Runs jobs: a few set up side by side, then each is timed alone. One that fails stops no other."""
 
 from __future__ import annotations
 
 import contextlib
+import importlib.util
+import itertools
+import sys
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Optional
+from collections.abc import Hashable, Iterator
+from dataclasses import astuple, dataclass, field
 
 import script_tables
 from session import BenchError, Record, Session
 
 from . import steps
-from .job import Budget, Job, Steps, Variant
+from .job import Budget, Job, Script, Steps, Variant
 from .processes import Child, Parent
 
-SCRIPTS = Path(__file__).parents[1] / "scripts"
-SET_UP_TIMEOUT_S = 90
-
-ParentKey = tuple[Optional[Path], tuple[tuple[str, str], ...]]
+SET_UP_TIMEOUT_S = 60
+DRY_TIME_SCALE = 0.05
 
 
-@dataclass(frozen=True)
-class Plan:
-    variants: dict[str, list[Variant]]  # by row
-    budget: Budget
-    rounds: int
-    at_once: int
-    timeout_s: float
-    verbose: bool
-
-
-def names() -> list[str]:
-    found = [path.stem.replace("_", "-") for path in SCRIPTS.glob("[!_]*.py")]
-    return sorted(found, key=lambda row: (is_check(row), row))
-
-
-def is_check(row: str) -> bool:
-    return row.startswith("losses-")
-
-
-def variants_of(row: str, plan: Plan) -> list[Variant]:
-    """A check compares stock with each variant that promises the same bits."""
-    if not is_check(row):
-        return plan.variants[row]
-    exact = [each for each in plan.variants[row] if each.library and not each.added_workers]
-    return [Variant("stock"), *exact]
-
-
-def make_jobs(session: Session, plan: Plan) -> Iterator[Job]:
-    for number, row in enumerate(plan.variants):
-        variants = variants_of(row, plan) * (1 if is_check(row) else plan.rounds)
-        for turn, variant in enumerate(variants):
-            folder, data = session.scratch / f"job-{number}-{turn}", session.scratch / "data"
-            yield Job(row, variant, plan.budget, session.fake, folder, data)
-
-
-def parent_key(variant: Variant) -> ParentKey:
+def early_variables(variant: Variant) -> dict[str, str]:
     """Variables other than feedshim's may be read as the process starts."""
-    early = [item for item in variant.variables.items() if not item[0].startswith("FEEDSHIM_")]
-    return variant.library, tuple(sorted(early))
+    return {key: text for key, text in variant.variables.items() if not key.startswith("FEEDSHIM_")}
 
 
-def start_parent(session: Session, plan: Plan, key: ParentKey, jobs: list[Job]) -> Parent:
-    library, early = key
-    options = {"HF_HUB_OFFLINE": "1", "TMPDIR": str(session.scratch), **dict(early)}
-    if plan.verbose:
-        options["FEEDSHIM_REPORT"] = "stderr"
-    rows = dict.fromkeys(job.row for job in jobs if parent_key(job.variant) == key)
-    return Parent(list(rows), session.environment("parent", library, options))
+def parent_key(job: Job) -> Hashable:
+    variant = job.variant
+    early = frozenset(early_variables(variant).items())
+    return job.script.needs, variant.library, variant.through_command, early
 
 
-def record_steps(session: Session, job: Job, timed: Steps, report: Record) -> None:
-    loader = steps.busiest_loader(report)
+def record_steps(session: Session, job: Job, timed: Steps, report: Record) -> str:
+    variant, loader = job.variant, steps.busiest_loader(report)
     workers = loader.get("workers_used", timed.workers)
     result = steps.summarise(timed, workers) | {"workers_used": workers, "loader": loader}
-    if job.variant.added_workers != "auto":
+    if variant.added_workers != "auto":
         del result["settled_s"]
+    if report:
+        result["report"] = steps.verdict(report)
     row = session.results["scripts"].setdefault(job.row, {})
-    row.setdefault(job.variant.name, {"cores": job.variant.cores, "runs": []})["runs"].append(
-        result
-    )
-    print(script_tables.line(job.row, job.variant.name, row), flush=True)
+    entry = {"cores": variant.cores, "feed": variant.feed, "preloaded": bool(variant.library)}
+    row.setdefault(variant.name, entry | {"runs": []})["runs"].append(result)
+    return script_tables.line(job.row, variant.name, row)
 
 
-def record_check(session: Session, job: Job, digests: list[list[str]], report: Record) -> None:
+def record_check(session: Session, job: Job, digests: list[list[str]], report: Record) -> str:
     row = session.results["checks"].setdefault(job.row, {})
     handed_over = steps.busiest_loader(report).get("handed_over", 0)
     row[job.variant.name] = {"digests": digests, "handed_over": handed_over}
     if job.variant.name == "stock":
-        return
+        return f"`{job.row}`, stock: {len(digests)} steps to compare with"
     if "stock" not in row:
         raise BenchError("stock gave nothing to compare with")
-    print(script_tables.describe_check(job.row, job.variant.name, row), flush=True)
     if digests != row["stock"]["digests"]:
         raise BenchError("the batches or the losses differ from stock's")
-    if job.variant.name == "feedshim" and not handed_over:
+    # `losses` alone has no DataLoader.
+    if job.variant.name in ("feedshim", "run") and job.row != "losses" and not handed_over:
         raise BenchError("no batch went through feedshim's hand-over, so this shows nothing")
+    return script_tables.describe_check(job.row, job.variant.name, row)
 
 
-def take_turn(session: Session, plan: Plan, child: Child) -> None:
-    job = child.job
-    child.go()
-    answer = child.receive(plan.timeout_s)
-    child.end()
-    report = steps.read_report(job.report)
-    is_off = job.variant.variables.get("FEEDSHIM_MODE") == "off"
-    if job.variant.library and not (report or is_off or job.dry):
-        raise BenchError(f"the library left no report:\n{child.output()[-500:]}")
-    if report:
-        session.keep_script_report(job.row, job.variant.name, report)
-    if isinstance(answer, Steps):
-        record_steps(session, job, answer, report)
-    else:
-        record_check(session, job, answer, report)
-    if plan.verbose:
-        print(child.output(), steps.busiest_loader(report), flush=True)
-    session.save()
+@dataclass
+class Runner:
+    session: Session
+    at_once: int = 5
+    timeout_s: float = 30  # beyond a job's budget
+    verbose: int = 0
+    parents: dict[Hashable, Parent] = field(default_factory=dict)
+    numbers: Iterator[int] = field(default_factory=itertools.count)
 
+    def __enter__(self) -> Runner:
+        return self
 
-def run_together(
-    session: Session, plan: Plan, parents: dict[ParentKey, Parent], jobs: list[Job]
-) -> None:
-    @contextlib.contextmanager
-    def failing_alone(job: Job) -> Iterator[None]:
-        try:
-            yield
-        except BenchError as error:
-            session.fail(f"{job.row}:{job.variant.name}", error)
+    def __exit__(self, *_: object) -> None:
+        for parent in self.parents.values():
+            parent.close()
 
-    children, ready = [], []
-    try:
-        for job in jobs:
-            with failing_alone(job):
-                children.append(Child(parents[parent_key(job.variant)], job))
-        deadline = time.monotonic() + SET_UP_TIMEOUT_S
-        for child in children:
-            with failing_alone(child.job):
-                framework = child.receive(max(round(deadline - time.monotonic()), 1))
-                session.results["machine"]["framework"] = framework
-                ready.append(child)
-        for child in ready:
-            with failing_alone(child.job):
-                take_turn(session, plan, child)
-    finally:
-        for child in children:
-            child.kill()
+    def job(self, row: str, script: Script, variant: Variant, budget: Budget) -> Job:
+        scratch, dry = self.session.scratch, self.session.fake
+        if dry:
+            budget = Budget(*(seconds * DRY_TIME_SCALE for seconds in astuple(budget)))
+        folder = scratch / f"job-{next(self.numbers)}"
+        return Job(row, script, variant, budget, dry, folder, scratch / "data")
 
+    def run(self, jobs: list[Job]) -> None:
+        """A later call may only run scripts that the first one did: it uses the same parents."""
+        started = time.monotonic()
+        jobs = self.runnable(jobs)
+        print(f"# the imports took {time.monotonic() - started:.0f} s", flush=True)
+        for first in range(0, len(jobs), self.at_once):
+            self.run_together(jobs[first : first + self.at_once])
 
-def run(session: Session, plan: Plan) -> None:
-    started = time.monotonic()
-    jobs = list(make_jobs(session, plan))
-    parents: dict[ParentKey, Parent] = {}
-    try:
-        for key in dict.fromkeys(parent_key(job.variant) for job in jobs):
-            parents[key] = start_parent(session, plan, key, jobs)
+    def start_parent(self, jobs: list[Job]) -> Parent:
+        session, variant = self.session, jobs[0].variant
+        options = {"HF_HUB_OFFLINE": "1", "TMPDIR": str(session.scratch)} | early_variables(variant)
+        library, launcher = variant.library, []
+        if library and variant.through_command:
+            command = str(library.with_name("feedshim"))
+            library, launcher = None, [command, "run", "--keep", str(session.scratch), "--"]
+        modules = list(dict.fromkeys(job.script.parents_module for job in jobs))
+        return Parent(launcher, modules, session.environment("parent", library, options))
+
+    def runnable(self, jobs: list[Job]) -> list[Job]:
+        """Starts the parents side by side, and says why any row cannot run."""
         problems: dict[str, Exception] = {}
-        for parent in parents.values():
-            problems |= parent.await_imports()
+        families: dict[Hashable, list[Job]] = {}
+        for job in jobs:
+            if job.script.needs and not importlib.util.find_spec(job.script.needs):
+                problems[job.row] = ModuleNotFoundError(
+                    f"{sys.executable} lacks {job.script.needs}"
+                )
+            elif parent_key(job) not in self.parents:
+                families.setdefault(parent_key(job), []).append(job)
+        for key, family in families.items():
+            self.parents[key] = self.start_parent(family)
+        for key, family in families.items():
+            failed = self.parents[key].await_imports()
+            problems |= {
+                job.row: failed[job.script.parents_module]
+                for job in family
+                if job.script.parents_module in failed
+            }
         for row, problem in problems.items():
             if isinstance(problem, ModuleNotFoundError):
                 print(f"skipped {row}: {problem}")
             else:
-                session.fail(row, problem)
-        jobs = [job for job in jobs if job.row not in problems]
-        print(f"# the imports took {time.monotonic() - started:.0f} s", flush=True)
-        for first in range(0, len(jobs), plan.at_once):
-            run_together(session, plan, parents, jobs[first : first + plan.at_once])
-    except BenchError as error:
-        session.fail("scripts", error)
-    finally:
-        for parent in parents.values():
-            parent.close()
+                self.session.fail(row, problem)
+        return [job for job in jobs if job.row not in problems]
+
+    @contextlib.contextmanager
+    def failing_alone(self, job: Job) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause = error if isinstance(error, BenchError) else repr(error)
+            self.session.fail(f"{job.row}:{job.variant.name}", cause)
+
+    def run_together(self, jobs: list[Job]) -> None:
+        started = time.monotonic()
+        children, ready = [], []
+        try:
+            for job in jobs:
+                with self.failing_alone(job):
+                    children.append(Child(self.parents[parent_key(job)], job))
+            for child in children:
+                with self.failing_alone(child.job):
+                    left_s = round(started + SET_UP_TIMEOUT_S - time.monotonic())
+                    self.session.results["machine"]["framework"] = child.receive(max(left_s, 1))
+                    ready.append(child)
+            print(f"# {len(ready)} set up in {time.monotonic() - started:.0f} s", flush=True)
+            for child in ready:
+                with self.failing_alone(child.job):
+                    self.take_turn(child)
+        finally:
+            for child in children:
+                child.kill()
+                self.session.keep_output(child.job.row, child.job.variant.name, child.output())
+
+    def take_turn(self, child: Child) -> None:
+        session, job, started = self.session, child.job, time.monotonic()
+        child.go()
+        answer = child.receive(self.timeout_s + sum(astuple(job.budget)))
+        child.end()
+        report = steps.read_report(job.report)
+        is_off = job.variant.variables.get("FEEDSHIM_MODE") == "off"
+        if job.variant.library and not (report or is_off or job.dry):
+            raise BenchError(f"the library left no report:\n{child.output()[-500:]}")
+        if report:
+            session.keep_script_report(job.row, job.variant.name, report)
+        if isinstance(answer, Steps):
+            line = record_steps(session, job, answer, report)
+        else:
+            line = record_check(session, job, answer, report)
+        print(f"{line} [{time.monotonic() - started:.1f} s]", flush=True)
+        if self.verbose and report:
+            print("   ", script_tables.describe_verdict(steps.verdict(report)), flush=True)
+        if self.verbose > 1:
+            print(child.output(), steps.busiest_loader(report), flush=True)
+        session.save()

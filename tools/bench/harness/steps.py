@@ -1,4 +1,4 @@
-"""Figures from the times at which a script's steps ended.
+"""Figures from the times at which a script's steps ended, and from its report.
 
 N workers deliver in bursts of N batches, so every mean here covers whole rounds of N steps.
 """
@@ -24,6 +24,16 @@ def read_report(path: Path) -> dict[str, Any]:
 def busiest_loader(report: dict[str, Any]) -> dict[str, Any]:
     loaders: list[dict[str, Any]] = report.get("loaders", [])
     return max(loaders, key=lambda loader: loader["batches"], default={})
+
+
+def verdict(report: dict[str, Any]) -> dict[str, Any]:
+    """What the report makes of the run, and its first next step."""
+    steady = report["steady"]
+    return {
+        "idle": steady["idle_s"] / steady["window_s"] if steady["window_s"] else 0,
+        "verdict": report["verdict"],
+        "next": next(iter(report["next_steps"]), {}),
+    }
 
 
 def mean(ends: list[float], first: int, last: int) -> float:
@@ -53,6 +63,7 @@ def summarise(steps: Steps, workers: int) -> dict[str, Any]:
     return {
         "mean_s": final_s,
         "halves_s": [mean(ends, first, middle), mean(ends, middle, last)] if rounds > 1 else [],
+        "cpu_s": steps.cpu_s,
         "steps": last - first,
         "first_step_s": ends[0],
         "settled_s": settled_s(ends, final_s, round_steps),

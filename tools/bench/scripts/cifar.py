@@ -43,3 +43,25 @@ def main(trial: Trial) -> None:
     loop = plain.Loop(trial, model, bf16=False, channels_last=False, reads_loss=True)
     loader = loop.loader(Cifar(count), batch, trial.workers(2, tuned=8))
     loop.train(loader, data.random_images(trial, batch, 32, classes=10))
+
+
+def train_and_validate(trial: Trial) -> None:
+    """22 training and 6 validation batches an epoch, each from 8 workers that start anew."""
+    batch, workers = trial.size(128, 8), trial.workers(8, tuned=4)
+    loop = plain.beginners_loop(trial, plain.resnet(trial, 18, classes=10))
+    training = loop.loader(Cifar(22 * batch), batch, workers)
+    held_out = Cifar(6 * batch)
+    held_out.transform = transforms.Compose(held_out.transform.transforms[2:])
+    validation = loop.loader(held_out, batch, workers, shuffle=False)
+    example = data.random_images(trial, batch, 32, classes=10)
+    loop.start(example, epoch_steps=len(training) + len(validation))
+    while True:
+        loop.model.train()
+        for pair in loop.epoch(training, example):
+            loop.step(*loop.upload_pair(pair))
+            trial.step_done()
+        loop.model.eval()
+        with torch.no_grad():
+            for pair in loop.epoch(validation, example):
+                loop.forward(*loop.upload_pair(pair)).item()
+                trial.step_done()

@@ -39,7 +39,7 @@ def collate(samples: list[Sample]) -> tuple[Any, ...]:
 
 
 def main(trial: Trial) -> None:
-    batch, side = trial.size((16, 512), (2, 128))
+    batch, side = trial.size((16, 512), (2, 128), small=(16, 256), large=(16, 800))
     pixels = torch.randint(256, (16 * batch, 3, side, side), dtype=torch.uint8, device=trial.device)
     loop = plain.Loop(trial, plain.resnet(trial, 18))
 

@@ -12,6 +12,7 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from .parts import data, lightning_fit
+from .parts.prefetcher import Prefetcher
 
 BATCH = 2
 
@@ -38,8 +39,11 @@ def main(trial: Trial) -> None:
         module = lightning_fit.Supervised(UNet())
         example = torch.rand(BATCH, 4, *shape), torch.randint(4, (BATCH, *shape))
     dataset = data.Volumes(trial, masks=True)
-    loader = DataLoader(dataset, BATCH, shuffle=True, num_workers=trial.workers(8), pin_memory=True)
-    precision = trial.size("bf16-mixed", "32-true")
+    options = trial.loader_options(trial.workers(8), pinned=True)
+    loader = DataLoader(dataset, BATCH, shuffle=True, **options)
+    if trial.prefetches:
+        loader = Prefetcher(trial, loader)
+    precision = "32-true" if trial.dry else "bf16-mixed"
     trainer = lightning_fit.trainer(trial, lambda *_: trial.step_done(), precision=precision)
     with torch.autocast(trial.device, torch.bfloat16, not trial.dry):
         loss = module.loss(example)

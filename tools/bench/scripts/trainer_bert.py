@@ -10,7 +10,7 @@ BATCH = 8
 
 
 def main(trial: Trial) -> None:
-    config = BertConfig(**trial.size({}, hugging_face.SMALL))
+    config = BertConfig(**hugging_face.small_if_dry(trial))
     texts, tokens = trial.size((10_000, 128), (4000, 8))
     with torch.device(trial.device):
         model = BertForSequenceClassification(config)

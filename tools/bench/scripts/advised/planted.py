@@ -1,19 +1,20 @@
 # mypy: allow-subclassing-any
-"""Small loops around matrix products. The variable PLANTED names the one to run."""
+"""Small loops around matrix products, of which `main` runs one."""
 
 from __future__ import annotations
 
 import gc
 import importlib
 import itertools
-import os
 import time
 from collections.abc import Iterator
-from typing import Callable
 
 import torch
 from harness.trial import Trial
 from torch.utils.data import DataLoader, Dataset
+
+from .. import slices
+from ..parts import plain
 
 MIB = 1 << 20
 PRODUCTS_A_STEP = 25  # about 5 ms on an H100
@@ -156,13 +157,14 @@ def round_trip(work: Work) -> None:
 
 def hand_tuned(work: Work) -> None:
     """The `slices` loop as an expert writes it. Its set-up and warm-up are part of the run."""
-    work.trial.ready()
-    workload = importlib.import_module("loops").WORKLOADS["slices"]()
-    for batch in workload.batches("hand-tuned", 100_000):
-        workload.step(*batch)
-        work.trial.step_done()
+    trial = work.trial
+    trial.ready()
+    trial.prefetches = True
+    loop, (batches, _) = plain.Loop(trial, plain.resnet(trial, 18)), slices.images(trial)
+    for batch in batches:
+        loop.step(*batch)
+        trial.step_done()
 
 
-def main(trial: Trial) -> None:
-    loop: Callable[[Work], None] = globals()[os.environ["PLANTED"]]
-    loop(Work(trial))
+def main(trial: Trial, loop: str) -> None:
+    globals()[loop](Work(trial))

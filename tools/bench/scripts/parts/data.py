@@ -15,11 +15,12 @@ from torchvision.datasets import ImageFolder
 from . import files
 
 CLASSES = 1000
+MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 Pair = tuple[torch.Tensor, torch.Tensor]
 
 
 def image_side(trial: Trial) -> int:
-    return trial.size(224, 64)
+    return trial.size(224, 64, small=128)
 
 
 def volume_side(trial: Trial) -> int:
@@ -32,19 +33,29 @@ def random_images(trial: Trial, count: int, side: int, classes: int = CLASSES) -
     return images, torch.randint(classes, (count,), device=trial.device)
 
 
+def photo_folder(trial: Trial) -> Path:
+    """JPEGs of 500x375, in a folder for each class."""
+    size = trial.size((500, 375), (500, 375), small=(200, 150), large=(1600, 1200))
+    return files.generated(trial, files.write_photo, trial.size(512, 8, large=128), *size)
+
+
+def photo_samples(trial: Trial, length: int = 100_000) -> list[tuple[str, int]]:
+    paths = sorted(map(str, photo_folder(trial).glob("*/*.jpg")))
+    return [(paths[index % len(paths)], index % CLASSES) for index in range(length)]
+
+
 def photos(trial: Trial, length: int = 100_000) -> ImageFolder:
-    """JPEGs of 500x375 with ImageNet's usual training transforms."""
+    """Those JPEGs with ImageNet's usual training transforms."""
     transform = transforms.Compose(
         [
             transforms.RandomResizedCrop(image_side(trial)),
             transforms.RandomHorizontalFlip(),
             transforms.ToTensor(),
-            transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
+            transforms.Normalize(MEAN, STD),
         ]
     )
-    dataset = ImageFolder(files.generated(trial.job.data, "photos", trial.size(512, 8)), transform)
-    paths = [path for path, _ in dataset.samples]
-    dataset.samples[:] = [(paths[index % len(paths)], index % CLASSES) for index in range(length)]
+    dataset = ImageFolder(photo_folder(trial), transform)
+    dataset.samples[:] = photo_samples(trial, length)
     dataset.targets = [label for _, label in dataset.samples]
     return dataset
 
@@ -54,9 +65,7 @@ class Volumes(Dataset[Pair]):
 
     def __init__(self, trial: Trial, masks: bool) -> None:
         self.count = trial.size(16, 2)
-        self.folder: Path = files.generated(
-            trial.job.data, "volumes", self.count, volume_side(trial)
-        )
+        self.folder = files.generated(trial, files.write_volume, self.count, volume_side(trial))
         self.masks = masks
 
     def __len__(self) -> int:

@@ -17,8 +17,13 @@ def batch_size(trial: Trial) -> int:
     return trial.size(16, 4)
 
 
-def start(trial: Trial) -> Any:
-    """Returns the dataset. To be called before any work on the GPU."""
+def be_deterministic() -> None:
+    """To be called before any work on the GPU."""
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     torch.use_deterministic_algorithms(True, warn_only=True)
+
+
+def start(trial: Trial) -> Any:
+    """Returns the dataset."""
+    be_deterministic()
     return data.photos(trial, EPOCH_STEPS * batch_size(trial))

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from harness.trial import Trial
-from torch.utils.data import Dataset
+from torch.utils.data import DataLoader, Dataset
 from transformers import (
     Trainer,
     TrainerCallback,
@@ -17,6 +17,7 @@ from transformers import (
 )
 
 from . import data
+from .prefetcher import Prefetcher
 
 Features = dict[str, Any]
 SMALL = {
@@ -47,6 +48,20 @@ class Stopwatch(TrainerCallback):
         self.trial.step_done()
 
 
+class PrefetchingTrainer(Trainer):
+    trial: Trial
+
+    def get_train_dataloader(self) -> Prefetcher:
+        options = self.trial.loader_options(self.args.dataloader_num_workers)
+        batch, collate = self.args.train_batch_size, self.data_collator
+        loader = DataLoader(self.train_dataset, batch, shuffle=True, collate_fn=collate, **options)
+        return Prefetcher(self.trial, loader)
+
+
+def small_if_dry(trial: Trial) -> dict[str, int]:
+    return SMALL if trial.dry else {}
+
+
 def vit(trial: Trial, **settings: Any) -> torch.nn.Module:
     config = ViTConfig(image_size=data.image_side(trial), num_labels=data.CLASSES, **settings)
     with torch.device(trial.device):
@@ -65,29 +80,21 @@ def train(
     bf16 = bf16 and not trial.dry
     changes: dict[str, Any] = {
         "per_device_train_batch_size": len(example["labels"]),
-        "dataloader_num_workers": workers,
-        "dataloader_pin_memory": not trial.on_gpu,
         "bf16": bf16,
     }
-    if trial.tuned:
-        changes["accelerator_config"] = {"non_blocking": True}
-    trainer = Trainer(
+    for option, value in trial.loader_options(workers, pinned=not trial.on_gpu).items():
+        changes[f"dataloader_{option}"] = value
+    trainer = (PrefetchingTrainer if trial.prefetches else Trainer)(
         model,
         arguments(trial, **changes),
         train_dataset=range(len(dataset)) if trial.on_gpu else dataset,
         data_collator=(lambda _: dict(example)) if trial.on_gpu else None,
         callbacks=[Stopwatch(trial)],
     )
+    trainer.trial = trial
     with torch.autocast(trial.device, torch.bfloat16, bf16):
         loss = model(**example).loss
     loss.backward()
     model.zero_grad()
     trial.ready()
     trainer.train()
-
-
-def train_vit(trial: Trial, batch: int, bf16: bool) -> None:
-    images, labels = data.random_images(trial, trial.size(batch, 2), data.image_side(trial))
-    model = vit(trial, **trial.size({}, SMALL))
-    example = {"pixel_values": images, "labels": labels}
-    train(trial, model, Photos(data.photos(trial)), example, trial.workers(0), bf16)

@@ -12,8 +12,8 @@ import torchvision
 from harness.trial import Trial
 from torch.utils.data import DataLoader
 
-from . import data
 from .data import Pair
+from .prefetcher import Prefetcher
 
 
 def resnet(trial: Trial, depth: int, classes: int = 1000) -> torch.nn.Module:
@@ -24,26 +24,37 @@ def resnet(trial: Trial, depth: int, classes: int = 1000) -> torch.nn.Module:
         return torchvision.models.get_model(f"resnet{depth}", num_classes=classes)
 
 
+def mlp(trial: Trial, *widths: int) -> torch.nn.Module:
+    model = torch.nn.Sequential()
+    for before, after in zip(widths, widths[1:]):
+        model.extend([torch.nn.Linear(before, after, device=trial.device), torch.nn.ReLU()])
+    return model[:-1]
+
+
 @dataclass
 class Loop:
     trial: Trial
     model: torch.nn.Module
-    pinned: bool = False  # pin_memory=True and non_blocking=True; a tuned script always has them
+    pinned: bool = False  # pin_memory=True and non_blocking=True
     bf16: bool = True
     channels_last: bool = True
     reads_loss: bool = False  # .item() in each step
+    adam: bool = False
 
     def __post_init__(self) -> None:
-        self.pinned |= self.trial.tuned
-        self.layout = torch.channels_last if self.channels_last else torch.preserve_format
         if self.channels_last:
-            self.model.to(memory_format=self.layout)
-        self.optimizer = torch.optim.SGD(self.model.parameters(), lr=0.01)
+            self.model.to(memory_format=torch.channels_last)
+        kind, rate = (torch.optim.Adam, 0.001) if self.adam else (torch.optim.SGD, 0.01)
+        self.optimizer = kind(self.model.parameters(), lr=rate)
 
-    def loader(self, dataset: Any, batch: int, workers: int, **options: Any) -> Iterable[Any]:
-        options |= {"shuffle": "sampler" not in options, "pin_memory": self.pinned}
-        loader: Iterable[Any] = DataLoader(dataset, batch, num_workers=workers, **options)
-        return loader
+    def loader(
+        self, dataset: Any, batch: int, workers: int, kind: Any = DataLoader, **options: Any
+    ) -> Any:
+        usual = {"shuffle": "sampler" not in options} | self.trial.loader_options(
+            workers, self.pinned
+        )
+        loader = kind(dataset, batch, **usual | options)
+        return Prefetcher(self.trial, loader) if self.trial.prefetches else loader
 
     def upload(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.to(self.trial.device, non_blocking=self.pinned)
@@ -51,10 +62,16 @@ class Loop:
     def upload_pair(self, batch: Pair) -> Pair:
         return self.upload(batch[0]), self.upload(batch[1])
 
-    def step(self, inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    def forward(self, inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        if self.channels_last:
+            inputs = inputs.to(memory_format=torch.channels_last)
         with torch.autocast(self.trial.device, torch.bfloat16, self.bf16 and not self.trial.dry):
-            outputs = self.model(inputs.to(memory_format=self.layout))
-            loss = torch.nn.functional.cross_entropy(outputs, labels)
+            return torch.nn.functional.cross_entropy(self.model(inputs), labels)
+
+    def step(self, inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        if self.trial.feed == "gpu-sync":  # the best that a loop with a plain .to() can reach
+            self.trial.cuda.synchronize()
+        loss = self.forward(inputs, labels)
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
@@ -62,28 +79,31 @@ class Loop:
             loss.item()
         return loss
 
-    def train(
-        self,
-        loader: Iterable[Any],
-        example: Pair,
-        upload: Callable[[Any], Pair] | None = None,
-        epoch_steps: int = 0,
-    ) -> None:
+    def start(self, example: Pair, epoch_steps: int = 0) -> None:
         """`example` is a batch on the GPU: it loads the kernels, and feeds the `gpu` variant."""
         for _ in range(2):
             self.step(*example)
         self.trial.ready(epoch_steps)
-        upload = upload or self.upload_pair
-        if self.trial.on_gpu:
-            loader, upload = itertools.repeat(example), self.upload_pair
+
+    def epoch(self, loader: Any, example: Pair) -> Iterable[Any]:
+        return itertools.repeat(example, len(loader)) if self.trial.on_gpu else loader
+
+    def train(
+        self,
+        loader: Any,
+        example: Pair,
+        upload: Callable[[Any], Pair] | None = None,
+        epoch_steps: int = 0,
+    ) -> None:
+        self.start(example, epoch_steps)
+        if upload is None or self.trial.on_gpu:
+            upload = self.upload_pair
         while True:
-            for batch in loader:
+            for batch in self.epoch(loader, example):
                 self.step(*upload(batch))
                 self.trial.step_done()
 
 
-def train_on_photos(trial: Trial, batch: int, workers: int, **habits: bool) -> None:
-    batch = trial.size(batch, 2)
-    loop = Loop(trial, resnet(trial, 50), **habits)
-    loader = loop.loader(data.photos(trial), batch, trial.workers(workers))
-    loop.train(loader, data.random_images(trial, batch, data.image_side(trial)))
+def beginners_loop(trial: Trial, model: torch.nn.Module) -> Loop:
+    """Full precision, Adam, and .item() in each step."""
+    return Loop(trial, model, bf16=False, channels_last=False, reads_loss=True, adam=True)

@@ -1,1 +1,0 @@
-"""Worker processes for library_rows.py, one module for each set of libraries."""

@@ -1,9 +1,0 @@
-"""Batches of 32 x 16 floats from memory, with no workers."""
-
-from harness.trial import Trial
-
-from .parts import small
-
-
-def main(trial: Trial) -> None:
-    small.train(trial, workers=0)
