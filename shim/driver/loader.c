@@ -9,21 +9,23 @@
 #define FIRST_GLIBC_VERSION "GLIBC_2.2.5"
 #endif
 
+UNINSTRUMENTED void *loader_next(const char *name, void **cache)
+{
+    void *next = __atomic_load_n(cache, __ATOMIC_RELAXED);
+    if (next)
+        return next;
+
+    /* dlvsym finds the C library's dlsym, skipping other interposers, which may call dlopen. */
+    dlsym_fn *versioned = (dlsym_fn *)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC_VERSION);
+    next = versioned(RTLD_NEXT, name);
+    __atomic_store_n(cache, next, __ATOMIC_RELAXED);
+    return next;
+}
+
 UNINSTRUMENTED dlsym_fn *loader_next_dlsym(void)
 {
-    static dlsym_fn *next;
-    dlsym_fn *found = __atomic_load_n(&next, __ATOMIC_RELAXED);
-    if (found)
-        return found;
-
-    /* dlvsym finds the C library's dlsym, skipping other interposers. Ask
-     * that one for the next in the search order. */
-    dlsym_fn *versioned = (dlsym_fn *)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC_VERSION);
-    found = (dlsym_fn *)versioned(RTLD_NEXT, "dlsym");
-    if (!found)
-        found = versioned;
-    __atomic_store_n(&next, found, __ATOMIC_RELAXED);
-    return found;
+    static void *cache;
+    return (dlsym_fn *)loader_next("dlsym", &cache);
 }
 
 bool loader_same_object(const void *first, const void *second)

@@ -1,5 +1,5 @@
-/* Reaches the real dlsym, which feedshim's exported one hides. Any thread; no lock but the dynamic
- * loader's. */
+/* Reaches the real dlsym and dlopen, which feedshim's exports hide. Any thread; no lock but the
+ * dynamic loader's. */
 #ifndef FEEDSHIM_DRIVER_LOADER_H
 #define FEEDSHIM_DRIVER_LOADER_H
 
@@ -16,7 +16,9 @@
 
 typedef void *dlsym_fn(void *handle, const char *name);
 
-/* The next dlsym in the search order: another interposer's, or the C library's. */
+/* The next function of that name in the search order: another interposer's, or the C library's.
+ * `cache` starts as NULL, and keeps the answer. */
+void *loader_next(const char *name, void **cache);
 dlsym_fn *loader_next_dlsym(void);
 
 /* Whether two addresses lie in one loaded object. */

@@ -8,6 +8,7 @@
 #include "driver/loader.h"
 #include "hooks/hooks.h"
 #include "hooks/imports.h"
+#include "hooks/isolation.h"
 #include "hooks/names.h"
 
 dlsym_fn *dlsym_route(void *handle, const char *name, const void *caller);
@@ -89,10 +90,12 @@ static bool needs_guard(const char *name)
     return needs;
 }
 
-/* Called by dlsym_entry.S for every look-up in the process, perhaps before any constructor and from
- * inside malloc: until CUDA is in use, it must not lock, allocate or call a string function. */
+/* Called by loader_entry.S for every look-up in the process, perhaps before any constructor and
+ * from inside malloc: until CUDA is in use, it must not lock, allocate or call a string function.
+ */
 UNINSTRUMENTED dlsym_fn *dlsym_route(void *handle, const char *name, const void *caller)
 {
+    isolation_check_missed_objects();
     imports_guard_new_objects();
     bool is_cuda = name && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
     if (is_cuda && (hooks_include(name) || needs_guard(name)) &&

@@ -3,6 +3,7 @@
 #include "hooks/classes.h"
 #include "hooks/hooks.h"
 #include "hooks/imports.h"
+#include "hooks/isolation.h"
 #include "hooks/scope.h"
 
 CUresult hooks_looked_up(CUresult result, const char *name, int version, uint64_t flags,
@@ -18,6 +19,7 @@ CUresult hook_cuInit(unsigned flags)
     CUresult result = driver.cuInit(flags);
     if (result == CUDA_SUCCESS) {
         scope_start();
+        isolation_start();
         imports_start();
     }
     return result;

@@ -35,10 +35,12 @@ static void end_fork(void)
     is_forking = false;
 }
 
-/* The other threads are gone. A child has stopped (scope.h), so it may fork but never walks. */
+/* The other threads are gone. */
 static void reset_in_child(void)
 {
     walks = 0;
+    forks = 0;
+    is_forking = false;
 }
 
 static void watch_forks(void)

@@ -29,7 +29,8 @@ static void give_back(void)
     /* The program may go on to open a capture, which the copies in progress must not spoil. But a
      * copy may be behind a kernel that waits for this very call, so only a function that captures
      * waits for good, as it does in the driver. */
-    captures_opening(CU_STREAM_LEGACY, strcasestr(cause, "capture") ? UINT64_MAX : PATIENCE_NS);
+    bool captures = strcasestr(cause, "capture") && !strchr(cause, ' ');
+    captures_opening(CU_STREAM_LEGACY, captures ? UINT64_MAX : PATIENCE_NS);
     stats_await_all();
 }
 
@@ -44,12 +45,12 @@ static void stand_down_once(void)
     }
     stats_pause();
     scope_stop();
-    log_warn("the program uses a form of %s that feedshim does not know; no more copies are sped "
+    log_warn("the program uses %s in a way that feedshim cannot follow; no more copies are sped "
              "up, and the GPU is no longer measured",
              cause);
 }
 
-void stand_down(const char *function)
+void stand_down(const char *culprit)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (scope_has_stopped())
@@ -57,7 +58,7 @@ void stand_down(const char *function)
     int saved_errno = errno;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    cause = function;
+    cause = culprit;
     pthread_once(&once, stand_down_once);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;

@@ -315,7 +315,7 @@ struct report_timeline {
     X(NAME, program, "program") /* base names, never arguments */                                  \
     X(NAME, script, "script")   /* or empty */                                                     \
     X(FLAG, complete, "complete")                                                                  \
-    X(REASON, stood_down, "stood_down") /* the unknown driver function that ended the measuring */ \
+    X(REASON, stood_down, "stood_down") /* the function or library that ended the measuring */     \
     X(MODE, mode, "mode")                                                                          \
     X(LEVEL, started_unix_ms, "started_unix_ms") /* wall clock when the process started */         \
     X(NS_GAUGE, elapsed_ns, "elapsed_s")         /* from then to this report */                    \

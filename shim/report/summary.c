@@ -63,7 +63,7 @@ void summary_of_alarms(const struct report *report, const struct report *quietes
         return;
     char text[LINE_SIZE];
     struct strbuf out = strbuf_start(text, sizeof text);
-    strbuf_print(&out, "stood down at %s; an unknown driver function: later work is missing",
+    strbuf_print(&out, "stood down at %s, which it cannot follow: later work is missing",
                  format_tail(report->stood_down, SITE_BYTES).text);
     sink.put(sink.target, "cut off", text);
 }

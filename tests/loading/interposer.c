@@ -14,6 +14,7 @@ __attribute__((visibility("default"))) void *dlsym(void *handle, const char *nam
 {
     if (strcmp(name, "interposer_marker") == 0)
         return (void *)marker;
+    dlopen("libdl.so.2", RTLD_LAZY); /* as some do, to find the real one */
     dlsym_fn *plain = (dlsym_fn *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
     if (!plain)
         plain = (dlsym_fn *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");

@@ -33,3 +33,26 @@ $(LOADING)/print_options: $(BUILD)/obj/libcommon.a
 $(LOADING_EXECUTABLES) $(LOADING)/print_options: $(LOADING)/%: $(BUILD)/obj/tests/loading/%.o
 	@mkdir -p $(@D)
 	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl
+
+# Libraries for RTLD_DEEPBIND and dlmopen, in a folder that only RUNPATH leads to.
+HIDDEN := $(LOADING)/hidden
+HIDDEN_LIBRARIES := $(patsubst %,$(HIDDEN)/%.so,lookups links opener bare dependent)
+loading-programs: $(LOADING)/isolation $(HIDDEN_LIBRARIES)
+
+$(LOADING)/isolation: $(call objects,tests/loading/isolation.c tests/versions/steps.c) \
+		$(BUILD)/libsupport.a
+	@mkdir -p $(@D)
+	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -rdynamic -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/hidden' \
+		-o $@ $^ -ldl
+
+$(HIDDEN)/lookups.so $(HIDDEN)/bare.so: $(call loading_object,hidden_lookups)
+$(HIDDEN)/bare.so: private LOADING_FLAGS = -nostartfiles
+$(HIDDEN)/links.so: $(call loading_object,hidden_links) $(LOADING_DRIVERS)
+$(HIDDEN)/links.so: private LOADING_FLAGS = -Wl,-z,lazy $(LOADING)/recorder/libcuda.so.1
+$(HIDDEN)/opener.so: $(call loading_object,hidden_opener)
+$(HIDDEN)/dependent.so: $(call loading_object,link) $(HIDDEN)/lookups.so
+$(HIDDEN)/dependent.so: private LOADING_FLAGS = -L$(HIDDEN) -Wl,--no-as-needed -l:lookups.so
+$(HIDDEN_LIBRARIES):
+	@mkdir -p $(@D)
+	$(call show,LD,$@) $(CC) -shared $(ALL_LDFLAGS) -Wl,--enable-new-dtags,-rpath,'$$ORIGIN' -o $@ \
+		$(filter %.o,$^) $(LOADING_FLAGS) -ldl

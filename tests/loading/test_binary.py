@@ -39,8 +39,8 @@ def needed(file):
     return set(re.findall(r"\(NEEDED\).*\[(.*)\]", readelf("--dynamic", file)))
 
 
-def test_exports_are_the_hooks_and_three_of_the_c_library(build):
-    overridden = {"dlsym", "memcpy", "memmove"}
+def test_exports_are_the_hooks_and_a_few_of_the_c_library(build):
+    overridden = {"dlsym", "dlopen", "dlmopen", "__gmon_start__", "memcpy", "memmove"}
     assert symbols(build / "libfeedshim.so", defined=True) == {*overridden, *HOOKED}
 
 

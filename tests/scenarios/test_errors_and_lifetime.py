@@ -74,7 +74,7 @@ def test_capture_waits_for_a_copy_on_the_legacy_stream(request, case):
 )
 def test_unknown_capture_function_stops_staging_with_one_warning(request, name, staged):
     outcome = Runner(request).check(Case(name), warnings=1)
-    assert "does not know" in outcome.stderr
+    assert "cannot follow" in outcome.stderr
     # The scenario uploads once between the look-up and the call.
     assert sum(report["uploads"]["staged_count"] for report in outcome.reports()) == staged
 

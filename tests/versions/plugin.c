@@ -8,3 +8,11 @@ __attribute__((visibility("default"))) CUresult queue(CUstream stream, CUhostFn 
 {
     return cuFutureWorkAsync(stream, function, data);
 }
+
+__attribute__((weak)) void in_constructor(__typeof__(queue) *function); /* the program's */
+
+__attribute__((constructor)) static void construct(void)
+{
+    if (in_constructor)
+        in_constructor(queue);
+}

@@ -55,6 +55,14 @@ def test_standing_down_does_not_wait_for_a_copy_that_waits_for_the_call(like_sto
     assert_stood_down(errors, report, "cuFutureWorkAsync")
 
 
+@pytest.mark.sanitize
+def test_an_unknown_writer_is_met_in_a_plugins_constructor(like_stock, build):
+    plugin = build / "versions/lone.so"
+    printed, errors, report = like_stock("unknown", "constructor", plugin, env=FUTURE)
+    assert printed == "new bytes\n"
+    assert_stood_down(errors, report, "cuFutureWorkAsync")
+
+
 def test_examining_a_plugin_keeps_the_order_of_constructors(like_stock, build):
     plugin = build / "versions/plugin.so"
     printed, _, _ = like_stock("unknown", "cuFutureWorkAsync", plugin, env=FUTURE)

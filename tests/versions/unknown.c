@@ -47,6 +47,24 @@ static void write_late(queue_fn *queue)
     upload_and_check();
 }
 
+static bool writes_in_constructor;
+
+__attribute__((visibility("default"))) void in_constructor(queue_fn *queue)
+{
+    if (writes_in_constructor)
+        CUDA_CHECK(queue(NULL, fill_source, NULL));
+}
+
+/* No dlsym comes between the dlopen and the call. */
+static void open_writing_plugin(const char *path)
+{
+    CUDA_CHECK(kernel_spin(&kernels, NULL, HOLD));
+    writes_in_constructor = true;
+    if (!dlopen(path, RTLD_LAZY))
+        puts(dlerror());
+    upload_and_check();
+}
+
 static void capture(const char *route)
 {
     CUstream stream = cuda_stream_create(CU_STREAM_NON_BLOCKING);
@@ -185,6 +203,8 @@ int main(int argc, char **argv)
         release_kernel(find(argv[2], "cuFutureWorkAsync"));
     else if (strcmp(argv[1], "fork") == 0)
         fork_beside_lookups(argv[2]);
+    else if (strcmp(argv[1], "constructor") == 0)
+        open_writing_plugin(argv[2]);
     else
         write_late(find(argv[2], argv[1]));
     return EXIT_SUCCESS;

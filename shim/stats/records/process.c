@@ -97,9 +97,9 @@ bool process_is_python(void)
     return is_python;
 }
 
-void process_note_stood_down(const char *function)
+void process_note_stood_down(const char *culprit)
 {
-    text_set(stood_down, sizeof stood_down, function);
+    text_set(stood_down, sizeof stood_down, culprit);
     has_stood_down = true;
 }
 

@@ -14,8 +14,8 @@ bool process_is_original(void);
 /* Whether the executable is Python itself, not a program that embeds it. */
 bool process_is_python(void);
 
-/* At most once: feedshim has stood down because of this driver function. */
-void process_note_stood_down(const char *function);
+/* At most once: feedshim has stood down because of this driver function or library. */
+void process_note_stood_down(const char *culprit);
 
 /* Fills in the identity, and the times counted from the process's start. */
 void process_fill(struct report *report, uint64_t first_launch_ns);
