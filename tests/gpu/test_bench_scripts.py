@@ -43,6 +43,27 @@ def test_settling_ends_with_the_last_slow_steps(summarise):
     assert summarise(seconds, warm=37, workers=1)["settled_s"] == pytest.approx(3.5)
 
 
+def test_a_calls_added_cost_is_free_of_the_drift_that_both_share(monkeypatch):
+    monkeypatch.syspath_prepend(BENCH)
+    from native_rows import added_cost
+
+    stock = [1000 * (pair * 37 % 100) for pair in range(100)]
+    ours = [seconds + pair for pair, seconds in enumerate(stock)]
+    # Of 100 sorted samples, the 41st to the 60th hold the median with about 95% confidence.
+    assert added_cost(stock, ours) == {"added_s": 49.5, "added_margin_s": 9.5}
+
+
+def test_every_row_names_a_function_that_exists(monkeypatch):
+    monkeypatch.syspath_prepend(BENCH)
+    import advice_rows
+    import rows
+
+    assert rows.README.keys() <= rows.ROWS.keys()
+    for row in [*rows.ROWS.values(), *advice_rows.ROWS.values()]:
+        source = (BENCH / "scripts" / (row.script.module.replace(".", "/") + ".py")).read_text()
+        assert f"\ndef {row.script.function}(" in source, row
+
+
 def test_the_best_rewrite_is_the_fastest_on_stock_and_all_cores(monkeypatch):
     monkeypatch.syspath_prepend(BENCH)
     from script_tables import summary_cells
@@ -87,7 +108,9 @@ def test_a_wrong_variant_is_named(launch, build, tmp_path, argument, message):
 
 FAULTY_SCRIPTS = """
 import os, time, torch
-def stuck(trial): trial.ready(); time.sleep(600)
+def stuck(trial):
+    assert os.environ["FEEDSHIM_RUN_DIR"] and "libfeedshim" in os.environ["LD_PRELOAD"]
+    trial.ready(); time.sleep(600)
 def broken(trial): raise KeyError('no such column')
 def unequal(trial):
     trial.ready(); trial.keep(torch.tensor(os.getpid())); trial.finish(trial.digests())
@@ -100,47 +123,48 @@ ROWS |= {"absent": pair("cifar", "no_such_package")}
 """
 
 
-def test_dry_run_takes_each_variants_path_past_failing_rows(
-    launch, build, frameworks_python, tmp_path
-):
-    """One run for both, since importing PyTorch is most of its cost."""
+@pytest.fixture
+def dry_run(launch, build, frameworks_python, tmp_path):
+    """dry_run(arguments) -> the output and the results, of a benchmark that has the faulty rows."""
     bench = shutil.copytree(BENCH, tmp_path / "bench")
     (bench / "scripts" / "faulty.py").write_text(FAULTY_SCRIPTS)
     (bench / "scripts" / "crashing.py").write_text("import os; os._exit(1)")
     (bench / "rows.py").write_text((BENCH / "rows.py").read_text() + FAULTY_ROWS)
     argv = [frameworks_python, bench / "run.py", "--fake", f"--build={build}", f"--out={tmp_path}"]
-    rows = ["crashing:stock", "absent", "broken:stock", "wrong:stock", "losses-unequal:run"]
-    rows += ["cifar:stock,run,run+workers=3,tuned=1,gpu,gpu-decoder", "losses-plain:run"]
-    rows += ["table@small:stock", "tensor-cpu/*:stock", "stuck:stock"]
-    run = launch([*argv, "--timeout=3", "--verbose", *rows], False, timeout=300)
-    assert run.returncode == 1, run.stdout + run.stderr
-    results = json.loads((tmp_path / "results.json").read_text())
+
+    def run(*arguments):
+        done = launch([*argv, *arguments], False, timeout=300)
+        assert done.returncode == 1, done.stdout + done.stderr
+        return done.stdout, json.loads((tmp_path / "results.json").read_text())
+
+    return run
+
+
+def test_each_variant_takes_its_path_past_failing_rows(dry_run, launch, tmp_path):
+    """One run for both, since importing PyTorch is most of its cost."""
+    rows = ["crashing:stock", "absent", "broken:stock", "wrong:stock", "losses-unequal"]
+    rows += ["cifar:stock,feedshim,workers=3,tuned=1,gpu,gpu-decoder", "losses-plain"]
+    output, results = dry_run("--verbose", *rows, "table@small:stock", "tensor-cpu/*:stock")
 
     errors = results["errors"]
-    assert list(errors) == [
-        *("crashing", "broken:stock", "wrong:stock", "losses-unequal:run", "stuck:stock")
-    ]
-    assert "died" in errors["crashing"]
-    assert "no such column" in errors["broken:stock"]
-    assert "wrong bytes" in errors["wrong:stock"]
-    assert "differ" in errors["losses-unequal:run"]
-    assert "no answer" in errors["stuck:stock"]
-    assert "in stuck" in errors["stuck:stock"]
-    assert "skipped absent" in run.stdout
-    assert "skipped cifar:gpu-decoder" in run.stdout
+    assert list(errors) == ["crashing", "broken:stock", "wrong:stock", "losses-unequal:feedshim"]
+    for error, cause in zip(errors.values(), ["died", "no such column", "wrong bytes", "differ"]):
+        assert cause in error
+    assert "skipped absent" in output
+    assert "skipped cifar:gpu-decoder" in output
 
     assert list(results["scripts"]) == ["cifar", "table@small", "tensor-cpu/256M"]
     runs = {name: variant["runs"][0] for name, variant in results["scripts"]["cifar"].items()}
     workers = {name: run["workers_used"] for name, run in runs.items()}
-    assert workers == {"stock": 2, "run": 2, "run+workers=3": 3, "tuned=1": 1, "gpu": 0}
+    assert workers == {"stock": 2, "feedshim": 2, "workers=3": 3, "tuned=1": 1, "gpu": 0}
     assert not runs["stock"]["loader"]
-    assert runs["run"]["loader"]["handed_over"] > runs["run"]["steps"]
+    assert runs["feedshim"]["loader"]["handed_over"] > runs["feedshim"]["steps"]
     reports = json.loads((tmp_path / "reports.json").read_text())["cifar"]
-    assert list(reports) == ["run", "run+workers=3"]
-    assert reports["run"]["complete"]
-    assert f"{reports['run']['verdict']}; next step: " in run.stdout
+    assert list(reports) == ["feedshim", "workers=3"]
+    assert reports["feedshim"]["complete"]
+    assert f"{reports['feedshim']['verdict']}; next step: " in output
     check = results["checks"]["losses-plain"]
-    assert check["run"]["digests"] == check["stock"]["digests"]
+    assert check["feedshim"]["digests"] == check["stock"]["digests"]
     assert len({images for images, _, _ in check["stock"]["digests"]}) == 24
 
     table = (tmp_path / "results.md").read_text()
@@ -148,3 +172,10 @@ def test_dry_run_takes_each_variants_path_past_failing_rows(
     render = [sys.executable, BENCH / "run.py", f"--render={tmp_path}/results.json"]
     launch([*render, f"--out={tmp_path}/again"], False)
     assert (tmp_path / "again" / "results.md").read_text() == table
+
+
+def test_a_stuck_script_is_cut_off_with_its_stack(dry_run):
+    """Through the command, so that this path runs too."""
+    _, results = dry_run("--timeout=0.5", "stuck:run")
+    assert "no answer" in results["errors"]["stuck:run"]
+    assert "in stuck" in results["errors"]["stuck:run"]

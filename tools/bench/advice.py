@@ -68,7 +68,7 @@ class Bench:
         if after := self.outcome(name, "after"):
             advice = before["report"]["next"]
             self.compare(
-                name, advice["action"], advice["speedup"], before["mean_s"] / after["mean_s"]
+                name, advice["action"], advice.get("speedup"), before["mean_s"] / after["mean_s"]
             )
         if stock := self.outcome(name, "stock"):
             claimed = self.session.script_reports[name]["before"]["effect"]["speedup"]

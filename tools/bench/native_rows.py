@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 import os
+import statistics
 import subprocess
 from dataclasses import dataclass, field
 
-from session import Session
+import tables
+from session import Record, Session
 
 TIMEOUT_S = 150
-FAKE_LIMITS = ("--rounds=1", "--close-ms=10", "--max-mib=4", "--huge-mib=96")
+TIMED_OUT = 124  # the status of timeout(1)
+FAKE_LIMITS = ("--rounds=1", "--close-ms=10", "--max-mib=4")
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ def crowded(name: str, flag: str, cores: int = 1, close_ms: int = 1000) -> Condi
 
 
 CONDITIONS = (
-    Condition("copies", ("!(alloc*|huge-download*)",)),
+    Condition("copies", ("!(alloc*)",)),
     Condition("cache", ("alloc*",), options={"FEEDSHIM_ALLOC_CACHE": "256M"}),
     # On one core most copies go to the driver, and the long ones need time for a narrow margin.
     crowded("cores-1", "--cores=1", close_ms=3000),
@@ -56,47 +59,67 @@ def names(session: Session, condition: Condition) -> list[str]:
 
 def identify_gpu(session: Session) -> bool:
     """Names the GPU in the results; false if the driver does not start."""
-    output = session.scratch / "gpu.lines"
-    status = subprocess.run(
-        [*command(session, CONDITIONS[0]), "--identify", f"--json={output}"],
+    run = subprocess.run(
+        [*command(session, CONDITIONS[0]), "--identify"],
         env=session.environment("identify", session.libraries["feedshim"], {}),
-        stdout=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
         check=False,
-    ).returncode
-    if status == 0:
-        session.results["machine"].update(json.loads(output.read_text()))
-    return status == 0
+    )
+    if run.returncode == 0:
+        session.results["machine"].update(json.loads(run.stdout))
+    return run.returncode == 0
 
 
-def absorb(session: Session, condition: Condition, suffix: str, lines: list[str]) -> None:
-    for record in map(json.loads, lines):
-        if "row" in record:
-            session.results["rows"][condition.prefix + record.pop("row") + suffix] = record
-        elif "figure" in record:
-            session.results["figures"][record.pop("figure") + suffix] = record
-    session.save()
+def summarise(variant: Record) -> Record:
+    seconds = variant.pop("seconds")
+    # The quartiles take two samples at least.
+    low, median, high = statistics.quantiles(
+        seconds * (1 + (len(seconds) == 1)), method="inclusive"
+    )
+    figures = {"q1_s": low, "median_s": median, "q3_s": high, "mean_s": statistics.fmean(seconds)}
+    return variant | figures | {"samples": len(seconds)}
+
+
+def added_cost(stock: list[float], ours: list[float]) -> Record:
+    """The median of the pairs' differences, and half the width of its 95% confidence interval."""
+    added = sorted(after - before for before, after in zip(stock, ours))
+    # The count of samples below the true median is binomial; this is 1.96 of its deviations.
+    outside = max(round(len(added) / 2 - 0.98 * len(added) ** 0.5), 0)
+    margin = (added[-1 - outside] - added[outside]) / 2
+    return {"added_s": statistics.median(added), "added_margin_s": margin}
+
+
+def absorb(session: Session, name: str, row: Record) -> None:
+    variants = row["variants"]
+    if not row["bytes"]:  # calls, which are timed in pairs
+        row |= added_cost(variants["stock"]["seconds"], variants["feedshim"]["seconds"])
+    row["variants"] = {variant: summarise(samples) for variant, samples in variants.items()}
+    session.results["rows"][name] = row
+    print(tables.line(name, row), flush=True)
 
 
 def run(session: Session, condition: Condition, rows: list[str], build: str) -> None:
     """Rows of a build other than "feedshim" are named as in upload/4M@baseline."""
     suffix = "" if build == "feedshim" else f"@{build}"
     name = condition.name + suffix
-    if suffix:
-        print(f"# with {build}", flush=True)
-    output = session.scratch / f"{name}.lines"
-    output.touch()
     patterns = [row.removeprefix(condition.prefix) for row in rows]
-    try:
-        status = subprocess.run(
-            [*command(session, condition), f"--json={output}", *patterns],
-            env=session.environment(name, session.libraries[build], condition.options),
-            timeout=TIMEOUT_S,
-            check=False,
-        ).returncode
-        if status:
-            session.fail(name, f"copybench ended with status {status}")
-    except subprocess.TimeoutExpired:
+    with subprocess.Popen(
+        ["timeout", "--foreground", str(TIMEOUT_S), *command(session, condition), *patterns],
+        env=session.environment(name, session.libraries[build], condition.options),
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            for line in process.stdout or ():
+                if line.startswith('{"row"') and line.endswith("\n"):
+                    row = json.loads(line)
+                    absorb(session, condition.prefix + row.pop("row") + suffix, row)
+        except KeyboardInterrupt:
+            process.terminate()
+            raise
+    if process.returncode == TIMED_OUT:
         session.fail(name, f"copybench still ran after {TIMEOUT_S} s")
-    finally:
-        session.keep_report(name)
-        absorb(session, condition, suffix, output.read_text().splitlines())
+    elif process.returncode:
+        session.fail(name, f"copybench ended with status {process.returncode}")
+    session.keep_report(name)
+    session.save()

@@ -11,7 +11,6 @@ bench: bench-programs $(if $(filter --fake,$(BENCH_ARGS)),$(BUILD)/fakecuda/libc
 bench-programs: all $(COPYBENCH)
 test-programs gpu-programs: $(COPYBENCH)
 
-$(COPYBENCH): $(call objects,$(wildcard tools/bench/native/*.c shim/copy/workers/memcpy*.c)) \
-		$(BUILD)/libsupport.a
+$(COPYBENCH): $(call objects,$(wildcard tools/bench/native/*.c)) $(BUILD)/libsupport.a
 	@mkdir -p $(@D)
 	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $^ -ldl -lm

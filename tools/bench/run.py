@@ -161,6 +161,9 @@ def measure(session: Session, arguments: argparse.Namespace) -> None:
     if not native_rows.identify_gpu(session):
         sys.exit("the benchmark needs an NVIDIA GPU; --fake tries it out on the fake driver")
 
+    if session.results["machine"]["occupied"]:
+        print(tables.OCCUPIED)
+
     started = time.monotonic()
     if jobs:
         if session.fake:

@@ -17,7 +17,7 @@ from typing import Any
 import tables
 
 Record = dict[str, Any]
-PARTS = ("rows", "scripts", "checks", "figures", "reports", "errors")
+PARTS = ("rows", "scripts", "checks", "reports", "errors")
 
 
 class BenchError(Exception):

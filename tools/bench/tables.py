@@ -10,11 +10,12 @@ Record = dict[str, Any]
 Cells = list[list[str]]
 
 SIMULATED = "The timings are simulated by the fake driver and say nothing about a GPU."
+OCCUPIED = "Another process was computing on the GPU when the run began."
 COPY_HEADER = [
     *("row", "stock", "feedshim", "GB/s: stock, feedshim, pinned"),
     *("against stock (by mean)", "against pinned", "CPU time: stock, feedshim"),
 ]
-CALL_HEADER = ["row", "stock", "feedshim", "difference", "against stock"]
+CALL_HEADER = ["row", "stock", "feedshim", "added", "against stock"]
 
 
 def duration(seconds: float) -> str:
@@ -49,7 +50,8 @@ def both_speeds(row: Record) -> str:
 
 
 def label(name: str, row: Record) -> str:
-    return f"{name} WRONG BYTES" if row["wrong"] else name
+    wrong = [variant for variant, figures in row["variants"].items() if figures["wrong"]]
+    return f"{name} WRONG BYTES ({', '.join(wrong)})" if wrong else name
 
 
 def copy_cells(name: str, row: Record) -> list[str]:
@@ -67,8 +69,14 @@ def copy_cells(name: str, row: Record) -> list[str]:
 
 def call_cells(name: str, row: Record) -> list[str]:
     stock, ours = row["variants"]["stock"], row["variants"]["feedshim"]
-    difference = duration(ours["median_s"] - stock["median_s"])
-    return [name, with_spread(stock), with_spread(ours), difference, speed(row, "stock")]
+    added = f"{duration(row['added_s'])} ±{duration(row['added_margin_s'])}"
+    return [name, with_spread(stock), with_spread(ours), added, speed(row, "stock")]
+
+
+def line(name: str, row: Record) -> str:
+    if row["bytes"]:
+        return "{:26} {} -> {}; GB/s {}; {}".format(*copy_cells(name, row))
+    return "{:26} {} -> {}; added {}".format(*call_cells(name, row))
 
 
 def section(title: str, header: list[str], cells: Cells) -> list[str]:
@@ -152,15 +160,11 @@ def markdown(results: Record) -> str:
             copies.append(copy_cells(name, row))
         else:
             calls.append(call_cells(name, row))
-    figures = [
-        [name, f"{figure['value']:.2f} {figure['unit']}"]
-        for name, figure in results["figures"].items()
-    ]
 
     blocks = [f"**{SIMULATED}**"] if results["machine"].get("simulated") else []
     blocks.append(describe_machine(results["machine"]))
     if results["machine"].get("occupied"):
-        blocks.append("**Another process was computing on the GPU when the run began.**")
+        blocks.append(f"**{OCCUPIED}**")
     if not results["complete"]:
         blocks.append("**The run was cut off; these are the rows that it finished.**")
     blocks += [f"**{name} failed:** {cause}" for name, cause in results["errors"].items()]
@@ -171,12 +175,6 @@ def markdown(results: Record) -> str:
             "its 95% margin. CPU time is that of all the process's threads."
         )
     blocks += section("Copies", COPY_HEADER, copies)
-    if any(name.startswith("upload-ceiling/") for name in results["rows"]):
-        blocks.append(
-            "In `upload-ceiling`, the pinned upload runs while up to 12 threads copy as many bytes "
-            "with non-temporal stores: the memory traffic of a bounce buffer, with no waiting."
-        )
     blocks += section("Launches and allocations, each", CALL_HEADER, calls)
     blocks += section("Speed against stock on a crowded host (by mean)", *crowded_cells(crowded))
-    blocks += section("Single figures", ["row", "measured"], figures)
     return "\n\n".join(blocks) + "\n"

@@ -37,29 +37,23 @@ static bool fill_piece(const void *argument, size_t offset, size_t bytes)
     return true;
 }
 
-void buffers_fill(char *host, size_t bytes)
+static void fill_host(char *host, size_t bytes)
 {
     static uint64_t fills;
     crowd_split(fill_piece, &(struct fill){host, ++fills << 16}, bytes);
-}
-
-char *buffers_allocate_pageable(size_t bytes)
-{
-    char *host = malloc(bytes);
-    if (!host)
-        errx(1, "cannot allocate %zu MiB of host memory", bytes / MIB);
-    buffers_fill(host, bytes);
-    return host;
 }
 
 void buffers_create(size_t span)
 {
     /* The fake driver's timings mean nothing, so its buffers need not be cold. */
     ring_bytes = span > MIN_RING || cuda_is_fake() ? span : MIN_RING;
-    pageable.base = buffers_allocate_pageable(ring_bytes);
+    pageable.base = malloc(ring_bytes); /* from the C library, as a program's would be */
+    if (!pageable.base)
+        errx(1, "cannot allocate %zu MiB of host memory", ring_bytes / MIB);
+    fill_host(pageable.base, ring_bytes);
     CUDA_CHECK(raw.MemHostAlloc((void **)&pinned.base, ring_bytes, 0));
     CUDA_CHECK(raw.MemHostAlloc((void **)&readback, READBACK_BYTES, 0));
-    buffers_fill(pinned.base, ring_bytes);
+    fill_host(pinned.base, ring_bytes);
 
     CUDA_CHECK(raw.MemAlloc(&device_target, span));
     CUDA_CHECK(raw.MemAlloc(&device_source, span + SHIFT_COUNT * SHIFT_STEP));

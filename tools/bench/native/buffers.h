@@ -35,8 +35,4 @@ void buffers_copy(const struct cuda_api *api, enum direction direction, char *ho
 
 bool buffers_equal(const char *host, CUdeviceptr device, struct shape shape);
 
-/* Pageable memory from the C library, as a program's would be, with every page touched. */
-char *buffers_allocate_pageable(size_t bytes);
-void buffers_fill(char *host, size_t bytes);
-
 #endif

@@ -1,4 +1,6 @@
 /* The size table: each variant in turn copies a batch of cold buffers, each copy timed alone. */
+#include <unistd.h>
+
 #include "../../../tests/fakecuda/random.h"
 #include "../../../tests/support/pattern.h"
 #include "common/clock.h"
@@ -9,7 +11,7 @@
 
 #define BATCH_COPIES 32
 #define BATCH_BYTES (32 * MIB)
-#define GAP_NS (2 * NS_PER_MS)
+#define GAP_US 2000
 #define GAP_TURNS_PER_ROUND 6
 #define FEWER_ROUNDS_FROM (256 * MIB)
 #define WARM_UP_COPIES 8
@@ -51,7 +53,7 @@ void copies_warm_up(size_t bytes)
     }
 }
 
-void copies_run_batch(const struct row *row, enum variant variant, bool verify)
+static void run_batch(const struct row *row, enum variant variant, bool verify)
 {
     unsigned untimed = untimed_copies(row), copies = untimed + timed_copies(row);
     size_t bytes = shape_bytes(row->shape);
@@ -63,7 +65,7 @@ void copies_run_batch(const struct row *row, enum variant variant, bool verify)
     uint64_t cpu = tally_cpu_begin();
     for (unsigned copy = 0; copy < copies; copy++) {
         if (row->gaps)
-            sleep_ns(GAP_NS);
+            usleep(GAP_US);
         uint64_t start = clock_now_ns();
         buffers_copy(variant_api(variant), row->direction, host + copy * bytes,
                      device + copy * stride, row->shape);
@@ -103,8 +105,8 @@ void copies_run(const struct row *row)
     for (unsigned round = 0; round < rounds || is_close; round++) {
         unsigned variants = round < rounds ? VARIANT_COUNT : VARIANT_CONTENDERS;
         for (unsigned turn = 0; turn < variants; turn++)
-            copies_run_batch(row, variant_at(round + shuffle(round / variants), turn, variants),
-                             round == 0 || round == rounds - 1);
+            run_batch(row, variant_at(round + shuffle(round / variants), turn, variants),
+                      round == 0 || round == rounds - 1);
         is_close = tally_end_round();
     }
     tally_print_row(row->name, shape_bytes(row->shape));

@@ -29,7 +29,7 @@ void *crowd_share(size_t bytes)
     return shared;
 }
 
-unsigned crowd_usable_cpus(void)
+static unsigned usable_cpus(void)
 {
     cpu_set_t cpus;
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
@@ -92,7 +92,7 @@ void crowd_start(void)
     if (!settings.busy && settings.processes == 1)
         return;
 
-    for (unsigned spinners = settings.busy ? crowd_usable_cpus() : 0; spinners > 0; spinners--)
+    for (unsigned spinners = settings.busy ? usable_cpus() : 0; spinners > 0; spinners--)
         if (fork_dependent())
             for (;;) {
             }

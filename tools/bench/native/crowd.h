@@ -19,8 +19,6 @@ void crowd_meet(void);
 /* Whether this member is the one that prints. */
 bool crowd_leads(void);
 
-unsigned crowd_usable_cpus(void);
-
 /* Calls `work` on consecutive pieces of [0, bytes) from several threads. These use all the CPUs
  * that the process began with, so set-up and checks stay quick under --cores. */
 typedef bool crowd_work(const void *argument, size_t offset, size_t bytes);

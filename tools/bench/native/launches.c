@@ -69,8 +69,6 @@ static void compare(const struct row *row, step_fn *step, unsigned steps, bool u
         for (enum variant variant = VARIANT_STOCK; variant <= VARIANT_FEEDSHIM; variant++)
             tally_add(variant, seconds[variant] / BLOCKS_PER_SAMPLE);
     }
-    if (step == launch)
-        tally_print_added_cost(row->name);
     tally_print_row(row->name, 0);
 }
 

@@ -10,7 +10,6 @@
 #include "tally.h"
 
 #define MAX_ROWS 80
-#define CEILING_BYTES (256 * MIB)
 #define WARM_UP_BYTES (64 * MIB)
 
 static const size_t sizes[] = {4 * KIB, 64 * KIB, 256 * KIB, 512 * KIB, MIB, 2 * MIB,
@@ -43,13 +42,13 @@ static void offer_copy(const char *family, size_t size, struct row row)
         offer(family, size, row);
 }
 
-static void list_rows(size_t warm_up_bytes)
+static void list_rows(void)
 {
     static const struct {
-        const char *back_to_back, *gaps, *pitched, *huge;
+        const char *back_to_back, *gaps, *pitched;
     } families[DIRECTION_COUNT] = {
-        {"upload", "upload-gap", "pitched-upload", "huge-upload"},
-        {"download", "download-gap", "pitched-download", "huge-download"},
+        {"upload", "upload-gap", "pitched-upload"},
+        {"download", "download-gap", "pitched-download"},
     };
     for (enum direction way = 0; way < DIRECTION_COUNT; way++) {
         for (int gaps = 0; gaps <= 1; gaps++)
@@ -59,32 +58,19 @@ static void list_rows(size_t warm_up_bytes)
                     (struct row){.direction = way, .shape = shape_linear(sizes[i]), .gaps = gaps});
         offer_copy(families[way].pitched, 64 * MIB, (struct row){.direction = way, .shape = image});
     }
-    size_t ceiling = settings.max_bytes < CEILING_BYTES ? settings.max_bytes : CEILING_BYTES;
-    struct row bounce = {
-        .run = ceiling_run, .direction = DIRECTION_UPLOAD, .shape = shape_linear(ceiling)};
-    bounce.span = copies_span(&bounce);
-    offer("upload-ceiling", ceiling, bounce);
     offer("launch", 0, (struct row){.run = launches_run_calls});
     offer("launch-loop", 0, (struct row){.run = launches_run_loop});
     /* From 2 MiB, so that stock cannot carve its block from a page that the cache keeps mapped. */
     for (size_t size = 4 * MIB; size <= 64 * MIB; size *= 16)
         offer("alloc", size,
               (struct row){.run = launches_run_allocating, .shape = shape_linear(size)});
-
-    struct row footprint = {.run = footprint_run_idle, .span = warm_up_bytes};
-    footprint.shape = shape_linear(warm_up_bytes);
-    offer("idle", 0, footprint);
-    footprint.run = footprint_run_huge;
-    footprint.shape = shape_linear(settings.huge_bytes);
-    for (footprint.direction = 0; footprint.direction < DIRECTION_COUNT; footprint.direction++)
-        offer(families[footprint.direction].huge, settings.huge_bytes, footprint);
 }
 
 int main(int argc, char **argv)
 {
     settings_parse(argc, argv);
     size_t warm_up_bytes = settings.max_bytes < WARM_UP_BYTES ? settings.max_bytes : WARM_UP_BYTES;
-    list_rows(warm_up_bytes);
+    list_rows();
     if (settings.list) {
         for (size_t i = 0; i < row_count; i++)
             puts(rows[i].name);
@@ -105,7 +91,6 @@ int main(int argc, char **argv)
         span = rows[i].span > span ? rows[i].span : span;
     if (span) {
         buffers_create(span > warm_up_bytes ? span : warm_up_bytes);
-        footprint_take_baseline();
         crowd_meet();
         copies_warm_up(warm_up_bytes);
         tally_settle();

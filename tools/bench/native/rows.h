@@ -16,16 +16,7 @@ struct row {
 /* copies.c */
 size_t copies_span(const struct row *row);
 void copies_warm_up(size_t bytes);
-void copies_run_batch(const struct row *row, enum variant variant, bool verify);
 void copies_run(const struct row *row);
-
-/* ceiling.c */
-void ceiling_run(const struct row *row);
-
-/* footprint.c. The baseline is taken before the first hooked copy. */
-void footprint_take_baseline(void);
-void footprint_run_huge(const struct row *row);
-void footprint_run_idle(const struct row *row);
 
 /* launches.c. The start loads the kernels, and says whether another process occupies the GPU. */
 bool launches_start(void);

@@ -13,24 +13,22 @@ struct settings settings = {
     .close_ms = 1000,
     .processes = 1,
     .max_bytes = GIB,
-    .huge_bytes = 10 * GIB,
 };
 
 static const char usage[] =
     "usage: LD_PRELOAD=libfeedshim.so copybench [OPTION]... [PATTERN]...\n"
     "Times the driver's own entries (stock), the hooked ones (feedshim) and pinned memory in\n"
-    "turn. A PATTERN picks rows, as in 'upload/*' or '@(up|down)load/@(4M|64M)'.\n"
+    "turn, and prints each row's samples as a line of JSON, for tools/bench/run.py.\n"
+    "A PATTERN picks rows, as in 'upload/*' or '@(up|down)load/@(4M|64M)'.\n"
     "  --list          print the rows' names and stop\n"
     "  --identify      name the GPU and stop\n"
     "  --rounds N      turns that each variant gets (7; about half from 256 MiB)\n"
     "  --close-ms N    how long a copy's turns may go on while it is too close to call (1000)\n"
-    "  --json FILE     also append one JSON object a line to FILE\n"
     "  --blocking      time cuMemcpyHtoD and cuMemcpyDtoH, not an async copy and a wait\n"
     "  --cores N       confine the process to N CPUs\n"
     "  --busy          keep each usable CPU busy with another process\n"
     "  --processes N   run N processes on the GPU, in step\n"
-    "  --max-mib N     leave out the size table's larger rows (1024)\n"
-    "  --huge-mib N    size of the huge copy (10240)\n";
+    "  --max-mib N     leave out the size table's larger rows (1024)\n";
 
 static unsigned parse_count(const char *option, unsigned long most)
 {
@@ -50,13 +48,11 @@ void settings_parse(int argc, char **argv)
         {"list", no_argument, NULL, 'l'},
         {"identify", no_argument, NULL, 'i'},
         {"rounds", required_argument, NULL, 'r'},
-        {"json", required_argument, NULL, 'j'},
         {"blocking", no_argument, NULL, 's'},
         {"cores", required_argument, NULL, 'c'},
         {"busy", no_argument, NULL, 'b'},
         {"processes", required_argument, NULL, 'p'},
         {"max-mib", required_argument, NULL, 'm'},
-        {"huge-mib", required_argument, NULL, 'H'},
         {"close-ms", required_argument, NULL, 'C'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -75,9 +71,6 @@ void settings_parse(int argc, char **argv)
         case 'C':
             settings.close_ms = parse_count("close-ms", 600000);
             break;
-        case 'j':
-            settings.json = optarg;
-            break;
         case 's':
             settings.blocking = true;
             break;
@@ -92,9 +85,6 @@ void settings_parse(int argc, char **argv)
             break;
         case 'm':
             settings.max_bytes = parse_count("max-mib", 1024) * MIB;
-            break;
-        case 'H':
-            settings.huge_bytes = parse_count("huge-mib", 1024 * 1024) * MIB;
             break;
         case 'h':
             fputs(usage, stdout);

@@ -16,12 +16,10 @@ struct settings {
     unsigned cores; /* 0: all that the process may use */
     unsigned processes;
     size_t max_bytes;
-    size_t huge_bytes;
     bool busy;
     bool blocking;
     bool list;
     bool identify;
-    const char *json;
     char **patterns; /* ends with NULL */
 };
 

@@ -1,4 +1,4 @@
-/* Collects one row's samples from all processes, and prints it as text and JSON. */
+/* Collects one row's samples from all processes, and prints them as a line of JSON. */
 #ifndef FEEDSHIM_BENCH_TALLY_H
 #define FEEDSHIM_BENCH_TALLY_H
 
@@ -14,7 +14,7 @@ enum {
 /* Before crowd_start. */
 void tally_open(void);
 
-/* Names the hardware and settings. After variants_start. */
+/* Names the GPU. After variants_start. */
 void tally_print_header(bool gpu_occupied);
 
 void tally_add(enum variant variant, double seconds);
@@ -32,22 +32,10 @@ void tally_wrong_bytes(enum variant variant);
 /* Prints the row and clears it. All processes call this. `bytes` is 0 unless the row copies. */
 void tally_print_row(const char *name, size_t bytes);
 
-/* For a row whose stock and feedshim samples were added in pairs, before it is printed: the median
- * of the pairs' differences, and half the width of its 95% confidence interval. */
-void tally_print_added_cost(const char *name);
-
-/* A single figure. `name` and `unit` need no escaping. */
-void tally_print_figure(const char *name, double value, const char *unit);
-
 /* Whether any row so far had wrong bytes. */
 bool tally_failed(void);
 
-/* Replaces what would need escaping in JSON or on a terminal. */
-void tally_make_plain(char *text);
-
 /* Lets workers stop spinning: the kernel books a thread's CPU time when it goes to sleep. */
 void tally_settle(void);
-
-void sleep_ns(uint64_t nanoseconds);
 
 #endif

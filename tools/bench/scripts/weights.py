@@ -21,8 +21,9 @@ def write_weights(folder: Path, count: int, size: int, _: int) -> None:
 
 def weights_file(trial: Trial, count: int, mib: int) -> Path:
     size = trial.size(mib * patterns.MIB, 4096)
-    torch.zeros(1, device=trial.device)
-    return files.generated(trial, write_weights, 1, count, size) / "weights"
+    folder = files.generated(trial, write_weights, 1, count, size)
+    torch.zeros(1, device=trial.device)  # starts CUDA
+    return folder / "weights"
 
 
 def mapped(trial: Trial, count: int, mib: int, threads: int) -> None:
