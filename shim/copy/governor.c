@@ -11,10 +11,9 @@
 #define RECALIBRATION_PERIOD 251
 #define CLOSE_CALL_PERIOD 17
 #define CLOSE_CALL_RATIO 0.75
-/* Where staging does not pay it is retried at doubling gaps, after a few timed stock copies. */
+/* Where staging does not pay it is retried at doubling gaps. */
 #define MIN_TRIAL_GAP 8
 #define MAX_TRIAL_GAP 256
-#define TIMED_BEFORE_TRIAL 3
 /* Staging spends other cores' time, so a draw goes to the driver. */
 #define REQUIRED_COST_RATIO 0.95
 #define SAMPLE_WEIGHT 0.25
@@ -77,18 +76,6 @@ static enum route choose(struct size_class *class, const struct copy_kind *kind)
     if (kind->can_split && kind->bytes >= MIN_SPLIT_BYTES)
         return ROUTE_STAGE_AFTER_SAMPLE;
     return kind->must_stage || copy < CALIBRATION_DELAY ? ROUTE_STAGE : ROUTE_CALIBRATE;
-}
-
-bool governor_skips(struct governor *governor, const struct copy_kind *kind)
-{
-    lock_take(&lock);
-    struct size_class *class = class_of(governor, kind);
-    uint64_t ahead = class->copies + TIMED_BEFORE_TRIAL;
-    bool skips = !kind->must_stage &&
-                 (ahead < class->rest_until || (does_not_pay(class) && ahead < class->next_trial));
-    class->copies += skips;
-    lock_release(&lock);
-    return skips;
 }
 
 enum route governor_route(struct governor *governor, const struct copy_kind *kind)

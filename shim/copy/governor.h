@@ -54,8 +54,6 @@ struct copy_kind {
 /* What it has learnt outlives the device's contexts. */
 struct governor *governor_of(int device);
 
-/* Whether the copy is left to the driver without even being timed. If not, ask for its route. */
-bool governor_skips(struct governor *governor, const struct copy_kind *kind);
 enum route governor_route(struct governor *governor, const struct copy_kind *kind);
 void governor_record(struct governor *governor, const struct copy_kind *kind, bool was_staged,
                      size_t timed_bytes, uint64_t elapsed_ns);

@@ -9,7 +9,6 @@
 #include "copy/hazards/captures.h"
 #include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
-#include "copy/hazards/ranges.h"
 #include "copy/pools/context.h"
 #include "copy/workers/fresh.h"
 #include "driver/driver.h"
@@ -22,8 +21,7 @@
 #define DRIVER_BUFFER_BYTES (2 * MIB)
 
 uint64_t plan_min_copy;
-static bool skips_downloads;         /* constant after plan_start */
-static atomic_bool has_seen_no_gain; /* a governor has found the driver as fast */
+static bool skips_downloads; /* constant after plan_start */
 
 void plan_start(void)
 {
@@ -51,11 +49,6 @@ static bool must_not_wait(const struct transfer *transfer)
            transfer->bytes <= DRIVER_BUFFER_BYTES;
 }
 
-static bool never_pays(const struct transfer *transfer)
-{
-    return transfer->direction == DIRECTION_DOWNLOAD && skips_downloads;
-}
-
 static bool has_fresh_destination(const struct transfer *transfer)
 {
     return transfer->direction == DIRECTION_DOWNLOAD && !transfer->is_pitched &&
@@ -78,8 +71,6 @@ static struct plan plan_by_speed(const struct transfer *transfer, bool waits_fir
         plan.method = waits_first ? METHOD_WAIT_THEN_DRIVER : METHOD_DRIVER;
         plan.reason = route == ROUTE_CALIBRATE ? PASS_CALIBRATION : PASS_NO_GAIN;
     }
-    if (route == ROUTE_STEP_ASIDE)
-        has_seen_no_gain = true;
     plan.leaves_last_dma = must_not_wait(transfer);
     plan.governor = governor;
     plan.kind = kind;
@@ -169,7 +160,7 @@ static enum pass_reason find_obstacle(const struct copy_call *call, const struct
         return PASS_OBSERVE;
     if (options_get()->pool_size < PINNED_POOL_MIN_SIZE)
         return PASS_POOL_OFF;
-    return never_pays(transfer) ? PASS_NO_GAIN : PASS_NONE;
+    return transfer->direction == DIRECTION_DOWNLOAD && skips_downloads ? PASS_NO_GAIN : PASS_NONE;
 }
 
 /* The others wait for their stream first, or are the driver's own affair. */
@@ -179,8 +170,10 @@ static bool starts_in_its_turn(const struct plan *plan)
            (plan->method == METHOD_DRIVER && plan->reason == PASS_CALIBRATION);
 }
 
-static struct plan plan_in_full(const struct copy_call *call, struct transfer *transfer)
+struct plan plan_copy(const struct copy_call *call, struct transfer *transfer)
 {
+    if (transfer->bytes < plan_min_copy)
+        return leave_to_driver(PASS_SMALL);
     CUcontext handle = NULL;
     enum pass_reason reason = find_obstacle(call, transfer, &handle);
     if (reason != PASS_NONE)
@@ -195,50 +188,4 @@ static struct plan plan_in_full(const struct copy_call *call, struct transfer *t
     if (!starts_in_its_turn(&plan))
         turns_leave(transfer->turn);
     return plan;
-}
-
-/* Whether plan_in_full might give a reason that the report must name instead of PASS_NO_GAIN. */
-static bool may_have_other_reason(const struct transfer *transfer)
-{
-    const struct layout *host = &transfer->host;
-    bool may_be_behind_work = transfer->direction == DIRECTION_UPLOAD && stats_thread_is_ahead();
-    return may_be_behind_work || flags_has_managed_memory() || exit_has_begun() || captures_any() ||
-           ranges_overlap(&pinned_ranges, host->base, layout_extent(host, transfer->bytes));
-}
-
-static bool is_skipped_by_governor(const struct transfer *transfer)
-{
-    CUcontext handle = NULL;
-    struct context *context =
-        driver.cuCtxGetCurrent(&handle) == CUDA_SUCCESS ? context_find(handle) : NULL;
-    if (!context)
-        return false;
-    struct copy_kind kind = {.direction = transfer->direction,
-                             .bytes = transfer->bytes,
-                             .is_fresh = has_fresh_destination(transfer)};
-    bool skips = governor_skips(governor_of(context->device), &kind);
-    context_put(context);
-    return skips;
-}
-
-/* The bypass: a copy that staging is known not to speed up goes to the driver unexamined. On one
- * core after a 2 ms sleep, a 1 MiB download takes 5% longer than stock so, and 10 to 16% without.
- */
-static bool is_bypassed(const struct transfer *transfer)
-{
-    if (never_pays(transfer))
-        return !may_have_other_reason(transfer);
-    /* Such an upload gains from a busy stream, however slowly the workers copy. */
-    bool may_overlap = transfer->direction == DIRECTION_UPLOAD && !must_not_wait(transfer);
-    return has_seen_no_gain && !may_overlap && !may_have_other_reason(transfer) &&
-           is_skipped_by_governor(transfer);
-}
-
-struct plan plan_copy(const struct copy_call *call, struct transfer *transfer)
-{
-    if (transfer->bytes < plan_min_copy)
-        return leave_to_driver(PASS_SMALL);
-    if (!call->is_irregular && is_bypassed(transfer))
-        return leave_to_driver(PASS_NO_GAIN);
-    return plan_in_full(call, transfer);
 }

@@ -1,6 +1,5 @@
 /* Device allocations. They are counted, and one that runs out of memory is tried again after
  * feedshim has given back its own. Runs on the program's threads; no lock. */
-#include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
 #include "copy/pools/alloc_cache.h"
 #include "copy/pools/reclaim.h"
@@ -11,10 +10,8 @@
 
 struct hooked_alloc hooks_alloc_begin(enum alloc_kind kind)
 {
-    if (kind == ALLOC_MANAGED) {
+    if (kind == ALLOC_MANAGED)
         host_writers_note_signal_memory();
-        flags_note_managed_memory();
-    }
     if (kind == ALLOC_STREAM_ORDERED)
         reclaim_note_memory_pool_use();
     struct hooked_alloc alloc = {.kind = kind, .tracked = scope_enter()};

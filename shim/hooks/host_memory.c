@@ -1,6 +1,5 @@
 /* Pinned host memory. It is counted, and its ranges are remembered, since a copy's host buffer may
  * be pinned only in part. Runs on the program's threads; no lock. */
-#include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
 #include "copy/hazards/ranges.h"
 #include "copy/pinned_memcpy.h"
@@ -39,8 +38,6 @@ CUresult hooks_unpin(cuMemFreeHost_fn *real, void *address)
 /* Pools and cuMemCreate can give host and managed memory too. */
 void hooks_memory_kind(unsigned type, const CUmemLocation *location)
 {
-    if (type == CU_MEM_ALLOCATION_TYPE_MANAGED)
-        flags_note_managed_memory();
     if (type != CU_MEM_ALLOCATION_TYPE_PINNED ||
         (location && location->type != CU_MEM_LOCATION_TYPE_DEVICE))
         host_writers_note_signal_memory();

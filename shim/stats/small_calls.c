@@ -73,9 +73,3 @@ void stats_sync_end(uint64_t start_ns)
     }
     charge_at_call_end(self, ACTIVITY_SYNC);
 }
-
-bool stats_thread_is_ahead(void)
-{
-    struct program_thread *self = threads_self();
-    return relaxed_load(&self->launches) != self->launches_waited_for;
-}

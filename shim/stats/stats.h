@@ -64,11 +64,6 @@ void stats_wait_end(struct stats_wait *wait);
 uint64_t stats_sync_begin(void);
 void stats_sync_end(uint64_t start_ns);
 
-/* A hint that kernels may still be queued: the calling thread has launched since its last
- * synchronisation (of any stream) or synchronous tiny copy. Larger copies do not clear it. Nothing
- * does while a trace is kept, or on a thread that has no slot of its own. */
-bool stats_thread_is_ahead(void);
-
 /* `key` is the address, or the handle for ALLOC_VMM. Registering counts as ALLOC_PINNED. */
 void stats_alloc_begin(struct stats_span *span);
 void stats_alloc_end(struct stats_span *span, enum alloc_kind kind, uint64_t key, uint64_t bytes,

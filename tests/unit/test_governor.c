@@ -10,10 +10,6 @@ static int left_to_driver(struct copy_kind kind, double stock, double staged)
 {
     int left = 0;
     for (int copy = 0; copy < COPIES; copy++) {
-        if (governor_skips(&governor, &kind)) {
-            left++;
-            continue;
-        }
         enum route route = governor_route(&governor, &kind);
         bool is_staged = route == ROUTE_STAGE || route == ROUTE_STAGE_AFTER_SAMPLE;
         if (route == ROUTE_STAGE_AFTER_SAMPLE)
@@ -91,19 +87,13 @@ START_TEST(old_gains_pay_for_only_a_few_stalls)
     ck_assert(left >= 256 && left < 300);
 }
 
-START_TEST(a_class_that_does_not_pay_is_seldom_timed_and_still_tried)
+START_TEST(a_class_that_does_not_pay_is_still_tried)
 {
     left_to_driver(small, 1, 2);
-    int skipped = 0;
     int tried = 0;
-    for (int copy = 0; copy < 1024; copy++) {
-        if (governor_skips(&governor, &small))
-            skipped++;
-        else
-            tried += governor_route(&governor, &small) == ROUTE_STAGE;
-    }
+    for (int copy = 0; copy < 1024; copy++)
+        tried += governor_route(&governor, &small) == ROUTE_STAGE;
     ck_assert_int_eq(tried, 4);
-    ck_assert_int_eq(skipped, 1024 - 4 * 4);
 }
 
 START_TEST(sizes_and_directions_are_judged_apart)
@@ -147,7 +137,7 @@ int main(void)
     tcase_add_test(tests, stalls_that_the_gains_pay_for_change_nothing);
     tcase_add_test(tests, stalls_that_outweigh_the_gains_earn_a_rest);
     tcase_add_test(tests, old_gains_pay_for_only_a_few_stalls);
-    tcase_add_test(tests, a_class_that_does_not_pay_is_seldom_timed_and_still_tried);
+    tcase_add_test(tests, a_class_that_does_not_pay_is_still_tried);
     tcase_add_test(tests, sizes_and_directions_are_judged_apart);
     tcase_add_test(tests, page_faults_are_not_taken_for_stalls);
     tcase_add_test(tests, a_chosen_thread_count_always_stages);

@@ -5,7 +5,6 @@
 #include "common/exit.h"
 #include "common/options.h"
 
-static atomic_bool has_managed_memory;
 static atomic_int green_contexts;
 static atomic_bool has_context_wait;
 
@@ -32,14 +31,4 @@ void flags_note_context_wait(void)
 bool flags_has_context_wait(void)
 {
     return has_context_wait;
-}
-
-void flags_note_managed_memory(void)
-{
-    has_managed_memory = true;
-}
-
-bool flags_has_managed_memory(void)
-{
-    return has_managed_memory;
 }

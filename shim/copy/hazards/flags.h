@@ -16,8 +16,4 @@ bool flags_has_green_contexts(void);
 void flags_note_context_wait(void);
 bool flags_has_context_wait(void);
 
-/* The program has allocated managed memory, which only the driver can tell from pageable. */
-void flags_note_managed_memory(void);
-bool flags_has_managed_memory(void);
-
 #endif
