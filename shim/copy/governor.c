@@ -19,14 +19,8 @@
 #define SAMPLE_WEIGHT 0.25
 /* One stall must not outweigh many good copies. */
 #define OUTLIER_RATIO 2.0
-/* Where all cores are busy, a descheduled worker costs a time slice. Such stalls are subtracted
- * from the time that staging has saved. Once they exceed it by more than MAX_STALL_NS, the
- * driver makes the next REST_COPIES copies.
- */
+/* A copy that is this much slower than the driver's has stalled (savings.h). */
 #define STALL_RATIO 4.0
-#define MAX_STALL_NS 5e6
-#define MAX_SAVINGS_NS (3 * MAX_STALL_NS)
-#define REST_COPIES 256
 /* Devices beyond these are never staged for, since they get no pinned pool. */
 #define MAX_GOVERNORS 128
 #define ONE_BEGUN (UINT64_C(1) << 32)
@@ -56,7 +50,7 @@ static bool does_not_pay(const struct size_class *class)
 static enum route choose(struct size_class *class, const struct copy_kind *kind)
 {
     uint64_t copy = class->copies++;
-    if (!kind->must_stage && copy < class->rest_until)
+    if (savings_take_rest(&class->savings) && !kind->must_stage)
         return ROUTE_STEP_ASIDE;
     if (!kind->must_stage && does_not_pay(class)) {
         if (copy < class->next_trial)
@@ -88,17 +82,11 @@ enum route governor_route(struct governor *governor, const struct copy_kind *kin
 
 static void count_savings(struct size_class *class, double stock_ns, double staged_ns)
 {
-    double saved_ns = stock_ns - staged_ns;
-    if (saved_ns < 0 && staged_ns < stock_ns * STALL_RATIO)
+    /* Smaller losses are for the estimates to judge. */
+    if (staged_ns > stock_ns && staged_ns < stock_ns * STALL_RATIO)
         return;
-    class->savings_ns += saved_ns > -MAX_STALL_NS ? saved_ns : -MAX_STALL_NS;
-    if (class->savings_ns > MAX_SAVINGS_NS)
-        class->savings_ns = MAX_SAVINGS_NS;
-    if (class->savings_ns < -MAX_STALL_NS) {
-        class->rest_until = class->copies + REST_COPIES;
-        class->savings_ns = 0;
+    if (savings_add(&class->savings, (int64_t)(stock_ns - staged_ns)))
         class->staged = (struct estimate){0}; /* it starts afresh after the rest */
-    }
 }
 
 void governor_record(struct governor *governor, const struct copy_kind *kind, bool was_staged,

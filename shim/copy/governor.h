@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 #include "common/numbers.h"
+#include "copy/savings.h"
 #include "report/kinds.h"
 
 #define GOVERNOR_SIZE_CLASSES 5
@@ -38,8 +39,7 @@ struct governor {
         uint64_t copies;
         uint64_t next_trial; /* while staging does not pay: the next copy to try it all the same */
         uint64_t trial_gap;
-        double savings_ns;   /* what staging has saved lately, less its stalls */
-        uint64_t rest_until; /* after too many stalls, nothing is staged before this copy */
+        struct savings savings;
     } classes[DIRECTION_COUNT][GOVERNOR_SIZE_CLASSES], fresh_classes[GOVERNOR_SIZE_CLASSES];
 };
 
