@@ -107,12 +107,6 @@ def test_a_report_of_the_first_release(metrics_of, promtool):
     assert not re.search(r"\.py:\d", text)
 
 
-def test_the_quiet_time_of_the_first_release_follows_from_its_times(metrics_of):
-    elapsed_s = REPORT["startup_s"] + REPORT["window_s"] + 90
-    text = metrics_of({"complete": False, "elapsed_s": elapsed_s})
-    assert values(text, "gpu_quiet_seconds") == [pytest.approx(90)]
-
-
 def test_steps_and_gpus(metrics_of, promtool):
     devices = [
         {"ordinal": 0, "uuid": "GPU-a", "window_s": 0.1, "idle_s": 0.05},

@@ -188,17 +188,6 @@ static void print_failure(const char *path, const struct decoder *decoder)
     cli_message("%s: damaged report: \"%s\" must be %s", path, keys, decoder->expected);
 }
 
-/* The first release wrote no `now`, but its times imply the quiet one. */
-static void derive_now(struct report *report)
-{
-    if (report->complete || report->process_count > 1 || report->window_ns == 0 ||
-        report->started_unix_ms == 0)
-        return;
-    uint64_t last_work_ns = report->startup_ns + report->window_ns;
-    report->now.quiet_ns = excess_u64(report->elapsed_ns, last_work_ns);
-    report->now.last_work_unix_ms = report->started_unix_ms + last_work_ns / NS_PER_MS;
-}
-
 bool decode_report(const char *path, const json_t *root, struct report *report)
 {
     static const struct options defaults = {
@@ -228,8 +217,6 @@ bool decode_report(const char *path, const json_t *root, struct report *report)
     }
     report->scale = decoder.scale;
     report->process_count = decoder.process_count;
-    if (!json_object_get(root, "now"))
-        derive_now(report);
     if (report->process_count == 0) {
         cli_message("%s: damaged report: \"process_count\" must be 1 or more", path);
         return false;
