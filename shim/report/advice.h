@@ -3,7 +3,7 @@
 #ifndef FEEDSHIM_REPORT_ADVICE_H
 #define FEEDSHIM_REPORT_ADVICE_H
 
-#include "report/verdict.h"
+#include "report/judgement.h"
 
 /* Adds to judgement->advice. Reads the judgement's period and diagnosis. */
 void advice_choose(const struct report *report, struct judgement *judgement);

@@ -3,7 +3,7 @@
 #ifndef FEEDSHIM_REPORT_DIAGNOSIS_H
 #define FEEDSHIM_REPORT_DIAGNOSIS_H
 
-#include "report/verdict.h"
+#include "report/judgement.h"
 
 void diagnosis_make(const struct report *report, struct diagnosis *diagnosis);
 

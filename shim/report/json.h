@@ -4,7 +4,7 @@
 #define FEEDSHIM_REPORT_JSON_H
 
 #include "common/strbuf.h"
-#include "report/verdict.h"
+#include "report/judgement.h"
 
 /* Judges the report and writes it into `buffer`, terminated. Returns the length. REPORT_JSON_SIZE
  * is always enough; with a `size` that is too small the result is not valid JSON. */

@@ -3,7 +3,7 @@
 #ifndef FEEDSHIM_REPORT_JUDGE_H
 #define FEEDSHIM_REPORT_JUDGE_H
 
-#include "report/verdict.h"
+#include "report/judgement.h"
 
 /* The judgement points into `report`, which must outlive it. */
 void judge_report(const struct report *report, struct judgement *judgement);

@@ -3,7 +3,7 @@
 #ifndef FEEDSHIM_REPORT_OFFER_H
 #define FEEDSHIM_REPORT_OFFER_H
 
-#include "report/verdict.h"
+#include "report/judgement.h"
 
 struct adviser {
     const struct report *report;

@@ -3,7 +3,7 @@
 #ifndef FEEDSHIM_REPORT_SAVING_H
 #define FEEDSHIM_REPORT_SAVING_H
 
-#include "report/verdict.h"
+#include "report/judgement.h"
 
 /* Fills judgement->effect. Reads the verdict and the diagnosis. */
 void saving_estimate(const struct report *report, struct judgement *judgement);

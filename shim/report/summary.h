@@ -3,7 +3,7 @@
 #ifndef FEEDSHIM_REPORT_SUMMARY_H
 #define FEEDSHIM_REPORT_SUMMARY_H
 
-#include "report/verdict.h"
+#include "report/judgement.h"
 
 /* Takes one finding. An empty label continues the one before. `text` may hold any bytes. */
 struct summary_sink {

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "report/format.h"
+#include "report/judgement.h"
 #include "report/period.h"
 #include "report/schema.h"
-#include "report/verdict.h"
 
 #define SPARKLINE_COLUMNS 60
 #define COPIES_ROW "%10s %10s %8s %11s %11s %10s %11s"

@@ -1,4 +1,4 @@
-#include "report/verdict.h"
+#include "report/judgement.h"
 
 #include "common/clock.h"
 #include "common/numbers.h"

@@ -3,7 +3,7 @@
 #define FEEDSHIM_JOB_JOB_H
 
 #include "report/format.h"
-#include "report/verdict.h"
+#include "report/judgement.h"
 
 struct job {
     struct report **processes; /* those that used a GPU (all, if none did), by rank */

@@ -3,8 +3,8 @@
 #define FEEDSHIM_WATCH_WORDS_H
 
 #include "report/format.h"
+#include "report/judgement.h"
 #include "report/screen.h"
-#include "report/verdict.h"
 #include "watch/board.h"
 
 struct sentence {

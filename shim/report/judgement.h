@@ -1,7 +1,7 @@
 /* What limits a run (the verdict), and the types of the judgement that judge.c builds around it.
  * Pure functions: any thread, no lock. */
-#ifndef FEEDSHIM_REPORT_VERDICT_H
-#define FEEDSHIM_REPORT_VERDICT_H
+#ifndef FEEDSHIM_REPORT_JUDGEMENT_H
+#define FEEDSHIM_REPORT_JUDGEMENT_H
 
 #include "report/model.h"
 
