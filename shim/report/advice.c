@@ -1,18 +1,61 @@
 #include "report/advice.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/numbers.h"
-#include "report/advice_loader.h"
+#include "common/strbuf.h"
+#include "common/text.h"
+#include "common/top_k.h"
 #include "report/diagnosis.h"
 #include "report/format.h"
 #include "report/period.h"
 #include "report/schema.h"
 
+#define SMALLEST_SPEEDUP 1.05
+/* Once the rest is this small, costs that sampling does not see take over. */
+#define LARGEST_GAIN 0.96
 #define FEWEST_REPEATS 8 /* with fewer calls, advice does not assume a loop */
 /* A wait that stays would grow by what the others lose, however short it is now. */
 #define TOLERATED_LIBRARY_WAITS 0.05
+
+struct sentence sentence(const char *format, ...)
+{
+    struct sentence made = {""};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(made.text, sizeof made.text, format, arguments);
+    va_end(arguments);
+    return made;
+}
+
+void advice_offer(const struct adviser *adviser, const struct offer *offer)
+{
+    struct judgement *judgement = adviser->judgement;
+    const struct report_period *period = &judgement->period;
+    uint64_t gain_ns = min_u64(min_u64(offer->gain_ns, period_idle_ns(period)),
+                               whole_number(LARGEST_GAIN * (double)period->window_ns));
+    uint64_t left_ns = excess_u64(period->window_ns, gain_ns);
+    struct advice advice = {.key = offer->key,
+                            .gain_ns = gain_ns,
+                            .speedup = share_of(period->window_ns, left_ns),
+                            .where = offer->where};
+    if (advice.speedup < SMALLEST_SPEEDUP)
+        return;
+
+    const char *about = offer->is_lower_bound ? "at least" : "about";
+    struct strbuf out = strbuf_start(advice.text, sizeof advice.text);
+    strbuf_print(&out, "%s: %s %s", offer->change.text, about, format_factor(advice.speedup).text);
+    if (period->steps > 0)
+        strbuf_print(&out, ", %s a step", format_time(left_ns / period->steps).text);
+    strbuf_put(&out, ".");
+    text_set(advice.fact, sizeof advice.fact, offer->fact.text);
+    judgement->advice_count =
+        top_k_insert(judgement->advice, judgement->advice_count, VERDICT_ADVICE, &advice,
+                     sizeof advice, offsetof(struct advice, gain_ns));
+}
 
 static struct formatted percent_of_period(const struct adviser *adviser, uint64_t ns)
 {
@@ -56,7 +99,7 @@ static void advise_on_waits(const struct adviser *adviser)
         uploads[COPY_STAGED].count + uploads[COPY_PAGEABLE].count >= FEWEST_REPEATS)
         return;
     uint64_t gain_ns = min_u64(period->sync.idle_after_ns, period_host_idle_ns(period));
-    offer_make(
+    advice_offer(
         adviser,
         &(struct offer){
             .key = "remove_syncs",
@@ -76,15 +119,15 @@ static void advise_on_collection(const struct adviser *adviser)
     const struct report *report = adviser->report;
     uint64_t idle_ns = report_task_idle_ns(report, TASK_COLLECTION);
     const char *where = report->tasks[TASK_COLLECTION].where;
-    offer_make(adviser, &(struct offer){
-                            .key = "freeze_heap",
-                            .gain_ns = idle_ns,
-                            .where = where[0] ? where : NULL,
-                            .fact = sentence("The GPU sits idle for %s of the time while Python "
-                                             "collects garbage.",
-                                             percent_of_period(adviser, idle_ns).text),
-                            .change = sentence("Call gc.freeze() once, after set-up"),
-                        });
+    advice_offer(adviser, &(struct offer){
+                              .key = "freeze_heap",
+                              .gain_ns = idle_ns,
+                              .where = where[0] ? where : NULL,
+                              .fact = sentence("The GPU sits idle for %s of the time while Python "
+                                               "collects garbage.",
+                                               percent_of_period(adviser, idle_ns).text),
+                              .change = sentence("Call gc.freeze() once, after set-up"),
+                          });
 }
 
 static void advise_on_allocation(const struct adviser *adviser)
@@ -100,16 +143,17 @@ static void advise_on_allocation(const struct adviser *adviser)
         cache_mib *= 2;
     bool cache_helps = device->time_ns >= report_all_allocations(report).time_ns / 2;
     struct sentence cache = sentence(", or set FEEDSHIM_ALLOC_CACHE=%" PRIu64 "M", cache_mib);
-    offer_make(adviser,
-               &(struct offer){
-                   .key = "reuse_allocations",
-                   .gain_ns = idle_ns,
-                   .where = line_of(report, CAUSE_ALLOCATION, idle_ns),
-                   .fact = sentence("Memory was allocated and freed %s times, with the GPU idle "
-                                    "for %s.",
-                                    format_count(period->frees).text, format_time(idle_ns).text),
-                   .change = sentence("Allocate before the loop%s", cache_helps ? cache.text : ""),
-               });
+    advice_offer(
+        adviser,
+        &(struct offer){
+            .key = "reuse_allocations",
+            .gain_ns = idle_ns,
+            .where = line_of(report, CAUSE_ALLOCATION, idle_ns),
+            .fact = sentence("Memory was allocated and freed %s times, with the GPU idle "
+                             "for %s.",
+                             format_count(period->frees).text, format_time(idle_ns).text),
+            .change = sentence("Allocate before the loop%s", cache_helps ? cache.text : ""),
+        });
 }
 
 /* Only for pinned copies. Pageable memory would have to be pinned first, which may cost a copy in
@@ -130,7 +174,7 @@ static void advise_on_overlap(const struct adviser *adviser, enum direction dire
     /* A copy can hide only behind kernels, and the link is no faster for it. */
     uint64_t busy_ns = period_busy_ns(period);
     uint64_t link_free_ns = excess_u64(period->window_ns, pinned->transfer_ns);
-    offer_make(
+    advice_offer(
         adviser,
         &(struct offer){
             .key = "overlap_copies",
@@ -151,31 +195,29 @@ static void advise_on_device_pool(const struct adviser *adviser)
     const struct report_copies *staged = &period->copies[DIRECTION_UPLOAD][COPY_STAGED];
     if (report->options.device_pool_size != 0)
         return;
-    offer_make(adviser,
-               &(struct offer){
-                   .key = "raise_device_pool_size",
-                   .gain_ns = min_u64(staged->idle_ns, staged->queue_wait_ns),
-                   .fact = sentence("Uploads wait behind kernels for %s of the time, and have no "
-                                    "room to run meanwhile.",
-                                    percent_of_period(adviser, staged->queue_wait_ns).text),
-                   .change = sentence("Unset FEEDSHIM_DEVICE_POOL_SIZE"),
-               });
+    advice_offer(adviser,
+                 &(struct offer){
+                     .key = "raise_device_pool_size",
+                     .gain_ns = min_u64(staged->idle_ns, staged->queue_wait_ns),
+                     .fact = sentence("Uploads wait behind kernels for %s of the time, and have no "
+                                      "room to run meanwhile.",
+                                      percent_of_period(adviser, staged->queue_wait_ns).text),
+                     .change = sentence("Unset FEEDSHIM_DEVICE_POOL_SIZE"),
+                 });
 }
 
-void advice_choose(const struct report *report, struct judgement *judgement)
+void advise_on_loop(const struct adviser *adviser)
 {
-    /* Equal gains keep this order, so the changes that are easiest to make come first. */
-    const struct adviser adviser = {report, judgement};
-    advise_on_loader(&adviser);
+    const struct judgement *judgement = adviser->judgement;
     bool others_set_the_pace =
         judgement->diagnosis.limit == LIMIT_OTHER_RANKS &&
         judgement->diagnosis.idle_ns > period_idle_ns(&judgement->period) / 2;
-    if (diagnosis_workers_set_the_pace(report) || others_set_the_pace)
+    if (diagnosis_workers_set_the_pace(adviser->report) || others_set_the_pace)
         return;
-    advise_on_device_pool(&adviser);
-    advise_on_collection(&adviser);
-    advise_on_allocation(&adviser);
-    advise_on_waits(&adviser);
-    advise_on_overlap(&adviser, DIRECTION_UPLOAD);
-    advise_on_overlap(&adviser, DIRECTION_DOWNLOAD);
+    advise_on_device_pool(adviser);
+    advise_on_collection(adviser);
+    advise_on_allocation(adviser);
+    advise_on_waits(adviser);
+    advise_on_overlap(adviser, DIRECTION_UPLOAD);
+    advise_on_overlap(adviser, DIRECTION_DOWNLOAD);
 }

@@ -48,13 +48,13 @@ static void advise_workers(const struct adviser *adviser, const struct loader_mo
 {
     uint64_t workers = loader_workers_wanted(model, model->cores);
     if (workers > model->workers && !has_tried_workers(adviser->report, model->loader))
-        offer_make(adviser, &(struct offer){
-                                .key = "add_workers",
-                                .gain_ns = gain_with(model, workers, model->cores),
-                                .where = model->loader->where,
-                                .fact = fetch_fact(model),
-                                .change = setting_of_workers(adviser->report, model, workers),
-                            });
+        advice_offer(adviser, &(struct offer){
+                                  .key = "add_workers",
+                                  .gain_ns = gain_with(model, workers, model->cores),
+                                  .where = model->loader->where,
+                                  .fact = fetch_fact(model),
+                                  .change = setting_of_workers(adviser->report, model, workers),
+                              });
 }
 
 static void advise_cores(const struct adviser *adviser, const struct loader_model *model)
@@ -63,17 +63,17 @@ static void advise_cores(const struct adviser *adviser, const struct loader_mode
     uint64_t workers = loader_workers_wanted(model, most);
     uint64_t cores = clamp_u64(workers + 1, model->cores + 1, most);
     struct sentence more = sentence(" and set num_workers=%" PRIu64, workers);
-    offer_make(adviser,
-               &(struct offer){
-                   .key = "add_cores",
-                   .gain_ns = gain_with(model, workers, cores),
-                   /* The loop's own work was measured while it too competed for a core. */
-                   .is_lower_bound = loader_supply_ns(model, workers, cores) < model->floor_ns,
-                   .where = model->loader->where,
-                   .fact = fetch_fact(model),
-                   .change = sentence("Give the process %" PRIu64 " free cores%s", cores,
-                                      workers > model->workers ? more.text : ""),
-               });
+    advice_offer(adviser,
+                 &(struct offer){
+                     .key = "add_cores",
+                     .gain_ns = gain_with(model, workers, cores),
+                     /* The loop's own work was measured while it too competed for a core. */
+                     .is_lower_bound = loader_supply_ns(model, workers, cores) < model->floor_ns,
+                     .where = model->loader->where,
+                     .fact = fetch_fact(model),
+                     .change = sentence("Give the process %" PRIu64 " free cores%s", cores,
+                                        workers > model->workers ? more.text : ""),
+                 });
 }
 
 static void advise_persistence(const struct adviser *adviser, const struct loader_model *model)
@@ -83,17 +83,17 @@ static void advise_persistence(const struct adviser *adviser, const struct loade
         return;
     /* Workers that stay still have to fetch each epoch's first batch while the loop waits. */
     double staying_ns = (model->cpu_ns + model->blocked_ns) * (double)totals->epochs;
-    offer_make(adviser,
-               &(struct offer){
-                   .key = "keep_workers",
-                   .gain_ns = min_u64(excess_u64(model->edge_ns, whole_number(staying_ns)),
-                                      totals->idle_ns),
-                   .where = model->loader->where,
-                   .fact = sentence("Starting and ending the workers took %s in each of %s.",
-                                    format_time(model->edge_ns / totals->epochs).text,
-                                    format_counted(totals->epochs, "epoch").text),
-                   .change = sentence("Set persistent_workers=True (it changes later shuffles)"),
-               });
+    advice_offer(adviser,
+                 &(struct offer){
+                     .key = "keep_workers",
+                     .gain_ns = min_u64(excess_u64(model->edge_ns, whole_number(staying_ns)),
+                                        totals->idle_ns),
+                     .where = model->loader->where,
+                     .fact = sentence("Starting and ending the workers took %s in each of %s.",
+                                      format_time(model->edge_ns / totals->epochs).text,
+                                      format_counted(totals->epochs, "epoch").text),
+                     .change = sentence("Set persistent_workers=True (it changes later shuffles)"),
+                 });
 }
 
 static void advise_hand_over(const struct adviser *adviser, const struct loader_model *model)
@@ -104,17 +104,17 @@ static void advise_hand_over(const struct adviser *adviser, const struct loader_
         return;
     double step_ns =
         max_double(model->floor_ns * HAND_OVER_OVERHEAD, model->pinning_ns / PINNING_SPEEDUP);
-    offer_make(adviser,
-               &(struct offer){
-                   .key = "set_mode_on",
-                   .gain_ns = excess_u64(excess_u64(totals->loop_ns, model->edge_ns),
-                                         whole_number(step_ns * (double)totals->batches)),
-                   .fact = sentence("PyTorch pins each batch on one thread, in %s; feedshim uses "
-                                    "several, but only measured.",
-                                    format_time(whole_number(model->pinning_ns)).text),
-                   .change = sentence("Set FEEDSHIM_%s=on",
-                                      report->mode == MODE_OBSERVE ? "MODE" : "LOADER"),
-               });
+    advice_offer(adviser,
+                 &(struct offer){
+                     .key = "set_mode_on",
+                     .gain_ns = excess_u64(excess_u64(totals->loop_ns, model->edge_ns),
+                                           whole_number(step_ns * (double)totals->batches)),
+                     .fact = sentence("PyTorch pins each batch on one thread, in %s; feedshim uses "
+                                      "several, but only measured.",
+                                      format_time(whole_number(model->pinning_ns)).text),
+                     .change = sentence("Set FEEDSHIM_%s=on",
+                                        report->mode == MODE_OBSERVE ? "MODE" : "LOADER"),
+                 });
 }
 
 void advise_on_loader(const struct adviser *adviser)

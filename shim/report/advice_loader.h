@@ -2,7 +2,7 @@
 #ifndef FEEDSHIM_REPORT_ADVICE_LOADER_H
 #define FEEDSHIM_REPORT_ADVICE_LOADER_H
 
-#include "report/offer.h"
+#include "report/advice.h"
 
 void advise_on_loader(const struct adviser *adviser);
 

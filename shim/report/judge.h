@@ -5,6 +5,13 @@
 
 #include "report/judgement.h"
 
+extern const char *const verdict_keys[VERDICT_COUNT];
+extern const char *const limit_keys[LIMIT_COUNT];
+
+enum verdict verdict_of(const struct report *report);
+/* What to say in place of an empty list of advice. */
+const char *verdict_without_advice(enum verdict verdict);
+
 /* The judgement points into `report`, which must outlive it. */
 void judge_report(const struct report *report, struct judgement *judgement);
 

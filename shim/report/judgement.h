@@ -1,5 +1,5 @@
-/* What limits a run (the verdict), and the types of the judgement that judge.c builds around it.
- * Pure functions: any thread, no lock. */
+/* What judge.c makes of a report: the verdict on what limits the run, the diagnosis, the saving and
+ * the advice. No code. */
 #ifndef FEEDSHIM_REPORT_JUDGEMENT_H
 #define FEEDSHIM_REPORT_JUDGEMENT_H
 
@@ -19,7 +19,6 @@ enum verdict {
     VERDICT_HOST_BOUND,
     VERDICT_COUNT,
 };
-extern const char *const verdict_keys[VERDICT_COUNT];
 
 /* X(name, JSON key): why the host keeps the GPU waiting. All but the last are a loader's. */
 #define LIMITS(X)                                                                                  \
@@ -39,7 +38,6 @@ enum limit {
     LIMITS(LIMIT_NAME) LIMIT_COUNT
 };
 #undef LIMIT_NAME
-extern const char *const limit_keys[LIMIT_COUNT];
 
 struct diagnosis {
     enum limit limit;
@@ -80,9 +78,5 @@ struct judgement {
     size_t advice_count;
     struct advice advice[VERDICT_ADVICE]; /* largest gain first */
 };
-
-enum verdict verdict_of(const struct report *report);
-/* What to say in place of an empty list of advice. */
-const char *verdict_without_advice(enum verdict verdict);
 
 #endif

@@ -156,8 +156,7 @@ static void describe_workers(const struct report *report, struct effect *effect,
         saved_ns +=
             excess_u64(whole_number(step_ns * (double)model.totals.batches), model.totals.loop_ns);
     }
-    if (verdict_of(report) == VERDICT_TOO_SHORT ||
-        share_of(saved_ns, window_ns) < NOTABLE_FOR_WORKERS)
+    if (share_of(saved_ns, window_ns) < NOTABLE_FOR_WORKERS)
         return;
     effect->key = "saved";
     effect->idle_saved_ns = max_u64(effect->idle_saved_ns, saved_ns);
@@ -278,6 +277,7 @@ void saving_estimate(const struct report *report, struct judgement *judgement)
     } else if (!describe_copies(report, effect, &out)) {
         describe_no_saving(report, effect, &out);
     }
-    describe_workers(report, effect, &out);
+    if (judgement->verdict != VERDICT_TOO_SHORT)
+        describe_workers(report, effect, &out);
     effect->caveat = caveat(report, judgement);
 }

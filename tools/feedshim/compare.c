@@ -9,6 +9,7 @@
 #include "commands.h"
 #include "common/clock.h"
 #include "job/load.h"
+#include "report/judge.h"
 #include "report/schema.h"
 
 #define DEFAULT_THRESHOLD 5

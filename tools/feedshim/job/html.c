@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/strbuf.h"
+#include "report/judge.h"
 #include "report/period.h"
 #include "report/schema.h"
 #include "report/summary.h"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "report/json.h"
+#include "report/judge.h"
 
 static void put_process(struct strbuf *out, const struct report *process)
 {

@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "job/merge.h"
+#include "report/judge.h"
 #include "report/period.h"
 #include "report/schema.h"
 
