@@ -59,16 +59,19 @@ static uint64_t period_idle(const void *period)
 /* These rows describe members of whichever struct RECORD names where they are used. */
 #define ROW(type, member, name)                                                                    \
     {.key = (name), .kind = FIELD_##type, .offset = offsetof(RECORD, member)},
+#define KEY(type, member) ROW(type, member, #member) /* of an identity or a cost */
 #define NESTED(member, name, table)                                                                \
     {.key = (name), .kind = FIELD_RECORD, .offset = offsetof(RECORD, member), .fields = (table)},
-#define LIST(member, length, name, type, most, table)                                              \
+#define LIST(member, length, name, type, most, table, identity_table, cost_table)                  \
     {.key = (name),                                                                                \
      .kind = FIELD_LIST,                                                                           \
      .offset = offsetof(RECORD, member),                                                           \
      .fields = (table),                                                                            \
      .item_size = sizeof(type),                                                                    \
      .capacity = (most),                                                                           \
-     .length_offset = offsetof(RECORD, length)},
+     .length_offset = offsetof(RECORD, length),                                                    \
+     .identity = (identity_table),                                                                 \
+     .cost = (cost_table)},
 #define DERIVED(type, function, name) {.key = (name), .kind = FIELD_##type, .derive = (function)},
 /* An object whose members belong to the enclosing struct. */
 #define GROUP(name, table) {.key = (name), .kind = FIELD_RECORD, .fields = (table)},
@@ -96,15 +99,21 @@ TABLE(device_cause_fields, IDLE_CAUSES(CAUSE_ROW));
 TABLE(device_fields,
       REPORT_DEVICE_FIELDS(ROW)
       GROUP("idle_by_cause", device_cause_fields));
+TABLE(device_identity, KEY(LEVEL, ordinal) KEY(NAME, name));
 #undef RECORD
 #define RECORD struct report_gap
 TABLE(gap_fields, REPORT_GAP_FIELDS(ROW));
+TABLE(gap_identity, KEY(CAUSE, cause));
 #undef RECORD
 #define RECORD struct report_site
 TABLE(site_fields, REPORT_SITE_FIELDS(ROW));
+TABLE(site_identity, KEY(WHERE, where) KEY(CAUSE, cause));
+TABLE(site_cost, KEY(NS, idle_ns));
 #undef RECORD
 #define RECORD struct report_host_function
 TABLE(host_function_fields, REPORT_HOST_FUNCTION_FIELDS(ROW));
+TABLE(host_function_identity, KEY(NAME, name) KEY(WHERE, where));
+TABLE(host_function_cost, KEY(NS, idle_ns));
 #undef RECORD
 #define RECORD struct report_task
 TABLE(task_fields, REPORT_HOST_TIME_FIELDS(ROW));
@@ -114,6 +123,8 @@ TABLE(now_fields, REPORT_NOW_FIELDS(ROW));
 #undef RECORD
 #define RECORD struct report_function
 TABLE(function_fields, REPORT_FUNCTION_FIELDS(ROW));
+TABLE(function_identity, KEY(NAME, name));
+TABLE(function_cost, KEY(COUNT, samples));
 #undef RECORD
 #define RECORD struct report_loader_totals
 TABLE(loader_totals_fields, REPORT_LOADER_TOTALS(ROW));
@@ -123,9 +134,11 @@ const struct field report_loader_fields[] = {
     REPORT_LOADER_FIELDS(ROW)
     NESTED(steady, "steady", loader_totals_fields)
     LIST(functions, function_count, "functions", struct report_function, REPORT_FUNCTIONS,
-         function_fields)
+         function_fields, function_identity, function_cost)
     {0},
 };
+TABLE(loader_identity,
+      KEY(WHERE, where) KEY(NAME, dataset) KEY(LEVEL, batch_size) KEY(LEVEL, workers));
 #undef RECORD
 #define RECORD struct report_options
 TABLE(options_fields,
@@ -193,15 +206,17 @@ const struct field report_fields[] = {
     DERIVED(NS, total_idle, "idle_s")
     GROUP("idle_by_cause", cause_fields)
     NESTED(steady, "steady", period_fields)
-    LIST(devices, device_count, "devices", struct report_device, REPORT_DEVICES, device_fields)
-    LIST(gaps, gap_count, "gaps", struct report_gap, REPORT_GAPS, gap_fields)
-    LIST(sites, site_count, "sites", struct report_site, REPORT_SITES, site_fields)
+    LIST(devices, device_count, "devices", struct report_device, REPORT_DEVICES, device_fields,
+         device_identity, NULL)
+    LIST(gaps, gap_count, "gaps", struct report_gap, REPORT_GAPS, gap_fields, gap_identity, NULL)
+    LIST(sites, site_count, "sites", struct report_site, REPORT_SITES, site_fields, site_identity,
+         site_cost)
     LIST(host_functions, host_function_count, "host_functions", struct report_host_function,
-         REPORT_HOST_FUNCTIONS, host_function_fields)
+         REPORT_HOST_FUNCTIONS, host_function_fields, host_function_identity, host_function_cost)
     GROUP("tasks", tasks_fields)
     NESTED(now, "now", now_fields)
     LIST(loaders, loader_count, "loaders", struct report_loader, REPORT_LOADERS,
-         report_loader_fields)
+         report_loader_fields, loader_identity, NULL)
     NESTED(directions[DIRECTION_UPLOAD], "uploads", direction_fields)
     NESTED(directions[DIRECTION_DOWNLOAD], "downloads", direction_fields)
     GROUP("engine", engine_fields)

@@ -36,6 +36,9 @@ struct field {
     size_t offset;
     const struct field *fields;
     size_t item_size, capacity, length_offset; /* of a list */
+    /* Of a list's items: the members that say what one describes, so that those of two reports can
+     * be matched; and, if the list keeps the costliest items, the one member that is the cost. */
+    const struct field *identity, *cost;
     /* Set for a COUNT or NS that is computed from the record: written, but not read or merged. */
     uint64_t (*derive)(const void *record);
 };

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "common/text.h"
-
 uint64_t fields_power_of_ten(int digits)
 {
     uint64_t power = 1;
@@ -47,21 +45,12 @@ void fields_each_number(const struct field *fields, void *record, fields_visitor
     }
 }
 
-static bool identifies(const struct field *field)
-{
-    if (field->kind == FIELD_NAME || field->kind == FIELD_LEVEL)
-        return text_is_one_of(field->key, "name dataset ordinal workers batch_size");
-    return field->kind == FIELD_WHERE || field->kind == FIELD_CAUSE;
-}
-
 int fields_item_order(const struct field *list, const void *a, const void *b)
 {
     int order = 0;
-    for (const struct field *field = list->fields; field->key && order == 0; field++) {
+    for (const struct field *field = list->identity; field->key && order == 0; field++) {
         const char *left = (const char *)a + field->offset;
         const char *right = (const char *)b + field->offset;
-        if (!identifies(field))
-            continue;
         if (field->kind == FIELD_CAUSE)
             order = memcmp(left, right, sizeof(report_CAUSE));
         else if (field->kind == FIELD_LEVEL)

@@ -22,8 +22,7 @@ void fields_each_number(const struct field *fields, void *record, fields_visitor
 size_t fields_list_length(const struct field *list, const void *record);
 void *fields_list_item(const struct field *list, const void *record, size_t index);
 
-/* Orders two items of a list by what they describe; 0 for the same line, function, loader or GPU.
- */
+/* Orders two items of a list by their identity; 0 for the same line, function, loader or GPU. */
 int fields_item_order(const struct field *list, const void *a, const void *b);
 
 /* The index of the first item that is like `item` and not yet taken, which it then is; or the

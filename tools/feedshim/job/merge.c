@@ -129,35 +129,27 @@ struct job_site *job_sites(const struct job *job, size_t *count)
     return sites;
 }
 
-/* A list that keeps the items with the most idle time. */
-struct ranking {
-    const struct field *list;
-    size_t idle_offset;
-};
-
 static int by_item_then_cost(const void *left, const void *right, void *context)
 {
-    const struct ranking *ranking = context;
+    const struct field *list = context;
     const char *a = *(const char *const *)left;
     const char *b = *(const char *const *)right;
-    int order = fields_item_order(ranking->list, a, b);
+    int order = fields_item_order(list, a, b);
     return order ? order
-                 : ORDER_OF(*(const uint64_t *)(b + ranking->idle_offset),
-                            *(const uint64_t *)(a + ranking->idle_offset));
+                 : ORDER_OF(*(const uint64_t *)(b + list->cost->offset),
+                            *(const uint64_t *)(a + list->cost->offset));
 }
 
 /* Adds up the times of like items. Their other fields are those of the costliest. */
-static void merge_ranking(struct report *total, const char *key, struct report *const *parts,
-                          size_t part_count)
+static void merge_ranking(struct report *total, const struct field *list,
+                          struct report *const *parts, size_t part_count)
 {
-    const struct field *list = fields_find(report_fields, key);
-    struct ranking ranking = {list, fields_find(list->fields, "idle_s")->offset};
     const char **items = cli_allocate(part_count * list->capacity, sizeof *items);
     size_t count = 0;
     for (size_t i = 0; i < part_count; i++)
         for (size_t j = 0; j < fields_list_length(list, parts[i]); j++)
             items[count++] = fields_list_item(list, parts[i], j);
-    qsort_r(items, count, sizeof *items, by_item_then_cost, &ranking);
+    qsort_r(items, count, sizeof *items, by_item_then_cost, (void *)list);
 
     char *sum = cli_allocate(1, list->item_size);
     size_t kept = 0;
@@ -169,7 +161,7 @@ static void merge_ranking(struct report *total, const char *key, struct report *
                     add((uint64_t *)(sum + field->offset),
                         *(const uint64_t *)(items[i] + field->offset));
         kept = top_k_insert(fields_list_item(list, total, 0), kept, list->capacity, sum,
-                            list->item_size, ranking.idle_offset);
+                            list->item_size, list->cost->offset);
     }
     *(size_t *)((char *)total + list->length_offset) = kept;
     free(sum);
@@ -192,8 +184,9 @@ static void add_up(struct report *total, struct report *const *parts, size_t cou
         for (size_t i = 0; i < count; i++)
             merge_timeline(&total->timeline, parts[i]);
     }
-    merge_ranking(total, "sites", parts, count);
-    merge_ranking(total, "host_functions", parts, count);
+    for (const struct field *field = report_fields; field->key; field++)
+        if (field->cost)
+            merge_ranking(total, field, parts, count);
 }
 
 void job_merge(struct job *job)

@@ -74,10 +74,7 @@ static void tidy_record(const struct field *fields, char *record);
 /* Drops the items for which nothing happened, and ranks the rest anew if the list is a ranking. */
 static void tidy_list(const struct field *list, char *record)
 {
-    const struct field *cost = NULL;
-    if (fields_find(list->fields, "name") && !fields_find(list->fields, "ordinal"))
-        cost =
-            fields_find(list->fields, fields_find(list->fields, "idle_s") ? "idle_s" : "samples");
+    const struct field *cost = list->cost;
     char *item = cli_allocate(1, list->item_size);
     char *items = fields_list_item(list, record, 0);
     size_t kept = 0;
