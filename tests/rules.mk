@@ -15,10 +15,12 @@ UNIT_SUPPORT := $(call objects,$(filter-out $(UNIT_SOURCES),$(wildcard tests/uni
 CHECK_LIBS ?= $(shell pkg-config --libs check)
 UNIT_LIBS = $(CHECK_LIBS) $(JANSSON_LIBS) -ldl -lm
 
-.PHONY: test test-unit test-programs gpu-programs test-gpu
+.PHONY: test test-unit test-python test-binaries test-programs gpu-programs test-gpu
 test-programs gpu-programs: all
+test-binaries: test-programs $(UNIT_PROGRAMS)
 
-test: test-unit test-programs
+test: test-unit
+test test-python: test-programs
 	$(Q)$(PYTEST) $(PYTEST_PARALLEL) $(if $(SANITIZE),-m sanitize) $(PYTEST_ARGS)
 
 test-gpu: gpu-programs

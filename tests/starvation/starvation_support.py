@@ -10,12 +10,13 @@ import pytest
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 SCRIPT = PROGRAMS / "starve.py"
+DEPS = PROGRAMS.parents[2] / ".deps"
 MIB = 1 << 20
 
 # STARVATION_PYTHONS lists further interpreters to try, separated by colons.
 PYTHONS = [
     sys.executable,
-    *sorted(map(str, PROGRAMS.parents[2].glob(".deps/torch-*/bin/python"))),
+    *sorted(str(done.with_name("bin") / "python") for done in DEPS.glob("torch-*/.complete")),
     *filter(None, os.environ.get("STARVATION_PYTHONS", "").split(":")),
 ]
 

@@ -170,13 +170,24 @@ install_python() {
     .venv/bin/python -m pip install -q --disable-pip-version-check "$@"
 }
 
+install_pytorch() {
+    PYTHON=$PYTHON tools/deps/pytorch.sh || {
+        [ "$level" != ci ] || fail "PyTorch could not be installed"
+        echo "make deps: PyTorch could not be installed, so the tests that need it will be skipped"
+    }
+}
+
+# From conda-forge, PyTorch needs nothing of the rest, so it is installed meanwhile.
+pytorch_job=
+if [ "$level" != demo ] && { command -v micromamba || command -v mamba || command -v conda; } >/dev/null; then
+    install_pytorch &
+    pytorch_job=$!
+    trap wait EXIT
+fi
 install_system
 [ "$level" != demo ] || exit 0
 unpack_prometheus
 install_python
+if [ -n "$pytorch_job" ]; then wait "$pytorch_job"; else install_pytorch; fi
 .venv/bin/python -m pip --version >/dev/null 2>&1 && with_pip=.venv/bin/python
 tools/deps/cuda.sh "${with_pip:-$PYTHON}"
-PYTHON=$PYTHON tools/deps/pytorch.sh || {
-    [ "$level" != ci ] || fail "PyTorch could not be installed"
-    echo "make deps: PyTorch could not be installed, so the tests that need it will be skipped"
-}

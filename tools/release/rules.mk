@@ -25,7 +25,9 @@ AARCH64_FLAGS = $(call sysroot_make,$(AARCH64_CC),$(abspath $(AARCH64_SYSROOT)),
 PORTABLE_PROGRAMS = loading-programs $(1)/fakecuda/libcuda.so.1
 PORTABLE_TESTS = $(PYTEST) $(PYTEST_PARALLEL) tests/loading --release -m portable
 
-.PHONY: release test-release release-aarch64 test-aarch64
+.PHONY: release test-release release-aarch64 aarch64-programs test-aarch64 sysroots
+sysroots: | $(SYSROOT) $(AARCH64_SYSROOT)
+
 release: $(RELEASE_HEADERS)/jansson.h $(BUILD)/release/LICENSE.jansson | $(SYSROOT)
 	$(Q)$(MAKE) $(RELEASE_FLAGS) library command
 
@@ -38,8 +40,10 @@ release-aarch64: | $(AARCH64_SYSROOT)
 	$(Q)$(MAKE) $(AARCH64_FLAGS) library
 
 # The command is not cross-built: that would need Jansson for the other processor.
-test-aarch64: release-aarch64
+aarch64-programs: release-aarch64
 	$(Q)$(MAKE) $(AARCH64_FLAGS) $(call PORTABLE_PROGRAMS,$(BUILD)/aarch64)
+
+test-aarch64: aarch64-programs
 	$(Q)$(PORTABLE_TESTS) --build=$(BUILD)/aarch64 --sysroot=$(abspath $(AARCH64_SYSROOT)) \
 		-k 'not the_command'
 
