@@ -83,7 +83,7 @@ def _hook_data_loader() -> None:
 
     def _get_iterator(self: Any) -> Any:
         try:
-            from .layer import choose_iterator
+            from .hooks import choose_iterator
         except Exception:  # the program has replaced sys.meta_path, or is shutting down
             return stock(self)
         return choose_iterator(self, stock)(self)

@@ -10,10 +10,10 @@ from typing import Any
 from torch.utils.data import dataloader
 
 from .bridge import bridge
-from .handover.pinning import Pinnable
-from .handover.receiver import Receiver
-from .handover.worker import CollateWithOrders
-from .records import Record
+from .fetcher import CollateWithConfig
+from .state import LoaderState
+from .transport.receiver import Receiver
+from .transport.stage import Pinnable
 
 StockSingleProcess: Any = dataloader._SingleProcessDataLoaderIter
 StockMultiProcess: Any = dataloader._MultiProcessingDataLoaderIter
@@ -35,24 +35,24 @@ class Overlay:
 class Starting:
     """Counts the start of an epoch, and the time that it takes as a wait for the first batch."""
 
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    def __init__(self, state: LoaderState) -> None:
+        self._state = state
 
     def __enter__(self) -> None:
-        self._record.add(b"epochs")
-        _wait_begin(self._record.slot)
+        self._state.add(b"epochs")
+        _wait_begin(self._state.slot)
 
     def __exit__(self, *exception: object) -> None:
-        _wait_end(self._record.slot, False, True)
+        _wait_end(self._state.slot, False, True)
 
 
 class Measured:
     """Goes before a PyTorch iterator among the bases, and times each wait for a batch."""
 
-    _record: Record
+    _state: LoaderState
 
     def __next__(self) -> Any:
-        slot, is_first, has_batch = self._record.slot, not getattr(self, "_num_yielded", 1), False
+        slot, is_first, has_batch = self._state.slot, not getattr(self, "_num_yielded", 1), False
         try:
             _wait_begin(slot)  # in here, since Ctrl-C may be raised as it returns
             batch = super().__next__()  # type: ignore[misc]
@@ -72,9 +72,9 @@ def named_as_stock(iterator: type, stock: type) -> None:
 
 
 class SingleProcessIterator(Measured, StockSingleProcess):
-    def __init__(self, loader: Any, record: Record) -> None:
-        self._record = record
-        with Starting(record):
+    def __init__(self, loader: Any, state: LoaderState) -> None:
+        self._state = state
+        with Starting(state):
             super().__init__(loader)
 
 
@@ -84,10 +84,10 @@ class HandOverIterator(StockMultiProcess):
     _shutdown = True  # until PyTorch's __init__ has got far enough to say otherwise
     _receiver: Receiver | None = None
 
-    def __init__(self, loader: Any, record: Record) -> None:
-        self._record = record
-        self._receiver = Receiver(record, loader.num_workers)
-        collate = CollateWithOrders(loader.collate_fn, self._receiver.orders)
+    def __init__(self, loader: Any, state: LoaderState) -> None:
+        self._state = state
+        self._receiver = Receiver(state, loader.num_workers)
+        collate = CollateWithConfig(loader.collate_fn, self._receiver.config)
         super().__init__(Overlay(loader, collate_fn=collate))
         self._collate_fn = loader.collate_fn
 
@@ -101,7 +101,7 @@ class HandOverIterator(StockMultiProcess):
         super()._reset(loader, *arguments, **options)
 
     def _has_all_batches(self) -> bool:
-        """Then no worker is filling a block, and no parcel is on its way."""
+        """Then no worker is filling a block, and no message is on its way."""
         return 0 < getattr(self, "_send_idx", 0) <= getattr(self, "_rcvd_idx", 0)
 
     def _next_data(self) -> Any:
@@ -129,17 +129,17 @@ class HandOverIterator(StockMultiProcess):
 
 
 class MultiProcessIterator(Measured, HandOverIterator):
-    def __init__(self, loader: Any, record: Record) -> None:
+    def __init__(self, loader: Any, state: LoaderState) -> None:
         loader.check_worker_number_rationality()
-        with Starting(record):
-            super().__init__(loader, record)
+        with Starting(state):
+            super().__init__(loader, state)
         self._is_started = True
 
     def _reset(self, loader: Any, *arguments: Any, **options: Any) -> None:
         if not hasattr(self, "_is_started"):
             super()._reset(loader, *arguments, **options)
             return
-        with Starting(self._record):  # persistent workers begin another epoch
+        with Starting(self._state):  # persistent workers begin another epoch
             super()._reset(loader, *arguments, **options)
 
 

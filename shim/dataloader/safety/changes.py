@@ -29,7 +29,7 @@ from ..frames import is_library
 from .code import all_names, attributes_used, global_names, is_users
 from .generators import as_generator
 from .handles import is_handle
-from .snapshot import Excuse, Snapshot, is_bookkeeping, never
+from .snapshot import IgnoreRule, Snapshot, is_bookkeeping, never
 
 _MAX_OBJECTS = 5000
 _SMALL = 256  # elements: such containers and arrays are compared at every check
@@ -45,7 +45,7 @@ _CONTAINERS = (dict, list, set, deque, tuple)
 _CTYPES = (ctypes._SimpleCData, ctypes.Array, ctypes.Structure)
 
 
-class Watch:
+class ChangeDetector:
     def __init__(self, roots: dict[str, object], ignored: object = None) -> None:
         self.generators: list[Any] = []  # in an order that repeats from run to run
         self.obstacle: str | None = None  # something that no forked worker can use
@@ -60,12 +60,12 @@ class Watch:
                 seen[id(thing)] = thing
                 pending.extend(self._visit(path, thing))
 
-    def find_change(self, is_thorough: bool = False, excuse: Excuse = never) -> str | None:
+    def find_change(self, is_thorough: bool = False, ignore: IgnoreRule = never) -> str | None:
         """The path of something that has changed. Large things are looked at only now and then."""
-        change = self._quick.find_change(excuse)
+        change = self._quick.find_change(ignore)
         start = time.perf_counter()
         if change is None and (is_thorough or start >= self._slow_due):
-            change = self._slow.find_change(excuse)
+            change = self._slow.find_change(ignore)
             self._slow_due = start + (time.perf_counter() - start) * _SLOW_SHARE
         return change
 

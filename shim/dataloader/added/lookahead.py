@@ -9,9 +9,9 @@ from typing import Any
 
 from torch.utils import data
 
+from ..safety.changes import ChangeDetector
+from ..safety.generators import States, with_global
 from ..signals import is_from_signal_handler
-from .generators import States, with_global
-from .watch import Watch
 
 
 @dataclass
@@ -44,25 +44,27 @@ class Lookahead:
         self._due = 0  # so many at the front would have been read by PyTorch too
         self._is_plain = _is_plain(sampler)
         self._generators: list[Any] | None = [] if self._is_plain else None
-        self._trial_watch: Watch | None = None
-        self._loop_watch: Watch | None = None  # for the loop's changes, once the trial is over
-        self._needs_loop_watch = not self._is_plain
+        self._trial_detector: ChangeDetector | None = None
+        self._loop_detector: ChangeDetector | None = (
+            None  # for the loop's changes, once the trial is over
+        )
+        self._needs_loop_detector = not self._is_plain
         self.is_cleared = is_cleared or self._is_plain  # its trial has shown no problem
         self.problem: str | None = None  # why it must not be read ahead any more
 
     def advance(self, count: int) -> None:
         """Before each batch: as make_due, and looks for what would make reading ahead unsafe."""
-        if self._loop_watch and (path := self._loop_watch.find_change()):
+        if self._loop_detector and (path := self._loop_detector.find_change()):
             self.problem = f"the loop changes {path}, so it cannot be read ahead"
-        elif self._trial_watch:
-            self._make_due_on_trial(count, self._trial_watch)
-            self._trial_watch, self.is_cleared = None, not self.problem
+        elif self._trial_detector:
+            self._make_due_on_trial(count, self._trial_detector)
+            self._trial_detector, self.is_cleared = None, not self.problem
         else:
             self.make_due(count)
-            self._trial_watch = None if self.is_cleared else self._watch_sampler()
-        if self.is_cleared and self._needs_loop_watch:
-            self._needs_loop_watch = False
-            self._loop_watch = Watch({"sampler": self._sampler}, ignored=self._dataset)
+            self._trial_detector = None if self.is_cleared else self._make_detector()
+        if self.is_cleared and self._needs_loop_detector:
+            self._needs_loop_detector = False
+            self._loop_detector = ChangeDetector({"sampler": self._sampler}, ignored=self._dataset)
 
     def make_due(self, count: int) -> None:
         while self._due < count and (self._due < len(self._entries) or self._read()):
@@ -76,12 +78,12 @@ class Lookahead:
                 entry.rewound = None
             self._due += 1
 
-    def _watch_sampler(self) -> Watch:
-        watch = Watch({"sampler": self._sampler})
-        self._generators = with_global(watch.generators)
-        return watch
+    def _make_detector(self) -> ChangeDetector:
+        detector = ChangeDetector({"sampler": self._sampler})
+        self._generators = with_global(detector.generators)
+        return detector
 
-    def _make_due_on_trial(self, count: int, watch: Watch) -> None:
+    def _make_due_on_trial(self, count: int, detector: ChangeDetector) -> None:
         """Its second index shows what it does for each batch."""
         states = States(self._generators or ())
         self.make_due(count)
@@ -89,7 +91,7 @@ class Lookahead:
             return  # samplers tidy up at their end
         if states.drawn_from():
             self.problem = "its sampler draws random numbers for each batch, between the loop's own"
-        elif path := watch.find_change(is_thorough=True):
+        elif path := detector.find_change(is_thorough=True):
             self.problem = f"{path} changes from batch to batch, so it cannot be read ahead"
 
     def peek(self, position: int, may_read_early: bool) -> Entry | None:
@@ -126,15 +128,15 @@ class Lookahead:
             if is_from_signal_handler(error):
                 raise
             self._entries.append(Entry(error=error))
-        if self._loop_watch and self._loop_watch.find_change():
-            self._loop_watch = None  # it has changed itself, as samplers do near their end
+        if self._loop_detector and self._loop_detector.find_change():
+            self._loop_detector = None  # it has changed itself, as samplers do near their end
         return True
 
     def _read_early(self) -> None:
         if self._entries and (self._entries[-1].rewound or self._entries[-1].error):
             return
         if self._generators is None:
-            self._watch_sampler()
+            self._make_detector()
         before = States(self._generators or ())
         self._read()
         if drawn := before.drawn_from():

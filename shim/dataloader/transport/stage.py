@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.data._utils import pin_memory as stock_pinning
 
 from ..bridge import bridge
-from ..records import Record
+from ..state import LoaderState
 from .collate import is_plain
 from .sender import SMALL_STORAGE
 
@@ -47,9 +47,9 @@ def allocate_pinned(like: Any) -> Any:
 
 
 class _ThreadedPinning(TorchFunctionMode):
-    def __init__(self, record: Record) -> None:
+    def __init__(self, state: LoaderState) -> None:
         super().__init__()
-        self._record = record
+        self._state = state
 
     def __torch_function__(
         self, function: Any, types: Any, arguments: Any = (), options: Any = None
@@ -63,7 +63,7 @@ class _ThreadedPinning(TorchFunctionMode):
         size = tensor.numel() * tensor.element_size()
         pinned = allocate_pinned(tensor)
         bridge.copy(pinned.data_ptr(), tensor.data_ptr(), size)
-        self._record.add(b"pinned_bytes", size)
+        self._state.add(b"pinned_bytes", size)
         return pinned
 
 
@@ -71,18 +71,18 @@ class Pinnable:
     """What PyTorch's pinning thread gets in place of a batch. It calls pin_memory() on it."""
 
     def __init__(
-        self, batch: Any, is_large: bool, record: Record, on_pinned: Callable[[], None]
+        self, batch: Any, is_large: bool, state: LoaderState, on_pinned: Callable[[], None]
     ) -> None:
         self._holder = [batch]
-        self._is_large, self._record, self._on_pinned = is_large, record, on_pinned
+        self._is_large, self._state, self._on_pinned = is_large, state, on_pinned
 
     def pin_memory(self) -> Any:
         start_ns = time.perf_counter_ns()
         if self._is_large:
-            with _ThreadedPinning(self._record):
+            with _ThreadedPinning(self._state):
                 pinned = stock_pinning.pin_memory(self._holder.pop())
         else:
             pinned = stock_pinning.pin_memory(self._holder.pop())
-        self._record.add(b"pin_s", time.perf_counter_ns() - start_ns)
+        self._state.add(b"pin_s", time.perf_counter_ns() - start_ns)
         self._on_pinned()
         return pinned

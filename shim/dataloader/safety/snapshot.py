@@ -21,7 +21,7 @@ _LIBRARY_BOOKKEEPING = re.compile(r"^_.*cache|logged$|warned|warnings$")
 _MISSING = object()
 
 # Given a variable's old and new value: whether that change does not count.
-Excuse = Callable[[Any, Any], bool]
+IgnoreRule = Callable[[Any, Any], bool]
 
 
 def is_bookkeeping(owner: type, name: object) -> bool:
@@ -72,11 +72,11 @@ def _as_table(container: Any) -> dict[Any, Any]:
     return dict(container if isinstance(container, dict) else enumerate(container))
 
 
-def _changed_key(live: Any, copy: Any, owner: type | None, excuse: Excuse) -> Any:
+def _changed_key(live: Any, copy: Any, owner: type | None, ignore: IgnoreRule) -> Any:
     new, old = _as_table(live), _as_table(copy)
     for key in {**old, **new}:
         before, after = old.get(key, _MISSING), new.get(key, _MISSING)
-        if _is_equal(before, after) or excuse(before, after):
+        if _is_equal(before, after) or ignore(before, after):
             continue
         if not (owner and is_bookkeeping(owner, key)):
             return key
@@ -99,17 +99,17 @@ class Snapshot:
     def add_probe(self, path: str, read: Callable[[], Any]) -> None:
         self.probes.append((path, read, read()))
 
-    def find_change(self, excuse: Excuse) -> str | None:
+    def find_change(self, ignore: IgnoreRule) -> str | None:
         if not _is_equal(self._containers, self._copies):  # one call, at the speed of C
             for index, live in enumerate(self._containers):
                 if _is_equal(live, self._copies[index]):
                     continue
                 path, owner = self._paths[index]
-                key = _changed_key(live, self._copies[index], owner, excuse)
+                key = _changed_key(live, self._copies[index], owner, ignore)
                 if key is not _MISSING:
                     return f"{path}.{key}" if owner else path
                 self._copies[index] = _copy_of(live)
         for path, read, value in self.probes:
-            if not _is_equal(now := read(), value) and not excuse(value, now):
+            if not _is_equal(now := read(), value) and not ignore(value, now):
                 return path
         return None

@@ -13,7 +13,7 @@ from typing import Callable
 
 import torch
 
-from .serve import Reply
+from .worker import Reply
 
 
 class Pinner:

@@ -7,13 +7,13 @@ from typing import Any
 from torch.utils.data import IterableDataset
 
 from .bridge import bridge
-from .fetch_cost import FetchCost
 from .frames import users_line
+from .measure import FetchCost
 
 _MAX_REMEMBERED = 256
 
 
-class Record:
+class LoaderState:
     def __init__(self) -> None:
         self.slot: int = bridge.open_record()
 
@@ -39,10 +39,10 @@ class Record:
             bridge.add_function(self.slot, name.encode(errors="backslashreplace"), samples)
 
 
-_records: dict[tuple[object, ...], Record] = {}
+_records: dict[tuple[object, ...], LoaderState] = {}
 
 
-def record_of(loader: Any) -> Record:
+def state_of(loader: Any) -> LoaderState:
     """Loaders that look alike share one, since many programs make a new loader for each epoch."""
     where = users_line()
     dataset = type(loader.dataset).__qualname__
@@ -58,7 +58,7 @@ def record_of(loader: Any) -> Record:
     key = (where, dataset, type(loader.sampler).__name__, *numbers.values())
     record = _records.get(key)
     if record is None:
-        record = Record()
+        record = LoaderState()
         record.set_text(b"where", where)
         record.set_text(b"dataset", dataset)
         record.set(b"workers_used", loader.num_workers)

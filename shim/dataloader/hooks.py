@@ -8,8 +8,8 @@ from typing import Any, Callable
 
 from . import TORCH_MODULE
 from .bridge import bridge
-from .records import Record, record_of
 from .signals import is_from_signal_handler
+from .state import LoaderState, state_of
 
 Factory = Callable[[Any], Any]
 
@@ -39,33 +39,33 @@ def _check_context(context: Any) -> str | None:
     return f"its multiprocessing_context is a {type(context).__name__}, not one of Python's"
 
 
-def _choose(loader: Any, stock: Factory, record: Record) -> Factory:
+def _choose(loader: Any, stock: Factory, state: LoaderState) -> Factory:
     if reason := _check_stock(stock) or _check_context(loader.multiprocessing_context):
-        record.leave_alone(reason)
+        state.leave_alone(reason)
         return stock
     from . import iterators
 
     if bridge.only_observes:
-        record.leave_alone("feedshim was told only to observe")
+        state.leave_alone("feedshim was told only to observe")
     elif bridge.workers:
-        from .workers import iterator
+        from .added import iterator
 
-        if factory := iterator.choose(loader, record):
+        if factory := iterator.choose(loader, state):
             return factory
     if loader.num_workers == 0:
-        return partial(iterators.SingleProcessIterator, record=record)
-    return partial(iterators.MultiProcessIterator, record=record)
+        return partial(iterators.SingleProcessIterator, state=state)
+    return partial(iterators.MultiProcessIterator, state=state)
 
 
 def choose_iterator(loader: Any, stock: Factory) -> Factory:
     """Runs nothing of the program's that could draw a random number, so it is safe to give up."""
-    record = None
+    state = None
     try:
-        record = record_of(loader)
-        return _choose(loader, stock, record)
+        state = state_of(loader)
+        return _choose(loader, stock, state)
     except Exception as error:
         if is_from_signal_handler(error):
             raise
-        if record:
-            record.leave_alone(f"this PyTorch is not as feedshim expects: {error!r}")
+        if state:
+            state.leave_alone(f"this PyTorch is not as feedshim expects: {error!r}")
         return stock

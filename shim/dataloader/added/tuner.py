@@ -8,7 +8,7 @@ import weakref
 from dataclasses import dataclass, field
 from statistics import median
 
-from ..fetch_cost import FetchCost
+from ..measure import FetchCost
 from . import LeaveAlone
 from .memory import Memory
 
@@ -108,7 +108,7 @@ class Tuner:
                 self._check_worth(self._first)
         if len(window.costs) >= 2 * self.count - 1 and window.elapsed_ns >= _MIN_WINDOW_S * 1e9:
             self._window = _Window()
-            self._think_over(window, now)
+            self._adjust_count(window, now)
 
     def _is_free_to_stop(self) -> bool:
         """Random batches must not depend on timing, so they stay with the workers' seeds."""
@@ -139,7 +139,7 @@ class Tuner:
         if count != self.count:
             self.count, self._unsettled, self._window = count, count, _Window()
 
-    def _think_over(self, window: _Window, now: float) -> None:
+    def _adjust_count(self, window: _Window, now: float) -> None:
         batches = len(window.costs)
         wait_ns = sum(window.waits_ns) / batches
         fetch_ns = window.fetch_ns()

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from . import LeaveAlone
+from ..added import LeaveAlone
 
 _INHERITED_HANDLE = (
     "a fetch uses a file or connection that was opened before it, and that processes cannot share; "

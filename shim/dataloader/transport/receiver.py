@@ -13,14 +13,14 @@ import resource
 import weakref
 from typing import Any
 
-from .. import native
+from .. import fetcher, native
 from ..bridge import bridge
-from ..fetch_cost import FetchCost
-from ..records import Record
+from ..measure import FetchCost
 from ..signals import suppress_own
-from . import blocks, leases, worker
-from .pinning import Pinnable
-from .sender import InBlock, Packed, is_shared, unpacking
+from ..state import LoaderState
+from . import blocks, leases
+from .sender import InBlock, PackedBatch, is_shared, unpacking
+from .stage import Pinnable
 
 # A block costs a descriptor at either end. See _descriptor_share.
 _MAX_BLOCKS_A_WORKER = 256
@@ -31,10 +31,10 @@ _numbers = itertools.count()
 
 
 class Receiver:
-    def __init__(self, record: Record, workers: int) -> None:
+    def __init__(self, state: LoaderState, workers: int) -> None:
         self.pins = False  # whether what `open` returns will be asked to pin itself
         # By worker: its last batch's storages that hold a descriptor. Recorded only once a
-        # Feed has set this to a dict, to count the batches that the loop keeps.
+        # Scheduler has set this to a dict, to count the batches that the loop keeps.
         self.shared: dict[int, list[leases.WeakStorage]] | None = None
         limit, in_use = count_descriptors()
         share = _descriptor_share(limit, in_use)
@@ -42,36 +42,36 @@ class Receiver:
         # so a later one gets at least a sixteenth of those that are neither open nor promised.
         promised = sum(each.spare_descriptors for each in _live_receivers())
         self.spare_descriptors: int = max(share, (limit - in_use - promised) // 16)
-        self._record = record
+        self._state = state
         self._blocks: dict[Key, blocks.Block] = {}
         self._lent: dict[leases.Lease, Key] = {}
         self._latest: dict[int, set[Key]] = {}  # the blocks of each worker's last batch
 
         hands_over = not bridge.only_observes
         if hands_over and (problem := blocks.prepare()):
-            record.leave_alone(problem)
+            state.leave_alone(problem)
             hands_over = False
         number = next(_numbers)
         max_blocks = min(share // workers, _MAX_BLOCKS_A_WORKER)
-        self.orders = worker.Orders(number, max_blocks if hands_over else None)
-        self._most_blocks = (self.orders.max_blocks or 0) * workers
-        worker.receivers[number] = weakref.ref(
+        self.config = fetcher.WorkerConfig(number, max_blocks if hands_over else None)
+        self._most_blocks = (self.config.max_blocks or 0) * workers
+        fetcher.receivers[number] = weakref.ref(
             self,
-            lambda _, receivers=worker.receivers: receivers.pop(number, None),  # type: ignore[misc]
+            lambda _, receivers=fetcher.receivers: receivers.pop(number, None),  # type: ignore[misc]
         )
 
     def blocks_to_come(self) -> int:
         return max(0, self._most_blocks - len(self._blocks))
 
     def open(self, cost: tuple[Any, ...], packed: tuple[Any, ...] | None, batch: Any = None) -> Any:
-        self._record.add_fetch(FetchCost(*cost))
+        self._state.add_fetch(FetchCost(*cost))
         if packed is not None:
-            batch = self._unpack(Packed(*packed))
-            self._record.add(b"handed_over")
+            batch = self._unpack(PackedBatch(*packed))
+            self._state.add(b"handed_over")
         if not self.pins:
             return batch
-        is_large = packed is not None and Packed(*packed).count_shared() > 0
-        return Pinnable(batch, is_large, self._record, self.take_back_blocks)
+        is_large = packed is not None and PackedBatch(*packed).count_shared() > 0
+        return Pinnable(batch, is_large, self._state, self.take_back_blocks)
 
     def take_back_blocks(self) -> None:
         for lease in list(self._lent):
@@ -106,7 +106,7 @@ class Receiver:
             if key in keys:
                 self._lent.pop(lease, None)
 
-    def _unpack(self, packed: Packed) -> Any:
+    def _unpack(self, packed: PackedBatch) -> Any:
         self._latest[packed.sender] = set()
         holder = None
         if isinstance(packed.bundle, bytes):
@@ -146,13 +146,13 @@ class Receiver:
         number, _, capacity, descriptor = place
         if descriptor is not None:
             self._blocks[sender, number] = blocks.Block(descriptor.detach(), capacity)
-        self._record.add(b"blocks_reused" if descriptor is None else b"blocks_made")
+        self._state.add(b"blocks_reused" if descriptor is None else b"blocks_made")
         self._latest[sender].add((sender, number))
         return self._blocks[sender, number]
 
 
 def _live_receivers() -> list[Receiver]:
-    return [each for weak in list(worker.receivers.values()) if (each := weak())]
+    return [each for weak in list(fetcher.receivers.values()) if (each := weak())]
 
 
 def count_descriptors() -> tuple[int, int]:

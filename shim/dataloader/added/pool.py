@@ -26,13 +26,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from ..handover.receiver import Receiver
+from ..safety import handles
+from ..safety.changes import ChangeDetector
 from ..signals import is_from_signal_handler, suppress_own
-from . import LeaveAlone, handles
+from ..transport.receiver import Receiver
+from . import LeaveAlone
 from .memory import read_table
 from .pinner import Pinner
-from .serve import Job, Reply, Task, encode_task, serve
-from .watch import Watch
+from .worker import Job, Reply, Task, encode_task, serve
 
 _EXIT_PATIENCE_S = 5.0  # as PyTorch's, for a worker to finish its fetch
 # A worker is taken to hang if a batch is this much later than ten times the slowest so far.
@@ -42,7 +43,7 @@ _DIED = "a worker died, for lack of memory or because the dataset cannot be fork
 # An entry of warnings.filters, for what Python 3.12 says of a fork beside threads.
 _IGNORE_FORK_WARNING = ("ignore", re.compile(".* is multi-threaded"), DeprecationWarning, None, 0)
 
-_all: weakref.WeakSet[Processes] = weakref.WeakSet()
+_all: weakref.WeakSet[Pool] = weakref.WeakSet()
 
 
 @contextlib.contextmanager
@@ -82,7 +83,7 @@ def _without_fork_warning() -> Iterator[None]:
 
 
 class _Worker:
-    def __init__(self, job: Job, watch: Watch, number: int) -> None:
+    def __init__(self, job: Job, detector: ChangeDetector, number: int) -> None:
         self.tasks: set[int] = set()  # the serials that it has not answered
         self.last_serial = -1
         self._activity = (0, 0)  # its CPU time in ticks, and how often its main thread has slept
@@ -94,7 +95,7 @@ class _Worker:
             self.link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout)
             inherited = [each for each in handles.open_descriptors() if each != far_end.fileno()]
             self.process = multiprocessing.get_context("fork").Process(
-                target=serve, args=(job, watch, number, far_end, inherited), daemon=True
+                target=serve, args=(job, detector, number, far_end, inherited), daemon=True
             )
             self.process.start()
 
@@ -114,7 +115,7 @@ class _Worker:
         return False
 
 
-class Processes:
+class Pool:
     def __init__(self, job: Job, receiver: Receiver, pins_ahead: int) -> None:
         """`pins_ahead`: how many batches PyTorch's pinning thread would keep ready, if any."""
         self._job, self._receiver = job, receiver
@@ -127,9 +128,9 @@ class Processes:
         self._wanted_from = 0  # replies to earlier serials are dropped
         self._slowest_s = 0.0
         self.pid = os.getpid()
-        self.watch = job.watch()
-        if self.watch.obstacle:
-            raise LeaveAlone(self.watch.obstacle)
+        self.detector = job.detector()
+        if self.detector.obstacle:
+            raise LeaveAlone(self.detector.obstacle)
         self._pinner = Pinner(pins_ahead, self._deliver) if pins_ahead else None
         _all.add(self)
 
@@ -144,7 +145,7 @@ class Processes:
         if self._pinner and not self._pinner.thread.ident:
             self._pinner.thread.start()
         with _keeping_interruptions():
-            worker = _Worker(self._job, self.watch, next(self._numbers))
+            worker = _Worker(self._job, self.detector, next(self._numbers))
             self._workers.append(worker)
             reader = threading.Thread(target=self._read, args=(worker,), name="feedshim-loader")
             reader.daemon = True

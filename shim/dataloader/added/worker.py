@@ -22,13 +22,14 @@ from torch.utils.data import _DatasetKind
 from torch.utils.data._utils import worker as stock_worker
 
 from .. import native
-from ..handover.leases import WeakStorage
-from ..handover.pool import batches_need_no_descriptor
-from ..handover.worker import Orders, Parcel, Worker
-from . import LeaveAlone, fork_errors, generators, handles
+from ..fetcher import Message, Worker, WorkerConfig
+from ..safety import fork_errors, generators, handles
+from ..safety.changes import ChangeDetector
+from ..safety.snapshot import is_only_opened, is_only_set_up
+from ..transport.leases import WeakStorage
+from ..transport.pool import batches_need_no_descriptor
+from . import LeaveAlone
 from .memory import own_private_bytes
-from .snapshot import is_only_opened, is_only_set_up
-from .watch import Watch
 
 _PARENT_CHECK_MS = 5000
 _KEPT_HEAP = 256 << 20  # worth 5% of a fetch of JPEGs, and a third of one that only converts
@@ -48,10 +49,10 @@ class Job(NamedTuple):
     scripts_count: int  # the loader's own num_workers
     worker_init: Any
     base_seed: int
-    orders: Orders
+    config: WorkerConfig
 
-    def watch(self) -> Watch:
-        return Watch({"dataset": self.dataset, "collate_fn": self.collate})
+    def detector(self) -> ChangeDetector:
+        return ChangeDetector({"dataset": self.dataset, "collate_fn": self.collate})
 
 
 class Task(NamedTuple):
@@ -73,7 +74,7 @@ class Findings(NamedTuple):
 class Reply(NamedTuple):
     serial: int
     problem: str | None
-    batch: Any = None  # a Parcel, which unpickles to the batch
+    batch: Any = None  # a Message, which unpickles to the batch
     cost: Any = None
     findings: Findings | None = None
     descriptors: int = 0  # that the batch needs; set with `problem` only if they were too many
@@ -119,8 +120,8 @@ def _explain(error: BaseException) -> str:
 
 
 class _Server:
-    def __init__(self, job: Job, watch: Watch, number: int) -> None:
-        self._job, self._watch = job, watch
+    def __init__(self, job: Job, detector: ChangeDetector, number: int) -> None:
+        self._job, self._detector = job, detector
         self._refusal: Reply | None = None
         if job.scripts_count:
             own_id = number % job.scripts_count
@@ -129,11 +130,11 @@ class _Server:
             self._pose_as(own_id)
             if job.worker_init:
                 job.worker_init(own_id)
-                if path := watch.find_change(is_thorough=True, excuse=is_only_set_up):
+                if path := detector.find_change(is_thorough=True, ignore=is_only_set_up):
                     raise LeaveAlone(f"its worker_init_fn changes {path}, so its workers differ")
-                self._watch = job.watch()
+                self._detector = job.detector()
         self._caught_errors = fork_errors.CaughtErrors()
-        self._worker = Worker(job.orders, samples_functions=number == 0)
+        self._worker = Worker(job.config, samples_functions=number == 0)
         self._fetcher = _DatasetKind.create_fetcher(
             _DatasetKind.Map, job.dataset, job.is_batched, job.collate, False
         )
@@ -149,12 +150,12 @@ class _Server:
         )
 
     def _seed(self, task: Task) -> list[Any]:
-        every = generators.with_global(self._watch.generators)
+        every = generators.with_global(self._detector.generators)
         generators.seed_all(every, f"{self._job.base_seed}/{task.epoch}/{task.number}")
         return every
 
     def _check_unchanged(self, is_thorough: bool) -> None:
-        if path := self._watch.find_change(is_thorough, is_only_opened):
+        if path := self._detector.find_change(is_thorough, is_only_opened):
             raise LeaveAlone(f"a fetch changes {path}, which each worker would keep for itself")
 
     def _try_out(self, task: Task) -> tuple[int, bool]:
@@ -199,16 +200,16 @@ class _Server:
             )
         findings = Findings(trial[1], own_private_bytes()) if trial else None
         cost = self._worker.meter.cost
-        parcel = Parcel(self._worker, batch, cost)
+        message = Message(self._worker, batch, cost)
         del batch
         with _sending():
-            parcel.pack()
-        descriptors = parcel.count_descriptors()
+            message.pack()
+        descriptors = message.count_descriptors()
         if obstacle := self._find_obstacle():
             self._refusal = Reply(task.serial, obstacle)
         elif descriptors > task.max_descriptors:
             self._refusal = Reply(task.serial, "too wide a batch", descriptors=descriptors)
-        reply = self._refusal or Reply(task.serial, None, parcel, cost, findings, descriptors)
+        reply = self._refusal or Reply(task.serial, None, message, cost, findings, descriptors)
         with _sending():
             return bytes(ForkingPickler.dumps(reply))
 
@@ -248,13 +249,15 @@ def encode_task(task: Task) -> bytes:
     return len(message).to_bytes(8, "little") + message
 
 
-def serve(job: Job, watch: Watch, number: int, link: socket.socket, inherited: list[int]) -> None:
+def serve(
+    job: Job, detector: ChangeDetector, number: int, link: socket.socket, inherited: list[int]
+) -> None:
     parent, server = os.getppid(), None
     with contextlib.suppress(OSError):  # the training process has hung up
         _leave_parent(inherited)
         while task := _next_task(link, parent):
             try:
-                server = server or _Server(job, watch, number)
+                server = server or _Server(job, detector, number)
                 reply = server.answer(task)
             except BaseException as error:  # SystemExit too: the loop will meet it for itself
                 reply = pickle.dumps(Reply(task.serial, _explain(error)))

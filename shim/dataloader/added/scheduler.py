@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..handover.leases import WeakStorage
-from ..handover.receiver import Receiver, count_descriptors
-from ..records import Record
+from ..state import LoaderState
+from ..transport.leases import WeakStorage
+from ..transport.receiver import Receiver, count_descriptors
 from . import LeaveAlone
 from .lookahead import Lookahead
-from .processes import Processes
-from .serve import Job, Reply, Task
+from .pool import Pool
 from .tuner import Tuner
+from .worker import Job, Reply, Task
 
 _TASKS_A_WORKER = 2
 _BATCHES_IN_THE_LOOP = 2  # it still holds one as it gets the next
@@ -61,23 +61,23 @@ def _explain_width(count: int) -> str:
     )
 
 
-class Feed:
+class Scheduler:
     def __init__(
         self,
         job: Job,
         plan: Plan,
         trials: Trials,
-        record: Record,
+        state: LoaderState,
         receiver: Receiver,
         lead: int,
         timeout_s: float,
     ) -> None:
         """`lead`: by how many batches PyTorch's own workers would read the sampler ahead."""
-        self._job, self._plan, self._record, self._receiver = job, plan, record, receiver
+        self._job, self._plan, self._state, self._receiver = job, plan, state, receiver
         self._trials, self._lead, self._timeout_s = trials, lead, timeout_s
         self._serials: deque[int] = deque()  # of the batches that were asked for, in order
         self._number = 0
-        self._processes: Processes | None = None
+        self._pool: Pool | None = None
         self._may_fork = True
         self._epoch = -1
         self._next_count_at = 0  # the size of trials.given beyond which its live ones are counted
@@ -94,8 +94,8 @@ class Feed:
         self._quick_restarts = 0
         self._plan.lone_batches += 1
         self._plan.tuner.begin_epoch()
-        if self._processes is not None:
-            self._processes.forget_tasks()
+        if self._pool is not None:
+            self._pool.forget_tasks()
         return self._indices
 
     def start(self) -> None:
@@ -106,7 +106,7 @@ class Feed:
     def next(self) -> Reply | None:
         """None if the sampler has no further index. Has taken none if it raises."""
         asked_ns = time.perf_counter_ns()
-        if self._processes is not None and self._processes.pid != os.getpid():
+        if self._pool is not None and self._pool.pid != os.getpid():
             raise LeaveAlone("the program forked in the middle of an epoch")
         self._indices.advance(self._lead + 1)
         if self._indices.problem:
@@ -136,17 +136,17 @@ class Feed:
     def close(self) -> None:
         """If the loop asks again, new workers start from the next index."""
         self._serials.clear()
-        processes, self._processes = self._processes, None
-        if processes is not None:
-            processes.close()
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            pool.close()
 
     def _fetch(self) -> Reply:
         """A batch that needs more descriptors than its share is fetched again, with fewer batches
         ahead. Giving up would change later random numbers, and only with some worker counts."""
         while True:
             self._ask_ahead()
-            assert self._processes is not None
-            reply = self._processes.wait_for(self._serials[0], self._timeout_s)
+            assert self._pool is not None
+            reply = self._pool.wait_for(self._serials[0], self._timeout_s)
             self._plan.widest_batch = max(self._plan.widest_batch, reply.descriptors)
             if not reply.problem:
                 return reply
@@ -171,7 +171,7 @@ class Feed:
 
     def _follow_the_loops_changes(self) -> None:
         """Without workers, a change to the dataset would show in the very next batch."""
-        path = self._processes is not None and self._processes.watch.find_change()
+        path = self._pool is not None and self._pool.detector.find_change()
         if not path:
             return
         self.close()
@@ -184,31 +184,31 @@ class Feed:
 
     def _ask_ahead(self) -> None:
         plan, job = self._plan, self._job
-        if self._processes is None:
+        if self._pool is None:
             pins_ahead = self._lead if self._receiver.pins else 0
-            self._processes = Processes(job, self._receiver, pins_ahead)
-        processes = self._processes
+            self._pool = Pool(job, self._receiver, pins_ahead)
+        pool = self._pool
         is_cleared = self._trials.dataset and self._indices.is_cleared
         count = plan.tuner.count if is_cleared else plan.tuner.least
-        before = len(processes)
-        while len(processes) > plan.tuner.count:
-            processes.remove_worker()
-        while len(processes) < job.scripts_count:
-            processes.add_worker()
+        before = len(pool)
+        while len(pool) > plan.tuner.count:
+            pool.remove_worker()
+        while len(pool) < job.scripts_count:
+            pool.add_worker()
         window = self._fit_to_descriptors(count)
         allowed = _WIDENING * self._receiver.spare_descriptors // (window + _BATCHES_IN_THE_LOOP)
         while len(self._serials) < window:
             entry = self._indices.peek(len(self._serials), may_read_early=is_cleared)
             if entry is None or entry.error:
                 break
-            if len(processes) < count and not processes.has_idle_worker() and self._can_fork():
-                processes.add_worker()
+            if len(pool) < count and not pool.has_idle_worker() and self._can_fork():
+                pool.add_worker()
             number = self._number + len(self._serials)
             is_trial = not self._trials.dataset and not self._serials
             task = Task(0, self._epoch, number, entry.index, is_trial, allowed)
-            self._serials.append(processes.submit(task))
-        if len(processes) != before:
-            self._record.set(b"workers_used", len(processes))
+            self._serials.append(pool.submit(task))
+        if len(pool) != before:
+            self._state.set(b"workers_used", len(pool))
 
     def _fit_to_descriptors(self, workers: int) -> int:
         """How many batches to fetch ahead. They must not use up the program's descriptors."""
@@ -219,21 +219,21 @@ class Feed:
         if room <= max(self._lead, 1):
             raise LeaveAlone(_explain_width(width))
         if room < workers:
-            self._record.leave_alone(f"at {room} workers, since {_explain_width(width)}")
+            self._state.leave_alone(f"at {room} workers, since {_explain_width(width)}")
         return min(window, room)
 
     def _can_fork(self) -> bool:
-        assert self._processes is not None
-        count = len(self._processes)
+        assert self._pool is not None
+        count = len(self._pool)
         if self._may_fork or not count:
             self._may_fork = not _are_descriptors_short()
             if not self._may_fork:
                 if not count:
                     raise LeaveAlone(_FEW_DESCRIPTORS)
-                self._record.leave_alone(f"with fewer workers, since {_FEW_DESCRIPTORS}")
+                self._state.leave_alone(f"with fewer workers, since {_FEW_DESCRIPTORS}")
         # The script's own workers keep the dataset as it was, so later ones must find it so.
         if self._lead and self._may_fork:
-            self._may_fork = not self._processes.watch.find_change(is_thorough=True)
+            self._may_fork = not self._pool.detector.find_change(is_thorough=True)
         return self._may_fork
 
     def _learn_from(self, reply: Reply, asked_ns: int) -> None:

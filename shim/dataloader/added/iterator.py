@@ -1,4 +1,4 @@
-"""PyTorch's two iterators with a Feed in place of their own fetching, until a guard objects.
+"""PyTorch's two iterators with a Scheduler in place of their own fetching, until a guard objects.
 
 Both draw from PyTorch's generators exactly as the stock ones do, so shuffles stay the same.
 """
@@ -14,8 +14,6 @@ import torch
 from torch.utils.data import IterableDataset, MapDataPipe, dataloader
 
 from ..bridge import AUTO, bridge
-from ..handover import blocks
-from ..handover.receiver import Receiver
 from ..iterators import (
     HandOverIterator,
     Measured,
@@ -26,17 +24,19 @@ from ..iterators import (
     named_as_stock,
     pins_for_cuda,
 )
-from ..records import Record
 from ..signals import is_from_signal_handler
+from ..state import LoaderState
+from ..transport import blocks
+from ..transport.receiver import Receiver
 from . import LeaveAlone
-from .feed import Feed, Plan, Trials
-from .serve import Job
+from .scheduler import Plan, Scheduler, Trials
 from .tuner import Tuner
+from .worker import Job
 
 _MAX_PLANS = 256
 _MAX_LONE_BATCHES = 3
 
-_plans: dict[tuple[Record, object], Plan] = {}
+_plans: dict[tuple[LoaderState, object], Plan] = {}
 _trials: weakref.WeakKeyDictionary[Any, Trials] = weakref.WeakKeyDictionary()
 
 
@@ -44,18 +44,18 @@ def _reason_of(error: Exception) -> str:
     return str(error) if isinstance(error, LeaveAlone) else f"could not use workers: {error!r}"
 
 
-class _Fed:
-    """What the two iterators share. `_feed` is None once PyTorch has taken over."""
+class _Scheduled:
+    """What the two iterators share. `_scheduler` is None once PyTorch has taken over."""
 
-    _feed: Feed | None = None
-    _record: Record
+    _scheduler: Scheduler | None = None
+    _state: LoaderState
     _plan: Plan
     _sampler_iter: Any
     _index_sampler: Any
     _num_workers: int
 
-    def _make_feed(self: Any, loader: Any, trials: Trials, lead: int) -> None:
-        receiver = self._receiver = Receiver(self._record, self._plan.tuner.expected_count())
+    def _make_scheduler(self: Any, loader: Any, trials: Trials, lead: int) -> None:
+        receiver = self._receiver = Receiver(self._state, self._plan.tuner.expected_count())
         receiver.pins = self._pin_memory
         job = Job(
             self._dataset,
@@ -64,9 +64,11 @@ class _Fed:
             self._num_workers,
             loader.worker_init_fn,
             self._base_seed,
-            receiver.orders,
+            receiver.config,
         )
-        self._feed = Feed(job, self._plan, trials, self._record, receiver, lead, self._timeout)
+        self._scheduler = Scheduler(
+            job, self._plan, trials, self._state, receiver, lead, self._timeout
+        )
         if self._pin_memory and not pins_for_cuda(self):
             self._give_up(LeaveAlone("it pins its batches for another device than CUDA"))
 
@@ -77,95 +79,95 @@ class _Fed:
             if isinstance(error, Exception) and not is_from_signal_handler(error):
                 self._give_up(error)
                 return None
-            if self._feed:
-                self._feed.close()  # it may be half way through a step, and the loop may go on
+            if self._scheduler:
+                self._scheduler.close()  # it may be half way through a step, and the loop may go on
             raise
 
     def _give_up(self, error: Exception) -> None:
         self._plan.reason = _reason_of(error)
-        self._record.leave_alone(self._plan.reason)
-        self._record.set(b"workers_used", self._num_workers)
-        feed, self._feed = self._feed, None
-        if feed:
-            feed.close()
+        self._state.leave_alone(self._plan.reason)
+        self._state.set(b"workers_used", self._num_workers)
+        scheduler, self._scheduler = self._scheduler, None
+        if scheduler:
+            scheduler.close()
 
 
-class SingleProcessIterator(Measured, _Fed, StockSingleProcess):
+class SingleProcessIterator(Measured, _Scheduled, StockSingleProcess):
     _pin_memory: bool
 
-    def __init__(self, loader: Any, record: Record, plan: Plan, trials: Trials) -> None:
-        self._record, self._plan = record, plan
-        with Starting(record):
+    def __init__(self, loader: Any, state: LoaderState, plan: Plan, trials: Trials) -> None:
+        self._state, self._plan = state, plan
+        with Starting(state):
             super().__init__(loader)
-            self._make_feed(loader, trials, lead=0)
-        self._fed_indices = None
+            self._make_scheduler(loader, trials, lead=0)
+        self._scheduled_indices = None
 
     def _next_data(self) -> Any:
-        if feed := self._feed:
+        if scheduler := self._scheduler:
             # Lazily, and again if the program has put another iterator there, as some samplers do.
-            if self._sampler_iter is not self._fed_indices:
-                self._sampler_iter = feed.begin_epoch(self._index_sampler, self._sampler_iter)
-                self._fed_indices = self._sampler_iter
-            if reply := self._guarded(feed.next):
+            if self._sampler_iter is not self._scheduled_indices:
+                self._sampler_iter = scheduler.begin_epoch(self._index_sampler, self._sampler_iter)
+                self._scheduled_indices = self._sampler_iter
+            if reply := self._guarded(scheduler.next):
                 # On this thread, as stock: another could spoil a graph capture of the program's.
                 return reply.batch.pin_memory() if self._pin_memory else reply.batch
-            if self._feed:
-                feed.close()
-                self._guarded(feed.end_epoch)
+            if self._scheduler:
+                scheduler.close()
+                self._guarded(scheduler.end_epoch)
         return super()._next_data()
 
     def __del__(self) -> None:
-        if self._feed:
-            self._feed.close()
+        if self._scheduler:
+            self._scheduler.close()
 
 
-class MultiProcessIterator(Measured, _Fed, StockMultiProcess):
+class MultiProcessIterator(Measured, _Scheduled, StockMultiProcess):
     _stock: Any = None  # PyTorch's own iterator over the remaining indices, once it has taken over
     _persistent_workers: bool
     _receiver: Receiver
 
-    def __init__(self, loader: Any, record: Record, plan: Plan, trials: Trials) -> None:
+    def __init__(self, loader: Any, state: LoaderState, plan: Plan, trials: Trials) -> None:
         loader.check_worker_number_rationality()
-        self._record, self._plan = record, plan
+        self._state, self._plan = state, plan
         # PyTorch's iterator will draw its base seed from this twin, and so get the same one.
         generator = loader.generator or torch.default_generator
         twin = torch.Generator(generator.device)
         twin.set_state(generator.get_state())
         self._settings = _settings_of(loader, generator=twin)
         dataloader._BaseDataLoaderIter.__init__(self, loader)
-        self._make_feed(loader, trials, lead=loader.prefetch_factor * loader.num_workers)
+        self._make_scheduler(loader, trials, lead=loader.prefetch_factor * loader.num_workers)
         self._reset(loader, first_iter=True)
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
-        with Starting(self._record):
+        with Starting(self._state):
             if self._stock is not None:
                 self._num_yielded, self._stock._index_sampler = 0, self._index_sampler
                 return self._stock._reset(loader)  # type: ignore[no-any-return]
             dataloader._BaseDataLoaderIter._reset(self, loader, first_iter)
-            if feed := self._feed:
-                self._sampler_iter = feed.begin_epoch(self._index_sampler, self._sampler_iter)
-                self._guarded(feed.start)
+            if scheduler := self._scheduler:
+                self._sampler_iter = scheduler.begin_epoch(self._index_sampler, self._sampler_iter)
+                self._guarded(scheduler.start)
             self._hand_back_if_given_up()
 
     def _hand_back_if_given_up(self) -> None:
-        if self._feed is None and self._stock is None:
+        if self._scheduler is None and self._stock is None:
             self._settings._index_sampler = self._sampler_iter
-            self._stock = HandOverIterator(self._settings, self._record)
+            self._stock = HandOverIterator(self._settings, self._state)
 
     def _next_data(self) -> Any:
-        if feed := self._feed:
-            if reply := self._guarded(feed.next):
+        if scheduler := self._scheduler:
+            if reply := self._guarded(scheduler.next):
                 return reply.batch
-            if self._feed:
+            if self._scheduler:
                 if not self._persistent_workers:
-                    feed.close()
+                    scheduler.close()
                 return next(self._sampler_iter)  # raises what the sampler raised
         self._hand_back_if_given_up()
         return self._stock._next_data()
 
     def _shutdown_workers(self) -> None:
-        if self._feed:
-            self._feed.close()
+        if self._scheduler:
+            self._scheduler.close()
         if self._stock is not None:
             self._stock._shutdown_workers()
 
@@ -196,8 +198,8 @@ def _find_obstacle(loader: Any) -> str | None:
     return blocks.prepare()
 
 
-def _plan_of(loader: Any, record: Record) -> Plan:
-    key = record, len(loader.dataset) if hasattr(loader.dataset, "__len__") else None
+def _plan_of(loader: Any, state: LoaderState) -> Plan:
+    key = state, len(loader.dataset) if hasattr(loader.dataset, "__len__") else None
     plan = _plans.pop(key, None)
     if plan is None:
         fixed = None if bridge.workers == AUTO else bridge.workers
@@ -208,12 +210,12 @@ def _plan_of(loader: Any, record: Record) -> Plan:
     return plan
 
 
-def choose(loader: Any, record: Record) -> Callable[[Any], Any] | None:
-    """None if the loader keeps its own workers; the record then says why."""
+def choose(loader: Any, state: LoaderState) -> Callable[[Any], Any] | None:
+    """None if the loader keeps its own workers; the state then says why."""
     try:
         if obstacle := _find_obstacle(loader):
             raise LeaveAlone(obstacle)
-        plan, trials = _plan_of(loader, record), _trials.setdefault(loader, Trials())
+        plan, trials = _plan_of(loader, state), _trials.setdefault(loader, Trials())
         if plan.lone_batches >= _MAX_LONE_BATCHES and not loader.num_workers:
             plan.reason = plan.reason or "each of its iterators is asked for only one batch"
         if plan.reason:
@@ -221,8 +223,8 @@ def choose(loader: Any, record: Record) -> Callable[[Any], Any] | None:
     except Exception as error:
         if is_from_signal_handler(error):
             raise
-        record.leave_alone(_reason_of(error))
-        record.set(b"workers_used", loader.num_workers)
+        state.leave_alone(_reason_of(error))
+        state.set(b"workers_used", loader.num_workers)
         return None
     kind = MultiProcessIterator if loader.num_workers else SingleProcessIterator
-    return partial(kind, record=record, plan=plan, trials=trials)
+    return partial(kind, state=state, plan=plan, trials=trials)

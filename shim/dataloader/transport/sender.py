@@ -49,7 +49,7 @@ InBlock = tuple[int, int, int, Any]  # number, size, capacity and, the first tim
 InBundle = tuple[int, int]  # offset and size
 
 
-class Packed(NamedTuple):
+class PackedBatch(NamedTuple):
     sender: int
     bundle: bytes | InBlock  # the pickle, and then the small storages
     storages: list[InBlock | InBundle | Storage]
@@ -83,7 +83,7 @@ class Sender:
         storage, block.lease = block.lend(size)
         return storage
 
-    def pack(self, holder: list[Any]) -> Packed:
+    def pack(self, holder: list[Any]) -> PackedBatch:
         """Takes the batch out of `holder`, which must have the only reference to it."""
         leases.release_moved_memory()
         bundle = io.BytesIO()
@@ -92,9 +92,9 @@ class Sender:
         size = bundle.tell()
         block = self._pool.take(size) if size > _LARGEST_INLINE else None
         if block is None:
-            return Packed(self._pid, bundle.getvalue(), places, self._pool.end_batch())
+            return PackedBatch(self._pid, bundle.getvalue(), places, self._pool.end_batch())
         native.view(block.address, size)[:] = bundle.getbuffer()
-        return Packed(self._pid, _describe(block, size), places, self._pool.end_batch())
+        return PackedBatch(self._pid, _describe(block, size), places, self._pool.end_batch())
 
     def _place(self, storages: list[Storage], index: int, bundle: io.BytesIO) -> Any:
         """Copies the storage to where it will travel, or returns it to go PyTorch's way."""
