@@ -11,6 +11,9 @@
 
 /* Outermost first: a thread may wait for a lock only if all that it holds stand above it here. */
 enum lock_rank {
+    /* shim/dataloader */
+    LOCK_ARENAS,
+
     /* shim/publish */
     LOCK_REPORT_FILES,
     LOCK_PUBLISH,

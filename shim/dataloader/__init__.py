@@ -1,8 +1,8 @@
 """The DataLoader layer's way into the interpreter, where this package is called `_feedshim`.
 
-This module runs on the main thread soon after cuInit, perhaps in the middle of an import.
-So it does little: it serves the other modules from memory, and replaces DataLoader._get_iterator as
-soon as the program has imported it. Everything else is loaded with the first iterator.
+This module runs on the main thread soon after cuInit, perhaps in the middle of an import. So it
+does little: it serves the other modules from memory, and installs hooks.py as soon as the program
+has imported PyTorch's DataLoader. docs/dev/dataloader.md is the guide to the rest.
 """
 
 from __future__ import annotations
@@ -14,9 +14,13 @@ from typing import Any
 
 TORCH_MODULE = "torch.utils.data.dataloader"
 
-sources: dict[str, str] = {}  # by path, as in "handover/blocks.py"
-bridge_address = 0  # of bridge.c's `struct bridge`; 0 in a spawned worker, which needs none
-_awaits_torch = False
+# Python's warnings skip frames whose file has these two words in its name. So a warning names the
+# same module and line as it does without the layer's frames.
+_FOLDER = "<feedshim>/importlib_bootstrap"
+
+sources: dict[str, str] = {}  # by path, as in "transport/leases.py"
+exports: dict[str, Any] = {}  # of bridge.c
+_pending: list[int] = []  # the argument for hooks.install, until PyTorch has been imported
 
 
 def _path_of(module_name: str) -> str | None:
@@ -46,8 +50,8 @@ class Importer:
     """Imports the embedded modules. It also sees every other import, so it notices PyTorch's."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if _awaits_torch:
-            _hook_data_loader()
+        if _pending:
+            _install_if_imported()
         file = _path_of(name)
         if file is None:
             return None
@@ -59,7 +63,7 @@ class Importer:
 
     def exec_module(self, module: ModuleType) -> None:
         file = str(_path_of(module.__name__))
-        code = compile(sources[file], f"<feedshim>/{file}", "exec")
+        code = compile(sources[file], f"{_FOLDER}/{file}", "exec")
         _hide_from_compiler(code)
         exec(code, vars(module))
 
@@ -67,36 +71,26 @@ class Importer:
         pass
 
 
-def _hook_data_loader() -> None:
-    global _awaits_torch
-    loader_class = getattr(sys.modules.get(TORCH_MODULE), "DataLoader", None)
-    stock = getattr(loader_class, "_get_iterator", None)
-    _awaits_torch = loader_class is None
-    if loader_class is None:
-        return
-    if stock is None:
-        from .bridge import bridge
+def _install_if_imported() -> None:
+    if hasattr(sys.modules.get(TORCH_MODULE), "_MultiProcessingDataLoaderIter"):
+        added_workers = _pending.pop()
+        from .signals import suppress_own
 
-        reason = b"this PyTorch has no DataLoader._get_iterator"
-        bridge.set_text(bridge.open_record(), b"left_alone", reason)
-        return
+        with suppress_own(Exception):  # this may be an import of the program's
+            from .hooks import install
 
-    def _get_iterator(self: Any) -> Any:
-        try:
-            from .hooks import choose_iterator
-        except Exception:  # the program has replaced sys.meta_path, or is shutting down
-            return stock(self)
-        return choose_iterator(self, stock)(self)
-
-    loader_class._get_iterator = _get_iterator
+            install(added_workers)
 
 
-def start(embedded: dict[str, str], address: int) -> None:
-    global bridge_address, __path__, __spec__
+def start(embedded: dict[str, str], functions: dict[str, Any]) -> None:
+    global __path__, __spec__
     sources.update(embedded)
-    bridge_address = address
+    exports.update(functions)
     # Without a spec, each relative import here warns, and fails under `-W error`.
     __path__, __spec__ = [], ModuleSpec(__name__, None, is_package=True)
     sys.meta_path.insert(0, Importer())
-    if address:
-        _hook_data_loader()
+
+
+def hook_data_loader(added_workers: int) -> None:
+    _pending.append(added_workers)
+    _install_if_imported()

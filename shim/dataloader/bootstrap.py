@@ -1,16 +1,23 @@
-"""Makes the package `_feedshim` from its embedded sources. It is run, never imported: by bridge.c
-in the training process, and by the unpickler in a spawned worker. Both supply the two variables."""
+"""Makes the package `_feedshim` from its embedded sources. bridge.c runs it, and supplies these
+variables."""
 
 import sys
 
 sources: "dict[str, str]"
-bridge_address: int
+exports: "dict[str, object]"
+added_workers: "int | None"  # FEEDSHIM_LOADER_WORKERS; None in a process that has not used CUDA
 
 try:
-    if "_feedshim" not in sys.modules:
-        package = sys.modules["_feedshim"] = type(sys)("_feedshim")
+    package = sys.modules.get("_feedshim")
+    if package is None:
+        package = type(sys)("_feedshim")
         code = compile(sources["__init__.py"], "<feedshim>/__init__.py", "exec")  # noqa: F821
         exec(code, vars(package))
-        package.start(sources, bridge_address)  # noqa: F821
-except Exception:  # the program runs as stock; Ctrl-C and sys.exit() in a handler still get out
-    pass
+        package.start(sources, exports)  # noqa: F821
+        sys.modules["_feedshim"] = package
+    if added_workers is not None:  # noqa: F821
+        package.hook_data_loader(added_workers)  # noqa: F821
+except Exception as error:  # the program runs as stock, unless its own signal handler raised this
+    signals = sys.modules.get("_feedshim.signals")
+    if signals and signals.is_from_signal_handler(error):
+        raise

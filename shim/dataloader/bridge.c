@@ -1,6 +1,5 @@
 #include "dataloader/bridge.h"
 
-#include <pthread.h>
 #include <string.h>
 #include <sys/types.h>
 
@@ -8,6 +7,8 @@
 #include "common/options.h"
 #include "common/topology.h"
 #include "copy/host_copy.h"
+#include "dataloader/transport/arenas.h"
+#include "dataloader/transport/leases.h"
 #include "python/interpreter.h"
 #include "stats/records/loaders.h"
 
@@ -17,27 +18,54 @@
 /* From sources.S: each file's path and then its text, all terminated; an empty path ends them. */
 extern const char dataloader_sources[] __attribute__((visibility("hidden")));
 
-/* Python's, which outlives every fork. Counts those that bypass Python's own fork handlers. */
-static _Atomic uint64_t *fork_count;
-
-static void count_fork(void)
-{
-    ++*fork_count;
-}
-
-static void count_forks_in(void *counter)
-{
-    fork_count = counter;
-    pthread_atfork(count_fork, count_fork, NULL);
-}
-
 static unsigned cpu_share(void)
 {
     return topology_cpu_budget("").share;
 }
 
+static bool only_observes(void)
+{
+    return options_get()->mode == MODE_OBSERVE || options_get()->loader == MODE_OBSERVE;
+}
+
+/* What Python may call. The letters are the types of the result and then of the parameters: void,
+ * bool, int, unsigned, q for 64 bits, pointer, string. */
+// clang-format off
+#define FUNCTION(name, types) {#name, (void (*)(void))(name), types}
+// clang-format on
+static const struct {
+    const char *name;
+    void (*address)(void);
+    const char *types;
+} functions[] = {
+    FUNCTION(cpu_share, "u"),
+    FUNCTION(only_observes, "b"),
+    FUNCTION(host_copy, "vppq"),
+    FUNCTION(loaders_open, "u"),
+    FUNCTION(loaders_add, "vusq"),
+    FUNCTION(loaders_set, "vusq"),
+    FUNCTION(loaders_set_text, "vuss"),
+    FUNCTION(loaders_add_function, "vusq"),
+    FUNCTION(arenas_open, "qp"),
+    FUNCTION(arenas_has_worker, "bq"),
+    FUNCTION(arenas_rest, "vq"),
+    FUNCTION(arenas_close, "vq"),
+    FUNCTION(arenas_join, "bqii"),
+    FUNCTION(arenas_end_batch, "vpp"),
+    FUNCTION(arenas_quit, "v"),
+    FUNCTION(leases_take, "pqpb"),
+    FUNCTION(leases_can_send, "bq"),
+    FUNCTION(leases_send, "iq"),
+    FUNCTION(leases_receive, "pquq"),
+    FUNCTION(leases_hold, "iq"),
+    FUNCTION(leases_offset, "qq"),
+    FUNCTION(leases_adopt, "piqq"),
+    FUNCTION(leases_set_storage, "vpq"),
+    FUNCTION(leases_swap, "bqqq"),
+};
+
 /* These two run for each batch, where ctypes would cost a small step 2%. So they are built-in
- * functions, which trust their only callers, in iterators.py, for their arguments. */
+ * functions, which trust their only callers, in hooks.py, for their arguments. */
 static void *wait_begin(void *self, void *const *arguments, ssize_t count)
 {
     (void)self, (void)count;
@@ -53,51 +81,22 @@ static void *wait_end(void *self, void *const *arguments, ssize_t count)
     return python.Py_BuildValue("");
 }
 
-/* The twin of bridge.py's class. */
-static struct bridge {
-    bool only_observes;
-    uint64_t workers;
-    unsigned (*cpu_share)(void);
-    void (*count_forks_in)(void *counter);
-    void (*copy)(void *to, const void *from, size_t bytes);
-    unsigned (*open_record)(void);
-    void (*add)(unsigned slot, const char *key, uint64_t amount);
-    void (*set)(unsigned slot, const char *key, uint64_t value);
-    void (*set_text)(unsigned slot, const char *key, const char *text);
-    void (*add_function)(unsigned slot, const char *name, uint64_t samples);
-    void *wait_begin, *wait_end; /* Python objects, which are never freed */
-} bridge = {
-    .cpu_share = cpu_share,
-    .count_forks_in = count_forks_in,
-    .copy = host_copy,
-    .open_record = loaders_open,
-    .add = loaders_add,
-    .set = loaders_set,
-    .set_text = loaders_set_text,
-    .add_function = loaders_add_function,
-};
-
-static bool make_builtins(void)
+/* Takes over `value`, which may be NULL. On failure it frees the dictionary, and returns NULL. */
+static void *with_item(void *dictionary, const char *key, void *value)
 {
-    static struct python_method begin = {"wait_begin", (void (*)(void))wait_begin, TAKES_ARRAY,
-                                         NULL};
-    static struct python_method end = {"wait_end", (void (*)(void))wait_end, TAKES_ARRAY, NULL};
-    return (bridge.wait_begin = python.PyCMethod_New(&begin, NULL, NULL, NULL)) &&
-           (bridge.wait_end = python.PyCMethod_New(&end, NULL, NULL, NULL));
+    bool is_set = value && python.PyDict_SetItemString(dictionary, key, value) == 0;
+    python.Py_DecRef(value);
+    if (!is_set)
+        python.Py_DecRef(dictionary);
+    return is_set ? dictionary : NULL;
 }
 
-/* A dictionary of the sources by path, or NULL. */
 static void *make_sources(const char **bootstrap)
 {
     void *sources = python.Py_BuildValue("{}");
     for (const char *path = dataloader_sources; sources && *path;) {
         const char *text = path + strlen(path) + 1;
-        void *value = python.Py_BuildValue("s", text);
-        if (!value || python.PyDict_SetItemString(sources, path, value) != 0) {
-            python.Py_DecRef(sources);
-            sources = NULL;
-        }
-        python.Py_DecRef(value);
+        sources = with_item(sources, path, python.Py_BuildValue("s", text));
         if (strcmp(path, "bootstrap.py") == 0)
             *bootstrap = text;
         path = text + strlen(text) + 1;
@@ -105,33 +104,56 @@ static void *make_sources(const char **bootstrap)
     return sources;
 }
 
-static void run_bootstrap(void)
+static void *make_exports(void)
+{
+    static struct python_method begin = {"wait_begin", (void (*)(void))wait_begin, TAKES_ARRAY,
+                                         NULL};
+    static struct python_method end = {"wait_end", (void (*)(void))wait_end, TAKES_ARRAY, NULL};
+    void *exports = python.Py_BuildValue("{sysNsN}", "version", FEEDSHIM_VERSION, "wait_begin",
+                                         python.PyCMethod_New(&begin, NULL, NULL, NULL), "wait_end",
+                                         python.PyCMethod_New(&end, NULL, NULL, NULL));
+    for (size_t i = 0; exports && i < sizeof functions / sizeof *functions; i++)
+        exports = with_item(
+            exports, functions[i].name,
+            python.Py_BuildValue("Ks", (unsigned long long)(uintptr_t)functions[i].address,
+                                 functions[i].types));
+    return exports;
+}
+
+/* `added_workers` is a new reference: the option, or None in a process that does not train. */
+static bool run_bootstrap(void *added_workers)
 {
     const char *text = "";
-    void *sources = make_builtins() ? make_sources(&text) : NULL;
-    void *scope = sources ? python.Py_BuildValue("{sOsKsO}", "sources", sources, "bridge_address",
-                                                 (unsigned long long)(uintptr_t)&bridge,
-                                                 "__builtins__", python.PyEval_GetBuiltins())
-                          : NULL;
+    void *scope = python.Py_BuildValue("{sNsNsNsO}", "sources", make_sources(&text), "exports",
+                                       make_exports(), "added_workers", added_workers,
+                                       "__builtins__", python.PyEval_GetBuiltins());
     void *code =
         scope ? python.Py_CompileString(text, "<feedshim>/bootstrap.py", PY_FILE_INPUT) : NULL;
-    if (code) {
+    if (code)
         python.Py_DecRef(python.PyEval_EvalCode(code, scope, scope));
-    } else {
+    else
         python.PyErr_Clear();
-        log_warn("cannot start its DataLoader layer in this Python; loaders run as they are");
-    }
     python.Py_DecRef(code);
     python.Py_DecRef(scope);
-    python.Py_DecRef(sources);
+    return code != NULL;
+}
+
+static void start_layer(void)
+{
+    if (!run_bootstrap(
+            python.Py_BuildValue("K", (unsigned long long)options_get()->loader_workers)))
+        log_warn("cannot start its DataLoader layer in this Python; loaders run as they are");
 }
 
 void bridge_start(void)
 {
-    static struct interpreter_call call = {.run = run_bootstrap, .may_raise = true};
-    const struct options *options = options_get();
-    bridge.only_observes = options->mode == MODE_OBSERVE || options->loader == MODE_OBSERVE;
-    bridge.workers = options->loader_workers;
-    if (options->loader != MODE_OFF && !interpreter_request(&call))
+    static struct interpreter_call call = {.run = start_layer, .may_raise = true};
+    if (options_get()->loader != MODE_OFF && !interpreter_request(&call))
         log_info("Python took no pending call: DataLoaders run as they are");
+}
+
+__attribute__((visibility("default"))) int feedshim_load_python(const char *version)
+{
+    return strcmp(version, FEEDSHIM_VERSION) == 0 && interpreter_find_functions() &&
+           run_bootstrap(python.Py_BuildValue(""));
 }

@@ -1,32 +1,35 @@
-"""The library's settings and functions, as bridge.c offers them to the training process."""
+"""The library's C functions, under their own names. bridge.c lists them."""
 
 from __future__ import annotations
 
 import ctypes
-from ctypes import CFUNCTYPE, PYFUNCTYPE, c_bool, c_char_p, c_size_t, c_uint, c_uint64, c_void_p
+from typing import Any
 
-from . import bridge_address
+from . import exports
 
-AUTO = 2**64 - 1
-
-
-class Bridge(ctypes.Structure):
-    """The twin of `struct bridge`. Only CFUNCTYPE calls give up the GIL."""
-
-    _fields_ = (
-        ("only_observes", c_bool),
-        ("workers", c_uint64),
-        ("cpu_share", PYFUNCTYPE(c_uint)),
-        ("count_forks_in", PYFUNCTYPE(None, c_void_p)),
-        ("copy", CFUNCTYPE(None, c_void_p, c_void_p, c_size_t)),
-        ("open_record", PYFUNCTYPE(c_uint)),
-        ("add", PYFUNCTYPE(None, c_uint, c_char_p, c_uint64)),
-        ("set", PYFUNCTYPE(None, c_uint, c_char_p, c_uint64)),
-        ("set_text", PYFUNCTYPE(None, c_uint, c_char_p, c_char_p)),
-        ("add_function", PYFUNCTYPE(None, c_uint, c_char_p, c_uint64)),
-        ("wait_begin", ctypes.py_object),
-        ("wait_end", ctypes.py_object),
-    )
+_TYPES = {
+    "v": None,
+    "b": ctypes.c_bool,
+    "i": ctypes.c_int,
+    "u": ctypes.c_uint,
+    "q": ctypes.c_uint64,
+    "p": ctypes.c_void_p,
+    "s": ctypes.c_char_p,
+}
 
 
-bridge = Bridge.from_address(bridge_address)
+class _Functions:
+    def __init__(self, make_prototype: Any) -> None:
+        self._make_prototype = make_prototype
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in exports:
+            raise AttributeError(name)
+        address, types = exports[name]
+        function = vars(self)[name] = self._make_prototype(*map(_TYPES.get, types))(address)
+        return function
+
+
+# Short calls keep the GIL: beside a busy thread, getting it back takes 5 ms.
+library = _Functions(ctypes.PYFUNCTYPE)
+without_gil = _Functions(ctypes.CFUNCTYPE)

@@ -1,147 +1,97 @@
-"""The hand-over inside one of PyTorch's workers, however that was started.
+"""The one place that wraps a fetch: in the training process, and in every kind of worker.
 
-The worker gets its config with its collate function, and PyTorch's loop runs unchanged: it only
-finds its fetcher wrapped, and puts a Message on the queue where it would have put the batch.
+The layer's settings get to a fetcher with its collate function, however its process was started.
+PyTorch's worker loop runs unchanged. It only puts a Message on its queue in place of the batch.
 """
 
 from __future__ import annotations
 
-import contextlib
-import operator
+import functools
 import os
-import pickle
-import zlib
-from functools import cache
+import sys
+import weakref
 from typing import Any, Callable, NamedTuple
 
 import torch
 from torch.utils.data import _DatasetKind
 
-from . import sources
-from .measure import FetchCost, FetchMeter
-from .transport import blocks
-from .transport.collate import collate_into_blocks
-from .transport.sender import PackedBatch, Sender
+from . import remote
+from .measure import FetchMeter
+from .transport import sender
+from .transport.sender import Message
+
+# Their worker loops are known to pass on what a fetch returns without looking at it.
+_WORKER_MODULES = ("torch.utils.data._utils.worker", "torchdata.stateful_dataloader.worker")
 
 
-class WorkerConfig(NamedTuple):
-    receiver: int
-    max_blocks: int | None  # None: only measure
-
-
-class _Reduced:
-    """Unpickles as function(*arguments)."""
-
-    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self._call = function, arguments
-
-    def __reduce__(self) -> Any:
-        return self._call
-
-
-@cache
-def _compressed_sources() -> bytes:
-    """A worker's arguments should fit in a pipe. Else workers start one after another, and
-    multiprocessing waits for ever for one that dies before it has read them."""
-    needed = {
-        path: text for path, text in sources.items() if not path.startswith(("added/", "safety/"))
-    }
-    return zlib.compress(pickle.dumps(needed))
+class FetchConfig(NamedTuple):
+    slot: int  # of the loader's entry in the report
+    pid: int  # of the training process
+    pins: bool
+    arenas: tuple[tuple[int, int], ...]  # Arena.address for each worker; none: only measure
 
 
 class CollateWithConfig:
-    def __init__(self, collate: Callable[[Any], Any], config: WorkerConfig) -> None:
+    def __init__(self, collate: Callable[[Any], Any], config: FetchConfig) -> None:
         self.collate = collate
         self.config = config
 
-    def __call__(self, samples: Any) -> Any:
-        """Reached only if PyTorch has not called create_fetcher: then all goes its way."""
-        return self.collate(samples)
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Reached only by an iterator that does not use PyTorch's fetchers."""
+        return self.collate(*arguments, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.collate, name)
 
     def __reduce__(self) -> Any:
-        # A spawned worker inherits the library, but never calls cuInit. So it first unpickles the
-        # package itself, and can then import the names that follow.
-        files = _Reduced(pickle.loads, _Reduced(zlib.decompress, _compressed_sources()))
-        scope = {"sources": files, "bridge_address": 0}
-        bootstrap = _Reduced(exec, sources["bootstrap.py"], scope)
-        twin = _Reduced(CollateWithConfig, self.collate, self.config)
-        return operator.getitem, ((bootstrap, twin), 1)
-
-
-class Message:
-    """A batch on its way. It unpickles to that batch."""
-
-    def __init__(self, worker: Worker, batch: Any, cost: FetchCost) -> None:
-        self._worker, self._holder, self._cost = worker, [batch], cost
-        self._packed: tuple[Any, ...] | None = None
-
-    def pack(self) -> None:
-        if self._worker.sender and self._holder:
-            self._packed = tuple(self._worker.sender.pack(self._holder))
-
-    def count_descriptors(self) -> int:
-        """The most that its batch holds in the training process."""
-        return PackedBatch(*self._packed).count_shared() if self._packed else 0
-
-    def __reduce__(self) -> Any:
-        self.pack()  # on the queue's thread, and so just when PyTorch would share the batch
-        return deliver, (
-            self._worker.config.receiver,
-            tuple(self._cost),
-            self._packed,
-            *self._holder,
-        )
-
-
-# In the training process: a weak reference to each Receiver. Whoever reads its parcels holds it.
-receivers: dict[int, Callable[[], Any]] = {}
-
-
-def deliver(receiver: int, *parts: Any) -> Any:
-    """What a Message unpickles to."""
-    return receivers[receiver]().open(*parts)
+        return remote.reduce_to(remote.rebuild_collate, self.collate, tuple(self.config))
 
 
 class Worker:
     """What one worker process keeps from epoch to epoch."""
 
-    def __init__(self, config: WorkerConfig, samples_functions: bool) -> None:
+    def __init__(self, config: FetchConfig, arena: int, samples_functions: bool) -> None:
         self.config = config
         self.pid = os.getpid()
-        self.meter = FetchMeter(samples_functions)
-        self.sender = None
-        if config.max_blocks is not None and blocks.prepare() is None:
-            self.sender = Sender(config.max_blocks)
-            with contextlib.suppress(KeyError):  # the program has taken tensors out of the table
-                collate_into_blocks(self.sender)
+        self._meter = FetchMeter(samples_functions)
+        self._has_arena = bool(config.arenas) and sender.start(config.pid, *config.arenas[arena])
+
+    def fetch(self, fetch: Callable[..., Any], *arguments: Any, **options: Any) -> Message:
+        with self._meter:
+            batch = fetch(*arguments, **options)
+        config = self.config
+        return Message(batch, self._meter.cost, config.slot, config.pins, self._has_arena)
 
 
-class _Fetcher:
-    def __init__(self, stock: Any, worker: Worker) -> None:
-        self._stock, self._worker = stock, worker
+def _weak_fetch(fetcher: Any) -> Callable[..., Any]:
+    """A cycle through the fetcher would put off the end of its dataset's generator."""
+    reference = weakref.ref(fetcher)
 
-    def fetch(self, *arguments: Any, **options: Any) -> Message:
-        with self._worker.meter:
-            batch = self._stock.fetch(*arguments, **options)
-        return Message(self._worker, batch, self._worker.meter.cost)
+    def fetch(*arguments: Any, **options: Any) -> Any:
+        alive: Any = reference()
+        return type(alive).fetch(alive, *arguments, **options)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stock, name)
+    return vars(fetcher).get("fetch") or fetch
 
 
 _worker: Worker | None = None
 _create_stock_fetcher = _DatasetKind.create_fetcher
 
 
+@functools.wraps(_create_stock_fetcher)
 def _create_fetcher(*arguments: Any, **options: Any) -> Any:
     global _worker
     ours = next((each for each in arguments if type(each) is CollateWithConfig), None)
-    if ours is None:
-        return _create_stock_fetcher(*arguments, **options)
-    if _worker is None or _worker.pid != os.getpid():
-        _worker = Worker(ours.config, torch.utils.data.get_worker_info().id == 0)
-    plain = [ours.collate if each is ours else each for each in arguments]
-    return _Fetcher(_create_stock_fetcher(*plain, **options), _worker)
+    plain = [ours.collate if ours and each is ours else each for each in arguments]
+    fetcher = _create_stock_fetcher(*plain, **options)
+    is_in_worker = ours is not None and ours.config.pid != os.getpid()
+    if ours and is_in_worker and sys._getframe(1).f_globals.get("__name__") in _WORKER_MODULES:
+        if _worker is None or _worker.pid != os.getpid():
+            number = torch.utils.data.get_worker_info().id
+            _worker = Worker(ours.config, number, samples_functions=number == 0)
+        # On the fetcher itself, since torchdata sets its attributes.
+        fetcher.fetch = functools.partial(_worker.fetch, _weak_fetch(fetcher))
+    return fetcher
 
 
 _DatasetKind.create_fetcher = staticmethod(_create_fetcher)

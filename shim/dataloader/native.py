@@ -3,36 +3,22 @@
 from __future__ import annotations
 
 import ctypes
-import mmap
 import os
 import struct
-from ctypes import c_char_p, c_int, c_long, c_size_t, c_ssize_t, c_uint, c_void_p
+from ctypes import c_char_p, c_int, c_long, c_ssize_t, c_uint, c_void_p
 
-PAGE = mmap.PAGESIZE
-_MFD_CLOEXEC = 1
-_MADV_REMOVE = 9
-_MADV_POPULATE_WRITE = 23
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _PYBUF_WRITE = 0x200
 _SYS_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # glibc has no function for it before 2.41
 
 # Prototypes of our own: setting argtypes on ctypes' shared functions would change the program's.
 _libc = ctypes.CDLL(None)
-_memfd_create = ctypes.CFUNCTYPE(c_int, c_char_p, c_uint)(("memfd_create", _libc))
-_madvise = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_int)(("madvise", _libc))
 _getpeername = ctypes.CFUNCTYPE(c_int, c_int, c_void_p, c_void_p)(("getpeername", _libc))
 _mallopt = ctypes.CFUNCTYPE(c_int, c_int, c_int)(("mallopt", _libc))
 _syscall = ctypes.CFUNCTYPE(c_long, c_long, c_long, c_char_p, c_long)(("syscall", _libc))
 _view = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_ssize_t, c_int)(
     ("PyMemoryView_FromMemory", ctypes.pythonapi)
 )
-_add_reference = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
-
-
-def lasting_address(value: ctypes.c_uint64) -> int:
-    """For C code, which may use it after the interpreter has ended. The value is never freed."""
-    _add_reference(value)
-    return ctypes.addressof(value)
 
 
 def view(address: int, size: int) -> memoryview:
@@ -41,38 +27,11 @@ def view(address: int, size: int) -> memoryview:
     return result
 
 
-def make_memory_file(size: int) -> int:
-    """A descriptor of shared memory that does not count against /dev/shm."""
-    descriptor: int = _memfd_create(b"feedshim", _MFD_CLOEXEC)  # conda's Python lacks os's
-    if descriptor < 0:
-        raise OSError("memfd_create failed")
-    try:
-        os.ftruncate(descriptor, size)
-    except OSError:
-        os.close(descriptor)
-        raise
-    return descriptor
-
-
 def peer_address(descriptor: int) -> bytes:
     """Empty unless it is a connected socket. socket.socket(fileno=) may make it non-blocking."""
     address = ctypes.create_string_buffer(128)
     _getpeername(descriptor, address, ctypes.byref(c_uint(len(address))))
     return address.raw.rstrip(b"\0")
-
-
-def whole_pages(size: int) -> int:
-    return -(-size // PAGE) * PAGE
-
-
-def fault_in(address: int, size: int) -> None:
-    """Cheaper than a fault for each page. Does nothing before Linux 5.14."""
-    _madvise(address, size, _MADV_POPULATE_WRITE)
-
-
-def free_pages(address: int, size: int) -> None:
-    """Empties part of a shared mapping, for every process that has it."""
-    _madvise(address, size, _MADV_REMOVE)
 
 
 def keep_freed_heap(size: int) -> None:

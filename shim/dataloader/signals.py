@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 import contextlib
+import signal
 from collections.abc import Iterator
+from typing import Any
+
+
+def _handlers_code() -> list[object]:
+    found = []
+    for number in signal.valid_signals():
+        handler: Any = signal.getsignal(number)
+        handler = getattr(handler, "func", handler)  # a functools.partial
+        found += [getattr(each, "__code__", None) for each in (handler, type(handler).__call__)]
+    return found
 
 
 def is_from_signal_handler(error: BaseException) -> bool:
     """Such an error is the program's, though it surfaces here, and must reach the loop.
 
-    A handler shows by its argument: the frame that it interrupted.
+    A handler shows by its code or, if it has been replaced since, by its argument: the frame that
+    it interrupted.
     """
-    step = error.__traceback__
+    step, handlers = error.__traceback__, _handlers_code()
     while step and step.tb_next:
-        for value in step.tb_next.tb_frame.f_locals.values():
-            if any(each is step.tb_frame for each in (value if type(value) is tuple else (value,))):
-                return True
+        callee = step.tb_next.tb_frame
+        values = [each if type(each) is tuple else (each,) for each in callee.f_locals.values()]
+        if callee.f_code in handlers or any(each is step.tb_frame for v in values for each in v):
+            return True
         step = step.tb_next
     return False
 

@@ -121,13 +121,18 @@ static bool find_function(const char *name, void *member)
 
 #define PYTHON_FIND(result, name, parameters) &&find_function(#name, &python.name)
 
+bool interpreter_find_functions(void)
+{
+    bool found = true PYTHON_FUNCTIONS(PYTHON_FIND);
+    dlerror(); /* a failed look-up must not show in the program's next dlerror */
+    return found && python.Py_IsInitialized();
+}
+
 bool interpreter_start(void)
 {
     static struct interpreter_call exit_call = {.run = watch_exit};
     original_pid = getpid();
-    bool found = true PYTHON_FUNCTIONS(PYTHON_FIND);
-    dlerror(); /* a failed look-up must not show in the program's next dlerror */
-    if (!found || !python.Py_IsInitialized())
+    if (!interpreter_find_functions())
         return false;
     layout = python_layout_of(python.Py_GetVersion());
     if (exit_handler)

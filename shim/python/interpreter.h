@@ -64,6 +64,9 @@ struct interpreter_call {
  * when a child of `multiprocessing` leaves by os._exit. */
 void interpreter_at_exit(void (*handler)(void));
 
+/* Only fills in `python`, for a caller that has the GIL. False if a function is missing. */
+bool interpreter_find_functions(void);
+
 /* Once. Enters the dynamic loader. False if no initialised interpreter is in this process; the
  * functions below must then not be called. */
 bool interpreter_start(void);

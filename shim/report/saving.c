@@ -166,12 +166,12 @@ static void describe_workers(const struct report *report, struct effect *effect,
                  format_factor(effect->speedup).text);
 }
 
-static uint64_t batches_handed_over(const struct report *report)
+static uint64_t blocks_reused(const struct report *report)
 {
-    uint64_t batches = 0;
+    uint64_t blocks = 0;
     for (size_t i = 0; i < report->loader_count; i++)
-        batches += report->loaders[i].handed_over;
-    return batches;
+        blocks += report->loaders[i].blocks_reused;
+    return blocks;
 }
 
 static enum pass_reason commonest_pass(const struct report *report)
@@ -203,7 +203,7 @@ static void describe_no_saving(const struct report *report, struct effect *effec
         effect->key = "unknown";
         strbuf_put(out,
                    "Copies were staged, but no stock rate was measured: the saving is unknown.");
-    } else if (batches_handed_over(report) > 0) {
+    } else if (blocks_reused(report) > 0) {
         effect->key = "unknown";
         strbuf_put(
             out,
@@ -257,7 +257,7 @@ static const char *caveat(const struct report *report, const struct judgement *j
     const char *in_the_way = obstacle(report, effect);
     if (in_the_way)
         return in_the_way;
-    if (effect->speedup == 0 && effect->copy_saved_ns > 0 && batches_handed_over(report) > 0)
+    if (effect->speedup == 0 && effect->copy_saved_ns > 0 && blocks_reused(report) > 0)
         return "It also handed the DataLoader's batches over; the gain in all is not measured.";
     if (judgement->verdict != VERDICT_HOST_BOUND || judgement->diagnosis.loader)
         return "";

@@ -120,6 +120,12 @@ class CaseServer:
         return run
 
 
+def assert_reused(run):
+    """As assert_handed_over, and the last loader's blocks were used again."""
+    assert_handed_over(run)
+    assert run.loaders[-1]["blocks_reused"] > 0
+
+
 def assert_handed_over(run):
     """Every batch of every loader came the layer's way."""
     assert run.loaders

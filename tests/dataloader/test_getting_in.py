@@ -31,10 +31,14 @@ def test_cuda_may_start_on_another_thread(cases):
     assert_handed_over(run)
 
 
-def test_an_iterator_that_is_older_than_cuda_stays_stock(cases):
-    run = cases.same_as_stock("getting_in.iterator_is_older_than_cuda", starts_cuda=False)
-    assert_handed_over(run)
-    assert run.loader["epochs"] == 1
+@pytest.mark.parametrize("persistent", [False, True])
+def test_workers_that_are_older_than_cuda_are_measured_and_the_entry_says_so(cases, persistent):
+    run = cases.same_as_stock(
+        "getting_in.iterator_is_older_than_cuda", persistent, starts_cuda=False
+    )
+    assert sum(each["batches"] for each in run.loaders) == 24
+    assert "before the program first used CUDA" in run.loaders[0]["left_alone"]
+    assert sum(each["handed_over"] for each in run.loaders) == (0 if persistent else 12)
 
 
 def test_nothing_starts_without_cuda_or_when_switched_off(cases):
@@ -45,12 +49,17 @@ def test_nothing_starts_without_cuda_or_when_switched_off(cases):
     assert off.result == without_cuda.result
     assert off.report is None or off.loaders == []
     on = cases.run("getting_in.traces")
-    assert (on.result["module"], on.result["hook"]) == (True, "_feedshim")
+    assert (on.result["module"], on.result["hook"]) == (True, "_feedshim.hooks")
 
 
 def test_the_layer_gives_no_warning(cases):
     run = cases.same_as_stock("getting_in.warnings_of_a_loop")
     assert_handed_over(run)
+
+
+def test_warnings_name_the_modules_and_lines_that_they_do_on_stock(cases):
+    run = cases.same_as_stock("getting_in.places_of_warnings")
+    assert {"getting_in.py", "dataloader.py"} <= {file for file, _ in run.result}
 
 
 @pytest.mark.parametrize("variable", ["FEEDSHIM_LOADER", "FEEDSHIM_MODE"])
@@ -63,14 +72,24 @@ def test_observing_measures_and_changes_nothing(cases, variable):
 
 
 @pytest.mark.parametrize(
+    "change", ["replace_iterator", "wrap_get_iterator", "drop_get_iterator", "bypass_the_loader"]
+)
+def test_an_iterator_is_served_however_it_is_made(cases, change):
+    run = cases.run("getting_in.unexpected_pytorch", change, starts_cuda=False)
+    assert run.result == SUMS
+    assert_handed_over(run)
+
+
+@pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ("replace_iterator", "replaced PyTorch's _MultiProcessingDataLoaderIter"),
-        ("wrap_get_iterator", "replaced PyTorch's DataLoader._get_iterator"),
-        ("drop_get_iterator", "no DataLoader._get_iterator"),
-        ("drop_single_process_iterator", "_SingleProcessDataLoaderIter"),
+        ("drop_base_iterator", "_BaseDataLoaderIter"),
         ("drop_pinning_module", "pin_memory"),
-        ("copy_storage_slices", "this PyTorch does not"),
+        ("drop_dlpack", "_from_dlpack"),
+        ("look_at_fetched_batches", "do not run PyTorch's own loop"),
+        ("replace_pickler", "replaced multiprocessing's pickler"),
+        ("wrap_reducer", "changed how PyTorch shares tensors"),
+        ("limit_file_size", "ulimit -f"),
     ],
 )
 def test_an_unexpected_pytorch_runs_as_stock_and_the_report_says_why(cases, change, reason):

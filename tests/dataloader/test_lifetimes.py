@@ -3,7 +3,7 @@
 import pytest
 from dataloader_support import assert_handed_over
 
-SMALL, LARGE = 64, 16384  # floats in a sample: inside the pickle, and in a block
+SMALL, LARGE = 64, 16384  # floats in a sample
 sizes = pytest.mark.parametrize("size", [SMALL, LARGE])
 strategies = pytest.mark.parametrize("strategy", ["file_descriptor", "file_system"])
 
@@ -15,14 +15,6 @@ def assert_blocks_were_reused(run):
 
 def test_a_batch_lives_while_anything_refers_to_its_storage(cases):
     assert_blocks_were_reused(cases.same_as_stock("lifetimes.held_by_other_things"))
-
-
-@strategies
-@sizes
-def test_a_batch_lives_on_in_a_process_that_it_was_sent_to(cases, strategy, size):
-    run = cases.same_as_stock("lifetimes.sent_to_another_process", strategy, size)
-    assert run.result[0] == -1
-    (assert_blocks_were_reused if size == LARGE else assert_handed_over)(run)
 
 
 @pytest.mark.parametrize("how", ["python", "c"])
@@ -50,7 +42,7 @@ def test_slices_of_a_large_tensor_share_one_copy_of_it(cases):
     run = cases.same_as_stock("lifetimes.slices_of_a_large_tensor")
     assert run.result[0] == 1
     assert_handed_over(run)
-    assert run.loader["blocks_made"] == 0
+    assert run.loader["blocks_made"] == 1
 
 
 @strategies
@@ -65,34 +57,35 @@ def test_a_workers_own_child_takes_none_of_its_blocks(cases):
     assert run.loader["blocks_made"] <= 4
 
 
-def test_a_batch_in_a_block_answers_as_shared_memory(cases):
-    run = cases.same_as_stock("lifetimes.large_batch_answers_as_shared")
-    assert run.result == [True, True]
+@sizes
+def test_a_batch_answers_as_shared_memory(cases, size):
+    run = cases.same_as_stock("lifetimes.batch_answers_as_shared", size)
+    assert run.result == [True, True, False, "RuntimeError"]
     assert_handed_over(run)
 
 
-def test_unlike_stock_a_small_tensor_is_not_in_shared_memory(cases):
-    assert cases.run("lifetimes.small_batch_is_shared", stock=True).result is True
-    assert cases.run("lifetimes.small_batch_is_shared").result is False
+@sizes
+def test_workers_see_writes_to_a_dataset_that_was_made_from_a_batch(cases, size):
+    run = cases.same_as_stock("lifetimes.dataset_made_from_a_batch", size)
+    assert run.result == [[0, 0], [1, 1], [2, 2]]
+    assert_handed_over(run)
 
 
-@pytest.mark.parametrize(
-    ("strategy", "size", "follows"),
-    [
-        ("file_descriptor", LARGE, True),
-        ("file_descriptor", SMALL, False),
-        ("file_system", LARGE, False),
-    ],
-)
-def test_unlike_stock_sending_a_batch_on_may_part_it_from_an_older_array(
-    cases, strategy, size, follows
-):
-    case = "lifetimes.array_follows_a_batch_that_was_sent"
-    assert cases.run(case, strategy, size, stock=True).result is True
-    assert cases.run(case, strategy, size).result is follows
+def test_a_generator_may_hold_its_batch(cases):
+    assert_blocks_were_reused(cases.same_as_stock("lifetimes.generator_holds_its_batch"))
+
+
+def test_new_shared_memory_is_zeroed_for_a_collate_function_of_the_programs(cases):
+    assert_blocks_were_reused(cases.same_as_stock("lifetimes.collate_relies_on_zeros"))
+
+
+def test_a_library_may_ask_for_a_batchs_file(cases):
+    run = cases.run("lifetimes.library_asks_for_the_file")
+    assert run.result == [True, True]
+    assert_blocks_were_reused(run)
 
 
 def test_a_batchs_end_runs_no_finaliser_that_could_swallow_ctrl_c(cases):
     run = cases.run("lifetimes.finalisers_run_by_the_loop")
-    assert set(run.result) <= {"connection.py"}  # multiprocessing's, when a block first comes
+    assert run.result == []
     assert_blocks_were_reused(run)

@@ -17,11 +17,11 @@ def test_an_error_in_collating_reaches_the_loop(cases):
     assert_handed_over(run)
 
 
-def test_unlike_stock_a_workers_traceback_has_one_more_line(cases):
+def test_unlike_stock_a_workers_traceback_has_the_layers_lines(cases):
     stock = cases.run("mishaps.error_text", stock=True).result.splitlines()
     lines = cases.run("mishaps.error_text").result.splitlines()
     assert [line for line in lines if "<feedshim>" not in line] == stock
-    assert len(lines) == len(stock) + 1
+    assert len(lines) == len(stock) + 2
 
 
 @pytest.mark.parametrize(
@@ -42,9 +42,16 @@ def test_a_loop_that_is_cut_short_leaves_nothing_behind(cases, trouble, error, p
     assert_handed_over(run)
 
 
-def test_unlike_stock_a_forked_process_cannot_go_on_with_its_parents_iterator(cases):
-    assert cases.run("mishaps.child_takes_over_the_iterator", stock=True).result is None
-    assert cases.run("mishaps.child_takes_over_the_iterator").result is not None
+def test_a_forked_process_may_go_on_with_its_parents_iterator(cases):
+    run = cases.same_as_stock("mishaps.child_takes_over_the_iterator")
+    assert len(run.result) == 20
+    assert_handed_over(run)
+
+
+def test_a_forked_process_that_closes_its_descriptors_loses_no_file(cases):
+    run = cases.run("mishaps.child_reuses_descriptor_numbers")
+    assert run.result == 0
+    assert_handed_over(run)
 
 
 def test_persistent_workers_start_again_after_a_break(cases):

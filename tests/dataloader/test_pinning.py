@@ -17,6 +17,13 @@ def test_batches_are_pinned_as_on_stock_by_the_copy_threads(cases, on_gpu):
             assert [is_pinned for _, _, is_pinned in tensors] == pinned
 
 
+@pytest.mark.both
+def test_deterministic_algorithms_fill_no_pinned_batch(cases, on_gpu):
+    run = cases.run("pinning.fills_while_pinning", on_gpu, starts_cuda=not on_gpu)
+    assert run.result == [[[0, 300_001], [600_002, 900_003]], [0, 0]]
+    assert run.loader["pinned_bytes"] == 16 * 300_001
+
+
 def test_an_error_in_a_batchs_own_method_reaches_the_loop(cases):
     run = cases.same_as_stock("pinning.error_in_own_method")
     assert run.result == ["KeyError: 'cannot pin'"] * 2

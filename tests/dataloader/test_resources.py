@@ -1,10 +1,10 @@
 """The hand-over needs no /dev/shm, little more memory than stock, and leaks nothing."""
 
 import pytest
-from dataloader_support import IS_LONG, assert_handed_over
+from dataloader_support import IS_LONG, assert_handed_over, assert_reused
 
 MIB = 1 << 20
-PAGE_OF_STATE = 1 << 16  # each block has one page more than its batch; this is the largest page
+TABLE = 1 << 16  # of an arena's blocks, on the largest pages
 
 
 def test_large_batches_pass_a_small_dev_shm(cases):
@@ -37,7 +37,7 @@ def test_peak_memory_is_at_most_stocks_and_a_batch_for_each_worker(cases, plan, 
 
 def test_resting_workers_keep_a_batch_each(cases):
     run = cases.run("resources.memory_of_resting_workers")
-    assert 0 < run.result <= 2 * MIB + 8 * PAGE_OF_STATE
+    assert 0 < run.result <= 2 * MIB + 2 * TABLE
     assert_handed_over(run)
 
 
@@ -61,10 +61,38 @@ def test_nothing_grows_with_killed_workers(cases):
     assert_handed_over(run)
 
 
-def test_a_worker_frees_blocks_whose_batches_went_by_name(cases):
-    run = cases.run("resources.files_of_a_worker_that_holds_each_batch_a_while")
-    assert 0 < run.result < 10
+def test_descriptors_do_not_depend_on_the_batches(cases):
+    run = cases.run("resources.descriptors_for_wide_batches")
+    assert run.result <= 4 * 6  # for each worker, PyTorch's four pipes and the arena
+    assert_reused(run)
+
+
+@pytest.mark.parametrize(("epochs", "batches"), [(1, 1500), (6, 4)])
+def test_kept_batches_hold_one_descriptor_for_each_worker(cases, epochs, batches):
+    run = cases.run("resources.keeps_batches", epochs, batches)
+    assert run.result == [list(range(batches)) * epochs, 2]
     assert_handed_over(run)
+
+
+@pytest.mark.parametrize(
+    ("persistent", "who_else"), [(False, None), (True, None), (False, "receiver"), (False, "child")]
+)
+def test_memory_is_freed_when_the_last_process_drops_its_batches(cases, persistent, who_else):
+    run = cases.run("resources.memory_of_dropped_batches", persistent, who_else)
+    assert run.result == [40, 2 if persistent else 1, 0]
+    assert_handed_over(run)
+
+
+def test_under_ulimit_v_only_live_batches_are_mapped(cases):
+    run = cases.run("resources.limited_address_space")
+    assert run.result == [list(range(16)), 4]  # the arenas' tables
+    assert_reused(run)
+
+
+def test_a_batch_that_gets_no_block_travels_pytorchs_way(cases):
+    run = cases.run("resources.more_storages_than_blocks")
+    assert run.result is True
+    assert "travelled PyTorch's way" in run.loader["left_alone"]
 
 
 @pytest.mark.parametrize(

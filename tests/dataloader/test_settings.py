@@ -32,6 +32,20 @@ def test_workers_that_start_afresh(cases, method):
     assert run.loader["blocks_reused"] > 0
 
 
+def test_a_spawned_worker_without_the_library_goes_pytorchs_way(cases):
+    settings = {"num_workers": 1, "persistent_workers": True}
+    run = cases.run(
+        "settings.epochs", multiprocessing_context="spawn", **settings, env={"LD_PRELOAD": ""}
+    )
+    assert run.result == cases.run("settings.epochs", stock=True, **settings).result
+    assert "started without feedshim" in run.loader["left_alone"]
+
+
+def test_blocks_are_reused_behind_a_long_queue(cases):
+    run = cases.same_as_stock("settings.epochs", num_workers=1, batch_size=1, prefetch_factor=14)
+    assert run.loader["blocks_reused"] > run.loader["blocks_made"]
+
+
 def test_a_spawned_worker_that_dies_at_once_is_an_error_and_no_hang(cases):
     run = cases.run("settings.worker_dies_before_it_reads_its_arguments", timeout=30)
     # Python 3.14 itself raises the second, if the worker is dead before its arguments are written.

@@ -94,7 +94,7 @@ def test_a_fetchs_own_timer_reaches_the_programs_handler(cases, num_workers):
 
 @pytest.mark.parametrize(
     ("path", "env"),
-    [("/proc/self/fd", {}), ("/proc/self/fd", workers()), ("/proc/self/cgroup", workers())],
+    [("transport/leases.py", {}), ("/proc/self/fd", workers()), ("/proc/self/cgroup", workers())],
     ids=["hand_over", "descriptors", "memory"],
 )
 def test_an_alarms_exception_is_not_taken_for_a_failed_read(cases, path, env):

@@ -1,38 +1,25 @@
 """What batches cost while they wait for the loop: descriptors and blocks."""
 
-import re
-
 import pytest
-from workers_support import assert_fed, assert_left_alone, workers
+from dataloader_support import assert_handed_over
+from workers_support import assert_fed, workers
 
 PINNED = {"num_workers": 1, "pin_memory": True}
 
 
 @pytest.mark.parametrize("settings", [{}, PINNED], ids=["no_workers", "pinned"])
-def test_waiting_batches_leave_the_program_half_of_its_descriptors(cases, settings):
-    run = cases.run("workers_window.slow_loop", 16, 48, 0.1, 2, **settings, env=workers(8))
+def test_waiting_batches_hold_no_descriptors(cases, settings):
+    run = cases.run("workers_window.slow_loop", 16, 48, 0.05, 2, **settings, env=workers(8))
     assert run.result["firsts"] == list(range(0, 16 * 48, 48)) * 2
-    assert run.result["share_of_limit"] < 0.5
-    assert re.match("at [23] workers, since a batch has 48 ", run.loader["left_alone"])
-    assert run.loader["handed_over"] == 32
+    assert run.result["share_of_limit"] < 0.1
+    assert_handed_over(run)
 
 
-def test_a_batch_that_needs_too_many_descriptors(cases):
-    run = cases.run("workers_window.slow_loop", 4, 150, 0, env=workers())
-    assert run.result["firsts"] == [0, 150, 300, 450]
-    assert_left_alone(run.loader, "150 large or shared tensors")
-
-
-@pytest.mark.parametrize(
-    ("widths", "reason"),
-    [([100] * 24, "a batch has 100 "), (sorted([*range(2, 40)] * 2), "workers, since")],
-    ids=["suddenly", "gradually"],
-)
-def test_batches_that_widen_in_the_middle_of_an_epoch(cases, widths, reason):
-    run = cases.run("workers_window.widening_batches", widths, env=workers(8))
-    assert run.result["seen"] == [list(each) for each in enumerate([1] * 3 + widths)]
-    assert run.result["share_of_limit"] < 0.75
-    assert reason in run.loader["left_alone"]
+def test_batches_that_widen_in_the_middle_of_an_epoch(cases):
+    run = cases.run("workers_window.widening_batches", [100] * 24, env=workers(8))
+    assert run.result["seen"] == [list(each) for each in enumerate([1] * 3 + [100] * 24)]
+    assert run.result["share_of_limit"] < 0.1
+    assert_handed_over(run)
 
 
 @pytest.mark.parametrize(("loaders", "files"), [(7, 0), (1, 600)])
@@ -53,22 +40,10 @@ def test_many_live_loaders_do_not_all_count_on_the_same_descriptors(cases):
 def test_batches_that_the_loop_keeps_leave_it_descriptors(cases):
     run = cases.run("workers_window.keeps_every_batch", 1200, env=workers())
     assert run.result == {"firsts": list(range(1200)), "trained": 600, "opened": 512}
-    cached, training = run.loaders
-    assert cached["handed_over"] > 0
-    assert_left_alone(cached, "the loop keeps its batches")
-    assert (training["left_alone"], training["handed_over"]) == (None, 300)
-
-
-def test_kept_batches_yield_to_files_that_the_loop_opens(cases):
-    run = cases.run("workers_window.keeps_batches_beside_new_files", 210, 4, env=workers())
-    assert run.result == list(range(210))
-    assert_left_alone(run.loader, "the loop keeps its batches")
-
-
-def test_batches_of_loaders_that_look_alike_do_not_add_up_to_kept_ones(cases):
-    run = cases.run("workers_window.loaders_of_one_shape", 8, 12, 3, env=workers(2))
-    assert run.result == [[first] * 8 for first in range(0, 36, 3)]
-    assert_fed(run, 2)
+    assert [(each["left_alone"], each["handed_over"]) for each in run.loaders] == [
+        (None, 1200),
+        (None, 300),
+    ]
 
 
 def test_a_script_with_workers_may_keep_its_batches(cases):
@@ -94,22 +69,10 @@ def test_one_wide_batch_changes_no_random_number(cases, settings):
     assert many.loader["workers_used"] > 1
 
 
-def test_a_refused_batch_that_the_loop_never_asks_for_still_counts(cases):
-    run = cases.run("workers_window.breaks_before_wide_batches", 3, env=workers(8))
-    assert run.result == [0, 1] * 3
-    assert_left_alone(run.loader, "a batch has 100 ")
-
-
 def test_workers_can_share_tensors_by_name(cases):
     run = cases.run("workers_window.own_tensors_by_name", env=workers())
     assert run.result == list(range(24))
     assert_fed(run)
-
-
-def test_a_script_without_workers_gets_no_files_in_dev_shm(cases):
-    run = cases.run("workers_window.wide_batches_by_name", env=workers(8))
-    assert run.result == [0, 48, 96, 144]
-    assert_left_alone(run.loader, "would leave dropped batches in /dev/shm")
 
 
 def test_blocks_are_reused_with_more_workers_than_the_loop_needs(cases):

@@ -11,13 +11,14 @@ CHECK = Path(__file__).resolve().parents[2] / "tools/lint/layers.py"
 
 @pytest.fixture
 def check(tmp_path):
-    """check({path: [included names]}) -> the finished check of a tree of those files."""
+    """check({path: [included names, or lines of Python]}) -> the finished check of that tree."""
 
     def run(files):
         for name, headers in files.items():
             path = tmp_path / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text("".join(f'#include "{header}"\n' for header in headers))
+            form = "{}\n" if path.suffix == ".py" else '#include "{}"\n'
+            path.write_text("".join(map(form.format, headers)))
         argv = [sys.executable, CHECK, tmp_path]
         return subprocess.run(argv, capture_output=True, text=True, check=False, timeout=60)
 
@@ -72,6 +73,31 @@ def test_a_cycle_fails_and_each_step_is_named(check, folder, names):
     title, *lines = done.stderr.splitlines()
     assert title == "a cycle between modules:"
     assert sorted(lines) == [f"  {folder}/{a}.c:2: includes {folder}/{b}.h" for a, b in steps]
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "used", "passes"),
+    [
+        ("added/a.py", "from ..transport import b", "transport/b.py", True),
+        ("added/a.py", "from ..safety.b import name", "safety/b.py", True),
+        ("state.py", "from . import exports", "__init__.py", True),
+        ("transport/a.py", "from ..added.b import name", "added/b.py", False),
+        ("transport/a.py", "def f(): from .. import fetcher", "fetcher.py", False),
+        ("safety/a.py", "from ..added import Name", "added/__init__.py", False),
+        ("hooks.py", "from .safety import b", "safety/b.py", False),
+    ],
+)
+def test_the_embedded_python_has_layers_too(check, source, line, used, passes):
+    source, used = f"shim/dataloader/{source}", f"shim/dataloader/{used}"
+    done = check({source: [line], used: []})
+    assert done.returncode == (0 if passes else 1)
+    assert passes or done.stderr.startswith(f"{source}:1: imports {used}, against the layers")
+
+
+def test_a_cycle_of_imports_fails(check):
+    folder = "shim/dataloader/added"
+    done = check({f"{folder}/a.py": ["from . import b"], f"{folder}/b.py": ["from .a import name"]})
+    assert done.stderr.startswith("a cycle between modules:")
 
 
 def test_separate_cycles_are_all_shown(check):

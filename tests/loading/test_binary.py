@@ -41,7 +41,8 @@ def needed(file):
 
 def test_exports_are_the_hooks_and_a_few_of_the_c_library(build):
     overridden = {"dlsym", "dlopen", "dlmopen", "__gmon_start__", "memcpy", "memmove"}
-    assert symbols(build / "libfeedshim.so", defined=True) == {*overridden, *HOOKED}
+    for_python = "feedshim_load_python"
+    assert symbols(build / "libfeedshim.so", defined=True) == {*overridden, *HOOKED, for_python}
 
 
 def test_only_the_c_library_is_needed(build):

@@ -10,7 +10,7 @@ PYTHON=${PYTHON:-python3}
 kind=${1:-usual}
 prefix=$PWD/.deps/torch-$kind
 case $kind in
-usual) set -- pytorch-cpu nomkl torchvision transformers accelerate lightning numpy h5py pillow ;;
+usual) set -- pytorch-cpu nomkl torchvision transformers accelerate lightning numpy h5py pillow pip ;;
 oldest) set -- 'python=3.9' 'pytorch-cpu=2.0' 'numpy<2' h5py pillow ;;
 newest) set -- 'python=3.15' uv ;;
 *) echo "pytorch.sh: '$kind' is not one of usual, oldest and newest" >&2 && exit 2 ;;
@@ -18,7 +18,7 @@ esac
 
 has_everything() {
     "$PYTHON" -I -c 'import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))' \
-        torch torchvision numpy h5py PIL transformers accelerate lightning
+        torch torchvision numpy h5py PIL transformers accelerate lightning monai webdataset torchdata
 }
 
 # uv takes a third of pip's time. Triton is a fifth of the bytes, and only compiles for a GPU. The
@@ -50,4 +50,7 @@ else
     echo "pytorch.sh: the $kind PyTorch needs micromamba, mamba or conda" >&2
     exit 1
 fi
+# Libraries with loaders of their own. They need nothing more for what the tests use.
+[ "$kind" != usual ] || "$prefix/bin/python" -m pip install -q --disable-pip-version-check \
+    --root-user-action=ignore --no-deps --no-compile monai webdataset braceexpand torchdata
 touch "$prefix/.complete"

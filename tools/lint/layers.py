@@ -1,12 +1,13 @@
-"""Fails on an include that runs against the layers, and on any cycle of includes between modules.
+"""Fails on an include or an import against the layers, and on any cycle of them between modules.
 
-Usage: layers.py [ROOT]. A module is a source file with the header of the same name.
+Usage: layers.py [ROOT]. A module is a Python file, or a C file with the header of the same name.
 docs/dev/architecture.md describes the layers.
 """
 
 from __future__ import annotations
 
 import argparse
+import ast
 import os
 import re
 import sys
@@ -19,6 +20,7 @@ from typing import NamedTuple
 LIBRARY_LAYERS = [
     ["shim/hooks"],
     ["shim/dataloader"],
+    ["shim/dataloader/transport"],
     ["shim/copy"],
     ["shim/copy/pools"],
     ["shim/copy/workers"],
@@ -39,11 +41,25 @@ COMMAND_LAYERS = [
     ["shim/driver", "shim/report"],
     ["shim/common"],
 ]
+# The embedded Python, by its files and folders in PACKAGE. All may use its __init__.py.
+PACKAGE = Path("shim/dataloader")
+PYTHON_LAYERS = [
+    ["hooks", "bootstrap"],
+    ["added"],
+    ["iterators", "safety"],
+    ["fetcher"],
+    ["transport", "fetch"],
+    ["state"],
+    ["measure"],
+    ["bridge", "frames", "native", "remote", "signals"],
+]
 
 # Downward includes that are refused too: (from this folder or one inside it, of this one, why).
 REFUSED = [
     ("shim/copy", "shim/publish", "copying and publishing do not use each other"),
     ("shim/copy/workers", "shim/driver", "the copy threads make no CUDA call"),
+    ("shim/dataloader/transport", "shim/driver", "the transport makes no CUDA call"),
+    ("shim/dataloader/hooks", "shim/dataloader/safety", "only added workers use the guards"),
 ]
 
 SOURCE_ROOTS = ["shim", "tools/feedshim"]  # also the compiler's -I folders
@@ -58,12 +74,13 @@ class Include(NamedTuple):
     header: Path
 
     def __str__(self) -> str:
-        return f"{self.source}:{self.line}: includes {self.header}"
+        verb = "imports" if self.source.suffix == ".py" else "includes"
+        return f"{self.source}:{self.line}: {verb} {self.header}"
 
 
 def find_sources(root: Path) -> list[Path]:
     found = (path for top in SOURCE_ROOTS for path in (root / top).rglob("*.[chS]"))
-    return sorted(path.relative_to(root) for path in found)
+    return sorted(path.relative_to(root) for path in (*found, *(root / PACKAGE).rglob("*.py")))
 
 
 def read_includes(root: Path, source: Path) -> Iterator[Include]:
@@ -77,26 +94,46 @@ def read_includes(root: Path, source: Path) -> Iterator[Include]:
                     break
 
 
-def folders_under(folder: str) -> set[str] | None:
-    """The other folders that this one may include; None if it is in no layer."""
-    for layers in (LIBRARY_LAYERS, COMMAND_LAYERS):
+def read_imports(root: Path, source: Path) -> Iterator[Include]:
+    """The relative imports, also those inside functions."""
+    for node in ast.walk(ast.parse((root / source).read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            module = source.parents[node.level - 1] / (node.module or "").replace(".", "/")
+            for name in node.names:
+                paths = [module / f"{name.name}.py", module / name.name / "__init__.py"]
+                paths += [Path(f"{module}.py"), module / "__init__.py"]
+                used = next((path for path in paths if (root / path).is_file()), None)
+                if used and PACKAGE / "__init__.py" not in (source, used):
+                    yield Include(source, node.lineno, used)
+
+
+def part_of(path: Path) -> str:
+    """What a layer lists: a C file's folder, or a Python file or folder at the top of PACKAGE."""
+    if path.suffix != ".py":
+        return str(path.parent)
+    return str(PACKAGE / path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
+
+
+def parts_under(path: Path) -> set[str] | None:
+    """The other parts that this file may use; None if it is in no layer."""
+    python = [[str(PACKAGE / name) for name in row] for row in [["__init__"], *PYTHON_LAYERS]]
+    for layers in [python] if path.suffix == ".py" else [LIBRARY_LAYERS, COMMAND_LAYERS]:
         for depth, row in enumerate(layers):
-            if folder in row:
+            if part_of(path) in row:
                 return {lower for lower_row in layers[depth + 1 :] for lower in lower_row}
     return None
 
 
 def layer_faults(sources: list[Path], includes: list[Include]) -> Iterator[str]:
-    for folder in sorted({str(source.parent) for source in sources}):
-        if folders_under(folder) is None:
-            yield f"{folder}: is in no layer; add it to tools/lint/layers.py"
+    for part in sorted({part_of(source) for source in sources if parts_under(source) is None}):
+        yield f"{part}: is in no layer; add it to tools/lint/layers.py"
     for include in includes:
-        user, used = str(include.source.parent), str(include.header.parent)
-        allowed = folders_under(user)
+        user, used = part_of(include.source), part_of(include.header)
+        allowed = parts_under(include.source)
         if allowed is not None and used != user and used not in allowed:
             yield f"{include}, against the layers: {used} is not under {user}"
         for inside, refused, reason in REFUSED:
-            if used == refused and include.source.is_relative_to(inside):
+            if used == refused and Path(user).is_relative_to(inside):
                 yield f"{include}, against the layers: {reason}"
 
 
@@ -104,7 +141,10 @@ def cycle_faults(includes: list[Include]) -> Iterator[str]:
     """Reports a cycle, cuts it and looks again, so that one run shows every separate cycle."""
     uses: dict[Path, dict[Path, Include]] = {}
     for include in includes:
-        user, used = include.source.with_suffix(""), include.header.with_suffix("")
+        user, used = (
+            path if path.suffix == ".py" else path.with_suffix("")
+            for path in (include.source, include.header)
+        )
         if user != used:
             uses.setdefault(user, {}).setdefault(used, include)
     while True:
@@ -124,7 +164,11 @@ def main() -> int:
     sources = find_sources(root)
     if not sources:
         parser.error(f"no C sources in {' or '.join(str(root / top) for top in SOURCE_ROOTS)}")
-    includes = [include for source in sources for include in read_includes(root, source)]
+    includes = [
+        include
+        for source in sources
+        for include in (read_imports if source.suffix == ".py" else read_includes)(root, source)
+    ]
     faults = [*layer_faults(sources, includes), *cycle_faults(includes)]
     for fault in faults:
         print(fault, file=sys.stderr)

@@ -1,7 +1,7 @@
 """FEEDSHIM_LOADER_WORKERS: fetches a map-style loader's batches in workers of feedshim's own.
 
-iterator.py -> feed.py -> processes.py -> (fork) -> serve.py. tuner.py chooses how many. The other
-modules are guards: any of them may raise LeaveAlone, and PyTorch then takes over from that batch.
+iterator.py -> scheduler.py -> pool.py -> (fork) -> worker.py. tuner.py chooses how many. Any of
+them may raise LeaveAlone, and PyTorch then takes over from that batch.
 """
 
 

@@ -13,31 +13,34 @@ from typing import Any, Callable
 import torch
 from torch.utils.data import IterableDataset, MapDataPipe, dataloader
 
-from ..bridge import AUTO, bridge
-from ..iterators import (
-    HandOverIterator,
-    Measured,
-    Overlay,
-    Starting,
-    StockMultiProcess,
-    StockSingleProcess,
-    named_as_stock,
-    pins_for_cuda,
-)
+from ..bridge import library
+from ..iterators import find_obstacle, pins_for_cuda
 from ..signals import is_from_signal_handler
-from ..state import LoaderState
-from ..transport import blocks
-from ..transport.receiver import Receiver
+from ..state import LoaderState, state_of
+from ..transport import leases, stage
 from . import LeaveAlone
 from .scheduler import Plan, Scheduler, Trials
 from .tuner import Tuner
 from .worker import Job
 
-_MAX_PLANS = 256
+AUTO = 2**64 - 1  # the option's value
+_MAX_PLANS = 16
 _MAX_LONE_BATCHES = 3
 
-_plans: dict[tuple[LoaderState, object], Plan] = {}
+StockSingleProcess: Any = dataloader._SingleProcessDataLoaderIter
+StockMultiProcess: Any = dataloader._MultiProcessingDataLoaderIter
+
 _trials: weakref.WeakKeyDictionary[Any, Trials] = weakref.WeakKeyDictionary()
+
+
+class Overlay:
+    """A loader with some attributes replaced. The program's own loader is never changed."""
+
+    def __init__(self, loader: Any, **replaced: Any) -> None:
+        vars(self).update(replaced, _feedshim_loader=loader)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._feedshim_loader, name)
 
 
 def _reason_of(error: Exception) -> str:
@@ -55,20 +58,17 @@ class _Scheduled:
     _num_workers: int
 
     def _make_scheduler(self: Any, loader: Any, trials: Trials, lead: int) -> None:
-        receiver = self._receiver = Receiver(self._state, self._plan.tuner.expected_count())
-        receiver.pins = self._pin_memory
         job = Job(
             self._dataset,
-            self._collate_fn,
+            loader.collate_fn,
             self._auto_collation,
             self._num_workers,
             loader.worker_init_fn,
             self._base_seed,
-            receiver.config,
+            self._state.slot,
+            self._pin_memory,
         )
-        self._scheduler = Scheduler(
-            job, self._plan, trials, self._state, receiver, lead, self._timeout
-        )
+        self._scheduler = Scheduler(job, self._plan, trials, self._state, lead, self._timeout)
         if self._pin_memory and not pins_for_cuda(self):
             self._give_up(LeaveAlone("it pins its batches for another device than CUDA"))
 
@@ -92,14 +92,13 @@ class _Scheduled:
             scheduler.close()
 
 
-class SingleProcessIterator(Measured, _Scheduled, StockSingleProcess):
+class SingleProcessIterator(_Scheduled, StockSingleProcess):
     _pin_memory: bool
 
     def __init__(self, loader: Any, state: LoaderState, plan: Plan, trials: Trials) -> None:
         self._state, self._plan = state, plan
-        with Starting(state):
-            super().__init__(loader)
-            self._make_scheduler(loader, trials, lead=0)
+        super().__init__(loader)
+        self._make_scheduler(loader, trials, lead=0)
         self._scheduled_indices = None
 
     def _next_data(self) -> Any:
@@ -110,7 +109,7 @@ class SingleProcessIterator(Measured, _Scheduled, StockSingleProcess):
                 self._scheduled_indices = self._sampler_iter
             if reply := self._guarded(scheduler.next):
                 # On this thread, as stock: another could spoil a graph capture of the program's.
-                return reply.batch.pin_memory() if self._pin_memory else reply.batch
+                return stage.pin(reply.batch, self._state) if self._pin_memory else reply.batch
             if self._scheduler:
                 scheduler.close()
                 self._guarded(scheduler.end_epoch)
@@ -121,10 +120,10 @@ class SingleProcessIterator(Measured, _Scheduled, StockSingleProcess):
             self._scheduler.close()
 
 
-class MultiProcessIterator(Measured, _Scheduled, StockMultiProcess):
+class MultiProcessIterator(_Scheduled, StockMultiProcess):
     _stock: Any = None  # PyTorch's own iterator over the remaining indices, once it has taken over
     _persistent_workers: bool
-    _receiver: Receiver
+    has_added_workers = True
 
     def __init__(self, loader: Any, state: LoaderState, plan: Plan, trials: Trials) -> None:
         loader.check_worker_number_rationality()
@@ -139,20 +138,31 @@ class MultiProcessIterator(Measured, _Scheduled, StockMultiProcess):
         self._reset(loader, first_iter=True)
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
-        with Starting(self._state):
-            if self._stock is not None:
-                self._num_yielded, self._stock._index_sampler = 0, self._index_sampler
-                return self._stock._reset(loader)  # type: ignore[no-any-return]
-            dataloader._BaseDataLoaderIter._reset(self, loader, first_iter)
-            if scheduler := self._scheduler:
-                self._sampler_iter = scheduler.begin_epoch(self._index_sampler, self._sampler_iter)
-                self._guarded(scheduler.start)
-            self._hand_back_if_given_up()
+        if self._stock is not None:
+            self._num_yielded, self._stock._index_sampler = 0, self._index_sampler
+            return self._stock._reset(loader)  # type: ignore[no-any-return]
+        dataloader._BaseDataLoaderIter._reset(self, loader, first_iter)
+        if scheduler := self._scheduler:
+            self._sampler_iter = scheduler.begin_epoch(self._index_sampler, self._sampler_iter)
+            self._guarded(scheduler.start)
+        self._hand_back_if_given_up()
 
     def _hand_back_if_given_up(self) -> None:
         if self._scheduler is None and self._stock is None:
             self._settings._index_sampler = self._sampler_iter
-            self._stock = HandOverIterator(self._settings, self._state)
+            # It goes on with this epoch, so it shares this iterator's state and counts no start.
+            stock, state = StockMultiProcess.__new__(StockMultiProcess), self._feedshim
+            stock._feedshim, stock._shutdown = state, True
+            was_starting, state.is_starting = state.is_starting, True
+            try:
+                stock.__init__(self._settings)
+            finally:
+                state.is_starting = was_starting
+            self._stock = stock
+
+    @property
+    def _shutdown(self) -> bool:
+        return self._stock is None or bool(self._stock._shutdown)
 
     def _next_data(self) -> Any:
         if scheduler := self._scheduler:
@@ -178,11 +188,17 @@ def _settings_of(loader: Any, **replaced: Any) -> Any:
     return Overlay(weakref.proxy(loader) if holds_iterator else loader, **replaced)
 
 
-named_as_stock(SingleProcessIterator, StockSingleProcess)
-named_as_stock(MultiProcessIterator, StockMultiProcess)
+# Frameworks test an iterator's type, and profiles show its name.
+SingleProcessIterator.__name__ = StockSingleProcess.__name__
+MultiProcessIterator.__name__ = StockMultiProcess.__name__
 
 
-def _find_obstacle(loader: Any) -> str | None:
+def _find_obstacle(loader: Any, stock: Any, wanted: int) -> str | None:
+    kinds = dataloader._SingleProcessDataLoaderIter, dataloader._MultiProcessingDataLoaderIter
+    if getattr(stock, "__globals__", None) is not vars(dataloader) or any(
+        kind.__module__ != dataloader.__name__ for kind in kinds
+    ):
+        return "another library has replaced PyTorch's iterators"
     if isinstance(loader.dataset, IterableDataset):
         return "it is an IterableDataset, which each added worker would repeat; shard it yourself"
     if isinstance(loader.dataset, MapDataPipe):
@@ -193,29 +209,34 @@ def _find_obstacle(loader: Any) -> str | None:
     method = context.get_start_method() if context else multiprocessing.get_start_method(True)
     if loader.num_workers and (method == "spawn" or (context and method != "fork")):
         return f"the script starts its workers by {method}, and feedshim can only fork them"
-    if bridge.workers == AUTO and bridge.cpu_share() < 2:
+    if wanted == AUTO and library.cpu_share() < 2:
         return "the process has only one CPU to itself"
-    return blocks.prepare()
+    return find_obstacle(loader) or leases.prepare()
 
 
-def _plan_of(loader: Any, state: LoaderState) -> Plan:
-    key = state, len(loader.dataset) if hasattr(loader.dataset, "__len__") else None
-    plan = _plans.pop(key, None)
+def _plan_of(loader: Any, state: LoaderState, wanted: int) -> Plan:
+    key = len(loader.dataset) if hasattr(loader.dataset, "__len__") else None
+    plan: Plan | None = state.plans.pop(key, None)
     if plan is None:
-        fixed = None if bridge.workers == AUTO else bridge.workers
-        plan = Plan(Tuner(loader.num_workers, fixed, bridge.cpu_share()))
-    _plans[key] = plan  # last, as the most recently used
-    if len(_plans) > _MAX_PLANS:
-        del _plans[next(iter(_plans))]
+        plan = Plan(
+            Tuner(loader.num_workers, None if wanted == AUTO else wanted, library.cpu_share())
+        )
+    state.plans[key] = plan  # last, as the most recently used
+    if len(state.plans) > _MAX_PLANS:
+        del state.plans[next(iter(state.plans))]
     return plan
 
 
-def choose(loader: Any, state: LoaderState) -> Callable[[Any], Any] | None:
-    """None if the loader keeps its own workers; the state then says why."""
+def choose(loader: Any, stock: Any, wanted: int) -> Callable[[Any], Any] | None:
+    """None if the loader keeps its own workers; its entry then says why. Runs nothing of the
+    program's that could draw a random number, so it is safe to give up."""
+    if library.only_observes():
+        return None
+    state = state_of(loader)
     try:
-        if obstacle := _find_obstacle(loader):
+        if obstacle := _find_obstacle(loader, stock, wanted):
             raise LeaveAlone(obstacle)
-        plan, trials = _plan_of(loader, state), _trials.setdefault(loader, Trials())
+        plan, trials = _plan_of(loader, state, wanted), _trials.setdefault(loader, Trials())
         if plan.lone_batches >= _MAX_LONE_BATCHES and not loader.num_workers:
             plan.reason = plan.reason or "each of its iterators is asked for only one batch"
         if plan.reason:

@@ -13,12 +13,14 @@ from typing import Callable
 
 import torch
 
+from ..state import Entry
+from ..transport import stage
 from .worker import Reply
 
 
 class Pinner:
-    def __init__(self, lead: int, deliver: Callable[[Reply], None]) -> None:
-        self._lead = lead
+    def __init__(self, lead: int, entry: Entry, deliver: Callable[[Reply], None]) -> None:
+        self._lead, self._entry = lead, entry
         self._device = torch.cuda.current_device()
         self._front = -1  # the serial that the loop asked for last
         self._replies: dict[int, Reply] = {}  # each stays until it has been delivered
@@ -61,6 +63,6 @@ class Pinner:
     def _pin(self, reply: Reply) -> Reply:
         try:
             torch.cuda.set_device(self._device)
-            return reply._replace(batch=reply.batch.pin_memory())
+            return reply._replace(batch=stage.pin(reply.batch, self._entry))
         except BaseException as error:  # the loop will meet it for itself
             return Reply(reply.serial, f"a batch could not be pinned: {error!r}")

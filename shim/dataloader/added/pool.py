@@ -24,12 +24,15 @@ import warnings
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
+
+from torch._utils import ExceptionWrapper
 
 from ..safety import handles
 from ..safety.changes import ChangeDetector
 from ..signals import is_from_signal_handler, suppress_own
-from ..transport.receiver import Receiver
+from ..state import Entry
+from ..transport.receiver import NO_ARENA, Arena
 from . import LeaveAlone
 from .memory import read_table
 from .pinner import Pinner
@@ -87,6 +90,9 @@ class _Worker:
         self.tasks: set[int] = set()  # the serials that it has not answered
         self.last_serial = -1
         self._activity = (0, 0)  # its CPU time in ticks, and how often its main thread has slept
+        self.arena = Arena()
+        if not self.arena.id:
+            raise LeaveAlone(NO_ARENA)
         self.link, far_end = socket.socketpair()
         with far_end, _without_fork_warning():
             far_end.setblocking(True)
@@ -95,7 +101,9 @@ class _Worker:
             self.link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout)
             inherited = [each for each in handles.open_descriptors() if each != far_end.fileno()]
             self.process = multiprocessing.get_context("fork").Process(
-                target=serve, args=(job, detector, number, far_end, inherited), daemon=True
+                target=serve,
+                args=(job, detector, number, self.arena.address, far_end, inherited),
+                daemon=True,
             )
             self.process.start()
 
@@ -116,9 +124,9 @@ class _Worker:
 
 
 class Pool:
-    def __init__(self, job: Job, receiver: Receiver, pins_ahead: int) -> None:
+    def __init__(self, job: Job, pins_ahead: int) -> None:
         """`pins_ahead`: how many batches PyTorch's pinning thread would keep ready, if any."""
-        self._job, self._receiver = job, receiver
+        self._job = job
         self._workers: list[_Worker] = []  # those that are given tasks
         self._readers: dict[threading.Thread, _Worker] = {}
         self._lock = threading.Lock()
@@ -131,7 +139,7 @@ class Pool:
         self.detector = job.detector()
         if self.detector.obstacle:
             raise LeaveAlone(self.detector.obstacle)
-        self._pinner = Pinner(pins_ahead, self._deliver) if pins_ahead else None
+        self._pinner = Pinner(pins_ahead, Entry(job.slot), self._deliver) if pins_ahead else None
         _all.add(self)
 
     def __len__(self) -> int:
@@ -232,7 +240,6 @@ class Pool:
             self._wanted_from, self._replies, self._workers = 1 << 63, {}, []
             self._arrivals = queue.SimpleQueue()
             try:
-                self._receiver.forget_blocks()
                 self._hang_up()
             except BaseException:  # Ctrl-C; nothing would call this again
                 self._hang_up()
@@ -249,7 +256,7 @@ class Pool:
         try:
             with worker.link.makefile("rb") as file:
                 while file.peek(1):
-                    self._store(worker, self._receive(file, worker.process.pid))
+                    self._store(worker, pickle.load(file))
         except (ConnectionError, EOFError):
             pass
         except Exception as error:
@@ -257,18 +264,16 @@ class Pool:
         worker.hang_up()  # first, so that no task can be sent to it after these answers
         for serial in list(worker.tasks):
             self._store(worker, Reply(serial, problem))
-        self._receiver.forget_blocks(worker.process.pid)
         worker.process.join(_EXIT_PATIENCE_S)
         worker.process.kill()
         worker.process.join()
         worker.link.close()
+        del worker.arena
         self._readers.pop(threading.current_thread())
 
-    def _receive(self, file: IO[bytes], pid: Any) -> Reply:
-        reply: Reply = pickle.load(file)
-        return reply._replace(shared=(self._receiver.shared or {}).pop(pid, ()))
-
     def _store(self, worker: _Worker, reply: Reply) -> None:
+        if isinstance(reply.batch, ExceptionWrapper):
+            reply = Reply(reply.serial, "a batch could not be mapped: memory is short")
         with self._lock:
             if self._pinner and not reply.problem and reply.serial >= self._wanted_from:
                 self._pinner.add(reply)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
+import resource
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
+from ..signals import suppress_own
 from ..state import LoaderState
-from ..transport.leases import WeakStorage
-from ..transport.receiver import Receiver, count_descriptors
 from . import LeaveAlone
 from .lookahead import Lookahead
 from .pool import Pool
@@ -19,10 +19,6 @@ from .tuner import Tuner
 from .worker import Job, Reply, Task
 
 _TASKS_A_WORKER = 2
-_BATCHES_IN_THE_LOOP = 2  # it still holds one as it gets the next
-_WIDENING = 2  # how far batches that were already asked for may exceed their share of descriptors
-# Shared storages that a loop may keep. Each is a mapping, and a process gets 65,530 by default.
-_MOST_KEPT = 16384
 _BASE_WORKER_BYTES = 32 << 20
 # A restart costs the batches that were fetched ahead. So many of them, each within so many
 # batches of the last, end the attempt.
@@ -37,7 +33,6 @@ class Plan:
     tuner: Tuner
     reason: str | None = None  # once set, the loader runs as the script wrote it
     lone_batches: int = 0  # epochs in a row in which the loop has not asked for a second batch
-    widest_batch: int = 0  # the most descriptors that one batch has needed
 
 
 @dataclass
@@ -46,19 +41,13 @@ class Trials:
 
     dataset: bool = False  # whether the dataset has passed its trial
     sampler: bool = False  # likewise
-    # The shared storages that the loop was given, by address. Dead ones are dropped now and then.
-    given: dict[int, WeakStorage] = field(default_factory=dict)
 
 
 def _are_descriptors_short() -> bool:
-    limit, in_use = count_descriptors()
-    return in_use > limit * 2 // 3
-
-
-def _explain_width(count: int) -> str:
-    return (
-        f"a batch has {count} large or shared tensors that each need a descriptor; raise ulimit -n"
-    )
+    with suppress_own(OSError):
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        return len(os.listdir("/proc/self/fd")) > limit * 2 // 3
+    return True
 
 
 class Scheduler:
@@ -68,21 +57,17 @@ class Scheduler:
         plan: Plan,
         trials: Trials,
         state: LoaderState,
-        receiver: Receiver,
         lead: int,
         timeout_s: float,
     ) -> None:
         """`lead`: by how many batches PyTorch's own workers would read the sampler ahead."""
-        self._job, self._plan, self._state, self._receiver = job, plan, state, receiver
+        self._job, self._plan, self._state = job, plan, state
         self._trials, self._lead, self._timeout_s = trials, lead, timeout_s
         self._serials: deque[int] = deque()  # of the batches that were asked for, in order
         self._number = 0
         self._pool: Pool | None = None
         self._may_fork = True
         self._epoch = -1
-        self._next_count_at = 0  # the size of trials.given beyond which its live ones are counted
-        if not lead:  # with the script's own workers, kept batches hold descriptors in stock too
-            receiver.shared = {}
 
     def begin_epoch(self, sampler: object, indices: Iterator[Any]) -> Lookahead:
         """Returns the indices, of which each is taken only as its batch is returned."""
@@ -115,11 +100,13 @@ class Scheduler:
         first = self._indices.peek(0, may_read_early=False)
         if first is None or first.error:
             return None
-        self._receiver.take_back_blocks()
         if not self._lead:
             self._follow_the_loops_changes()
-            self._check_kept_batches()
-        reply = self._fetch()
+        self._ask_ahead()
+        assert self._pool is not None
+        reply = self._pool.wait_for(self._serials[0], self._timeout_s)
+        if reply.problem:
+            raise LeaveAlone(reply.problem)
         self._learn_from(reply, asked_ns)
         self._serials.popleft()
         if self._number:
@@ -140,35 +127,6 @@ class Scheduler:
         if pool is not None:
             pool.close()
 
-    def _fetch(self) -> Reply:
-        """A batch that needs more descriptors than its share is fetched again, with fewer batches
-        ahead. Giving up would change later random numbers, and only with some worker counts."""
-        while True:
-            self._ask_ahead()
-            assert self._pool is not None
-            reply = self._pool.wait_for(self._serials[0], self._timeout_s)
-            self._plan.widest_batch = max(self._plan.widest_batch, reply.descriptors)
-            if not reply.problem:
-                return reply
-            if not reply.descriptors:
-                raise LeaveAlone(reply.problem)
-            self.close()
-            self._plan.tuner.begin_epoch()
-
-    def _check_kept_batches(self) -> None:
-        """Gives up if batches that the loop keeps hold too many descriptors. Stock's hold none."""
-        trials, most = self._trials, min(self._receiver.spare_descriptors, _MOST_KEPT)
-        if len(trials.given) <= self._next_count_at:
-            return
-        trials.given = {key: weak for key, weak in trials.given.items() if weak.is_alive()}
-        self._next_count_at = len(trials.given) + most // 8
-        kept = len(trials.given) - _BATCHES_IN_THE_LOOP * self._plan.widest_batch
-        if kept > most or (kept > 0 and _are_descriptors_short()):
-            raise LeaveAlone(
-                "the loop keeps its batches, whose large tensors each hold a descriptor; "
-                "keep clones, or raise ulimit -n"
-            )
-
     def _follow_the_loops_changes(self) -> None:
         """Without workers, a change to the dataset would show in the very next batch."""
         path = self._pool is not None and self._pool.detector.find_change()
@@ -185,8 +143,7 @@ class Scheduler:
     def _ask_ahead(self) -> None:
         plan, job = self._plan, self._job
         if self._pool is None:
-            pins_ahead = self._lead if self._receiver.pins else 0
-            self._pool = Pool(job, self._receiver, pins_ahead)
+            self._pool = Pool(job, pins_ahead=self._lead if job.pins else 0)
         pool = self._pool
         is_cleared = self._trials.dataset and self._indices.is_cleared
         count = plan.tuner.count if is_cleared else plan.tuner.least
@@ -195,8 +152,7 @@ class Scheduler:
             pool.remove_worker()
         while len(pool) < job.scripts_count:
             pool.add_worker()
-        window = self._fit_to_descriptors(count)
-        allowed = _WIDENING * self._receiver.spare_descriptors // (window + _BATCHES_IN_THE_LOOP)
+        window = max(count * _TASKS_A_WORKER, self._lead)
         while len(self._serials) < window:
             entry = self._indices.peek(len(self._serials), may_read_early=is_cleared)
             if entry is None or entry.error:
@@ -205,22 +161,10 @@ class Scheduler:
                 pool.add_worker()
             number = self._number + len(self._serials)
             is_trial = not self._trials.dataset and not self._serials
-            task = Task(0, self._epoch, number, entry.index, is_trial, allowed)
+            task = Task(0, self._epoch, number, entry.index, is_trial)
             self._serials.append(pool.submit(task))
         if len(pool) != before:
             self._state.set(b"workers_used", len(pool))
-
-    def _fit_to_descriptors(self, workers: int) -> int:
-        """How many batches to fetch ahead. They must not use up the program's descriptors."""
-        window, width = max(workers * _TASKS_A_WORKER, self._lead), self._plan.widest_batch
-        if not width:
-            return window
-        room = self._receiver.spare_descriptors // width - _BATCHES_IN_THE_LOOP
-        if room <= max(self._lead, 1):
-            raise LeaveAlone(_explain_width(width))
-        if room < workers:
-            self._state.leave_alone(f"at {room} workers, since {_explain_width(width)}")
-        return min(window, room)
 
     def _can_fork(self) -> bool:
         assert self._pool is not None
@@ -241,7 +185,6 @@ class Scheduler:
         step_ns, self._returned_ns = asked_ns - self._returned_ns, now_ns
         self._waited_ns += now_ns - asked_ns
         self._fetched_ns += reply.cost.wall_ns
-        self._trials.given.update((weak.address, weak) for weak in reply.shared)
         if reply.findings:
             self._trials.dataset = True
             tuner.draws_random |= reply.findings.draws_random

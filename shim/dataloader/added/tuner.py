@@ -78,9 +78,6 @@ class Tuner:
         self._cores_used, self._used_at = 0.0, -math.inf
         _tuners.add(self)
 
-    def expected_count(self) -> int:
-        return self.count if self._is_fixed else max(self.count, self._cores)
-
     def begin_epoch(self) -> None:
         self._window, self._before_growth = _Window(), None
         self._unsettled = self.count

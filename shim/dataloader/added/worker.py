@@ -13,21 +13,20 @@ import signal
 import socket
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils.data import _DatasetKind
 from torch.utils.data._utils import worker as stock_worker
 
 from .. import native
-from ..fetcher import Message, Worker, WorkerConfig
+from ..fetcher import FetchConfig, Worker
 from ..safety import fork_errors, generators, handles
 from ..safety.changes import ChangeDetector
 from ..safety.snapshot import is_only_opened, is_only_set_up
-from ..transport.leases import WeakStorage
-from ..transport.pool import batches_need_no_descriptor
 from . import LeaveAlone
 from .memory import own_private_bytes
 
@@ -49,7 +48,8 @@ class Job(NamedTuple):
     scripts_count: int  # the loader's own num_workers
     worker_init: Any
     base_seed: int
-    config: WorkerConfig
+    slot: int  # of the loader's entry in the report
+    pins: bool
 
     def detector(self) -> ChangeDetector:
         return ChangeDetector({"dataset": self.dataset, "collate_fn": self.collate})
@@ -61,7 +61,6 @@ class Task(NamedTuple):
     number: int  # of the batch in its epoch
     indices: Any
     is_trial: bool
-    max_descriptors: int  # that the batch may hold while it waits in the training process
 
 
 class Findings(NamedTuple):
@@ -77,8 +76,6 @@ class Reply(NamedTuple):
     batch: Any = None  # a Message, which unpickles to the batch
     cost: Any = None
     findings: Findings | None = None
-    descriptors: int = 0  # that the batch needs; set with `problem` only if they were too many
-    shared: Sequence[WeakStorage] = ()  # the batch's entry in Receiver.shared, added on arrival
 
 
 class _Digest(pickle.Pickler):
@@ -120,9 +117,10 @@ def _explain(error: BaseException) -> str:
 
 
 class _Server:
-    def __init__(self, job: Job, detector: ChangeDetector, number: int) -> None:
+    def __init__(
+        self, job: Job, detector: ChangeDetector, number: int, config: FetchConfig
+    ) -> None:
         self._job, self._detector = job, detector
-        self._refusal: Reply | None = None
         if job.scripts_count:
             own_id = number % job.scripts_count
             generators.seed_all(generators.with_global(()), f"{job.base_seed}/worker {own_id}")
@@ -134,7 +132,7 @@ class _Server:
                     raise LeaveAlone(f"its worker_init_fn changes {path}, so its workers differ")
                 self._detector = job.detector()
         self._caught_errors = fork_errors.CaughtErrors()
-        self._worker = Worker(job.config, samples_functions=number == 0)
+        self._worker = Worker(config, 0, samples_functions=number == 0)
         self._fetcher = _DatasetKind.create_fetcher(
             _DatasetKind.Map, job.dataset, job.is_batched, job.collate, False
         )
@@ -158,59 +156,48 @@ class _Server:
         if path := self._detector.find_change(is_thorough, is_only_opened):
             raise LeaveAlone(f"a fetch changes {path}, which each worker would keep for itself")
 
+    @contextlib.contextmanager
+    def _noticing_errors(self, is_trial: bool) -> Iterator[None]:
+        try:
+            with self._caught_errors.noticed(is_trial):
+                yield
+        finally:
+            if self._caught_errors.reason:  # also in place of any error that the dataset made of it
+                raise LeaveAlone(self._caught_errors.reason)
+
     def _try_out(self, task: Task) -> tuple[int, bool]:
         """An extra fetch of the batch: its digest, and whether it drew random numbers."""
         states = generators.States(self._seed(task))
-        with self._caught_errors.noticed(is_trial=True), contextlib.redirect_stdout(io.StringIO()):
+        with self._noticing_errors(is_trial=True), contextlib.redirect_stdout(io.StringIO()):
             batch = self._fetcher.fetch(pickle.loads(pickle.dumps(task.indices)))
         self._check_unchanged(is_thorough=True)
         return _digest(batch), bool(states.drawn_from())
 
-    def _find_obstacle(self) -> str | None:
-        """Why no batch like the one that was just packed can be sent."""
-        sender = self._worker.sender
-        if sender and not self._job.scripts_count:
-            if sender.has_met_long_lived:
-                return (
-                    "its batches are the dataset's own tensors, or views of them, which a worker "
-                    "could only copy; return clones"
-                )
-            if sender.has_lacked_a_block and batches_need_no_descriptor():
-                return (
-                    "its batches need more descriptors than a worker has, and the file_system "
-                    "strategy would leave dropped batches in /dev/shm; raise ulimit -n"
-                )
-        return None
-
     def answer(self, task: Task) -> bytes:
-        # A refused batch leaks its blocks, and after a `break` the loop never reads that reply.
-        if self._refusal:
-            return pickle.dumps(self._refusal._replace(serial=task.serial))
         if self._job.scripts_count:
             self._pose_as(task.number % self._job.scripts_count)
         trial = self._try_out(task) if task.is_trial else None
         self._seed(task)
-        with self._caught_errors.noticed(is_trial=False), self._worker.meter:
-            batch = self._fetcher.fetch(task.indices)
+        with self._noticing_errors(is_trial=False):
+            message = self._worker.fetch(self._fetcher.fetch, task.indices)
         self._check_unchanged(task.is_trial)
-        if trial and _digest(batch) != trial[0]:
+        if trial and _digest(message.batch) != trial[0]:
             raise LeaveAlone(
                 "two fetches of one batch with one seed differ: the dataset reads in sequence, "
                 "or has a random generator that feedshim cannot find"
             )
         findings = Findings(trial[1], own_private_bytes()) if trial else None
-        cost = self._worker.meter.cost
-        message = Message(self._worker, batch, cost)
-        del batch
         with _sending():
-            message.pack()
-        descriptors = message.count_descriptors()
-        if obstacle := self._find_obstacle():
-            self._refusal = Reply(task.serial, obstacle)
-        elif descriptors > task.max_descriptors:
-            self._refusal = Reply(task.serial, "too wide a batch", descriptors=descriptors)
-        reply = self._refusal or Reply(task.serial, None, message, cost, findings, descriptors)
+            storages = list(map(StorageWeakRef, message.pack()))
+        if not self._job.scripts_count and not all(each.expired() for each in storages):
+            raise LeaveAlone(
+                "its batches are the dataset's own tensors, or views of them, which a worker "
+                "could only copy; return clones"
+            )
+        if message.packed and message.packed.lacked_memory:
+            raise LeaveAlone("a worker could get no block of shared memory for a batch")
         with _sending():
+            reply = Reply(task.serial, None, message, message.cost, findings)
             return bytes(ForkingPickler.dumps(reply))
 
 
@@ -250,14 +237,20 @@ def encode_task(task: Task) -> bytes:
 
 
 def serve(
-    job: Job, detector: ChangeDetector, number: int, link: socket.socket, inherited: list[int]
+    job: Job,
+    detector: ChangeDetector,
+    number: int,
+    arena: tuple[int, int],
+    link: socket.socket,
+    inherited: list[int],
 ) -> None:
     parent, server = os.getppid(), None
+    config = FetchConfig(job.slot, parent, False, (arena,))
     with contextlib.suppress(OSError):  # the training process has hung up
         _leave_parent(inherited)
         while task := _next_task(link, parent):
             try:
-                server = server or _Server(job, detector, number)
+                server = server or _Server(job, detector, number, config)
                 reply = server.answer(task)
             except BaseException as error:  # SystemExit too: the loop will meet it for itself
                 reply = pickle.dumps(Reply(task.serial, _explain(error)))

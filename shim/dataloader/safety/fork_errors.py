@@ -13,8 +13,6 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from ..added import LeaveAlone
-
 _INHERITED_HANDLE = (
     "a fetch uses a file or connection that was opened before it, and that processes cannot share; "
     "open it inside __getitem__, on first use"
@@ -36,7 +34,7 @@ class CaughtErrors:
     """From Python 3.12 it sees every fetch at no cost. Before, it must trace, so only a trial."""
 
     def __init__(self) -> None:
-        self._reason: str | None = None
+        self.reason: str | None = None
         self._must_trace = True
         monitoring = getattr(sys, "monitoring", None)
         if monitoring and monitoring.get_tool(_MONITORING_TOOL) is None:
@@ -47,7 +45,7 @@ class CaughtErrors:
             self._must_trace = False
 
     def _note(self, code: object, offset: int, error: BaseException) -> None:
-        self._reason = self._reason or explain(error)
+        self.reason = self.reason or explain(error)
 
     def _trace(self, frame: FrameType, event: str, argument: Any) -> Any:
         frame.f_trace_lines = False
@@ -57,7 +55,7 @@ class CaughtErrors:
 
     @contextlib.contextmanager
     def noticed(self, is_trial: bool) -> Iterator[None]:
-        self._reason, previous = None, sys.gettrace()
+        self.reason, previous = None, sys.gettrace()
         traces = is_trial and self._must_trace
         if traces:
             sys.settrace(self._trace)
@@ -66,5 +64,3 @@ class CaughtErrors:
         finally:
             if traces:
                 sys.settrace(previous)
-            if self._reason:  # also in place of any error that the dataset made of it
-                raise LeaveAlone(self._reason)

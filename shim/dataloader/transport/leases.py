@@ -1,139 +1,130 @@
-"""Storages that borrow their memory, and how long they need it.
-
-A lease is a storage of the exact size that PyTorch would have made, over the start of a larger or
-longer-lived one. Whatever refers to it (a view, a NumPy array, DLPack) keeps it alive, and a weak
-reference tells when nothing does. No code runs at the storage's death, where an exception such as
-Ctrl-C's would be lost. Any thread; the tables change only by single operations, so there is no
-lock. (dict.copy() is one; list(dict.items()) is not, since it can start a collection.)
+"""Storages whose memory is a block. They answer as the shared storages that PyTorch would have
+made, and stay where they are when they are sent on to another process. leases.h has their lifetime.
 """
 
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
-from functools import partial
-from operator import attrgetter
+from multiprocessing import queues, reduction, resource_sharer, util
 from typing import Any, Callable
 
 import torch
+from torch.multiprocessing import reductions
+
+from .. import remote
+from ..bridge import library
 
 Storage = Any
 
-_MIN_SWEEP = 64
-_CPU = torch.device("cpu")
-
-# Goes up with every fork. In the training process the library also counts those made from C.
-forks = ctypes.c_uint64()
-
-_leases: dict[int, Lease] = {}  # by the address of the storage, which the weak reference reserves
-_moved: dict[Lease, Storage] = {}  # see _share_by_name
-_sweep_at = _MIN_SWEEP
+_CAPSULE_NAME = b"dltensor"  # a capsule keeps only its address
+_new_capsule = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+)(("PyCapsule_New", ctypes.pythonapi))
+_reduce_as_stock = reductions.reduce_storage
+_kept_blocks: list[tuple[Any, Storage]] = []  # see _move_out
 
 
-class WeakStorage:
-    """As PyTorch's StorageWeakRef, but its finaliser runs no bytecode, and so no signal handler."""
+def storage_of(lease: int | None) -> Storage | None:
+    if not lease:
+        return None
+    storage = torch._C._from_dlpack(_new_capsule(lease, _CAPSULE_NAME, None)).untyped_storage()
+    library.leases_set_storage(lease, storage._cdata)
+    return storage
 
-    __slots__ = ("_free", "address")
-    __del__ = property(attrgetter("_free"))
+
+def adopt(holder: int, offset: int, size: int) -> Storage | None:
+    """A storage that another process has sent."""
+    return None if prepare() else storage_of(library.leases_adopt(holder, offset, size))
+
+
+class _Offer:
+    """A storage that has been pickled. The other process asks this one's resource sharer for its
+    descriptor, as it does for PyTorch's own. Until then, the storage lives."""
 
     def __init__(self, storage: Storage) -> None:
-        self.address = storage._weak_ref()
-        self._free = partial(torch.UntypedStorage._free_weak_ref, self.address)
+        self._storage = storage
+        self._at_exit: Any = None
+        self.ticket = object.__new__(resource_sharer.DupFd)
+        vars(self.ticket)["_id"] = vars(resource_sharer)["_resource_sharer"].register(
+            self._send, self._close
+        )
 
-    def is_alive(self) -> bool:
-        return not torch.UntypedStorage._expired(self.address)
+    def make_spare(self) -> Storage:
+        """A copy, which stands in if this process ends before its message is read."""
+        spare = torch.UntypedStorage._new_using_filename_cpu(self._storage.nbytes())
+        # By name: a forked child that dropped the storage itself would delete its file.
+        self._at_exit = util.Finalize(None, self._update, spare._share_filename_cpu_(), None, -10)
+        return spare.copy_(self._storage)
 
+    def _update(self, *name: Any) -> None:
+        torch.UntypedStorage._new_shared_filename_cpu(*name).copy_(self._storage)
 
-class Lease:
-    __slots__ = ("_forks", "_memory", "_weak", "descriptor", "was_sent")
+    def _send(self, connection: Any, pid: int) -> None:
+        holder = library.leases_hold(self._storage._cdata)
+        if holder < 0:
+            raise OSError("cannot share a batch with another process: too many open files")
+        try:
+            reduction.send_handle(connection, holder, pid)
+        finally:
+            os.close(holder)
 
-    _expired = staticmethod(torch.UntypedStorage._expired)
-
-    def __init__(self, storage: Storage, memory: Storage, descriptor: int | None) -> None:
-        self._weak = WeakStorage(storage)
-        self._forks = forks.value
-        self.descriptor = descriptor  # of shared memory; open while the lease lives
-        self.was_sent = False
-        # PyTorch moves private memory when it sends it to another process, and an older NumPy
-        # array would be left dangling. So that is held to the end; shared memory frees itself.
-        self._memory = memory if descriptor is None else WeakStorage(memory)
-
-    def is_over(self) -> bool:
-        return bool(self._expired(self._weak.address))
-
-    def stayed_in_process(self) -> bool:
-        """If not, another process may read the memory at any time, and it is never used again."""
-        return not self.was_sent and self._forks == forks.value
-
-    def hold_memory(self) -> None:
-        _moved[self] = torch.UntypedStorage._new_with_weak_ptr(self._memory.address)
-        self.descriptor = None
-
-
-def lend(memory: Storage, size: int, descriptor: int | None = None) -> tuple[Storage, Lease]:
-    global _sweep_at
-    if len(_leases) >= _sweep_at:
-        for key, old in _leases.copy().items():
-            if old.is_over():
-                _leases.pop(key, None)
-        _sweep_at = max(_MIN_SWEEP, 2 * len(_leases))
-    storage = memory[0:size]
-    lease = _leases[storage._cdata] = Lease(storage, memory, descriptor)
-    return storage, lease
+    def _close(self) -> None:
+        if self._at_exit:
+            self._at_exit.cancel()
+        self._storage = None
 
 
-def lend_private(size: int) -> Storage:
-    return lend(torch.UntypedStorage(size, device=_CPU), size)[0]
+def reduce_storage(storage: Storage) -> Any:
+    """In place of PyTorch's, which would move the storage under the loop's feet."""
+    offset = library.leases_offset(storage._cdata)
+    if not offset:
+        return _reduce_as_stock(storage)
+    offer = _Offer(storage)
+    may_end_first = torch.multiprocessing.get_sharing_strategy() == "file_system"
+    spare = offer.make_spare() if may_end_first else None
+    return remote.reduce_to(remote.rebuild_storage, offer.ticket, offset, storage.nbytes(), spare)
 
 
-def release_moved_memory() -> None:
-    for lease in list(_moved):
-        if lease.is_over():
-            _moved.pop(lease, None)
-
-
-def lease_of(storage: Storage) -> Lease | None:
-    return _leases.get(storage._cdata)
-
-
-def _share_descriptor(storage: Storage, lease: Lease, stock: Callable[[], Any]) -> Any:
-    lease.was_sent = True
-    return lease.descriptor, storage.nbytes()
-
-
-def _share_by_name(storage: Storage, lease: Lease, stock: Callable[[], Any]) -> Any:
-    """Our memory has no name, so PyTorch moves the storage. Arrays over it must stay valid."""
-    lease.was_sent = True
-    lease.hold_memory()
+def _move_out(storage: Storage, stock: Callable[[], Any]) -> Any:
+    """For a library that asks for a storage's file itself. PyTorch then moves the storage into one.
+    Its block stays, for any NumPy array that still points there."""
+    keeper = storage.clone()
+    library.leases_swap(keeper._cdata, keeper.data_ptr(), storage._cdata)
+    _kept_blocks[:] = [pair for pair in _kept_blocks if not pair[0].expired()]
+    _kept_blocks.append((reductions.StorageWeakRef(storage), keeper))
     return stock()
 
 
-def _override(name: str, method: Callable[[Storage, Lease, Callable[[], Any]], Any]) -> None:
+def _override(name: str, method: Callable[[Storage, Callable[[], Any]], Any]) -> None:
     stock = getattr(torch.UntypedStorage, name)
 
+    @functools.wraps(stock)
     def dispatch(self: Storage, *arguments: Any, **options: Any) -> Any:
-        lease = lease_of(self)
-        if lease is None or lease.descriptor is None:
-            return stock(self, *arguments, **options)
-        return method(self, lease, lambda: stock(self, *arguments, **options))
+        if library.leases_offset(self._cdata):
+            return method(self, lambda: stock(self, *arguments, **options))
+        return stock(self, *arguments, **options)
 
-    dispatch.__name__, dispatch.__doc__ = name, stock.__doc__
     setattr(torch.UntypedStorage, name, dispatch)
 
 
-def _count_fork() -> None:
-    forks.value += 1
-
-
-def install() -> None:
-    """Makes a lease of shared memory answer as the shared storage that PyTorch would have made."""
-    _override("is_shared", lambda storage, lease, stock: True)
-    _override("share_memory_", lambda storage, lease, stock: storage)
-    _override("_get_shared_fd", _share_only_descriptor)
-    _override("_share_fd_cpu_", _share_descriptor)
-    _override("_share_filename_cpu_", _share_by_name)
-    os.register_at_fork(before=_count_fork, after_in_parent=_count_fork)
-
-
-def _share_only_descriptor(storage: Storage, lease: Lease, stock: Callable[[], Any]) -> Any:
-    return _share_descriptor(storage, lease, stock)[0]
+@functools.cache
+def prepare() -> str | None:
+    """Once in each process that may have leases. Returns what stands in their way."""
+    pickler: Any = reduction.ForkingPickler
+    is_pythons = getattr(pickler.dumps, "__globals__", None) is vars(reduction)
+    if not is_pythons or vars(queues)["_ForkingPickler"] is not pickler:
+        return "the program has replaced multiprocessing's pickler"
+    reducer = pickler._extra_reducers.get(torch.UntypedStorage)  # None: it is pickled by value
+    if reducer and getattr(reducer, "__globals__", None) is not vars(reductions):
+        return "the program has changed how PyTorch shares tensors between processes"
+    torch._C._from_dlpack(torch._C._to_dlpack(torch.empty(1, device="cpu")))  # or it raises
+    _override("is_shared", lambda storage, stock: True)
+    _override("share_memory_", lambda storage, stock: storage)
+    _override("_share_fd_cpu_", _move_out)
+    _override("_share_filename_cpu_", _move_out)
+    reductions.reduce_storage = reduce_storage  # for a library that calls init_reductions again
+    if reducer:
+        reduction.register(torch.UntypedStorage, reduce_storage)
+    return None

@@ -1,155 +1,119 @@
-"""Packs a worker's batches. PyTorch pickles the tensors; only their storages travel our way.
-
-A storage that dies with its batch goes in a block, or, if it is small, after the pickle. Any other
-goes PyTorch's way, which moves it into shared memory once and for all: so the dataset's own tensors
-stay shared with the training process, and a slice of one costs no copy.
-"""
+"""A worker's end of the transport. Wherever PyTorch would put a storage in a new shared file, as it
+collates or as it pickles, the storage gets a block instead. All else is PyTorch's own doing."""
 
 from __future__ import annotations
 
 import ctypes
+import functools
 import io
-import os
-import threading
-from multiprocessing import reduction
-from typing import Any, NamedTuple
+import sys
+from multiprocessing import reduction, util
+from typing import Any
 
 import torch
-from torch.multiprocessing.reductions import StorageWeakRef, rebuild_tensor, reduce_tensor
-from torch.multiprocessing.reductions import reduce_storage as reduce_as_stock
+from torch.multiprocessing.reductions import rebuild_tensor, reduce_tensor
 
-from .. import native
-from . import blocks, leases
+from ..bridge import library, without_gil
+from ..measure import FetchCost
+from . import PackedBatch, leases, receiver
 from .leases import Storage
-from .pool import OwnBlock, Pool
 
-SMALL_STORAGE = 32 * 1024
-# Above this, the pickle and the small storages go in a block too. A pipe takes a short message in
-# one piece, so a worker that is killed cannot leave the reader waiting for the rest of one.
-_LARGEST_INLINE = 2048
+# A longer pickle goes in a block too. A pipe takes a short message in one piece, so a worker that
+# is killed cannot leave the reader waiting for the rest of one.
+_LONGEST_INLINE = 2048
+_LONG_COPY = 256 << 10  # bytes: worth giving up the GIL for
 
-# Only saves a copy that would be thrown away. PyTorch 2.0 lacks it.
-_use_count = getattr(torch._C, "_storage_Use_Count", lambda address: 1)
-
-unpacking = threading.local()
+_arena = 0
 
 
-def storage_at(index: int) -> Storage:
-    """Stands for a storage in a batch's pickle."""
-    return unpacking.storages[index]
+def start(owner: int, arena: int, descriptor: int) -> bool:
+    """Makes this process the arena's worker, if it can."""
+    global _arena
+    if leases.prepare() or not library.arenas_join(arena, owner, descriptor):
+        return False
+    _arena = arena
+    util.Finalize(None, without_gil.arenas_quit, exitpriority=-100)
+    stock = torch.UntypedStorage._new_shared
+
+    @functools.wraps(stock)
+    def _new_shared(size: Any, *, device: Any = "cpu") -> Storage:
+        storage = None
+        if type(size) is int and size > 0 and torch.device(device).type == "cpu":
+            # A new file is all zeros. Only PyTorch's own collating is known to overwrite them.
+            caller = sys._getframe(1).f_back
+            module = caller and caller.f_globals.get("__name__")
+            storage = _take(size, None, is_zeroed=module != "torch.utils.data._utils.collate")
+        return stock(size, device=device) if storage is None else storage
+
+    torch.UntypedStorage._new_shared = staticmethod(_new_shared)
+    return True
 
 
-def tensor_at(index: int, dtype: Any, *layout: Any) -> Any:
-    """What PyTorch's rebuild_tensor comes to for a plain tensor, in a quarter of the time."""
-    return torch.empty(0, dtype=dtype, device="cpu").set_(unpacking.storages[index], *layout)
+def _take(size: int, source: int | bytes | None, is_zeroed: bool = False) -> Storage | None:
+    functions = library if size < _LONG_COPY else without_gil
+    return leases.storage_of(functions.leases_take(size, source, is_zeroed))
 
 
-# Plain tuples, which pickle several times faster than named ones.
-InBlock = tuple[int, int, int, Any]  # number, size, capacity and, the first time, the descriptor
-InBundle = tuple[int, int]  # offset and size
+def _move_into_block(storage: Storage) -> bool:
+    """For good, so that a tensor which the worker keeps is shared with the loop, as on stock."""
+    data = storage.data_ptr()
+    fresh = _take(storage.nbytes(), data)
+    return fresh is not None and bool(library.leases_swap(storage._cdata, data, fresh._cdata))
 
 
-class PackedBatch(NamedTuple):
-    sender: int
-    bundle: bytes | InBlock  # the pickle, and then the small storages
-    storages: list[InBlock | InBundle | Storage]
-    dropped: list[int]
+class Message:
+    """A batch on its way. It unpickles to that batch."""
 
-    def count_shared(self) -> int:
-        return sum(map(is_shared, self.storages))
+    def __init__(self, batch: Any, cost: FetchCost, slot: int, pins: bool, packs: bool) -> None:
+        self.batch, self.cost = batch, cost
+        self.packed: PackedBatch | None = None
+        self._slot, self._pins, self._packs = slot, pins, packs
 
+    def pack(self) -> list[Storage]:
+        """Returns the storages that travel in blocks."""
+        file = io.BytesIO()
+        storages, lacked_memory = _pickle(self.batch, file)
+        pickle = file.getvalue()
+        holder = _take(len(pickle), pickle) if len(pickle) > _LONGEST_INLINE else None
+        sent = storages if holder is None else [*storages, holder]
+        places = [(library.leases_send(each._cdata), each.nbytes()) for each in sent]
+        made, reused = ctypes.c_uint64(), ctypes.c_uint64()
+        library.arenas_end_batch(ctypes.byref(made), ctypes.byref(reused))
+        inline = pickle if holder is None else None
+        self.packed = PackedBatch(_arena, places, inline, made.value, reused.value, lacked_memory)
+        self.batch = None
+        return storages
 
-def is_shared(place: InBlock | InBundle | Storage) -> bool:
-    """Whether the storage travels in shared memory of its own, and not in the bundle."""
-    return type(place) is not tuple or len(place) > 2
-
-
-class Sender:
-    def __init__(self, max_blocks: int) -> None:
-        self._pool = Pool(max_blocks)
-        self._pid = os.getpid()
-        self.has_met_long_lived = False  # a storage that the worker keeps, and had not shared
-        self.has_lacked_a_block = False
-
-    def new_storage(self, size: int) -> Storage | None:
-        """Memory to collate into."""
-        if os.getpid() != self._pid:  # the dataset has forked, and the blocks are its parent's
-            return None
-        if size <= SMALL_STORAGE:
-            return leases.lend_private(size)
-        block = self._pool.take(size)
-        if block is None:
-            return None
-        storage, block.lease = block.lend(size)
-        return storage
-
-    def pack(self, holder: list[Any]) -> PackedBatch:
-        """Takes the batch out of `holder`, which must have the only reference to it."""
-        leases.release_moved_memory()
-        bundle = io.BytesIO()
-        storages = _pickle(holder, bundle)
-        places = [self._place(storages, index, bundle) for index in range(len(storages))]
-        size = bundle.tell()
-        block = self._pool.take(size) if size > _LARGEST_INLINE else None
-        if block is None:
-            return PackedBatch(self._pid, bundle.getvalue(), places, self._pool.end_batch())
-        native.view(block.address, size)[:] = bundle.getbuffer()
-        return PackedBatch(self._pid, _describe(block, size), places, self._pool.end_batch())
-
-    def _place(self, storages: list[Storage], index: int, bundle: io.BytesIO) -> Any:
-        """Copies the storage to where it will travel, or returns it to go PyTorch's way."""
-        storage, storages[index] = storages[index], None
-        if _use_count(storage._cdata) > 1:
-            return self._outlives_batch(storage)
-        size, offset = storage.nbytes(), bundle.tell()
-        lease = leases.lease_of(storage)
-        block = collated = self._pool.block_of(lease) if size > SMALL_STORAGE else None
-        if not collated:
-            if storage.is_shared():
-                return storage
-            if size <= SMALL_STORAGE:
-                bundle.write(native.view(storage.data_ptr(), size))
-            elif block := self._pool.take(size):
-                ctypes.memmove(block.address, storage.data_ptr(), size)
-            else:
-                self.has_lacked_a_block = True
-                return storage
-
-        # The proof that nothing else in the worker can write the storage or read it later.
-        weak = StorageWeakRef(storage)
-        del storage
-        survivor = torch.UntypedStorage._new_with_weak_ptr(weak.cdata)
-        if collated and lease and (survivor is not None or not lease.stayed_in_process()):
-            collated.state.value = blocks.RETIRED
-            return collated.lend(size)[0] if survivor is None else self._outlives_batch(survivor)
-        if survivor is not None:
-            if block:
-                block.retire_idle()
-            return self._outlives_batch(survivor)
-        return _describe(block, size) if block else (offset, size)
-
-    def _outlives_batch(self, storage: Storage) -> Storage:
-        self.has_met_long_lived |= leases.lease_of(storage) is not None or not storage.is_shared()
-        return storage
+    def __reduce__(self) -> Any:
+        if self._packs and not self.packed:
+            self.pack()  # on the queue's thread, and so just when PyTorch would share the batch
+        packed = self.packed and tuple(self.packed)
+        return receiver.deliver, (self._slot, self._pins, tuple(self.cost), packed, self.batch)
 
 
-def _pickle(holder: list[Any], file: io.BytesIO) -> list[Storage]:
+def _pickle(batch: Any, file: io.BytesIO) -> tuple[list[Storage], bool]:
     storages: list[Storage] = []
     indexes: dict[int, int] = {}
-    pickler = reduction.ForkingPickler(file)
-    table: Any = pickler.dispatch_table
+    lacked_memory = False
 
     def index_of(storage: Storage) -> int | None:
-        if storage.device.type != "cpu" or storage.nbytes() == 0:
-            return None
-        index = indexes.setdefault(storage._cdata, len(storages))
-        if index == len(storages):
+        """None if the storage travels PyTorch's way, as one that is in a shared file does."""
+        nonlocal lacked_memory
+        key = storage._cdata
+        if key not in indexes:
+            if not library.leases_can_send(key):
+                if storage.device.type != "cpu" or not storage.nbytes() or storage.is_shared():
+                    return None
+                if not _move_into_block(storage):
+                    lacked_memory = True
+                    return None
+            indexes[key] = len(storages)
             storages.append(storage)
-        return index
+        return indexes[key]
 
     def reduce_storage(storage: Storage) -> Any:
         index = index_of(storage)
-        return reduce_as_stock(storage) if index is None else (storage_at, (index,))
+        return leases.reduce_storage(storage) if index is None else (receiver.storage_at, (index,))
 
     def reduce_plain_tensor(tensor: Any) -> Any:
         reduced = reduce_tensor(tensor)
@@ -159,18 +123,14 @@ def _pickle(holder: list[Any], file: io.BytesIO) -> list[Storage]:
         # Anything else that PyTorch sends along, requires_grad among it, needs PyTorch's rebuild.
         is_plain = reduced[1][2:] == ((*layout, False),)
         index = index_of(tensor.untyped_storage()) if is_plain else None
-        return reduced if index is None else (tensor_at, (index, tensor.dtype, *layout))
+        return reduced if index is None else (receiver.tensor_at, (index, tensor.dtype, *layout))
 
+    pickler = reduction.ForkingPickler(file)
+    table: Any = pickler.dispatch_table
     # Some programs take PyTorch's entries out, so that storages are pickled by value.
-    if table.get(torch.UntypedStorage) is reduce_as_stock:
+    if table.get(torch.UntypedStorage) is leases.reduce_storage:
         table[torch.UntypedStorage] = reduce_storage
         if table.get(torch.Tensor) is reduce_tensor:
             table[torch.Tensor] = reduce_plain_tensor
-    pickler.dump(holder.pop())
-    return storages
-
-
-def _describe(block: OwnBlock, size: int) -> InBlock:
-    descriptor = None if block.is_known else reduction.DupFd(block.descriptor)
-    block.is_known = True
-    return block.number, size, block.capacity, descriptor
+    pickler.dump(batch)
+    return storages, lacked_memory

@@ -1,4 +1,4 @@
-"""For pin_memory=True: the library's copy threads fill PyTorch's own pinned memory.
+"""The one place that pins a worker's batch: the copy threads fill PyTorch's pinned memory.
 
 PyTorch still walks the batch, and calls any pin_memory() method that it finds there. A function
 mode, which holds for the pinning thread alone, catches each Tensor.pin_memory() on the way.
@@ -6,17 +6,25 @@ mode, which holds for the pinning thread alone, catches each Tensor.pin_memory()
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import sys
+import threading
 import time
-from typing import Any, Callable
+from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, has_torch_function
 from torch.utils.data._utils import pin_memory as stock_pinning
 
-from ..bridge import bridge
-from ..state import LoaderState
-from .collate import is_plain
-from .sender import SMALL_STORAGE
+from ..bridge import without_gil
+from ..state import Entry
+
+_SMALL = 32 << 10  # bytes: PyTorch's own copy is as fast
+_CALL = compile("function(*arguments, **options)", "<feedshim>/transport/stage.py", "eval")
+
+_arrived = threading.local()
+_pin_as_stock = stock_pinning.pin_memory
 
 
 def _fills_its_memory(tensor: Any) -> bool:
@@ -31,8 +39,11 @@ def _fills_its_memory(tensor: Any) -> bool:
 
 def _is_plain_bytes(tensor: Any) -> bool:
     return bool(
-        is_plain(tensor)
-        and tensor.numel() * tensor.element_size() > SMALL_STORAGE
+        type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+        and tensor.is_cpu
+        and tensor.layout is torch.strided
+        and not (tensor.is_nested or tensor.is_quantized or tensor.requires_grad)
+        and tensor.numel() * tensor.element_size() > _SMALL
         and not (tensor.is_conj() or tensor.is_neg() or any(getattr(tensor, "names", ())))
         and _fills_its_memory(tensor)
         and tensor.is_shared()  # so it is a worker's, and not filled on demand
@@ -40,49 +51,60 @@ def _is_plain_bytes(tensor: Any) -> bool:
     )
 
 
-def allocate_pinned(like: Any) -> Any:
-    return torch.empty_strided(
-        like.shape, like.stride(), dtype=like.dtype, device="cpu", pin_memory=True
-    )
-
-
 class _ThreadedPinning(TorchFunctionMode):
-    def __init__(self, state: LoaderState) -> None:
+    def __init__(self, entry: Entry) -> None:
         super().__init__()
-        self._state = state
+        self._entry = entry
 
     def __torch_function__(
         self, function: Any, types: Any, arguments: Any = (), options: Any = None
     ) -> Any:
         options = options or {}
-        is_pinning = getattr(function, "__name__", "") == "pin_memory" and arguments
-        devices = [*arguments[1:], *options.values()] if is_pinning else []
-        if not (is_pinning and devices in ([], [None], ["cuda"]) and _is_plain_bytes(arguments[0])):
-            return function(*arguments, **options)
-        tensor = arguments[0]
+        if getattr(function, "__name__", "") == "pin_memory" and arguments:
+            tensor, devices = arguments[0], [*arguments[1:], *options.values()]
+            if has_torch_function((tensor,)):
+                with self:  # a subclass has its say first, and then calls the function again
+                    return tensor.__torch_function__(function, types, arguments, options)
+            if devices in ([], [None], ["cuda"]) and _is_plain_bytes(tensor):
+                return self._pin(tensor)
+        # In the caller's module, by which a warning from PyTorch's C++ is filtered.
+        scope = {"function": function, "arguments": arguments, "options": options}
+        return eval(_CALL, sys._getframe(1).f_globals, scope)
+
+    def _pin(self, tensor: Any) -> Any:
         size = tensor.numel() * tensor.element_size()
-        pinned = allocate_pinned(tensor)
-        bridge.copy(pinned.data_ptr(), tensor.data_ptr(), size)
-        self._state.add(b"pinned_bytes", size)
-        return pinned
+        pinned = torch.empty(0, dtype=tensor.dtype, device="cpu", pin_memory=True)
+        # With deterministic algorithms, PyTorch fills a new tensor with NaN, but not a new storage.
+        storage = pinned.untyped_storage().resize_(size)
+        without_gil.host_copy(storage.data_ptr(), tensor.data_ptr(), size)
+        self._entry.add(b"pinned_bytes", size)
+        return pinned.set_(storage, 0, tensor.shape, tensor.stride())
 
 
-class Pinnable:
-    """What PyTorch's pinning thread gets in place of a batch. It calls pin_memory() on it."""
+def expect(entry: Entry, largest_storage: int) -> None:
+    """The next batch that this thread pins has come from a worker."""
+    _arrived.batch = entry, largest_storage
 
-    def __init__(
-        self, batch: Any, is_large: bool, state: LoaderState, on_pinned: Callable[[], None]
-    ) -> None:
-        self._holder = [batch]
-        self._is_large, self._state, self._on_pinned = is_large, state, on_pinned
 
-    def pin_memory(self) -> Any:
-        start_ns = time.perf_counter_ns()
-        if self._is_large:
-            with _ThreadedPinning(self._state):
-                pinned = stock_pinning.pin_memory(self._holder.pop())
-        else:
-            pinned = stock_pinning.pin_memory(self._holder.pop())
-        self._state.add(b"pin_s", time.perf_counter_ns() - start_ns)
-        self._on_pinned()
-        return pinned
+def pin(batch: Any, entry: Entry) -> Any:
+    """For a batch that another thread has received."""
+    expect(entry, sys.maxsize)
+    try:
+        return stock_pinning.pin_memory(batch)
+    finally:
+        vars(_arrived).clear()
+
+
+@functools.wraps(_pin_as_stock)
+def _pin_memory(*arguments: Any, **options: Any) -> Any:
+    entry, largest_storage = vars(_arrived).pop("batch", (None, 0))
+    if entry is None:
+        return _pin_as_stock(*arguments, **options)
+    start_ns = time.perf_counter_ns()
+    with _ThreadedPinning(entry) if largest_storage > _SMALL else contextlib.nullcontext():
+        pinned = _pin_as_stock(*arguments, **options)
+    entry.add(b"pin_s", time.perf_counter_ns() - start_ns)
+    return pinned
+
+
+stock_pinning.pin_memory = _pin_memory

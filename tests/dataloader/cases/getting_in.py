@@ -3,9 +3,13 @@ module imports PyTorch late."""
 
 import ctypes
 import os
+import resource
+import signal
 import sys
 import threading
+import types
 import warnings
+from multiprocessing import queues, reduction
 
 
 def start_cuda():
@@ -22,13 +26,13 @@ def loop(**settings):
 
 def traces():
     """What a program could find of the layer."""
-    from torch.utils.data import DataLoader
+    from torch.utils.data.dataloader import _BaseDataLoaderIter
 
     return {
         "batches": loop(),
         "module": "_feedshim" in sys.modules,
         "finders": [type(each).__name__ for each in sys.meta_path],
-        "hook": DataLoader._get_iterator.__module__,
+        "hook": _BaseDataLoaderIter.__next__.__globals__["__name__"],
     }
 
 
@@ -39,11 +43,11 @@ def cuda_starts_on_another_thread():
     return loop()
 
 
-def iterator_is_older_than_cuda():
+def iterator_is_older_than_cuda(persistent):
     from case_support import Numbered, drain
     from torch.utils.data import DataLoader
 
-    loader = DataLoader(Numbered(), 2, num_workers=1)
+    loader = DataLoader(Numbered(), 2, num_workers=1, persistent_workers=persistent)
     older = iter(loader)
     start_cuda()
     return [drain(older), drain(loader)]
@@ -64,8 +68,20 @@ def _drop_get_iterator(dataloader):
     del dataloader.DataLoader._get_iterator
 
 
-def _drop_single_process_iterator(dataloader):
-    del dataloader._SingleProcessDataLoaderIter
+def _bypass_the_loader(dataloader):
+    """As fastai does, with a stand-in that lacks most of a loader's attributes."""
+
+    def iterate(loader):
+        hidden = ("batch_size", "batch_sampler", "sampler")
+        names = [name for name in dir(loader) if name not in hidden and not name.startswith("__")]
+        stand_in = types.SimpleNamespace(**{name: getattr(loader, name) for name in names})
+        return dataloader._MultiProcessingDataLoaderIter(stand_in)
+
+    dataloader.DataLoader.__iter__ = iterate
+
+
+def _drop_base_iterator(dataloader):
+    del dataloader._BaseDataLoaderIter
 
 
 def _drop_pinning_module(dataloader):
@@ -73,9 +89,42 @@ def _drop_pinning_module(dataloader):
     sys.modules["torch.utils.data._utils.pin_memory"] = None
 
 
-def _copy_storage_slices(dataloader):
-    stock = dataloader.torch.UntypedStorage.__getitem__
-    dataloader.torch.UntypedStorage.__getitem__ = lambda *arguments: stock(*arguments).clone()
+def _drop_dlpack(dataloader):
+    del dataloader.torch._C._from_dlpack
+
+
+def _look_at_fetched_batches(dataloader):
+    """As a library's own copy of the worker's loop may."""
+
+    def worker_loop(*arguments):
+        create = dataloader._DatasetKind.create_fetcher
+
+        def create_fetcher(*arguments):
+            fetch = create(*arguments).fetch
+            return types.SimpleNamespace(fetch=lambda indices: fetch(indices).clone())
+
+        dataloader._DatasetKind.create_fetcher = create_fetcher
+        stock(*arguments)
+
+    stock, dataloader._utils.worker._worker_loop = (
+        dataloader._utils.worker._worker_loop,
+        worker_loop,
+    )
+
+
+def _replace_pickler(dataloader):
+    queues._ForkingPickler = type("Theirs", (reduction.ForkingPickler,), {})
+
+
+def _wrap_reducer(dataloader):
+    torch = dataloader.torch
+    stock = torch.multiprocessing.reductions.reduce_storage
+    reduction.register(torch.UntypedStorage, lambda storage: stock(storage))
+
+
+def _limit_file_size(dataloader):
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 30, 1 << 30))
 
 
 def unexpected_pytorch(change):
@@ -95,6 +144,31 @@ def _with_warnings(action):
 
 def warnings_of_a_loop():
     return _with_warnings(loop)
+
+
+def places_of_warnings():
+    """PyTorch's own, from each function that the layer wraps, and a dataset's at every depth."""
+    from torch.utils.data import DataLoader, IterableDataset
+
+    class TooLong(IterableDataset):
+        def __len__(self):
+            return 1
+
+        def __iter__(self):
+            for depth in range(1, 7):
+                warnings.warn("from the dataset", stacklevel=depth)
+                yield depth
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        warnings.filterwarnings("ignore", ".*multi-threaded")
+        loader = DataLoader(TooLong(), pin_memory=True)
+        assert len(loader) == 1
+        for _ in loader:
+            pass
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        list(DataLoader(range(2), num_workers=2))
+    return [[os.path.basename(each.filename), each.lineno] for each in caught]
 
 
 def compiled_loop():

@@ -1,12 +1,11 @@
 """Programs that hold on to a batch, or share memory with the dataset, while more batches come."""
 
 import ctypes
-import multiprocessing
 import os
 import sys
 
 import torch
-from case_support import Numbered, describe, drain
+from case_support import Numbered, describe, drain, outcome
 from torch.utils import dlpack
 from torch.utils.data import DataLoader, Dataset, IterableDataset, default_collate
 
@@ -33,32 +32,6 @@ def held_by_other_things():
     drain(iterator)
     del iterator
     return {name: look(held[name]) for name, (_, look) in HOLDERS.items()}
-
-
-def _keep_and_look(link):
-    batch = link.recv()
-    batch[0, 0] = -1
-    link.send("has it")
-    link.recv()
-    link.send(describe(batch))
-
-
-def sent_to_another_process(strategy, size):
-    torch.multiprocessing.set_sharing_strategy(strategy)
-    link, far_end = multiprocessing.Pipe()
-    multiprocessing.Process(target=_keep_and_look, args=(far_end,)).start()
-    iterator = batches(size)
-    batch = next(iterator)
-    older_array = batch.numpy()[1]
-    link.send(batch)
-    link.recv()
-    written = batch[0, 0].item()
-    drain(next(iterator) for _ in range(6))
-    array = describe(older_array)
-    del batch, older_array
-    drain(iterator)
-    link.send("look")
-    return [written, array, link.recv()]
 
 
 def forked_while_alive(how):
@@ -138,24 +111,62 @@ def worker_forks():
     return drain(DataLoader(Numbered(20), 2, **settings))
 
 
-def large_batch_answers_as_shared():
-    batch = next(batches())
-    address = batch.data_ptr()
-    return [batch.is_shared(), batch.share_memory_().data_ptr() == address]
-
-
-def small_batch_is_shared():
-    return next(batches(size=8)).is_shared()
-
-
-def array_follows_a_batch_that_was_sent(strategy, size):
-    torch.multiprocessing.set_sharing_strategy(strategy)
+def batch_answers_as_shared(size):
     batch = next(batches(size))
-    array = batch.numpy()
-    link, far_end = multiprocessing.Pipe()
-    link.send(batch)
-    far_end.recv()[0, 0] = -1
-    return bool(array[0, 0] == -1)
+    address = batch.data_ptr()
+    return [
+        batch.is_shared(),
+        batch.share_memory_().data_ptr() == address,
+        torch.from_numpy(batch.numpy()).is_shared(),
+        outcome(lambda: batch.resize_(10 * size)),
+    ]
+
+
+def dataset_made_from_a_batch(size):
+    """Read by collating, which copies it, and by rows, which go back as they are."""
+    table = next(iter(DataLoader(Rows(torch.zeros(4, size)), 4, num_workers=1)))
+    settings = {"num_workers": 1, "persistent_workers": True}
+    loaders = [DataLoader(Rows(table), batch_size, **settings) for batch_size in (2, None)]
+    seen = []
+    for _ in range(3):
+        seen.append([max(int(batch.max()) for batch in loader) for loader in loaders])
+        table += 1
+    return seen
+
+
+class NamesItsBatch(IterableDataset):
+    def __iter__(self):
+        for number in range(20):
+            batch = torch.full((8, 4096), number)
+            yield batch, batch[1]
+
+
+def generator_holds_its_batch():
+    return drain(DataLoader(NamesItsBatch(), batch_size=None, num_workers=1))
+
+
+def _pad(samples):
+    padded = samples[0].new(samples[0]._typed_storage()._new_shared(2 * 5000)).view(2, -1)
+    length = 5000 - 100 * int(samples[0][0])
+    padded[:, :length] = torch.stack(samples)[:, :length]
+    return padded
+
+
+def collate_relies_on_zeros():
+    return drain(batches(collate_fn=_pad))
+
+
+def library_asks_for_the_file():
+    """PyTorch then moves the storage. An older array must not see the block's next batch."""
+    iterator = batches()
+    batch = next(iterator)
+    array, expected = batch.numpy(), batch.clone()
+    descriptor, size = batch.untyped_storage()._share_fd_cpu_()
+    drain(iterator)
+    return [
+        os.pread(descriptor, size, 0) == expected.numpy().tobytes(),
+        bool((array == expected.numpy()).all()),
+    ]
 
 
 def finalisers_run_by_the_loop():

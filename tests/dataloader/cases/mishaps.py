@@ -91,15 +91,25 @@ def trouble(name, pins=False, times=1):
 
 
 def child_takes_over_the_iterator():
-    iterator = iter(DataLoader(Numbered(60), 2, num_workers=1))
-    drain(next(iterator) for _ in range(10))
-    errors = multiprocessing.SimpleQueue()
+    iterator = iter(DataLoader(Numbered(60), 2, num_workers=2))
+    next(iterator)
+    seen = multiprocessing.SimpleQueue()
 
     def go_on():
-        errors.put(outcome(lambda: drain(next(iterator) for _ in range(10))))
+        seen.put(drain(next(iterator) for _ in range(20)))
 
     multiprocessing.Process(target=go_on).start()
-    return errors.get()
+    return seen.get()
+
+
+def child_reuses_descriptor_numbers():
+    batch = next(iter(DataLoader(Numbered(), 2, num_workers=1)))
+    if (child := os.fork()) == 0:
+        os.closerange(3, 200)
+        files = [os.open(f"file{number}", os.O_RDWR | os.O_CREAT) for number in range(100)]
+        del batch
+        os._exit(outcome(lambda: [os.write(each, b".") for each in files]) is not None)
+    return os.waitpid(child, 0)[1]
 
 
 def persistent_workers_are_cut_short():

@@ -22,6 +22,15 @@ class FailsToPin(Box):
         raise KeyError("cannot pin")
 
 
+class Unwraps(torch.Tensor):
+    """As torchvision's images: an operation gives a plain tensor."""
+
+    @classmethod
+    def __torch_function__(cls, function, types, arguments=(), options=None):
+        with torch._C.DisableTorchFunctionSubclass():
+            return function(*arguments, **options or {})
+
+
 def layouts(samples):
     batch = default_collate(samples)
     images = torch.rand(2, 3, 200, 301).to(memory_format=torch.channels_last)
@@ -34,7 +43,8 @@ COLLATES = {
     "nested": (lambda s: {"a": Pair(s[0], "text"), "b": [s[1], torch.arange(3)]}, 8 * SAMPLE),
     "own_method": (PinsItself, 4 * SAMPLE),
     "layouts": (layouts, 14 * SAMPLE + 6 * 361_200),
-    "left_to_pytorch": (lambda s: [s[0][::2], tagged(s[1]), torch.arange(9), Box(s[0])], 0),
+    "subclasses": (lambda s: [tagged(s[0]), s[1].as_subclass(Unwraps)], 8 * SAMPLE),
+    "left_to_pytorch": (lambda s: [s[0][::2], torch.arange(9), Box(s[0])], 0),
 }
 
 
@@ -51,7 +61,11 @@ def _look(batch):
     return [
         type(batch).__name__,
         [
-            [describe(each.clone()), each.stride(), pinning_stand_in.is_pinned(each)]
+            [
+                [type(each).__name__, describe(each.clone())],
+                each.stride(),
+                pinning_stand_in.is_pinned(each),
+            ]
             for each in tensors_in(batch)
         ],
     ]
@@ -67,6 +81,26 @@ def pinned_batches(on_gpu):
         seen[name] = [_look(batch) for batch in loader]
         expected_bytes += size * len(loader)
     return {"seen": seen, "bytes": expected_bytes}
+
+
+def fills_while_pinning(on_gpu):
+    """With deterministic algorithms, PyTorch fills every new tensor. Returns the sizes of the
+    pinned ones that Python asked for."""
+    _start(on_gpu)
+    torch.use_deterministic_algorithms(True)
+    sizes = []
+
+    def noting(make):
+        def noted(*arguments, **options):
+            tensor = make(*arguments, **options)
+            sizes.extend([tensor.numel()] if options.get("pin_memory") else [])
+            return tensor
+
+        return noted
+
+    torch.empty, torch.empty_strided = noting(torch.empty), noting(torch.empty_strided)
+    loader = DataLoader(Numbered(4, SAMPLE), 2, num_workers=1, pin_memory=True)
+    return [[batch.sum(1).tolist() for batch in loader], sizes]
 
 
 def error_in_own_method():

@@ -6,7 +6,7 @@ import warnings
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
-_empty_strided = torch.empty_strided
+_empty = torch.empty
 _pinned = set()  # each weak reference reserves its storage's address
 _registrations = []
 
@@ -15,21 +15,24 @@ def is_pinned(tensor):
     return StorageWeakRef(tensor.untyped_storage()) in _pinned or tensor.is_pinned()
 
 
-def _allocate(*arguments, pin_memory=False, **options):
-    tensor = _empty_strided(*arguments, **options)
-    if pin_memory:
-        tensor.untyped_storage().fill_(0xA5)
-        _pinned.add(StorageWeakRef(tensor.untyped_storage()))
+def _note_pinned(tensor):
+    _pinned.add(StorageWeakRef(tensor.untyped_storage()))
     return tensor
 
 
+def _allocate(*arguments, pin_memory=False, **options):
+    tensor = _empty(*arguments, **options)
+    return _note_pinned(tensor) if pin_memory else tensor
+
+
 def _pin(tensor, device=None):
-    pinned = _allocate(tensor.shape, tensor.stride(), dtype=tensor.dtype, pin_memory=True)
-    return pinned.copy_(tensor)
+    with torch._C.DisableTorchFunction():  # as in PyTorch's C++
+        pinned = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
+        return _note_pinned(pinned).copy_(tensor)
 
 
 def install():
-    torch.empty_strided = _allocate
+    torch.empty = _allocate
     _registrations.append(torch.library.Library("aten", "IMPL"))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

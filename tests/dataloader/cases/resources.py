@@ -8,11 +8,12 @@ import os
 import random
 import resource
 import threading
+import time
 from pathlib import Path
 
 import torch
 from case_support import Numbered, describe, drain, outcome, start_cuda
-from torch.utils.data import DataLoader, IterableDataset, default_collate
+from torch.utils.data import DataLoader, default_collate
 
 MIB = 1 << 20
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
@@ -30,7 +31,7 @@ def held():
             thread.join(1)
     maps = Path("/proc/self/maps").read_text().splitlines()
     return {
-        "descriptors": len(os.listdir("/proc/self/fd")),
+        "descriptors": _count_descriptors(),
         "shared_maps": sum(map(_is_batch_memory, maps)),
         "maps": len(maps),
         "bytes": int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize(),
@@ -112,28 +113,20 @@ def many_epochs(count, persistent):
     return snapshots
 
 
-class CollatesByItself(IterableDataset):
-    def __iter__(self):
-        while True:
-            batch = default_collate([torch.zeros(16384)] * 2)
-            yield batch, len(batch_files([os.getpid()]))
-
-
-def files_of_a_worker_that_holds_each_batch_a_while():
-    torch.multiprocessing.set_sharing_strategy("file_system")
-    loader = DataLoader(CollatesByItself(), batch_size=None, num_workers=1)
-    return max(files for _, (_, files) in zip(range(60), loader))
-
-
-def small_dev_shm():
+def shrink_dev_shm():
+    """To Docker's default, for this process, which must have one thread. False if it may not."""
     libc = ctypes.CDLL(None)
     user, group = os.getuid(), os.getgid()
     if libc.unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0:
-        return "no namespace"
+        return False
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"0 {user} 1")
     Path("/proc/self/gid_map").write_text(f"0 {group} 1")
-    if libc.mount(b"tmpfs", b"/dev/shm", b"tmpfs", ctypes.c_ulong(0), b"size=64m") != 0:
+    return libc.mount(b"tmpfs", b"/dev/shm", b"tmpfs", ctypes.c_ulong(0), b"size=64m") == 0
+
+
+def small_dev_shm():
+    if not shrink_dev_shm():
         return "no namespace"
     start_cuda()
     loader = DataLoader(Sized([50_000_000] * 12), 3, num_workers=1, prefetch_factor=1)
@@ -142,8 +135,85 @@ def small_dev_shm():
     return [error, seen]
 
 
+def _count_descriptors():
+    return len(os.listdir("/proc/self/fd"))
+
+
+def descriptors_for_wide_batches():
+    """The most that a loop over lists of 64 tensors had open, beyond what it began with."""
+    before = _count_descriptors()
+    loader = DataLoader(Numbered(64 * 24, 9000), 64, num_workers=4, collate_fn=list)
+    return max(_count_descriptors() for _ in loader) - before
+
+
+def keeps_batches(epochs, batches):
+    """Of 50 KiB, under ulimit -n 1024."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    before = _count_descriptors()
+    loader = DataLoader(Numbered(batches, 12800), num_workers=2)
+    kept = [batch for _ in range(epochs) for batch in loader]
+    return [[int(batch.mean()) for batch in kept], held()["descriptors"] - before]
+
+
+def memory_of_dropped_batches(persistent, who_else):
+    """The MiB of batch memory while a list has an epoch's batches, and then with one batch left."""
+    link, far_end = multiprocessing.Pipe()
+
+    def keep_for_a_while():
+        batches = far_end.recv()
+        far_end.send("has them")
+        far_end.recv()
+        del batches
+        far_end.send("dropped them")
+        far_end.recv()
+
+    other = multiprocessing.Process(target=keep_for_a_while, daemon=True)
+    if who_else == "receiver":
+        other.start()
+    loader = DataLoader(Sized([MIB] * 40), num_workers=1, persistent_workers=persistent)
+    last, *batches = loader
+    if who_else == "child":
+        other.start()
+    if who_else:
+        link.send(batches if who_else == "receiver" else None)
+        link.recv()
+    del batches[: 39 if who_else else 0]
+    sizes = [sum(batch_files(_job())) // MIB]
+    del batches
+    if who_else:
+        link.send("drop them")
+        link.recv()
+    if who_else == "child":
+        link.send("end")
+        other.join()
+        drain(DataLoader(Sized([8]), num_workers=1))  # nothing else tells of the child's end
+    time.sleep(0.1)  # for the thread that has handed out the last descriptor
+    return [*sizes, sum(batch_files(_job())) // MIB, int(last.sum())]
+
+
+def _address_space():
+    return int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+
+
+def limited_address_space():
+    """Returns the batches, and the mappings of batch memory once the loop has dropped them all."""
+    drain(DataLoader(Numbered(4), num_workers=4))
+    start = _address_space()
+    resource.setrlimit(resource.RLIMIT_AS, (start + 800 * MIB, resource.RLIM_INFINITY))
+    loader = DataLoader(Sized([32 * MIB] * 16), num_workers=4, prefetch_factor=1)
+    iterator = iter(loader)
+    seen = [int(next(iterator)[0, -1]) for _ in range(16)]
+    return [seen, sum(map(_is_batch_memory, Path("/proc/self/maps").read_text().splitlines()))]
+
+
+def more_storages_than_blocks():
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    kept = list(DataLoader(Numbered(16500, 1), 100, num_workers=1, collate_fn=list))
+    return [int(each) for batch in kept for each in batch] == list(range(16500))
+
+
 def _limit_descriptors(spare):
-    limit = len(os.listdir("/proc/self/fd")) + spare
+    limit = _count_descriptors() + spare
     resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
 
 

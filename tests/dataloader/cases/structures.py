@@ -2,12 +2,14 @@
 
 import collections
 import dataclasses
+import functools
 
 import numpy as np
 import torch
-from case_support import Numbered, describe, seed_everything
+from case_support import Numbered, describe, drain, seed_everything
 from torch.nn.utils.rnn import pack_sequence
 from torch.utils.data import DataLoader, default_collate
+from torch.utils.data._utils.collate import collate_tensor_fn, default_collate_fn_map
 
 Pair = collections.namedtuple("Pair", "left right")
 DTYPES = (torch.bool, torch.uint8, torch.int64, torch.bfloat16, torch.float64, torch.complex64)
@@ -88,3 +90,21 @@ def every_structure(size):
         [name, describe(batch), _storages(batch) if type(batch) in (list, tuple) else None]
         for name, batch in zip(names, loader)
     ]
+
+
+def extended_default_collate():
+    @functools.wraps(collate_tensor_fn)
+    def collate_and_halve(batch, **options):
+        return collate_tensor_fn(batch, **options) / 2
+
+    default_collate_fn_map[torch.Tensor] = collate_and_halve
+    return drain(DataLoader(Numbered(), 2, num_workers=1))
+
+
+class TaggedSamples(Numbered):
+    def __getitem__(self, index):
+        return tagged(super().__getitem__(index))
+
+
+def subclass_samples(length=24):
+    return drain(DataLoader(TaggedSamples(length), 2, num_workers=1))

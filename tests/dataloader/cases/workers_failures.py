@@ -200,11 +200,13 @@ def fetch_times_itself_out(**settings):
 def alarm_within(path, **settings):
     """The alarm comes as feedshim first reads `path`. Returns whether the loop caught it."""
 
-    def time_out(*arguments):
+    def time_out(number, frame):
+        del frame
         raise TimeoutError
 
     def ring_once(event, arguments):
-        if event in ("open", "os.listdir") and str(arguments[0]).endswith(path) and next(armed, 0):
+        name = arguments[event == "compile"] if event in ("open", "os.listdir", "compile") else ""
+        if str(name).endswith(path) and next(armed, 0):
             signal.raise_signal(signal.SIGALRM)
 
     loader, armed = make_loader(Numbers(), **settings), iter([True])

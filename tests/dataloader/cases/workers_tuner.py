@@ -10,7 +10,7 @@ GIB = 1 << 30
 class Machine:
     def __init__(self, spare_gib):
         self.now_s, self.spare_gib, self.loops = 1000.0, spare_gib, []
-        self.module = importlib.import_module("_feedshim.workers.tuner")
+        self.module = importlib.import_module("_feedshim.added.tuner")
         self.module.time = types.SimpleNamespace(monotonic=lambda: self.now_s)
         self.module.Memory = lambda: self
         gc.collect()  # the tuners of the last machine would still claim cores

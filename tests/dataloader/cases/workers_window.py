@@ -19,7 +19,7 @@ class Images:
         return self.count
 
     def __getitem__(self, index):
-        return torch.full([10_000], float(index))  # too large to travel with the pickle
+        return torch.full([10_000], float(index))
 
 
 def open_files(count):
@@ -98,20 +98,6 @@ def keeps_every_batch(batches, **settings):
     return {"firsts": firsts, "trained": trained, "opened": open_files(LIMIT // 2)}
 
 
-def keeps_batches_beside_new_files(batches, files_a_batch):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
-    loader = make_loader(Images(batches), batch_size=1)
-    kept = [(batch, open_files(files_a_batch)) for batch in loader]
-    return [int(batch[0, 0]) for batch, _ in kept]
-
-
-def loaders_of_one_shape(loaders, batches, width):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
-    dataset = Images(batches * width)
-    every = [make_loader(dataset, batch_size=width, collate_fn=list) for _ in range(loaders)]
-    return [[int(batch[0][0]) for batch in step] for step in zip(*every)]
-
-
 class SlowNumbers(list):
     def __getitem__(self, index):
         time.sleep(0.02)  # so that no worker is idle when the next is due
@@ -142,18 +128,6 @@ def one_wide_batch(**settings):
     return [[len(batch), float(batch[-1][0])] for batch in loader]
 
 
-def breaks_before_wide_batches(epochs):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
-    loader = make_loader(
-        Widening([1] + [100] * 20), batch_size=None, num_workers=1, persistent_workers=True
-    )
-    firsts = []
-    for _ in range(epochs):
-        firsts += [int(batch[0][0]) for _, batch in zip(range(2), loader)]
-        time.sleep(0.5)  # for the wide ones to be fetched
-    return firsts
-
-
 def use_named_shared_memory():
     """Sharing a tensor connects the training process to PyTorch's manager of shared memory."""
     torch.multiprocessing.set_sharing_strategy("file_system")
@@ -164,8 +138,3 @@ def own_tensors_by_name():
     use_named_shared_memory()
     dataset = [torch.full([10_000], float(index)) for index in range(24)]
     return [int(each[0]) for each in make_loader(dataset, batch_size=None, num_workers=2)]
-
-
-def wide_batches_by_name():
-    use_named_shared_memory()
-    return slow_loop(4, 48, 0)["firsts"]

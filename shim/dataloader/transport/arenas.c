@@ -1,0 +1,278 @@
+#include "dataloader/transport/arenas.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/lock.h"
+#include "common/numbers.h"
+#include "dataloader/transport/blocks.h"
+
+/* Idle blocks may take this many batches' worth of memory: a loop that accumulates gradients drops
+ * several at once. There are never more of them than were once in use together. */
+#define MOST_IDLE_BATCHES 4
+
+static struct lock lock = LOCK_INITIALIZER(LOCK_ARENAS);
+static struct arena *arenas, *own;
+
+/* A mapping that holds each block with a lease here; or NULL, and those are never freed. */
+static void *hold_leased_blocks(struct arena *arena)
+{
+    unsigned count = arena->table->block_count;
+    int holder = arena_new_holder(arena);
+    char *hold = arena_map_new(holder, 0, 1);
+    for (unsigned first = 0, end = 0; first < count; first = ++end) {
+        while (end < count && arena->mappings[end].leases)
+            end++;
+        if (end > first && !(hold && arena_hold(holder, first, end - first)))
+            while (first < end)
+                blocks_add_user(arena, first++, USER_RECEIVER);
+    }
+    close(holder);
+    return hold;
+}
+
+/* A child inherits the leases but is not counted as their user, since it may end without a word.
+ * It inherits a hold on them instead. */
+static void before_fork(void)
+{
+    int saved_errno = arenas_enter();
+    for (struct arena *arena = arenas; arena; arena = arena->next)
+        arena->fork_hold = arena->leases ? hold_leased_blocks(arena) : NULL;
+    errno = saved_errno;
+}
+
+static void after_fork_in_parent(void)
+{
+    int saved_errno = errno;
+    for (struct arena *arena = arenas; arena; arena = arena->next)
+        if (arena->fork_hold)
+            munmap(arena->fork_hold, 1);
+    arenas_leave(saved_errno);
+}
+
+static void after_fork_in_child(void)
+{
+    own = NULL;
+    arenas_leave(errno);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+int arenas_enter(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved_errno = errno;
+    pthread_once(&once, watch_forks);
+    lock_take(&lock);
+    return saved_errno;
+}
+
+void arenas_leave(int saved_errno)
+{
+    lock_release(&lock);
+    errno = saved_errno;
+}
+
+static struct arena *add(struct arena *arena)
+{
+    if (arena) {
+        arena->next = arenas;
+        arenas = arena;
+    }
+    return arena;
+}
+
+struct arena *arenas_find(uint64_t id)
+{
+    struct arena *arena = arenas;
+    while (arena && arena->table->id != id)
+        arena = arena->next;
+    return arena;
+}
+
+struct arena *arenas_own(void)
+{
+    return own;
+}
+
+struct arena *arenas_of_file(int descriptor)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return NULL;
+    for (struct arena *arena = arenas; arena; arena = arena->next)
+        if (arena->inode == status.st_ino)
+            return arena;
+    return add(arena_open(0, descriptor));
+}
+
+static bool is_closed_here(const struct arena *arena)
+{
+    return arena->owner == getpid() && !arena->is_in_use;
+}
+
+void arenas_forget_if_unused(struct arena *arena)
+{
+    if (arena->is_in_use || arena->leases)
+        return;
+    /* A process that was sent blocks has a descriptor for each of their files. If it keeps one from
+     * every epoch, those must be the same few files. */
+    if (is_closed_here(arena) && blocks_trim(arena, 0) && arena->has_sent_on)
+        return;
+    struct arena **link = &arenas;
+    while (*link != arena)
+        link = &(*link)->next;
+    *link = arena->next;
+    arena_destroy(arena);
+}
+
+/* Frees what it can of a closed arena. Returns whether its worker has ended. */
+static bool clear(struct arena *arena)
+{
+    pid_t worker = arena->table->worker;
+    bool has_ended = worker == 0 || (getpgid(worker) < 0 && errno == ESRCH);
+    blocks_drop_messages(arena, has_ended);
+    blocks_trim(arena, 0);
+    if (has_ended)
+        arena->table->worker = 0;
+    return has_ended;
+}
+
+static void clear_closed_arenas(void)
+{
+    for (struct arena *arena = arenas, *next; arena; arena = next) {
+        next = arena->next;
+        if (is_closed_here(arena)) {
+            clear(arena);
+            arenas_forget_if_unused(arena);
+        }
+    }
+}
+
+/* Some sandboxes have no such locks, or end them with the last descriptor. */
+static bool holds_work(struct arena *arena)
+{
+    int holder = arena_new_holder(arena);
+    char *hold = arena_hold(holder, 0, 1) ? arena_map_new(holder, 0, 1) : NULL;
+    close(holder);
+    bool was_held = hold && arena_is_held(arena, 0);
+    if (hold)
+        munmap(hold, 1);
+    return was_held && !arena_is_held(arena, 0);
+}
+
+/* A file that kept batches hold open serves the next worker too, so that they cost no descriptors.
+ */
+static struct arena *find_or_create(void)
+{
+    for (struct arena *arena = arenas; arena; arena = arena->next)
+        if (is_closed_here(arena) && clear(arena))
+            return arena;
+    struct arena *arena = arena_create();
+    if (arena && !holds_work(arena)) {
+        arena_destroy(arena);
+        return NULL;
+    }
+    return add(arena);
+}
+
+uint64_t arenas_open(int *descriptor)
+{
+    static uint64_t latest_id;
+    int saved_errno = arenas_enter();
+    struct arena *arena = find_or_create();
+    uint64_t id = 0;
+    if (arena) {
+        /* The clock keeps apart those of a forked child and its parent. */
+        id = arena->table->id = latest_id = max_u64(latest_id + 1, clock_now_ns());
+        arena->owner = getpid();
+        arena->is_in_use = true;
+        *descriptor = arena->descriptor;
+    }
+    arenas_leave(saved_errno);
+    return id;
+}
+
+bool arenas_has_worker(uint64_t id)
+{
+    int saved_errno = arenas_enter();
+    const struct arena *arena = arenas_find(id);
+    bool has_worker = arena && arena->table->worker;
+    arenas_leave(saved_errno);
+    return has_worker;
+}
+
+void arenas_rest(uint64_t id)
+{
+    int saved_errno = arenas_enter();
+    struct arena *arena = arenas_find(id);
+    if (arena)
+        blocks_trim(arena, arena->table->batch_bytes);
+    clear_closed_arenas();
+    arenas_leave(saved_errno);
+}
+
+void arenas_close(uint64_t id)
+{
+    int saved_errno = arenas_enter();
+    struct arena *arena = arenas_find(id);
+    if (arena && arena->owner == getpid()) {
+        arena->table->id = 0;
+        arena->is_in_use = false;
+        clear_closed_arenas();
+    }
+    arenas_leave(saved_errno);
+}
+
+bool arenas_join(uint64_t id, pid_t owner, int descriptor)
+{
+    int saved_errno = arenas_enter();
+    struct arena *arena = arenas_find(id); /* a forked worker has inherited it */
+    if (!arena)
+        arena = add(arena_open(owner, descriptor));
+    pid_t none = 0;
+    bool has_joined = arena && arena->table->id == id &&
+                      atomic_compare_exchange_strong(&arena->table->worker, &none, getpid());
+    if (has_joined) {
+        own = arena;
+        own->is_in_use = true;
+    } else if (arena) {
+        arenas_forget_if_unused(arena);
+    }
+    arenas_leave(saved_errno);
+    return has_joined;
+}
+
+void arenas_end_batch(uint64_t *made, uint64_t *reused)
+{
+    int saved_errno = arenas_enter();
+    if (own && own->table->id) {
+        struct arena_table *table = own->table;
+        table->batches++;
+        table->batch_bytes = max_u64(own->taken_bytes, table->batch_bytes / 8 * 7);
+        blocks_trim(own, MOST_IDLE_BATCHES * table->batch_bytes);
+        *made = own->made;
+        *reused = own->reused;
+        own->made = own->reused = own->taken_bytes = 0;
+    }
+    arenas_leave(saved_errno);
+}
+
+/* Freeing pages is slow, so the workers do it, side by side, before the training process would. */
+void arenas_quit(void)
+{
+    int saved_errno = arenas_enter();
+    if (own) {
+        blocks_drop_messages(own, false);
+        blocks_trim(own, 0);
+        own = NULL;
+    }
+    arenas_leave(saved_errno);
+}

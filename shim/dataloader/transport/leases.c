@@ -1,0 +1,247 @@
+#include "dataloader/transport/leases.h"
+
+#include <errno.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/numbers.h"
+#include "dataloader/transport/arenas.h"
+#include "dataloader/transport/blocks.h"
+
+#define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, from Linux 5.14 */
+
+struct lease {
+    struct {
+        char *data;
+        int32_t device_type, device_id, dimensions;
+        uint8_t type_code, type_bits;
+        uint16_t lanes;
+        int64_t *shape, *strides;
+        uint64_t offset;
+        void *context;
+        void (*deleter)(struct lease *);
+    } dlpack;
+    int64_t bytes;
+    uintptr_t storage;
+    struct arena *arena;
+    unsigned block;
+    uint64_t user; /* or 0: the lease has a mapping of its own, which holds the block */
+    pid_t process; /* that is counted as the user; a forked child is not */
+};
+
+/* PyTorch's StorageImpl starts with a virtual table, one or two words of reference counts, and then
+ * a DataPtr: the address, a deleter and the deleter's argument. */
+#define FIRST_DATA_WORD 2
+#define LAST_DATA_WORD 3
+#define DATA_POINTER_WORDS 3
+
+static void *by_storage; /* a tsearch tree */
+
+static int compare_storages(const void *one, const void *other)
+{
+    uintptr_t a = ((const struct lease *)one)->storage;
+    uintptr_t b = ((const struct lease *)other)->storage;
+    return (a > b) - (a < b);
+}
+
+static struct lease *find(uintptr_t storage)
+{
+    struct lease **node = tfind(&(struct lease){.storage = storage}, &by_storage, compare_storages);
+    return node ? *node : NULL;
+}
+
+static void set_storage(struct lease *lease, uintptr_t storage)
+{
+    if (find(lease->storage) == lease)
+        tdelete(lease, &by_storage, compare_storages);
+    lease->storage = storage;
+    if (storage)
+        tsearch(lease, &by_storage, compare_storages);
+}
+
+/* Under ulimit -v, a mapping that is kept for the block's next use could be the program's last. */
+static bool is_address_space_limited(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
+static void end(struct lease *lease)
+{
+    int saved_errno = arenas_enter();
+    struct arena *arena = lease->arena;
+    set_storage(lease, 0);
+    if (lease->user) {
+        arena->mappings[lease->block].leases--;
+        if (is_address_space_limited())
+            arena_unmap(arena, lease->block);
+        if (lease->process == getpid())
+            blocks_remove_user(arena, lease->block, lease->user);
+    } else {
+        munmap(lease->dlpack.data, (size_t)lease->bytes);
+        blocks_check_hold(arena, lease->block);
+    }
+    arena->leases--;
+    arenas_forget_if_unused(arena);
+    free(lease);
+    arenas_leave(saved_errno);
+}
+
+static struct lease *begin(struct arena *arena, unsigned block, char *address, size_t bytes)
+{
+    struct lease *lease = address ? malloc(sizeof *lease) : NULL;
+    if (!lease)
+        return NULL;
+    *lease = (struct lease){
+        .dlpack = {.data = address,
+                   .device_type = 1 /* CPU */,
+                   .dimensions = 1,
+                   .type_code = 1 /* unsigned */,
+                   .type_bits = 8,
+                   .lanes = 1,
+                   .shape = &lease->bytes,
+                   .deleter = end},
+        .bytes = (int64_t)bytes,
+        .arena = arena,
+        .block = block,
+    };
+    arena->leases++;
+    return lease;
+}
+
+/* The block has counted `user` already. */
+static struct lease *begin_counted(struct arena *arena, unsigned block, size_t bytes, uint64_t user)
+{
+    struct lease *lease = begin(arena, block, arena_map(arena, block, bytes), bytes);
+    if (!lease) {
+        blocks_remove_user(arena, block, user);
+        return NULL;
+    }
+    arena->mappings[block].leases++;
+    lease->user = user;
+    lease->process = getpid();
+    return lease;
+}
+
+struct lease *leases_take(size_t bytes, const void *source, bool is_zeroed)
+{
+    int saved_errno = arenas_enter();
+    struct arena *arena = arenas_own();
+    size_t kept = 0;
+    int block = arena ? blocks_take(arena, bytes, &kept) : -1;
+    size_t mapped = block < 0 ? 0 : min_u64(arena->mappings[block].length, kept);
+    struct lease *lease = block < 0 ? NULL : begin_counted(arena, block, bytes, USER_WORKER);
+    arenas_leave(saved_errno);
+    if (!lease)
+        return NULL;
+    /* Cheaper than a fault for each page, and a lack of memory is an error here, not a SIGBUS. */
+    char *data = lease->dlpack.data;
+    size_t start = mapped - mapped % (size_t)getpagesize();
+    if (mapped < bytes && madvise(data + start, bytes - start, POPULATE_WRITE) != 0 &&
+        (errno == ENOMEM || errno == EFAULT)) {
+        end(lease);
+        lease = NULL;
+    } else if (source) {
+        memcpy(data, source, bytes);
+    } else if (is_zeroed) {
+        memset(data, 0, min_u64(kept, bytes));
+    }
+    errno = saved_errno;
+    return lease;
+}
+
+bool leases_can_send(uintptr_t storage)
+{
+    int saved_errno = arenas_enter();
+    const struct lease *lease = find(storage);
+    bool can_send = lease && lease->user == USER_WORKER && lease->arena == arenas_own();
+    arenas_leave(saved_errno);
+    return can_send;
+}
+
+int leases_send(uintptr_t storage)
+{
+    int saved_errno = arenas_enter();
+    struct lease *lease = find(storage);
+    if (lease)
+        blocks_add_user(lease->arena, lease->block, USER_MESSAGE);
+    arenas_leave(saved_errno);
+    return lease ? (int)lease->block : -1;
+}
+
+struct lease *leases_receive(uint64_t arena_id, unsigned block, size_t bytes)
+{
+    int saved_errno = arenas_enter();
+    struct arena *arena = arenas_find(arena_id);
+    struct lease *lease = arena && blocks_receive(arena, block)
+                              ? begin_counted(arena, block, bytes, USER_RECEIVER)
+                              : NULL;
+    arenas_leave(saved_errno);
+    return lease;
+}
+
+int leases_hold(uintptr_t storage)
+{
+    int saved_errno = arenas_enter();
+    const struct lease *lease = find(storage);
+    int holder = lease ? arena_new_holder(lease->arena) : -1;
+    if (holder >= 0 && arena_hold(holder, lease->block, 1)) {
+        lease->arena->has_sent_on = true;
+    } else {
+        close(holder);
+        holder = -1;
+    }
+    arenas_leave(saved_errno);
+    return holder;
+}
+
+struct lease *leases_adopt(int holder, uint64_t offset, size_t bytes)
+{
+    unsigned block = (unsigned)(offset / ARENA_BLOCK_STRIDE - 1);
+    int saved_errno = arenas_enter();
+    struct arena *arena = arenas_of_file(holder);
+    struct lease *lease =
+        arena ? begin(arena, block, arena_map_new(holder, block, bytes), bytes) : NULL;
+    if (arena)
+        arenas_forget_if_unused(arena);
+    arenas_leave(saved_errno);
+    return lease;
+}
+
+void leases_set_storage(struct lease *lease, uintptr_t storage)
+{
+    int saved_errno = arenas_enter();
+    set_storage(lease, storage);
+    arenas_leave(saved_errno);
+}
+
+uint64_t leases_offset(uintptr_t storage)
+{
+    int saved_errno = arenas_enter();
+    const struct lease *lease = find(storage);
+    uint64_t offset = lease ? (uint64_t)arena_offset(lease->block) : 0;
+    arenas_leave(saved_errno);
+    return offset;
+}
+
+bool leases_swap(uintptr_t storage, uintptr_t data, uintptr_t lease_storage)
+{
+    uintptr_t *old = as_pointer(storage), *new = as_pointer(lease_storage);
+    int saved_errno = arenas_enter();
+    struct lease *lease = find(lease_storage);
+    size_t word = old[FIRST_DATA_WORD] == data ? FIRST_DATA_WORD : LAST_DATA_WORD;
+    bool is_known = lease && old[word] == data && new[word] == (uintptr_t)lease->dlpack.data;
+    for (size_t i = word; is_known && i < word + DATA_POINTER_WORDS; i++) {
+        uintptr_t kept = old[i];
+        old[i] = new[i];
+        new[i] = kept;
+    }
+    if (is_known)
+        set_storage(lease, storage);
+    arenas_leave(saved_errno);
+    return is_known;
+}

@@ -1,0 +1,44 @@
+"""A batch that the loop sends on is the same memory in both processes, as on stock."""
+
+import pytest
+from dataloader_support import assert_handed_over, assert_reused
+
+sizes = pytest.mark.parametrize("size", [64, 16384])  # floats in a sample
+strategies = pytest.mark.parametrize("strategy", ["file_descriptor", "file_system"])
+
+
+@strategies
+@sizes
+def test_a_batch_lives_on_in_a_process_that_it_was_sent_to(cases, strategy, size):
+    run = cases.same_as_stock("sending.outlives_the_senders_use", strategy, size)
+    assert run.result[0] == [-1, -1]
+    assert_reused(run)
+
+
+def test_the_other_process_needs_only_pytorch(cases):
+    case = "sending.outlives_the_senders_use", "file_descriptor", 64
+    run = cases.run(*case, "spawn", env={"LD_PRELOAD": ""})
+    assert run.result == cases.run(*case, stock=True).result
+    assert_reused(run)
+
+
+@pytest.mark.parametrize(("strategy", "size"), [("file_descriptor", 2048), ("file_system", 49152)])
+def test_a_write_beside_a_send_is_never_lost(cases, strategy, size):
+    run = cases.run("sending.writes_beside_sends", strategy, size)
+    assert run.result == 0
+    assert_reused(run)
+
+
+@strategies
+def test_the_other_process_may_send_it_on_in_turn(cases, strategy):
+    assert_reused(cases.same_as_stock("sending.sent_there_and_back", strategy))
+
+
+def test_the_sender_may_end_before_its_message_is_read(cases):
+    assert cases.same_as_stock("sending.sender_ends_first").result == [7, 8]
+
+
+def test_kept_batches_cost_the_other_process_few_descriptors(cases):
+    run = cases.same_as_stock("sending.receiver_keeps_all", 3)
+    assert run.result == [list(range(100)) * 3, True]
+    assert_handed_over(run)
