@@ -191,7 +191,7 @@ uint64_t arenas_open(int *descriptor)
     uint64_t id = 0;
     if (arena) {
         /* The clock keeps apart those of a forked child and its parent. */
-        id = arena->table->id = latest_id = max_u64(latest_id + 1, clock_now_ns());
+        arena->table->id = id = latest_id = max_u64(latest_id + 1, clock_now_ns());
         arena->owner = getpid();
         arena->is_in_use = true;
         *descriptor = arena->descriptor;

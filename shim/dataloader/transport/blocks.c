@@ -43,14 +43,15 @@ static void settle(struct arena *arena, unsigned number)
 {
     struct arena_table *table = arena->table;
     struct block *block = &table->blocks[number];
+    uint64_t bytes = block->bytes;
     if (arena_is_held(arena, number)) {
         arena_unmap(arena, number);
         block->state = HELD;
-    } else if ((table->idle_bytes += block->bytes) <= table->most_idle_bytes) {
+    } else if (atomic_fetch_add(&table->idle_bytes, bytes) + bytes <= table->most_idle_bytes) {
         block->idle_since = table->batches;
         block->state = IDLE;
     } else {
-        table->idle_bytes -= block->bytes;
+        table->idle_bytes -= bytes;
         make_empty(arena, number);
     }
 }
@@ -92,9 +93,10 @@ int blocks_take(struct arena *arena, size_t bytes, size_t *kept_bytes)
     ++*(block->bytes ? &arena->reused : &arena->made);
     arena->taken_bytes += bytes;
     *kept_bytes = min_u64(block->bytes, bytes);
-    if (bytes < block->bytes / 8 * 7)
-        arena_free_pages(arena, number, block->bytes = bytes);
-    block->bytes = max_u64(block->bytes, bytes);
+    bool shrinks = bytes < block->bytes / 8 * 7;
+    if (shrinks)
+        arena_free_pages(arena, number, bytes);
+    block->bytes = shrinks ? bytes : max_u64(block->bytes, bytes);
     block->state = IN_USE | USER_WORKER;
     return (int)number;
 }
@@ -115,7 +117,7 @@ bool blocks_receive(struct arena *arena, unsigned block)
 
 void blocks_remove_user(struct arena *arena, unsigned block, uint64_t user)
 {
-    if ((arena->table->blocks[block].state -= user) == IN_USE)
+    if (atomic_fetch_sub(&arena->table->blocks[block].state, user) - user == IN_USE)
         settle(arena, block);
 }
 
