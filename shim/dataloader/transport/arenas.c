@@ -51,13 +51,13 @@ static void after_fork_in_parent(void)
     for (struct arena *arena = arenas; arena; arena = arena->next)
         if (arena->fork_hold)
             munmap(arena->fork_hold, 1);
-    arenas_leave(saved_errno);
+    arenas_leave(&saved_errno);
 }
 
 static void after_fork_in_child(void)
 {
     own = NULL;
-    arenas_leave(errno);
+    lock_release(&lock);
 }
 
 static void watch_forks(void)
@@ -74,10 +74,10 @@ int arenas_enter(void)
     return saved_errno;
 }
 
-void arenas_leave(int saved_errno)
+void arenas_leave(const int *saved_errno)
 {
     lock_release(&lock);
-    errno = saved_errno;
+    errno = *saved_errno;
 }
 
 static struct arena *add(struct arena *arena)
@@ -186,54 +186,49 @@ static struct arena *find_or_create(void)
 uint64_t arenas_open(int *descriptor)
 {
     static uint64_t latest_id;
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     struct arena *arena = find_or_create();
-    uint64_t id = 0;
-    if (arena) {
-        /* The clock keeps apart those of a forked child and its parent. */
-        arena->table->id = id = latest_id = max_u64(latest_id + 1, clock_now_ns());
-        arena->owner = getpid();
-        arena->is_in_use = true;
-        *descriptor = arena->descriptor;
-    }
-    arenas_leave(saved_errno);
-    return id;
+    if (!arena)
+        return 0;
+    /* The clock keeps apart those of a forked child and its parent. */
+    latest_id = max_u64(latest_id + 1, clock_now_ns());
+    arena->table->id = latest_id;
+    arena->owner = getpid();
+    arena->is_in_use = true;
+    *descriptor = arena->descriptor;
+    return latest_id;
 }
 
 bool arenas_has_worker(uint64_t id)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     const struct arena *arena = arenas_find(id);
-    bool has_worker = arena && arena->table->worker;
-    arenas_leave(saved_errno);
-    return has_worker;
+    return arena && arena->table->worker;
 }
 
 void arenas_rest(uint64_t id)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     struct arena *arena = arenas_find(id);
     if (arena)
         blocks_trim(arena, arena->table->batch_bytes);
     clear_closed_arenas();
-    arenas_leave(saved_errno);
 }
 
 void arenas_close(uint64_t id)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     struct arena *arena = arenas_find(id);
     if (arena && arena->owner == getpid()) {
         arena->table->id = 0;
         arena->is_in_use = false;
         clear_closed_arenas();
     }
-    arenas_leave(saved_errno);
 }
 
 bool arenas_join(uint64_t id, pid_t owner, int descriptor)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     struct arena *arena = arenas_find(id); /* a forked worker has inherited it */
     if (!arena)
         arena = add(arena_open(owner, descriptor));
@@ -246,13 +241,12 @@ bool arenas_join(uint64_t id, pid_t owner, int descriptor)
     } else if (arena) {
         arenas_forget_if_unused(arena);
     }
-    arenas_leave(saved_errno);
     return has_joined;
 }
 
 void arenas_end_batch(uint64_t *made, uint64_t *reused)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     if (own && own->table->id) {
         struct arena_table *table = own->table;
         table->batches++;
@@ -262,17 +256,15 @@ void arenas_end_batch(uint64_t *made, uint64_t *reused)
         *reused = own->reused;
         own->made = own->reused = own->taken_bytes = 0;
     }
-    arenas_leave(saved_errno);
 }
 
 /* Freeing pages is slow, so the workers do it, side by side, before the training process would. */
 void arenas_quit(void)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     if (own) {
         blocks_drop_messages(own, false);
         blocks_trim(own, 0);
         own = NULL;
     }
-    arenas_leave(saved_errno);
 }

@@ -6,9 +6,10 @@
 
 #include "dataloader/transport/arena.h"
 
-/* arenas_enter takes the lock, and returns errno for arenas_leave to restore. */
+/* Holds the lock until the end of the enclosing block, and then restores errno. */
+#define ARENAS_LOCKED __attribute__((cleanup(arenas_leave), unused)) int locked = arenas_enter()
 int arenas_enter(void);
-void arenas_leave(int saved_errno);
+void arenas_leave(const int *saved_errno);
 
 /* Under the lock. The first two return NULL if there is none. */
 struct arena *arenas_find(uint64_t id);

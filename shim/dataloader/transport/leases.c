@@ -72,7 +72,7 @@ static bool is_address_space_limited(void)
 
 static void end(struct lease *lease)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     struct arena *arena = lease->arena;
     set_storage(lease, 0);
     if (lease->user) {
@@ -88,7 +88,6 @@ static void end(struct lease *lease)
     arena->leases--;
     arenas_forget_if_unused(arena);
     free(lease);
-    arenas_leave(saved_errno);
 }
 
 static struct lease *begin(struct arena *arena, unsigned block, char *address, size_t bytes)
@@ -127,17 +126,25 @@ static struct lease *begin_counted(struct arena *arena, unsigned block, size_t b
     return lease;
 }
 
+/* `kept` and `mapped`: how much of the block has pages already, and how much of that is mapped. */
+static struct lease *take(size_t bytes, size_t *kept, size_t *mapped)
+{
+    ARENAS_LOCKED;
+    struct arena *arena = arenas_own();
+    int block = arena ? blocks_take(arena, bytes, kept) : -1;
+    if (block < 0)
+        return NULL;
+    *mapped = min_u64(arena->mappings[block].length, *kept);
+    return begin_counted(arena, block, bytes, USER_WORKER);
+}
+
 struct lease *leases_take(size_t bytes, const void *source, bool is_zeroed)
 {
-    int saved_errno = arenas_enter();
-    struct arena *arena = arenas_own();
-    size_t kept = 0;
-    int block = arena ? blocks_take(arena, bytes, &kept) : -1;
-    size_t mapped = block < 0 ? 0 : min_u64(arena->mappings[block].length, kept);
-    struct lease *lease = block < 0 ? NULL : begin_counted(arena, block, bytes, USER_WORKER);
-    arenas_leave(saved_errno);
+    size_t kept, mapped;
+    struct lease *lease = take(bytes, &kept, &mapped);
     if (!lease)
         return NULL;
+    int saved_errno = errno;
     /* Cheaper than a fault for each page, and a lack of memory is an error here, not a SIGBUS. */
     char *data = lease->dlpack.data;
     size_t start = mapped - mapped % (size_t)getpagesize();
@@ -156,82 +163,70 @@ struct lease *leases_take(size_t bytes, const void *source, bool is_zeroed)
 
 bool leases_can_send(uintptr_t storage)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     const struct lease *lease = find(storage);
-    bool can_send = lease && lease->user == USER_WORKER && lease->arena == arenas_own();
-    arenas_leave(saved_errno);
-    return can_send;
+    return lease && lease->user == USER_WORKER && lease->arena == arenas_own();
 }
 
 int leases_send(uintptr_t storage)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     struct lease *lease = find(storage);
     if (lease)
         blocks_add_user(lease->arena, lease->block, USER_MESSAGE);
-    arenas_leave(saved_errno);
     return lease ? (int)lease->block : -1;
 }
 
 struct lease *leases_receive(uint64_t arena_id, unsigned block, size_t bytes)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     struct arena *arena = arenas_find(arena_id);
-    struct lease *lease = arena && blocks_receive(arena, block)
-                              ? begin_counted(arena, block, bytes, USER_RECEIVER)
-                              : NULL;
-    arenas_leave(saved_errno);
-    return lease;
+    return arena && blocks_receive(arena, block) ? begin_counted(arena, block, bytes, USER_RECEIVER)
+                                                 : NULL;
 }
 
 int leases_hold(uintptr_t storage)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     const struct lease *lease = find(storage);
     int holder = lease ? arena_new_holder(lease->arena) : -1;
-    if (holder >= 0 && arena_hold(holder, lease->block, 1)) {
-        lease->arena->has_sent_on = true;
-    } else {
+    if (holder < 0 || !arena_hold(holder, lease->block, 1)) {
         close(holder);
-        holder = -1;
+        return -1;
     }
-    arenas_leave(saved_errno);
+    lease->arena->has_sent_on = true;
     return holder;
 }
 
 struct lease *leases_adopt(int holder, uint64_t offset, size_t bytes)
 {
     unsigned block = (unsigned)(offset / ARENA_BLOCK_STRIDE - 1);
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     struct arena *arena = arenas_of_file(holder);
     struct lease *lease =
         arena ? begin(arena, block, arena_map_new(holder, block, bytes), bytes) : NULL;
     if (arena)
         arenas_forget_if_unused(arena);
-    arenas_leave(saved_errno);
     return lease;
 }
 
 void leases_set_storage(struct lease *lease, uintptr_t storage)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     set_storage(lease, storage);
-    arenas_leave(saved_errno);
 }
 
 uint64_t leases_offset(uintptr_t storage)
 {
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     const struct lease *lease = find(storage);
-    uint64_t offset = lease ? (uint64_t)arena_offset(lease->block) : 0;
-    arenas_leave(saved_errno);
-    return offset;
+    return lease ? (uint64_t)arena_offset(lease->block) : 0;
 }
 
 bool leases_swap(uintptr_t storage, uintptr_t data, uintptr_t lease_storage)
 {
     uintptr_t *old = as_pointer(storage), *new = as_pointer(lease_storage);
-    int saved_errno = arenas_enter();
+    ARENAS_LOCKED;
     struct lease *lease = find(lease_storage);
     size_t word = old[FIRST_DATA_WORD] == data ? FIRST_DATA_WORD : LAST_DATA_WORD;
     bool is_known = lease && old[word] == data && new[word] == (uintptr_t)lease->dlpack.data;
@@ -242,6 +237,5 @@ bool leases_swap(uintptr_t storage, uintptr_t data, uintptr_t lease_storage)
     }
     if (is_known)
         set_storage(lease, storage);
-    arenas_leave(saved_errno);
     return is_known;
 }
