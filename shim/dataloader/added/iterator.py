@@ -20,6 +20,7 @@ from ..state import LoaderState, state_of
 from ..transport import leases, stage
 from . import LeaveAlone
 from .scheduler import Plan, Scheduler, Trials
+from .seeds import Seeds
 from .tuner import Tuner
 from .worker import Job
 
@@ -67,6 +68,7 @@ class _Scheduled:
             self._base_seed,
             self._state.slot,
             self._pin_memory,
+            Seeds(),
         )
         self._scheduler = Scheduler(job, self._plan, trials, self._state, lead, self._timeout)
         if self._pin_memory and not pins_for_cuda(self):

@@ -89,6 +89,7 @@ class _Worker:
     def __init__(self, job: Job, detector: ChangeDetector, number: int) -> None:
         self.tasks: set[int] = set()  # the serials that it has not answered
         self.last_serial = -1
+        self.own_id = number % max(1, job.scripts_count)
         self._activity = (0, 0)  # its CPU time in ticks, and how often its main thread has slept
         self.arena = Arena()
         if not self.arena.id:
@@ -132,7 +133,7 @@ class Pool:
         self._lock = threading.Lock()
         self._arrivals: queue.SimpleQueue[Reply] = queue.SimpleQueue()
         self._replies: dict[int, Reply] = {}  # taken from the queue, ahead of their turn
-        self._serials, self._numbers = itertools.count(), itertools.count()
+        self._serials = itertools.count()
         self._wanted_from = 0  # replies to earlier serials are dropped
         self._slowest_s = 0.0
         self.pid = os.getpid()
@@ -153,7 +154,7 @@ class Pool:
         if self._pinner and not self._pinner.thread.ident:
             self._pinner.thread.start()
         with _keeping_interruptions():
-            worker = _Worker(self._job, self.detector, next(self._numbers))
+            worker = _Worker(self._job, self.detector, len(self._workers))
             self._workers.append(worker)
             reader = threading.Thread(target=self._read, args=(worker,), name="feedshim-loader")
             reader.daemon = True
@@ -161,9 +162,9 @@ class Pool:
             reader.start()
 
     def remove_worker(self) -> None:
-        """The oldest, which has had the most time to grow. It answers its tasks first."""
+        """It answers its tasks first."""
         with self._lock:
-            worker = self._workers.pop(0)
+            worker = self._workers.pop()
             if not worker.tasks:
                 worker.hang_up()
 
@@ -174,7 +175,9 @@ class Pool:
         with self._lock:
             # Idle workers take turns. If one fetched every waiting batch, its blocks would be
             # away for so many of its batches that its pool would stop reusing them.
-            worker = min(self._workers, key=lambda each: (len(each.tasks), each.last_serial))
+            own_id = task.number % max(1, self._job.scripts_count)
+            able = [each for each in self._workers if each.own_id == own_id]
+            worker = min(able, key=lambda each: (len(each.tasks), each.last_serial))
             worker.tasks.add(serial)
             worker.last_serial = serial
         try:

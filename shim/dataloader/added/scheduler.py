@@ -15,6 +15,7 @@ from ..state import LoaderState
 from . import LeaveAlone
 from .lookahead import Lookahead
 from .pool import Pool
+from .seeds import process_generators
 from .tuner import Tuner
 from .worker import Job, Reply, Task
 
@@ -107,6 +108,7 @@ class Scheduler:
         reply = self._pool.wait_for(self._serials[0], self._timeout_s)
         if reply.problem:
             raise LeaveAlone(reply.problem)
+        self._job.seeds.move_on(reply.drawn)
         self._learn_from(reply, asked_ns)
         self._serials.popleft()
         if self._number:
@@ -116,6 +118,7 @@ class Scheduler:
         return reply
 
     def end_epoch(self) -> None:
+        self._job.seeds.end_epoch()
         if self._number:
             self._number = 0
             self._plan.tuner.end_epoch(self._waited_ns, self._fetched_ns)
@@ -144,6 +147,8 @@ class Scheduler:
         plan, job = self._plan, self._job
         if self._pool is None:
             self._pool = Pool(job, pins_ahead=self._lead if job.pins else 0)
+            if not job.scripts_count:
+                job.seeds.add_for_epoch([*process_generators(), *self._pool.detector.generators])
         pool = self._pool
         is_cleared = self._trials.dataset and self._indices.is_cleared
         count = plan.tuner.count if is_cleared else plan.tuner.least

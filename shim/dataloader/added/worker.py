@@ -8,6 +8,7 @@ import gc
 import io
 import os
 import pickle
+import random
 import select
 import signal
 import socket
@@ -24,11 +25,12 @@ from torch.utils.data._utils import worker as stock_worker
 
 from .. import native
 from ..fetcher import FetchConfig, Worker
-from ..safety import fork_errors, generators, handles
+from ..safety import fork_errors, handles
 from ..safety.changes import ChangeDetector
 from ..safety.snapshot import is_only_opened, is_only_set_up
 from . import LeaveAlone
 from .memory import own_private_bytes
+from .seeds import Seeds, process_generators
 
 _PARENT_CHECK_MS = 5000
 _KEPT_HEAP = 256 << 20  # worth 5% of a fetch of JPEGs, and a third of one that only converts
@@ -50,6 +52,7 @@ class Job(NamedTuple):
     base_seed: int
     slot: int  # of the loader's entry in the report
     pins: bool
+    seeds: Seeds
 
     def detector(self) -> ChangeDetector:
         return ChangeDetector({"dataset": self.dataset, "collate_fn": self.collate})
@@ -76,6 +79,7 @@ class Reply(NamedTuple):
     batch: Any = None  # a Message, which unpickles to the batch
     cost: Any = None
     findings: Findings | None = None
+    drawn: tuple[int, ...] = ()  # the generators that the fetch drew from
 
 
 class _Digest(pickle.Pickler):
@@ -121,16 +125,21 @@ class _Server:
         self, job: Job, detector: ChangeDetector, number: int, config: FetchConfig
     ) -> None:
         self._job, self._detector = job, detector
+        numpy_random = getattr(sys.modules.get("numpy"), "random", None)
         if job.scripts_count:
             own_id = number % job.scripts_count
-            generators.seed_all(generators.with_global(()), f"{job.base_seed}/worker {own_id}")
-            torch.default_generator.manual_seed(job.base_seed + own_id)  # for torch.initial_seed()
+            random.seed(job.base_seed + own_id)
+            torch.default_generator.manual_seed(job.base_seed + own_id)
+            if numpy_random:
+                numpy_random.seed(stock_worker._generate_state(job.base_seed, own_id))
             self._pose_as(own_id)
             if job.worker_init:
                 job.worker_init(own_id)
                 if path := detector.find_change(is_thorough=True, ignore=is_only_set_up):
                     raise LeaveAlone(f"its worker_init_fn changes {path}, so its workers differ")
                 self._detector = job.detector()
+            job.seeds.add([*process_generators(), *self._detector.generators])
+        job.seeds.add_unseeded(process_generators())
         self._caught_errors = fork_errors.CaughtErrors()
         self._worker = Worker(config, 0, samples_functions=number == 0)
         self._fetcher = _DatasetKind.create_fetcher(
@@ -147,10 +156,9 @@ class _Server:
             dataset=job.dataset,
         )
 
-    def _seed(self, task: Task) -> list[Any]:
-        every = generators.with_global(self._detector.generators)
-        generators.seed_all(every, f"{self._job.base_seed}/{task.epoch}/{task.number}")
-        return every
+    def _seed(self, task: Task) -> dict[int, bytes]:
+        self._job.seeds.seed_batch(task.epoch, task.number)
+        return self._job.seeds.states()
 
     def _check_unchanged(self, is_thorough: bool) -> None:
         if path := self._detector.find_change(is_thorough, is_only_opened):
@@ -167,17 +175,15 @@ class _Server:
 
     def _try_out(self, task: Task) -> tuple[int, bool]:
         """An extra fetch of the batch: its digest, and whether it drew random numbers."""
-        states = generators.States(self._seed(task))
+        states = self._seed(task)
         with self._noticing_errors(is_trial=True), contextlib.redirect_stdout(io.StringIO()):
             batch = self._fetcher.fetch(pickle.loads(pickle.dumps(task.indices)))
         self._check_unchanged(is_thorough=True)
-        return _digest(batch), bool(states.drawn_from())
+        return _digest(batch), states != self._job.seeds.states()
 
     def answer(self, task: Task) -> bytes:
-        if self._job.scripts_count:
-            self._pose_as(task.number % self._job.scripts_count)
         trial = self._try_out(task) if task.is_trial else None
-        self._seed(task)
+        states = self._seed(task)
         with self._noticing_errors(is_trial=False):
             message = self._worker.fetch(self._fetcher.fetch, task.indices)
         self._check_unchanged(task.is_trial)
@@ -196,8 +202,9 @@ class _Server:
             )
         if message.packed and message.packed.lacked_memory:
             raise LeaveAlone("a worker could get no block of shared memory for a batch")
+        drawn = tuple(key for key, now in self._job.seeds.states().items() if now != states[key])
         with _sending():
-            reply = Reply(task.serial, None, message, message.cost, findings)
+            reply = Reply(task.serial, None, message, message.cost, findings, drawn)
             return bytes(ForkingPickler.dumps(reply))
 
 

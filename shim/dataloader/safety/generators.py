@@ -74,18 +74,3 @@ class States:
     def restore(self) -> None:
         for generator, state in self._saved:
             set_state(generator, state)
-
-
-def seed_all(generators: Sequence[Any], name: str) -> None:
-    """Gives each a stream of its own, which depends on `name` alone."""
-    source = random.Random(name)
-    for generator in generators:
-        seed = source.getrandbits(63)
-        if isinstance(generator, torch.Generator):
-            generator.manual_seed(seed)
-        elif hasattr(generator, "getstate"):
-            generator.seed(seed)
-        elif hasattr(generator, "state"):
-            generator.state = type(generator)(seed).state
-        else:
-            generator.seed([seed >> 32, seed & 0xFFFFFFFF])
