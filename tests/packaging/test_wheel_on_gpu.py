@@ -55,7 +55,13 @@ def test_doctor(venv, launch):
 
 
 def test_the_pytorch_example(venv, launch, tmp_path):
-    example = [venv / "bin/python", EXAMPLES / "train.py", "--no-pin-memory", "--steps", "40"]
+    example = [
+        venv / "bin/python",
+        EXAMPLES / "train_from_memory.py",
+        "--no-pin-memory",
+        "--steps",
+        "40",
+    ]
     run = [venv / "bin/feedshim", "run", "--json", tmp_path / "report.json", "--"]
     result = shown(launch([*run, *example], shim=False, timeout=LIMIT_S, cwd=tmp_path))
     assert result.returncode == 0

@@ -9,7 +9,7 @@ from starvation_support import PROGRAMS, lines_with
 pytestmark = pytest.mark.gpu_only
 
 ROOT = PROGRAMS.parents[2]
-EXAMPLE = ROOT / "examples/train.py"
+EXAMPLE = ROOT / "examples/train_from_memory.py"
 
 
 def covered(intervals, start, end):
