@@ -18,6 +18,9 @@ enum lock_rank {
     LOCK_REPORT_FILES,
     LOCK_PUBLISH,
 
+    /* shim/fetch */
+    LOCK_FETCH_TASKS,
+
     /* shim/copy */
     LOCK_CAPTURE_HOLD,
     LOCK_PINNED_POOL,

@@ -99,13 +99,19 @@ bool thread_start(const char *name, void *(*run)(void *), void *argument)
     return thread_start_on(NULL, name, run, argument);
 }
 
-bool thread_leave_descriptors(void)
+bool thread_keep_descriptors_below(unsigned count)
 {
 #ifdef __SANITIZE_THREAD__
+    (void)count;
     return false; /* ThreadSanitizer assumes one descriptor table for all threads */
 #else
-    return syscall(SYSCALL_CLOSE_RANGE, 0, UINT_MAX, CLOSE_RANGE_FLAG_UNSHARE) == 0;
+    return syscall(SYSCALL_CLOSE_RANGE, count, UINT_MAX, CLOSE_RANGE_FLAG_UNSHARE) == 0;
 #endif
+}
+
+bool thread_leave_descriptors(void)
+{
+    return thread_keep_descriptors_below(0);
 }
 
 void thread_nap(void)

@@ -28,6 +28,8 @@ bool thread_start_on(const cpu_set_t *cpus, const char *name, void *(*run)(void 
  * a number that the program expects nor be swapped for one of the program's. It has no stderr from
  * then on, and cannot call the driver. False before Linux 5.9. */
 bool thread_leave_descriptors(void);
+/* The same, but the new table starts with copies of the first `count` descriptors. */
+bool thread_keep_descriptors_below(unsigned count);
 
 /* Sleeps for about 20 us, between the tries of a polling loop. Not a cancellation point. */
 void thread_nap(void);

@@ -20,7 +20,7 @@ from typing import NamedTuple
 LIBRARY_LAYERS = [
     ["shim/hooks"],
     ["shim/dataloader"],
-    ["shim/dataloader/transport"],
+    ["shim/dataloader/transport", "shim/fetch"],
     ["shim/copy"],
     ["shim/copy/pools"],
     ["shim/copy/workers"],
@@ -57,6 +57,7 @@ PYTHON_LAYERS = [
 # Downward includes that are refused too: (from this folder or one inside it, of this one, why).
 REFUSED = [
     ("shim/copy", "shim/publish", "copying and publishing do not use each other"),
+    ("shim/fetch", "shim/driver", "it also runs in DataLoader workers, which have no CUDA"),
     ("shim/copy/workers", "shim/driver", "the copy threads make no CUDA call"),
     ("shim/dataloader/transport", "shim/driver", "the transport makes no CUDA call"),
     ("shim/dataloader/hooks", "shim/dataloader/safety", "only added workers use the guards"),

@@ -1,0 +1,13 @@
+/* Spares a fetch page faults and cache misses. Any thread, no lock. */
+#ifndef FEEDSHIM_FETCH_MEMORY_H
+#define FEEDSHIM_FETCH_MEMORY_H
+
+#include <stddef.h>
+
+/* Has malloc keep up to 32 MiB of freed memory, unless the program has tuned it. */
+void memory_keep_freed(void);
+
+/* For memory that this thread will not read soon: the copy goes past its caches. */
+void memory_stream(void *to, const void *from, size_t bytes);
+
+#endif
