@@ -38,6 +38,8 @@
       "share a large memcpy to or from pinned memory among the copy workers")                      \
     X(loader, "LOADER", LOADER, "on", 0, 0,                                                        \
       "on: speed up and measure PyTorch DataLoaders; observe: only measure them; off: neither")    \
+    X(fetch, "FETCH", SWITCH, "on", 0, 0,                                                          \
+      "speed up the library calls in a DataLoader's fetch, and decode its files ahead")            \
     X(loader_workers, "LOADER_WORKERS", WORKERS, "off", 0, OPTION_THREADS_MAX,                     \
       "add workers to DataLoaders; auto finds how many; random transforms get other numbers")      \
     X(report, "REPORT", DESTINATION, "stderr", 0, 0,                                               \

@@ -9,6 +9,8 @@
 #include "copy/host_copy.h"
 #include "dataloader/transport/arenas.h"
 #include "dataloader/transport/leases.h"
+#include "fetch/file.h"
+#include "fetch/memory.h"
 #include "python/interpreter.h"
 #include "stats/records/loaders.h"
 
@@ -28,8 +30,23 @@ static bool only_observes(void)
     return options_get()->mode == MODE_OBSERVE || options_get()->loader == MODE_OBSERVE;
 }
 
+static bool takes_shortcuts(void)
+{
+    return options_get()->fetch && !only_observes();
+}
+
+static uint64_t workers_to_add(void)
+{
+    return options_get()->loader_workers;
+}
+
+static void log_fetch(const char *text)
+{
+    log_info("in a DataLoader's fetch, %s", text);
+}
+
 /* What Python may call. The letters are the types of the result and then of the parameters: void,
- * bool, int, unsigned, q for 64 bits, pointer, string. */
+ * bool, int, unsigned, q for 64 bits, float, pointer, string. */
 // clang-format off
 #define FUNCTION(name, types) {#name, (void (*)(void))(name), types}
 // clang-format on
@@ -62,6 +79,30 @@ static const struct {
     FUNCTION(leases_adopt, "piqq"),
     FUNCTION(leases_set_storage, "vpq"),
     FUNCTION(leases_swap, "bqqq"),
+    FUNCTION(takes_shortcuts, "b"),
+    FUNCTION(workers_to_add, "q"),
+    FUNCTION(log_fetch, "vs"),
+    FUNCTION(render, "bs"),
+    FUNCTION(render_colors, "vipppiif"),
+    FUNCTION(memory_keep_freed, "v"),
+    FUNCTION(memory_stream, "vppq"),
+    FUNCTION(tasks_set_limits, "vuu"),
+    FUNCTION(tasks_pause, "v"),
+    FUNCTION(tasks_resume, "v"),
+    FUNCTION(tasks_waited_ns, "q"),
+    FUNCTION(tasks_take_cpu_ns, "q"),
+    FUNCTION(file_new, "p"),
+    FUNCTION(file_free, "vp"),
+    FUNCTION(file_read, "vpsbq"),
+    FUNCTION(file_decode, "vpppq"),
+    FUNCTION(file_call, "vpps"),
+    FUNCTION(file_render, "vps"),
+    FUNCTION(file_wait, "bpq"),
+    FUNCTION(file_withdraw, "bp"),
+    FUNCTION(file_starts_with, "bpsq"),
+    FUNCTION(file_replay, "ipqsq"),
+    FUNCTION(file_copy_pixels, "vpp"),
+    FUNCTION(file_equals, "bpi"),
 };
 
 /* These two run for each batch, where ctypes would cost a small step 2%. So they are built-in

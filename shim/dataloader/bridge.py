@@ -13,6 +13,7 @@ _TYPES = {
     "i": ctypes.c_int,
     "u": ctypes.c_uint,
     "q": ctypes.c_uint64,
+    "f": ctypes.c_float,
     "p": ctypes.c_void_p,
     "s": ctypes.c_char_p,
 }

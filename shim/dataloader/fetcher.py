@@ -14,9 +14,14 @@ from typing import Any, Callable, NamedTuple
 
 import torch
 from torch.utils.data import _DatasetKind
+from torch.utils.data._utils.fetch import _BaseDatasetFetcher
 
 from . import remote
+from .bridge import library
+from .fetch import libraries
+from .fetch.shortcuts import Shortcuts
 from .measure import FetchMeter
+from .state import Entry
 from .transport import sender
 from .transport.sender import Message
 
@@ -29,12 +34,29 @@ class FetchConfig(NamedTuple):
     pid: int  # of the training process
     pins: bool
     arenas: tuple[tuple[int, int], ...]  # Arena.address for each worker; none: only measure
+    cpus: int  # that the loader may keep busy with shortcuts; 0: it takes none
+    workers: int  # that share them
+
+
+def cpus_for_shortcuts(entry: Entry) -> int:
+    """For FetchConfig, in the training process."""
+    if not library.takes_shortcuts():
+        entry.set_text(b"shortcut_off", "FEEDSHIM_FETCH is off" * (not library.only_observes()))
+        return 0
+    libraries.look()
+    return int(library.cpu_share())
 
 
 class CollateWithConfig:
-    def __init__(self, collate: Callable[[Any], Any], config: FetchConfig) -> None:
+    def __init__(
+        self, collate: Callable[[Any], Any], config: FetchConfig, iterator: Any = None
+    ) -> None:
         self.collate = collate
         self.config = config
+        self._iterator: Any = None if iterator is None else weakref.proxy(iterator)
+
+    def sampler_iterator(self) -> Any:
+        return self._iterator._sampler_iter
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """Reached only by an iterator that does not use PyTorch's fetchers."""
@@ -47,6 +69,10 @@ class CollateWithConfig:
         return remote.reduce_to(remote.rebuild_collate, self.collate, tuple(self.config))
 
 
+def _takes_shortcuts(fetcher: Any, config: FetchConfig) -> bool:
+    return config.cpus > 0 and isinstance(fetcher, _BaseDatasetFetcher)
+
+
 class Worker:
     """What one worker process keeps from epoch to epoch."""
 
@@ -56,20 +82,40 @@ class Worker:
         self._meter = FetchMeter(samples_functions)
         self._has_arena = bool(config.arenas) and sender.start(config.pid, *config.arenas[arena])
 
-    def fetch(self, fetch: Callable[..., Any], *arguments: Any, **options: Any) -> Message:
-        with self._meter:
-            batch = fetch(*arguments, **options)
+    def wrap(self, fetcher: Any) -> Callable[..., Message]:
+        """What to call in place of the fetcher's `fetch`."""
         config = self.config
-        return Message(batch, self._meter.cost, config.slot, config.pins, self._has_arena)
+        new_storage = sender.new_storage
+        shortcuts = (
+            Shortcuts(fetcher.dataset, config.cpus, config.workers, new_storage)
+            if _takes_shortcuts(fetcher, config)
+            else None
+        )
+        own_fetch = _weak_fetch(fetcher, shortcuts)
+
+        def fetch(*arguments: Any, **options: Any) -> Message:
+            with self._meter:
+                batch = own_fetch(*arguments, **options)
+            cost = self._meter.cost._replace(shortcuts=shortcuts.figures if shortcuts else ())
+            return Message(batch, cost, config.slot, config.pins, self._has_arena)
+
+        return fetch
 
 
-def _weak_fetch(fetcher: Any) -> Callable[..., Any]:
+def _weak_fetch(
+    fetcher: Any, shortcuts: Shortcuts | None, entry: Entry | None = None
+) -> Callable[..., Any]:
     """A cycle through the fetcher would put off the end of its dataset's generator."""
     reference = weakref.ref(fetcher)
 
     def fetch(*arguments: Any, **options: Any) -> Any:
         alive: Any = reference()
-        return type(alive).fetch(alive, *arguments, **options)
+        if shortcuts is None or len(arguments) != 1 or options:
+            return type(alive).fetch(alive, *arguments, **options)
+        batch = shortcuts.fetch(alive, arguments[0])
+        if entry:
+            entry.add_figures(shortcuts.figures)
+        return batch
 
     return vars(fetcher).get("fetch") or fetch
 
@@ -84,13 +130,21 @@ def _create_fetcher(*arguments: Any, **options: Any) -> Any:
     ours = next((each for each in arguments if type(each) is CollateWithConfig), None)
     plain = [ours.collate if ours and each is ours else each for each in arguments]
     fetcher = _create_stock_fetcher(*plain, **options)
-    is_in_worker = ours is not None and ours.config.pid != os.getpid()
-    if ours and is_in_worker and sys._getframe(1).f_globals.get("__name__") in _WORKER_MODULES:
+    if ours is None:
+        return fetcher
+    # On the fetcher itself, since torchdata sets its attributes.
+    config = ours.config
+    if config.pid == os.getpid():
+        if _takes_shortcuts(fetcher, config):
+            shortcuts = fetcher._feedshim = Shortcuts(
+                fetcher.dataset, config.cpus, 1, None, ours.sampler_iterator
+            )
+            fetcher.fetch = _weak_fetch(fetcher, shortcuts, Entry(config.slot))
+    elif sys._getframe(1).f_globals.get("__name__") in _WORKER_MODULES:
         if _worker is None or _worker.pid != os.getpid():
             number = torch.utils.data.get_worker_info().id
-            _worker = Worker(ours.config, number, samples_functions=number == 0)
-        # On the fetcher itself, since torchdata sets its attributes.
-        fetcher.fetch = functools.partial(_worker.fetch, _weak_fetch(fetcher))
+            _worker = Worker(config, number, samples_functions=number == 0)
+        fetcher.fetch = _worker.wrap(fetcher)
     return fetcher
 
 

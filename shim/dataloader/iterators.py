@@ -67,7 +67,7 @@ class IteratorState:
 
     def _attach(self, iterator: Any) -> str | None:
         # These need more of PyTorch's insides. If they fail, the loader is still measured.
-        from .fetcher import CollateWithConfig, FetchConfig
+        from .fetcher import CollateWithConfig, FetchConfig, cpus_for_shortcuts
         from .transport import leases, receiver
 
         problem = "feedshim was told only to observe" if library.only_observes() else None
@@ -76,8 +76,11 @@ class IteratorState:
             if not all(arena.id for arena in self._arenas):
                 self._arenas, problem = [], receiver.NO_ARENA
         arenas = tuple(arena.address for arena in self._arenas)
-        config = FetchConfig(self.slot, os.getpid(), pins_for_cuda(iterator), arenas)
-        self.collate = iterator._collate_fn = CollateWithConfig(iterator._collate_fn, config)
+        share = cpus_for_shortcuts(self.loader), iterator._num_workers
+        config = FetchConfig(self.slot, os.getpid(), pins_for_cuda(iterator), arenas, *share)
+        self.collate = iterator._collate_fn = CollateWithConfig(
+            iterator._collate_fn, config, iterator
+        )
         return problem
 
     def check_first_batch(self, iterator: Any) -> None:
@@ -90,6 +93,8 @@ class IteratorState:
             )
 
     def end_epoch(self, iterator: Any) -> None:
+        if shortcuts := getattr(getattr(iterator, "_dataset_fetcher", None), "_feedshim", None):
+            shortcuts.end_epoch()
         for arena in self._arenas:
             arena.rest()
         if getattr(iterator, "_shutdown", False):

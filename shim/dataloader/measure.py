@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Union
 
 from .frames import FetchSampler
 
 # A shorter fetch is not worth the three system calls that read the scheduler's figure.
 _LONG_FETCH_NS = 1_000_000
+
+# What the shortcuts of one fetch add to the loader's entry, or set there, by its keys.
+Figures = tuple[tuple[bytes, Union[int, str]], ...]
 
 
 class FetchCost(NamedTuple):
@@ -17,6 +20,7 @@ class FetchCost(NamedTuple):
     cpu_ns: int = 0
     no_core_ns: int = 0  # ready to run, but every core was taken
     functions: tuple[tuple[str, int], ...] = ()  # with their samples
+    shortcuts: Figures = ()
 
 
 def _no_core_ns() -> int:

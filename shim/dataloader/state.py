@@ -8,7 +8,7 @@ from torch.utils.data import IterableDataset
 
 from .bridge import library
 from .frames import users_line
-from .measure import FetchCost
+from .measure import FetchCost, Figures
 
 _MAX_REMEMBERED = 256
 
@@ -31,7 +31,15 @@ class Entry:
     def leave_alone(self, reason: str) -> None:
         self.set_text(b"left_alone", reason)
 
+    def add_figures(self, figures: Figures) -> None:
+        for key, value in figures:
+            if isinstance(value, str):
+                self.set_text(key, value)
+            else:
+                library.loaders_add(self.slot, key, value)
+
     def add_fetch(self, cost: FetchCost) -> None:
+        self.add_figures(cost.shortcuts)
         self.add(b"fetches")
         self.add(b"fetch_s", cost.wall_ns)
         self.add(b"fetch_cpu_s", cost.cpu_ns)

@@ -1,6 +1,6 @@
 /* The one way to call CPython. Its functions are looked up at run time, so the library links no
- * Python. feedshim never takes the GIL: at start-up it queues pending calls, which the main thread
- * runs between two bytecodes. From then on it only reads the interpreter's memory (stack.h).
+ * Python. This module never takes the GIL: at start-up it queues pending calls, which the main
+ * thread runs between two bytecodes. From then on it only reads the interpreter's memory (stack.h).
  *
  * Runs on the thread that called cuInit, and then on the main thread; no lock. */
 #ifndef FEEDSHIM_PYTHON_INTERPRETER_H

@@ -48,7 +48,8 @@ static enum limit limit_of(const struct loader_model *model)
 
 static void put_free_cores(struct strbuf *out, const struct loader_model *model)
 {
-    uint64_t free_cores = excess_u64(model->cores, model->workers + 1);
+    uint64_t decoding = whole_number(share_of(model->totals.ahead_cpu_ns, model->totals.loop_ns));
+    uint64_t free_cores = excess_u64(excess_u64(model->cores, decoding), model->workers + 1);
     if (free_cores == 0)
         strbuf_put(out, ", and no core is free");
     else

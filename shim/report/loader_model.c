@@ -29,6 +29,8 @@ struct loader_model loader_model_of(const struct report *report, const struct re
 {
     struct report_period period = report_judged(report);
     struct report_loader_totals totals = report_loader_judged(report, loader);
+    /* Waiting for a decode that runs ahead is no wait for storage: it needs a core. */
+    totals.fetch_cpu_ns += totals.fetch_decode_wait_ns;
     struct loader_model model = {
         .loader = loader,
         .totals = totals,
@@ -38,6 +40,7 @@ struct loader_model loader_model_of(const struct report *report, const struct re
         .blocked_ns =
             share_of(excess_u64(totals.fetch_ns, totals.fetch_cpu_ns + totals.fetch_no_core_ns),
                      totals.fetches),
+        .ahead_cpu_ns = share_of(totals.ahead_cpu_ns, totals.fetches),
         .host_ns = share_of(excess_u64(totals.loop_ns, totals.wait_ns), totals.batches),
     };
 
@@ -71,7 +74,8 @@ double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint
     double by_their_cores =
         model->cpu_ns / capacity((double)min_u64(workers, cores_for_workers(cores)), cores);
     double pinning_cpu_ns = model->pinning_ns * (double)model->pinners;
-    double by_all_cores = (model->cpu_ns + pinning_cpu_ns + model->host_ns) / (double)cores;
+    double by_all_cores =
+        (model->cpu_ns + model->ahead_cpu_ns + pinning_cpu_ns + model->host_ns) / (double)cores;
     /* One batch is pinned at a time. More cores would speed that up by an unknown amount. */
     double by_pinning = cores > model->cores ? 0 : model->pinning_ns;
     return max_double(max_double(by_workers, by_pinning), max_double(by_their_cores, by_all_cores));

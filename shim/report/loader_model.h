@@ -17,11 +17,12 @@ struct loader_model {
     uint64_t pinners;                   /* threads that pin a batch together */
     uint64_t edge_ns;                   /* the waits at the start and the end of epochs */
     /* For one batch, in nanoseconds. */
-    double cpu_ns;     /* of its fetch, with the other cores idle */
-    double blocked_ns; /* of its fetch, waiting for anything but a core */
-    double host_ns;    /* the loop's own work on it */
-    double pinning_ns; /* from the start of its pinning to the end */
-    double floor_ns;   /* the step, if batches were always ready */
+    double cpu_ns;       /* of its fetch, with the other cores idle */
+    double blocked_ns;   /* of its fetch, waiting for anything but a core */
+    double ahead_cpu_ns; /* of the threads that decode for one fetch */
+    double host_ns;      /* the loop's own work on it */
+    double pinning_ns;   /* from the start of its pinning to the end */
+    double floor_ns;     /* the step, if batches were always ready */
 };
 
 struct loader_model loader_model_of(const struct report *report,

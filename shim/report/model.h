@@ -235,11 +235,24 @@ struct report_function {
     X(COUNT, fetches, "fetches")         /* in workers or, with none, in the loop */               \
     X(NS, fetch_ns, "fetch_s")                                                                     \
     X(NS, fetch_cpu_ns, "fetch_cpu_s")                                                             \
-    X(NS, fetch_no_core_ns, "fetch_no_core_s") /* ready to run, with no core free */               \
-    X(NS, pin_ns, "pin_s")                     /* pinning the batches of workers */
+    X(NS, fetch_no_core_ns, "fetch_no_core_s")         /* ready to run, with no core free */       \
+    X(NS, fetch_decode_wait_ns, "fetch_decode_wait_s") /* for feedshim's threads to decode */      \
+    X(NS, ahead_cpu_ns, "ahead_cpu_s")                 /* of those threads */                      \
+    X(NS, pin_ns, "pin_s")                             /* pinning the batches of workers */
 struct report_loader_totals {
     REPORT_LOADER_TOTALS(REPORT_MEMBER)
 };
+
+/* The samples of a loader on which each shortcut ran. */
+#define REPORT_SHORTCUTS(X)                                                                        \
+    X(COUNT, decode_ahead, "samples_decode_ahead")                                                 \
+    X(COUNT, read_ahead, "samples_read_ahead")                                                     \
+    X(COUNT, resize, "samples_resize")                                                             \
+    X(COUNT, crop, "samples_crop")                                                                 \
+    X(COUNT, color, "samples_color")                                                               \
+    X(COUNT, to_tensor, "samples_to_tensor")                                                       \
+    X(COUNT, stack, "samples_stack")                                                               \
+    X(COUNT, gather, "samples_gather")
 
 /* A PyTorch DataLoader, or several that look alike. shim/dataloader sets these by their keys. */
 #define REPORT_LOADER_FIELDS(X)                                                                    \
@@ -258,7 +271,10 @@ struct report_loader_totals {
     X(COUNT, pinned_bytes, "pinned_bytes")         /* by the copy threads */                       \
     X(COUNT, handed_over, "handed_over")           /* batches that came feedshim's way */          \
     X(COUNT, blocks_made, "blocks_made")                                                           \
-    X(COUNT, blocks_reused, "blocks_reused")
+    X(COUNT, blocks_reused, "blocks_reused")                                                       \
+    X(COUNT, samples, "samples") /* in fetches that could take shortcuts */                        \
+    REPORT_SHORTCUTS(X)                                                                            \
+    X(REASON, shortcut_off, "shortcut_off")
 struct report_loader {
     REPORT_LOADER_FIELDS(REPORT_MEMBER)
     struct report_loader_totals steady; /* within the report's `steady` */

@@ -29,6 +29,12 @@ struct report_loader_totals report_loader_whole(const struct report_loader *load
     return (struct report_loader_totals){REPORT_LOADER_TOTALS(FROM_LOADER)};
 }
 
+#define OR_SHORTCUT(kind, member, key) || loader->member > 0
+bool report_took_shortcuts(const struct report_loader *loader)
+{
+    return false REPORT_SHORTCUTS(OR_SHORTCUT);
+}
+
 bool report_has_steady(const struct report *report)
 {
     return report->steady.window_ns > 0;

@@ -8,6 +8,7 @@
 /* The report's own totals, in the form of a period. */
 struct report_period report_whole(const struct report *report);
 struct report_loader_totals report_loader_whole(const struct report_loader *loader);
+bool report_took_shortcuts(const struct report_loader *loader);
 
 bool report_has_steady(const struct report *report);
 struct report_period report_judged(const struct report *report);

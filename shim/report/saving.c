@@ -1,5 +1,7 @@
 #include "report/saving.h"
 
+#include <string.h>
+
 #include "common/clock.h"
 #include "common/strbuf.h"
 #include "report/format.h"
@@ -174,6 +176,14 @@ static uint64_t blocks_reused(const struct report *report)
     return blocks;
 }
 
+static bool took_shortcuts(const struct report *report)
+{
+    for (size_t i = 0; i < report->loader_count; i++)
+        if (report_took_shortcuts(&report->loaders[i]))
+            return true;
+    return false;
+}
+
 static enum pass_reason commonest_pass(const struct report *report)
 {
     enum pass_reason commonest = PASS_NONE;
@@ -199,7 +209,10 @@ static void describe_no_saving(const struct report *report, struct effect *effec
     enum pass_reason reason = commonest_pass(report);
     bool mostly_staged = staged > (reason == PASS_NONE ? 0 : report_passed_bytes(report, reason));
     effect->key = "none";
-    if (mostly_staged && !has_stock_rate) {
+    if (took_shortcuts(report)) {
+        effect->key = "unknown";
+        strbuf_put(out, "It took shortcuts in the DataLoader's fetch; that gain is not measured.");
+    } else if (mostly_staged && !has_stock_rate) {
         effect->key = "unknown";
         strbuf_put(out,
                    "Copies were staged, but no stock rate was measured: the saving is unknown.");
@@ -257,6 +270,8 @@ static const char *caveat(const struct report *report, const struct judgement *j
     const char *in_the_way = obstacle(report, effect);
     if (in_the_way)
         return in_the_way;
+    if (took_shortcuts(report) && strcmp(effect->key, "unknown") != 0)
+        return "It also took shortcuts in the DataLoader's fetch; their gain is not measured.";
     if (effect->speedup == 0 && effect->copy_saved_ns > 0 && blocks_reused(report) > 0)
         return "It also handed the DataLoader's batches over; the gain in all is not measured.";
     if (judgement->verdict != VERDICT_HOST_BOUND || judgement->diagnosis.loader)

@@ -218,6 +218,41 @@ void summary_of_host(const struct judgement *judgement, struct summary_sink sink
         put_functions_under(judgement, site->where, sink);
 }
 
+static void put_shortcuts(const struct report_loader *loader, struct summary_sink sink)
+{
+    const struct {
+        const char *name;
+        uint64_t samples;
+    } shortcuts[] = {
+        {"decoded ahead", loader->decode_ahead},
+        {"read ahead", loader->read_ahead},
+        {"resize", loader->resize},
+        {"crop", loader->crop},
+        {"colour", loader->color},
+        {"to tensor", loader->to_tensor},
+        {"stack", loader->stack},
+        {"gather", loader->gather},
+    };
+    char text[LINE_SIZE];
+    struct strbuf out = strbuf_start(text, sizeof text);
+    bool has_any = false;
+    for (size_t i = 0; i < sizeof shortcuts / sizeof *shortcuts; i++) {
+        if (shortcuts[i].samples == 0)
+            continue;
+        strbuf_print(&out, "%s%s %s",
+                     has_any ? ", " : "shortcuts, by share of samples: ", shortcuts[i].name,
+                     format_percent(share_of(shortcuts[i].samples, loader->samples)).text);
+        has_any = true;
+    }
+    if (loader->shortcut_off[0])
+        strbuf_print(&out, "%s: %s", has_any ? "; others are off" : "no shortcuts",
+                     loader->shortcut_off);
+    else if (!has_any && loader->samples)
+        strbuf_put(&out, "no shortcuts: its fetch makes no call that feedshim can speed up");
+    if (text[0])
+        sink.put(sink.target, "", text);
+}
+
 static void put_loader(const struct report_loader *loader, uint64_t process_count,
                        struct summary_sink sink)
 {
@@ -235,6 +270,7 @@ static void put_loader(const struct report_loader *loader, uint64_t process_coun
                      format_counted(loader->workers_used, "worker").text, loader->workers_used);
         sink.put(sink.target, "", text);
     }
+    put_shortcuts(loader, sink);
     if (loader->left_alone[0]) {
         out = strbuf_start(text, sizeof text);
         strbuf_print(&out, "left alone: %s", loader->left_alone);
@@ -252,7 +288,8 @@ void summary_of_loaders(const struct report *report, bool shows_any, struct summ
     for (size_t i = 0; i < report->loader_count; i++) {
         const struct report_loader *loader = &report->loaders[i];
         struct waited next = {loader->loop_ns, loader};
-        if (shows_any || loader->workers_used > loader->workers || loader->left_alone[0])
+        if (shows_any || loader->workers_used > loader->workers || loader->left_alone[0] ||
+            report_took_shortcuts(loader) || loader->shortcut_off[0])
             count = top_k_insert(shown, count, SHOWN_LOADERS, &next, sizeof next,
                                  offsetof(struct waited, loop_ns));
     }

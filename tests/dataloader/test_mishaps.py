@@ -21,7 +21,7 @@ def test_unlike_stock_a_workers_traceback_has_the_layers_lines(cases):
     stock = cases.run("mishaps.error_text", stock=True).result.splitlines()
     lines = cases.run("mishaps.error_text").result.splitlines()
     assert [line for line in lines if "<feedshim>" not in line] == stock
-    assert len(lines) == len(stock) + 2
+    assert len(lines) == len(stock) + 3
 
 
 @pytest.mark.parametrize(

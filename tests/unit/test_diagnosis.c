@@ -102,6 +102,17 @@ START_TEST(storage_wants_more_workers_than_cores)
 }
 END_TEST
 
+START_TEST(a_wait_for_a_decode_is_no_wait_for_storage)
+{
+    struct report *report = run_of(
+        (struct loop){.workers = 2, .cpus = 16, .step = 100, .wait = 90, .cpu = 4, .blocked = 196});
+    struct report_loader *loader = &report->loaders[0];
+    loader->fetch_decode_wait_ns = loader->fetch_ns - loader->fetch_cpu_ns;
+    judge_report(report, &judged);
+    ck_assert_int_eq(judged.diagnosis.limit, LIMIT_FEW_WORKERS);
+}
+END_TEST
+
 START_TEST(restarts_want_persistent_workers)
 {
     struct report *report =
@@ -194,6 +205,7 @@ int main(void)
     tcase_add_test(tests, too_few_workers);
     tcase_add_test(tests, workers_that_share_one_core_need_cores);
     tcase_add_test(tests, storage_wants_more_workers_than_cores);
+    tcase_add_test(tests, a_wait_for_a_decode_is_no_wait_for_storage);
     tcase_add_test(tests, restarts_want_persistent_workers);
     tcase_add_test(tests, pinning_is_not_helped_by_workers);
     tcase_add_test(tests, added_workers_must_share_the_cores_with_pinning);

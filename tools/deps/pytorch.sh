@@ -11,21 +11,22 @@ kind=${1:-usual}
 prefix=$PWD/.deps/torch-$kind
 case $kind in
 usual) set -- pytorch-cpu nomkl torchvision transformers accelerate lightning numpy h5py pillow pip ;;
-oldest) set -- 'python=3.9' 'pytorch-cpu=2.0' 'numpy<2' h5py pillow ;;
+oldest) set -- 'python=3.9' 'pytorch-cpu=2.0' 'numpy<2' h5py 'pillow=10' torchvision ;;
 newest) set -- 'python=3.15' uv ;;
 *) echo "pytorch.sh: '$kind' is not one of usual, oldest and newest" >&2 && exit 2 ;;
 esac
 
 has_everything() {
     "$PYTHON" -I -c 'import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))' \
-        torch torchvision numpy h5py PIL transformers accelerate lightning monai webdataset torchdata
+        torch torchvision numpy h5py PIL transformers accelerate lightning monai webdataset torchdata \
+        cv2 pandas timm
 }
 
 # uv takes a third of pip's time. Triton is a fifth of the bytes, and only compiles for a GPU. The
 # import proves the install, and leaves bytecode for just the modules that tests load.
 add_newest_wheels() {
     echo triton | "$prefix/bin/uv" pip install --quiet --no-cache --python "$prefix/bin/python" \
-        --excludes /dev/stdin torch numpy pillow
+        --excludes /dev/stdin torch torchvision numpy pillow
     "$prefix/bin/python" -I -c 'import torch, torch._dynamo, PIL.Image'
 }
 
@@ -50,7 +51,8 @@ else
     echo "pytorch.sh: the $kind PyTorch needs micromamba, mamba or conda" >&2
     exit 1
 fi
-# Libraries with loaders of their own. They need nothing more for what the tests use.
+# Libraries with loaders, readers or transforms of their own. They need nothing more for what the tests use.
 [ "$kind" != usual ] || "$prefix/bin/python" -m pip install -q --disable-pip-version-check \
-    --root-user-action=ignore --no-deps --no-compile monai webdataset braceexpand torchdata
+    --root-user-action=ignore --no-deps --no-compile monai webdataset braceexpand torchdata \
+    opencv-python-headless pandas python-dateutil six timm
 touch "$prefix/.complete"

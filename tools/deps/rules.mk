@@ -35,3 +35,4 @@ deps-pytorch-versions:
 
 $(PYTORCH_TESTS): test-pytorch-%: test-programs deps-pytorch-versions
 	$(Q)$(PYTEST) --torch-python=.deps/torch-$*/bin/python tests/dataloader $(PYTEST_ARGS)
+	$(Q)$(PYTEST) --torch-python=.deps/torch-$*/bin/python tests/fetch -m any_version $(PYTEST_ARGS)

@@ -24,6 +24,7 @@ from torch.utils.data import _DatasetKind
 from torch.utils.data._utils import worker as stock_worker
 
 from .. import native
+from ..bridge import library
 from ..fetcher import FetchConfig, Worker
 from ..safety import fork_errors, handles
 from ..safety.changes import ChangeDetector
@@ -141,10 +142,10 @@ class _Server:
             job.seeds.add([*process_generators(), *self._detector.generators])
         job.seeds.add_unseeded(process_generators())
         self._caught_errors = fork_errors.CaughtErrors()
-        self._worker = Worker(config, 0, samples_functions=number == 0)
         self._fetcher = _DatasetKind.create_fetcher(
             _DatasetKind.Map, job.dataset, job.is_batched, job.collate, False
         )
+        self._fetch = Worker(config, 0, samples_functions=number == 0).wrap(self._fetcher)
 
     def _pose_as(self, own_id: int) -> None:
         """The dataset sees the workers that the script asked for, however many there are."""
@@ -185,7 +186,7 @@ class _Server:
         trial = self._try_out(task) if task.is_trial else None
         states = self._seed(task)
         with self._noticing_errors(is_trial=False):
-            message = self._worker.fetch(self._fetcher.fetch, task.indices)
+            message = self._fetch(task.indices)
         self._check_unchanged(task.is_trial)
         if trial and _digest(message.batch) != trial[0]:
             raise LeaveAlone(
@@ -252,7 +253,10 @@ def serve(
     inherited: list[int],
 ) -> None:
     parent, server = os.getppid(), None
-    config = FetchConfig(job.slot, parent, False, (arena,))
+    # Under `auto`, spare cores get more workers, and so no threads that decode ahead.
+    cpus = library.cpu_share() if library.takes_shortcuts() else 0
+    workers = max(1, min(library.workers_to_add(), cpus), job.scripts_count)
+    config = FetchConfig(job.slot, parent, False, (arena,), cpus, workers)
     with contextlib.suppress(OSError):  # the training process has hung up
         _leave_parent(inherited)
         while task := _next_task(link, parent):

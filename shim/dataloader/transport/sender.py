@@ -54,6 +54,11 @@ def _take(size: int, source: int | bytes | None, is_zeroed: bool = False) -> Sto
     return leases.storage_of(functions.leases_take(size, source, is_zeroed))
 
 
+def new_storage(size: int) -> Storage | None:
+    """A block for a batch that the caller will fill, if this worker has an arena."""
+    return _take(size, None) if _arena else None
+
+
 def _move_into_block(storage: Storage) -> bool:
     """For good, so that a tensor which the worker keeps is shared with the loop, as on stock."""
     data = storage.data_ptr()

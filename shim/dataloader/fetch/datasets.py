@@ -1,0 +1,89 @@
+"""PyTorch's and torchvision's own datasets, as far as shortcuts rely on how they work."""
+
+from __future__ import annotations
+
+import array
+from typing import Any
+
+import torch
+from torch.utils.data import Subset, TensorDataset
+
+from .batches import Batches, is_plain, is_row_major, values_of
+from .proof import Unpatched, is_torch_plain
+
+_is_subset_unpatched = Unpatched(Subset, "__getitem__ __getitems__")
+_is_tensor_dataset_unpatched = Unpatched(TensorDataset, "__getitem__")
+_INTEGERS = {("builtins", "int"), ("numpy", "int64"), ("numpy", "int32")}
+
+
+def are_integers(indices: Any) -> bool:
+    return type(indices) is list and all(
+        (kind.__module__, kind.__name__) in _INTEGERS for kind in {*map(type, indices)}
+    )
+
+
+def is_subset(dataset: Any) -> bool:
+    return (
+        type(dataset) is Subset and _is_subset_unpatched() and "__getitems__" not in vars(dataset)
+    )
+
+
+def innermost(dataset: Any) -> Any:
+    while is_subset(dataset):
+        dataset = dataset.dataset
+    return dataset
+
+
+def inner_indices(subset: Any, indices: list[Any]) -> list[Any]:
+    """Raises TypeError rather than run code of the program's."""
+    chosen = subset.indices
+    if type(chosen) in (list, tuple, range):
+        return [chosen[index] for index in indices]
+    if (type(chosen).__module__, type(chosen).__name__) in (
+        ("numpy", "ndarray"),
+        ("torch", "Tensor"),
+    ):
+        found: list[Any] = chosen[indices].tolist()
+        return found
+    raise TypeError
+
+
+def has_batched_getter(dataset: Any) -> bool:
+    """Or might have, by a __getattr__."""
+    names = "__getitems__", "__getattr__"
+    return any(hasattr(type(dataset), name) for name in names) or names[0] in getattr(
+        dataset, "__dict__", ()
+    )
+
+
+def can_gather(dataset: Any) -> bool:
+    inner = innermost(dataset)
+    return (
+        type(inner) is TensorDataset
+        and _is_tensor_dataset_unpatched()
+        and not has_batched_getter(inner)
+        and type(inner.tensors) in (tuple, list)
+        and all(map(is_plain, inner.tensors))
+        and is_torch_plain()
+    )
+
+
+def gather(dataset: Any, indices: Any, batches: Batches) -> list[Any] | None:
+    """A TensorDataset's batch, with one call for each tensor. Where it raises, stock is to try."""
+    while is_subset(dataset) and are_integers(indices):
+        dataset, indices = dataset.dataset, inner_indices(dataset, indices)
+    # torch.stack lays some images out channels-last, if they are so in the dataset.
+    if not are_integers(indices) or not all(
+        each.dim() <= 3 or is_row_major(each) for each in dataset.tensors
+    ):
+        return None
+    rows = torch.frombuffer(array.array("q", indices), dtype=torch.int64)
+    return [
+        torch.index_select(each, 0, rows, out=batches.memory_for_rows(each, len(indices)))
+        for each in dataset.tensors
+    ]
+
+
+def describe(batch: Any) -> object:
+    """Equal for two batches of a TensorDataset only if all their bytes are."""
+    return type(batch), [(each.dtype, each.shape, each.stride(), values_of(each)) for each in batch]

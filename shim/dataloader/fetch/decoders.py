@@ -1,0 +1,177 @@
+"""Has Pillow's own decoder run ahead, on another thread and with no GIL, and replays its answers.
+
+Pillow still opens the file, reads it and handles its errors on the program's thread. Only the C
+decoder is stood in for, and only while it is given the very bytes that it was given ahead.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import struct
+import sys
+from typing import Any, NamedTuple
+
+from PIL import Image, ImageFile
+
+from ..bridge import library, without_gil
+from ..native import view
+from . import pixels, scope
+from .native import JPEG, OTHER_BYTES, File
+from .proof import Proof, Unpatched
+
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_STATE_OFFSET = 32  # in struct pillow_decoder
+
+proof = Proof("an image that Pillow decoded ahead")
+_borrowing = Proof("a JPEG that Pillow decoded ahead")
+_is_lookup_unpatched = Unpatched(Image, "_getdecoder")
+
+
+@functools.cache
+def _loading_of(kind: type) -> Unpatched:
+    return Unpatched(kind, "load load_prepare load_read load_end")
+
+
+class Decoding(NamedTuple):
+    request: tuple[Any, ...]  # the decoder's name, its arguments, and the image's size
+    core: Any  # over the file's memory, so the program never gets it
+    decoder: Any
+
+
+def _has_known_layout() -> bool:
+    decoder = Image.core.zip_decoder("L", "L")
+    decoder.setimage(Image.core.new("L", (37, 23)), (0, 0, 37, 23))
+    state = struct.unpack("8i", ctypes.string_at(id(decoder) + _STATE_OFFSET, 32))
+    return state == (0, 0, 0, 0, 0, 0, 37, 23)
+
+
+proof.check(hasattr(Image.core, "jpeg_decoder") and _has_known_layout())
+
+
+def start(file: File) -> None:
+    """The file has been read, and is an image."""
+    facts = file.facts
+    mode, size = "P" if facts.has_palette else _MODES[facts.channels], (facts.width, facts.height)
+    name, arguments = ("jpeg", (mode, mode, "")) if facts.format == JPEG else ("zip", (mode, mode))
+    block = ImageFile.MAXBLOCK
+    if proof.holds and type(block) is int and block > 0:
+        core = pixels.over_memory(view(facts.pixels, facts.pixel_capacity), mode, size)
+        decoder = getattr(Image.core, f"{name}_decoder")(*arguments)
+        decoder.setimage(core, (0, 0, *size))
+        file.decoding = Decoding((name, arguments, size), core, decoder)
+        library.file_decode(file.handle, id(decoder), pixels.address_of(core), block)
+
+
+class _Replay:
+    """Stands in for `decoder` in ImageFile.load."""
+
+    pulls_fd = False
+
+    def __init__(self, fetch: scope.Fetch, decoder: Any, name: str, arguments: Any) -> None:
+        self._fetch, self._decoder, self._name, self._arguments = fetch, decoder, name, arguments
+        self._file: File | None = None
+        self._held: list[bytes] = []  # what the real decoder has not been given
+        self._request: object = None  # until the first call
+
+    def setimage(self, core: Any, extents: Any) -> None:
+        self._decoder.setimage(core, extents)
+        self._core = core
+        if extents == (0, 0, *core.size) and core.mode == self._arguments[0]:
+            self._request = self._name, self._arguments, core.size
+
+    def decode(self, data: Any) -> Any:
+        if self._request and type(data) is bytes:
+            self._file = self._fetch.ahead.window.take(
+                lambda file: (
+                    type(file.decoding) is Decoding
+                    and file.decoding.request == self._request
+                    and library.file_starts_with(file.handle, data, len(data))
+                )
+            )
+        self._request = None
+        file, answer = self._file, OTHER_BYTES
+        if file and type(data) is bytes:
+            answer = library.file_replay(file.handle, len(self._held), data, len(data))
+        if answer >= 0:
+            self._held.append(data)
+            return answer, 0
+        if file is None or answer == OTHER_BYTES:
+            self._catch_up()
+            return self._decoder.decode(data)
+        self._fetch.counts[b"samples_decode_ahead"] += 1
+        if proof.is_due():
+            self._catch_up()
+            result = self._decoder.decode(data)
+            is_same = pixels.contents(self._core) == pixels.contents(file.decoding.core)
+            proof.check(is_same and result == (answer, 0))
+        else:
+            without_gil.file_copy_pixels(file.handle, pixels.rows_of(self._core))
+            self._held, self._file, result = [], None, (answer, 0)
+        self._fetch.ahead.window.reuse(file)
+        return result
+
+    def _catch_up(self) -> None:
+        held, self._held, self._file = self._held, [], None
+        for data in held:
+            self._decoder.decode(data)
+
+    def cleanup(self) -> None:
+        self._catch_up()  # the file has ended early, and the program may want what there is
+        self._decoder.cleanup()
+
+
+def _wrap_get_decoder(stock: Any) -> Any:
+    def _getdecoder(mode: Any, decoder_name: Any, args: Any, extra: Any = ()) -> Any:
+        decoder = stock(mode, decoder_name, args, extra)
+        fetch = scope.current()
+        if (
+            fetch
+            and fetch.ahead.decodes
+            and decoder_name in ("jpeg", "zip")
+            and decoder_name not in Image.DECODERS
+            and proof.holds
+            and sys._getframe(1).f_globals is vars(ImageFile)
+        ):
+            arguments = mode, *(args if isinstance(args, tuple) else (args,)), *extra
+            return _Replay(fetch, decoder, decoder_name, arguments)
+        return decoder
+
+    return _getdecoder
+
+
+def _is_plain_jpeg(image: Any) -> bool:
+    kind: Any = type(image)
+    return bool(
+        getattr(image, "fp", None)
+        and image.format == "JPEG"
+        and "jpeg" not in Image.DECODERS
+        and _loading_of(kind)()
+        and _is_lookup_unpatched()
+    )
+
+
+def borrow(fetch: scope.Fetch, image: Any) -> Any:
+    """An image that has just been opened, loaded. It may lie in the memory in which it was decoded
+    ahead, so this is only for a private fetch. Loading a JPEG changes nothing but its pixels."""
+    window, file = fetch.ahead.window, None
+    if fetch.ahead.decodes and _borrowing.holds and _is_plain_jpeg(image):
+        file = window.take(lambda file: file.path == image.fp.name and file.flags is None)
+    if not (
+        file
+        and file.facts.has_succeeded
+        and file.decoding.request == ("jpeg", (image.mode, *image.tile[0][3]), image.size)
+        and without_gil.file_equals(file.handle, image.fp.fileno())
+    ):
+        image.load()
+        return image
+    fetch.counts[b"samples_decode_ahead"] += 1
+    window.lend(file)
+    if _borrowing.is_due():
+        image.load()
+        _borrowing.check(pixels.contents(image.im) == pixels.contents(file.decoding.core))
+        return image
+    return image._new(file.decoding.core)
+
+
+PATCHES = [scope.Patch(Image, "_getdecoder", _wrap_get_decoder)]

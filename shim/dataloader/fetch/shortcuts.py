@@ -1,0 +1,220 @@
+"""Runs the fetches of one of PyTorch's fetchers, with whatever shortcuts fit them."""
+
+from __future__ import annotations
+
+import os
+import resource
+from types import MethodType, SimpleNamespace
+from typing import Any, Callable
+
+from torch.utils.data import Subset
+from torch.utils.data._utils import collate
+from torch.utils.data._utils.fetch import _MapDatasetFetcher
+
+from ..bridge import library
+from ..measure import Figures
+from ..signals import is_from_signal_handler, suppress_own
+from . import datasets, libraries, proof, scope
+from .ahead import LEARNING_PATCHES, Ahead
+from .batches import Batches, NewStorage
+from .storage import Storage
+from .upcoming import next_indices
+
+_BUDGET_BYTES = 512 << 20  # for files ahead, shared among a loader's workers
+_MAX_DECODING_THREADS, _READING_THREADS = 12, 16
+_WORKER_WINDOW = 32  # files ahead, where the next batch is not known
+# So many fetches look for a shortcut: at first, and after one that had any. Then only one in each
+# period does, so that a dataset which none fits pays next to nothing.
+_FIRST_LOOKS, _FURTHER_LOOKS, _REST_PERIOD = 4, 64, 64
+
+_is_collate_unpatched = proof.Unpatched(collate, "default_collate collate collate_tensor_fn")
+_is_fetch_unpatched = proof.Unpatched(_MapDatasetFetcher, "fetch")
+_stock_collate_table: dict[Any, Any] = {}
+
+
+def _collates_as_stock(fetcher: Any) -> bool:
+    table = collate.default_collate_fn_map
+    if table != _stock_collate_table:
+        if not all(map(proof.is_library_function, table.values())):
+            return False
+        _stock_collate_table.update(table)
+    return fetcher.collate_fn is collate.default_collate and _is_collate_unpatched()
+
+
+class _EarlyStacking:
+    """Stands in for a dataset in PyTorch's loop over a batch's indices."""
+
+    def __init__(self, dataset: Any, batches: Batches) -> None:
+        self._dataset, self._batches = dataset, batches
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._batches.get_sample(self._dataset, index)
+
+
+def _with_early_stacking(dataset: Any, batches: Batches) -> Any:
+    if datasets.is_subset(dataset):
+        return Subset(_with_early_stacking(dataset.dataset, batches), dataset.indices)
+    return _EarlyStacking(dataset, batches)
+
+
+class Shortcuts:
+    """It keeps no reference to the fetcher, which keeps it: the files go with the iterator."""
+
+    def __init__(
+        self,
+        dataset: Any,
+        cpus: int,
+        workers: int,
+        new_storage: NewStorage | None = None,
+        sampler_iterator: Callable[[], Any] = type(None),
+    ) -> None:
+        """`workers` processes fetch for the loader, on `cpus` CPUs. A worker gives the memory for
+        its batches; the training process, the sampler's iterator."""
+        self.figures: Figures = ()  # of the latest fetch
+        self._sampler_iterator = sampler_iterator
+        self._pid = os.getpid()
+        own_cpus = min(cpus // workers, len(os.sched_getaffinity(0)))
+        self._threads = min(own_cpus - 1, _MAX_DECODING_THREADS)
+        self._budget = _BUDGET_BYTES // workers
+        self._ahead, self._batches, self._storage = Ahead(dataset), Batches(new_storage), Storage()
+        # Each thread takes 64 MiB of address space for malloc, which the program might miss.
+        limits = map(resource.getrlimit, (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+        if any(soft != resource.RLIM_INFINITY for soft, _ in limits):
+            proof.doubt("it reads nothing ahead under a limit on its address space")
+            self._ahead.give_up()
+        self._gathering = proof.Proof("a TensorDataset's batch")
+        self._samples, self._looks_left = 0, _FIRST_LOOKS
+        self._note = ""
+        library.memory_keep_freed()
+
+    def end_epoch(self) -> None:
+        """The program may keep an iterator that has ended."""
+        self._ahead.forget()
+        self._batches.free_spares()
+
+    def fetch(self, fetcher: Any, indices: Any) -> Any:
+        stock = MethodType(type(fetcher).fetch, fetcher)
+        samples = len(indices) if type(indices) is list and fetcher.auto_collation else 1
+        self.figures = ((b"samples", samples),)
+        self._samples += samples
+        self._looks_left -= 1
+        if (
+            (self._looks_left < 0 and self._looks_left % _REST_PERIOD)
+            or not samples
+            or self._pid != os.getpid()
+        ):
+            return stock(indices)
+        is_map = type(fetcher) is _MapDatasetFetcher and _is_fetch_unpatched()
+        is_plain = is_map and fetcher.auto_collation and samples > 1 and _collates_as_stock(fetcher)
+        if is_plain and (batch := self._gather(fetcher, stock, indices)) is not None:
+            self._looks_left = _FURTHER_LOOKS
+            self.figures += ((b"samples_gather", samples),)
+            return batch
+
+        fetch = scope.Fetch(self._ahead, self._batches)
+        try:
+            if not scope.enter(fetch):
+                return stock(indices)
+            libraries.look()
+            self._batches.begin(0)
+            waited_ns = library.tasks_waited_ns()
+            fetch.apply(libraries.patches)
+            if is_map:
+                self._look_ahead(fetch, indices if fetcher.auto_collation else [indices])
+            if is_plain and (stand_in := self._stacking_early(fetch, fetcher, indices)):
+                batch = _MapDatasetFetcher.fetch(stand_in, indices)
+            else:
+                batch = stock(indices)
+        except BaseException:
+            self._ahead.forget()
+            raise
+        finally:
+            fetch.thread = None
+            scope.leave(fetch)
+            self._batches.begin(0)
+        if self._pid == os.getpid():  # else the dataset has forked
+            self._conclude(fetch.counts, samples, library.tasks_waited_ns() - waited_ns)
+        return batch
+
+    def _gather(self, fetcher: Any, stock: Callable[[Any], Any], indices: Any) -> Any:
+        dataset, batches = fetcher.dataset, self._batches
+        if not (self._gathering.holds and datasets.can_gather(dataset)):
+            return None
+        try:
+            if self._gathering.is_due() and (own := datasets.gather(dataset, indices[:2], batches)):
+                self._gathering.check(
+                    datasets.describe(own) == datasets.describe(stock(indices[:2]))
+                )
+            return datasets.gather(dataset, indices, batches) if self._gathering.holds else None
+        except Exception as error:
+            if is_from_signal_handler(error):
+                raise
+            return None
+
+    def _look_ahead(self, fetch: scope.Fetch, indices: Any) -> None:
+        ahead, storage = self._ahead, self._storage
+        if not (ahead.sources or ahead.is_learning()):
+            return
+        ahead.decodes = self._threads > 0 and not storage.forbids_ahead
+        ahead.reads = storage.is_slow and not storage.forbids_ahead
+        upcoming: list[Any] = []
+        if not datasets.are_integers(indices):
+            indices = []
+        elif ahead.decodes or ahead.reads:
+            with suppress_own(Exception):
+                upcoming = next_indices(self._sampler_iterator(), indices, self._samples)
+            library.tasks_set_limits(
+                self._threads, _READING_THREADS if ahead.reads else self._threads + 1
+            )
+        # Only a decoder's calls move the window on during a fetch.
+        is_whole = upcoming or ahead.reads
+        files = 2 * len(indices) * max(1, len(ahead.sources))
+        ahead.window.most_files = files if is_whole else min(files, _WORKER_WINDOW)
+        ahead.window.budget, ahead.window.read_wait_ns = self._budget, 0
+        storage.begin()
+        ahead.begin(indices, upcoming)
+        if ahead.is_learning():
+            fetch.apply(LEARNING_PATCHES)
+
+    def _stacking_early(self, fetch: scope.Fetch, fetcher: Any, indices: Any) -> Any:
+        """A stand-in for the fetcher, if that pays."""
+        inner = datasets.innermost(fetcher.dataset)
+        fetch.is_private = libraries.is_private(inner) and proof.is_torch_plain()
+        if not (fetch.is_private or self._batches.stacks_early):
+            return None
+        if datasets.has_batched_getter(inner) or not datasets.are_integers(indices):
+            fetch.is_private = False
+            return None
+        self._batches.begin(len(indices))
+
+        def collate_fn(samples: Any) -> Any:
+            fetch.ahead.window.finish_renders()
+            return collate.default_collate(samples)
+
+        return SimpleNamespace(
+            dataset=_with_early_stacking(fetcher.dataset, self._batches),
+            auto_collation=True,
+            collate_fn=collate_fn,
+        )
+
+    def _conclude(self, counts: dict[bytes, int], samples: int, waited_ns: int) -> None:
+        ahead, storage = self._ahead, self._storage
+        if ahead.sources or ahead.is_learning():
+            counts[b"samples_read_ahead"] = ahead.end(counts[b"samples_decode_ahead"])
+        if ahead.sources and not storage.is_decided:
+            storage.end(samples, waited_ns, ahead.window.read_wait_ns)
+        uses = tuple((key, min(count, samples)) for key, count in counts.items() if count)
+        if uses or (storage.is_slow and not storage.is_decided):
+            self._looks_left = _FURTHER_LOOKS
+        note = proof.doubts[-1] if proof.doubts else ""
+        if storage.is_decided and storage.forbids_ahead:
+            note = "reading its files ahead did not help"
+        self.figures += uses
+        if ahead.sources:
+            self.figures += (
+                (b"fetch_decode_wait_s", waited_ns),
+                (b"ahead_cpu_s", library.tasks_take_cpu_ns()),
+            )
+        if note != self._note:
+            self.figures += ((b"shortcut_off", note),)
+        self._note = note
