@@ -98,8 +98,6 @@ GROUPS = {
             EXAMPLES / "train.py",
             "--steps=8",
             "--batch-size=32",
-            "--workers=2",
-            "--no-pin-memory",
         ],
         sides=("defaults",),
     ),
