@@ -12,7 +12,9 @@
 #include "fetch/file.h"
 #include "fetch/memory.h"
 #include "python/interpreter.h"
+#include "stats/records/fetch_timer.h"
 #include "stats/records/loaders.h"
+#include "stats/sites/python_frames.h"
 
 #define PY_FILE_INPUT 257
 #define TAKES_ARRAY 0x80 /* METH_FASTCALL */
@@ -61,8 +63,13 @@ static const struct {
     FUNCTION(loaders_open, "u"),
     FUNCTION(loaders_add, "vusq"),
     FUNCTION(loaders_set, "vusq"),
+    FUNCTION(loaders_raise, "vusq"),
     FUNCTION(loaders_set_text, "vuss"),
     FUNCTION(loaders_add_function, "vusq"),
+    FUNCTION(loaders_add_fetch, "vuuqqqq"),
+    FUNCTION(fetch_timer_start_in_worker, "v"),
+    FUNCTION(fetch_timer_stop_in_worker, "vp"),
+    FUNCTION(python_frames_is_library, "bs"),
     FUNCTION(arenas_open, "qp"),
     FUNCTION(arenas_has_worker, "bq"),
     FUNCTION(arenas_rest, "vq"),
@@ -105,7 +112,7 @@ static const struct {
     FUNCTION(file_equals, "bpi"),
 };
 
-/* These two run for each batch, where ctypes would cost a small step 2%. So they are built-in
+/* These three run for each batch, where ctypes would cost a small step 2%. So they are built-in
  * functions, which trust their only callers, in hooks.py, for their arguments. */
 static void *wait_begin(void *self, void *const *arguments, ssize_t count)
 {
@@ -118,7 +125,15 @@ static void *wait_end(void *self, void *const *arguments, ssize_t count)
 {
     (void)self, (void)count;
     loaders_wait_end((unsigned)python.PyLong_AsLong(arguments[0]),
-                     python.PyObject_IsTrue(arguments[1]), python.PyObject_IsTrue(arguments[2]));
+                     python.PyObject_IsTrue(arguments[1]),
+                     (enum wait_kind)python.PyLong_AsLong(arguments[2]));
+    return python.Py_BuildValue("");
+}
+
+static void *note_sampler(void *self, void *const *arguments, ssize_t count)
+{
+    (void)self, (void)count;
+    loaders_note_sampler(python.PyObject_IsTrue(arguments[0]));
     return python.Py_BuildValue("");
 }
 
@@ -147,12 +162,15 @@ static void *make_sources(const char **bootstrap)
 
 static void *make_exports(void)
 {
-    static struct python_method begin = {"wait_begin", (void (*)(void))wait_begin, TAKES_ARRAY,
-                                         NULL};
-    static struct python_method end = {"wait_end", (void (*)(void))wait_end, TAKES_ARRAY, NULL};
-    void *exports = python.Py_BuildValue("{sysNsN}", "version", FEEDSHIM_VERSION, "wait_begin",
-                                         python.PyCMethod_New(&begin, NULL, NULL, NULL), "wait_end",
-                                         python.PyCMethod_New(&end, NULL, NULL, NULL));
+    static struct python_method methods[] = {
+        {"wait_begin", (void (*)(void))wait_begin, TAKES_ARRAY, NULL},
+        {"wait_end", (void (*)(void))wait_end, TAKES_ARRAY, NULL},
+        {"note_sampler", (void (*)(void))note_sampler, TAKES_ARRAY, NULL},
+    };
+    void *exports = python.Py_BuildValue("{sy}", "version", FEEDSHIM_VERSION);
+    for (size_t i = 0; exports && i < sizeof methods / sizeof *methods; i++)
+        exports = with_item(exports, methods[i].name,
+                            python.PyCMethod_New(&methods[i], NULL, NULL, NULL));
     for (size_t i = 0; exports && i < sizeof functions / sizeof *functions; i++)
         exports = with_item(
             exports, functions[i].name,

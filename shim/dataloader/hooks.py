@@ -18,6 +18,8 @@ from .signals import suppress_own
 Method = Callable[..., Any]
 
 _wait_begin, _wait_end = exports["wait_begin"], exports["wait_end"]
+_note_sampler = exports["note_sampler"]
+_WITHIN_EPOCH, _EPOCH_START, _ABANDONED = range(3)  # enum wait_kind
 
 
 def _state_of(iterator: Any, loader: Any = None) -> Any:
@@ -47,22 +49,59 @@ def _time_start(stock: Method) -> Method:
             return stock(self, *arguments, **options)
         finally:
             state.is_starting = False
-            _wait_end(state.slot, False, True)
+            _wait_end(state.slot, False, _EPOCH_START)
 
     return start
 
 
-def _time_starts(kind: Any) -> None:
+def _time_early_end(stock: Method) -> Method:
+    """For __del__, which waits for the workers after a `break`. Python may be half shut down."""
+    begin, end, kind = _wait_begin, _wait_end, _ABANDONED
+
+    @functools.wraps(stock)
+    def __del__(self: Any) -> Any:
+        state = self.__dict__.get("_feedshim")
+        if not state or self.__dict__.get("_shutdown", True):
+            return stock(self)
+        try:
+            begin(state.slot)
+            return stock(self)
+        finally:
+            end(state.slot, False, kind)
+
+    return __del__
+
+
+def _time_sampler(stock: Method) -> Method:
+    """For the base's methods that call iter() or next() on the sampler, and do little else."""
+
+    @functools.wraps(stock)
+    def draw(*arguments: Any, **options: Any) -> Any:
+        try:
+            _note_sampler(True)
+            return stock(*arguments, **options)
+        finally:
+            _note_sampler(False)
+
+    return draw
+
+
+def _time_edges(kind: Any) -> None:
     """Workers are started by a subclass, after the base's __init__ has returned."""
-    for name in ("__init__", "_reset"):
+    for name, wrap in (
+        ("__init__", _time_start),
+        ("_reset", _time_start),
+        ("__del__", _time_early_end),
+    ):
         if isinstance(method := vars(kind).get(name), FunctionType):
-            setattr(kind, name, _time_start(method))
+            setattr(kind, name, wrap(method))
     for subclass in kind.__subclasses__():
-        _time_starts(subclass)
+        _time_edges(subclass)
 
 
 def _hook_base(base: Any) -> None:
-    stock_init, stock_next = base.__init__, base.__next__
+    stock_init, stock_next = _time_sampler(base.__init__), base.__next__
+    base._reset, base._next_index = _time_sampler(base._reset), _time_sampler(base._next_index)
 
     @functools.wraps(stock_init)
     def __init__(self: Any, loader: Any, *arguments: Any, **options: Any) -> None:
@@ -75,7 +114,7 @@ def _hook_base(base: Any) -> None:
         state = getattr(self, "_feedshim", None) or _state_of(self)
         if state is None:
             return stock_next(self)
-        is_first, has_batch = not getattr(self, "_num_yielded", 1), False
+        kind, has_batch = _WITHIN_EPOCH if getattr(self, "_num_yielded", 1) else _EPOCH_START, False
         try:
             _wait_begin(state.slot)  # in here, since Ctrl-C may be raised as it returns
             batch = stock_next(self)
@@ -87,15 +126,15 @@ def _hook_base(base: Any) -> None:
             state.end_epoch(self)
             raise
         finally:
-            _wait_end(state.slot, has_batch, is_first)
+            _wait_end(state.slot, has_batch, kind)
 
     def __init_subclass__(kind: Any, /, **options: Any) -> None:
         super(base, kind).__init_subclass__(**options)
-        _time_starts(kind)
+        _time_edges(kind)
 
     base.__init__, base.__next__ = __init__, __next__
     base.__init_subclass__ = classmethod(__init_subclass__)
-    _time_starts(base)
+    _time_edges(base)
 
 
 def _hook_get_iterator(loader_class: Any, added_workers: int) -> None:

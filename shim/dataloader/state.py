@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from torch.utils.data import IterableDataset
+import torch
+from torch.utils.data import BatchSampler, IterableDataset
 
 from .bridge import library
 from .frames import users_line
@@ -40,10 +41,9 @@ class Entry:
 
     def add_fetch(self, cost: FetchCost) -> None:
         self.add_figures(cost.shortcuts)
-        self.add(b"fetches")
-        self.add(b"fetch_s", cost.wall_ns)
-        self.add(b"fetch_cpu_s", cost.cpu_ns)
-        self.add(b"fetch_no_core_s", cost.no_core_ns)
+        library.loaders_add_fetch(self.slot, cost.worker, *cost[:4])
+        for key, size in zip((b"worker_bytes", b"worker_copied_bytes"), cost.memory):
+            library.loaders_raise(self.slot, key, size)
         for name, samples in cost.functions:
             library.loaders_add_function(self.slot, name.encode(errors="backslashreplace"), samples)
 
@@ -59,6 +59,16 @@ class LoaderState(Entry):
 _states: dict[tuple[object, ...], LoaderState] = {}
 
 
+def _name_of_sampler(loader: Any) -> str:
+    """A loader that was given a batch sampler has a `sampler` too, which it does not use."""
+    sampler = getattr(loader, "batch_sampler", None)
+    if sampler is None:
+        sampler = getattr(loader, "sampler", None)
+    elif type(sampler) is BatchSampler:
+        sampler = sampler.sampler
+    return "" if sampler is None else type(sampler).__name__
+
+
 def state_of(loader: Any) -> LoaderState:
     """`loader` may be a stand-in with few of a DataLoader's attributes, as fastai's is."""
     where = users_line()
@@ -70,15 +80,19 @@ def state_of(loader: Any) -> LoaderState:
         b"batch_size": batch_size if isinstance(batch_size, int) else 0,
         b"pin_memory": bool(loader.pin_memory),
         b"persistent_workers": bool(loader.persistent_workers),
+        b"worker_init_fn": getattr(loader, "worker_init_fn", None) is not None,
         b"iterable": isinstance(loader.dataset, IterableDataset),
+        b"no_grad": not torch.is_grad_enabled(),
     }
-    # Under a framework, training and validation start from one line, but sample differently.
-    key = (where, dataset, type(getattr(loader, "sampler", None)).__name__, *numbers.values())
+    sampler = _name_of_sampler(loader)
+    # Under a framework, training and validation start from one line, and differ only in the rest.
+    key = (where, dataset, sampler, *numbers.values())
     state = _states.get(key)
     if state is None:
         state = LoaderState()
         state.set_text(b"where", where)
         state.set_text(b"dataset", dataset)
+        state.set_text(b"sampler", sampler)
         state.set(b"workers_used", loader.num_workers)
         for name, value in numbers.items():
             state.set(name, value)

@@ -5,6 +5,7 @@
 #include "stats/records/counters.h"
 #include "stats/records/devices.h"
 #include "stats/records/loaders.h"
+#include "stats/records/model_load.h"
 #include "stats/records/process.h"
 #include "stats/records/threads.h"
 #include "stats/sampler/classify.h"
@@ -29,6 +30,7 @@ static bool fill(struct report *report, bool complete)
     uint64_t steady_epoch = steady_fill(report);
     site_table_fill(report, factor, steady_epoch);
     process_fill(report, devices_first_launch_ns());
+    model_load_fill(report);
     return true;
 }
 

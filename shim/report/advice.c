@@ -1,223 +1,107 @@
 #include "report/advice.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "common/numbers.h"
 #include "common/strbuf.h"
 #include "common/text.h"
 #include "common/top_k.h"
-#include "report/diagnosis.h"
 #include "report/format.h"
 #include "report/period.h"
-#include "report/schema.h"
+#include "report/steps.h"
 
-#define SMALLEST_SPEEDUP 1.05
+#define SMALLEST_GAIN (1 - 1 / 1.05)
 /* Once the rest is this small, costs that sampling does not see take over. */
 #define LARGEST_GAIN 0.96
-#define FEWEST_REPEATS 8 /* with fewer calls, advice does not assume a loop */
-/* A wait that stays would grow by what the others lose, however short it is now. */
-#define TOLERATED_LIBRARY_WAITS 0.05
+#define LARGEST_BOUND 0.999
+#define LARGEST_SHOWN_BOUND 50 /* a larger factor would be mostly the error of sampling */
+/* To rank it beside predictions, a usual remedy is taken to remove this much of its cause. */
+#define LIKELY_SHARE (1.0 / 3)
+#define STANDARD_ERRORS 2
 
-struct sentence sentence(const char *format, ...)
+/* sqrt would make the library depend on libm. */
+static double square_root(double value)
 {
-    struct sentence made = {""};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(made.text, sizeof made.text, format, arguments);
-    va_end(arguments);
-    return made;
+    double root = max_double(value, 1);
+    while (root * root > value * 1.001 + 1)
+        root = (root + value / root) / 2;
+    return root;
 }
 
-void advice_offer(const struct adviser *adviser, const struct offer *offer)
+/* An upper bound has to hold though the samples may have missed some of the cause. */
+static uint64_t with_sampling_error(const struct report_period *period, uint64_t gain_ns)
+{
+    double variance = (double)gain_ns *
+                      share_of(excess_u64(period->window_ns, gain_ns), max_u64(period->samples, 1));
+    return gain_ns + whole_number(STANDARD_ERRORS * square_root(variance));
+}
+
+static void put_gain(struct strbuf *out, const struct adviser *adviser, const struct offer *offer,
+                     const struct advice *advice)
+{
+    static const char *const words[] = {
+        [BOUND_ABOUT] = "about", [BOUND_AT_LEAST] = "at least", [BOUND_AT_MOST] = "at most"};
+    if (advice->speedup > LARGEST_SHOWN_BOUND) {
+        strbuf_print(out, ": saves at most %s", format_time(advice->gain_ns).text);
+        return;
+    }
+    strbuf_print(out, ": %s %s", words[advice->bound], format_factor(advice->speedup).text);
+    const struct report_loader *only = steps_only_loop(adviser->report);
+    if (advice->bound == BOUND_AT_MOST || !only || (offer->loader && offer->loader != only))
+        return;
+    struct report_loader_totals totals = report_loader_judged(adviser->report, only);
+    strbuf_print(out, ", %s a step",
+                 format_time(excess_u64(totals.loop_ns, advice->gain_ns) / totals.batches).text);
+}
+
+uint64_t advice_offer(const struct adviser *adviser, const struct offer *offer)
 {
     struct judgement *judgement = adviser->judgement;
     const struct report_period *period = &judgement->period;
-    uint64_t gain_ns = min_u64(min_u64(offer->gain_ns, period_idle_ns(period)),
-                               whole_number(LARGEST_GAIN * (double)period->window_ns));
-    uint64_t left_ns = excess_u64(period->window_ns, gain_ns);
-    struct advice advice = {.key = offer->key,
-                            .gain_ns = gain_ns,
-                            .speedup = share_of(period->window_ns, left_ns),
-                            .where = offer->where};
-    if (advice.speedup < SMALLEST_SPEEDUP)
-        return;
+    double window_ns = (double)period->window_ns;
+    uint64_t gain_ns = offer->bound == BOUND_AT_MOST
+                           ? min_u64(with_sampling_error(period, offer->gain_ns),
+                                     whole_number(LARGEST_BOUND * window_ns))
+                           : min_u64(min_u64(offer->gain_ns, period_idle_ns(period)),
+                                     whole_number(LARGEST_GAIN * window_ns));
+    struct advice advice = {
+        .key = offer->key,
+        .gain_ns = gain_ns,
+        .likely_ns = min_u64(offer->likely_ns ? offer->likely_ns : offer->gain_ns, gain_ns),
+        .bound = offer->bound,
+        .speedup = share_of(period->window_ns, excess_u64(period->window_ns, gain_ns)),
+        .where = offer->where,
+    };
+    if ((double)advice.likely_ns <= (adviser->takes_any ? 0 : SMALLEST_GAIN * window_ns))
+        return 0;
 
-    const char *about = offer->is_lower_bound ? "at least" : "about";
     struct strbuf out = strbuf_start(advice.text, sizeof advice.text);
-    strbuf_print(&out, "%s: %s %s", offer->change.text, about, format_factor(advice.speedup).text);
-    if (period->steps > 0)
-        strbuf_print(&out, ", %s a step", format_time(left_ns / period->steps).text);
+    strbuf_put(&out, offer->change.text);
+    put_gain(&out, adviser, offer, &advice);
     strbuf_put(&out, ".");
     text_set(advice.fact, sizeof advice.fact, offer->fact.text);
-    judgement->advice_count =
-        top_k_insert(judgement->advice, judgement->advice_count, VERDICT_ADVICE, &advice,
-                     sizeof advice, offsetof(struct advice, gain_ns));
+    judgement->advice_count = top_k_insert(judgement->advice, judgement->advice_count,
+                                           adviser->takes_any ? 1 : VERDICT_ADVICE, &advice,
+                                           sizeof advice, offsetof(struct advice, likely_ns));
+    return advice.likely_ns;
 }
 
-static struct formatted percent_of_period(const struct adviser *adviser, uint64_t ns)
+struct offer advice_at_most(const struct adviser *adviser, const char *key, uint64_t idle_ns)
 {
-    return format_percent(share_of(ns, adviser->judgement->period.window_ns));
-}
-
-/* The costliest line for the cause, if it accounts for a good part of `idle_ns`. */
-static const char *line_of(const struct report *report, enum cause cause, uint64_t idle_ns)
-{
-    const struct report_site *site = report_top_site(report, cause);
-    return site && share_of(report_site_idle_ns(report, site), idle_ns) >= VERDICT_TELLING_SITE
-               ? site->where
-               : NULL;
-}
-
-static bool waits_are_the_users(const struct report *report)
-{
-    uint64_t all_ns = 0;
-    uint64_t libraries_ns = 0;
-    for (size_t i = 0; i < report->site_count; i++) {
-        const struct report_site *site = &report->sites[i];
-        uint64_t time_ns = report_has_steady(report) ? site->steady_time_ns : site->time_ns;
-        /* Printing or formatting a tensor goes through torch/_tensor.py. */
-        bool is_users = !site->library[0] || strstr(site->library, "torch/_tensor");
-        all_ns += site->cause == CAUSE_SYNC ? time_ns : 0;
-        libraries_ns += site->cause == CAUSE_SYNC && !is_users ? time_ns : 0;
-    }
-    return !report_is_python(report) ||
-           (all_ns > 0 && share_of(libraries_ns, all_ns) <= TOLERATED_LIBRARY_WAITS);
-}
-
-/* Without the waits, the host's work and the GPU's overlap, so the shorter of the two is gained. */
-static void advise_on_waits(const struct adviser *adviser)
-{
-    const struct report *report = adviser->report;
     const struct report_period *period = &adviser->judgement->period;
-    const struct report_copies *uploads = period->copies[DIRECTION_UPLOAD];
-    const struct report_copies *reads = &period->copies[DIRECTION_DOWNLOAD][COPY_SMALL];
-    /* A large pageable upload waits for its stream, whatever the program asks for. */
-    if (period->sync.count + reads->count < FEWEST_REPEATS || !waits_are_the_users(report) ||
-        uploads[COPY_STAGED].count + uploads[COPY_PAGEABLE].count >= FEWEST_REPEATS)
-        return;
-    uint64_t gain_ns = min_u64(period->sync.idle_after_ns, period_host_idle_ns(period));
-    advice_offer(
-        adviser,
-        &(struct offer){
-            .key = "remove_syncs",
-            .gain_ns = gain_ns,
-            .where = line_of(report, CAUSE_SYNC, gain_ns),
-            .fact = sentence("The loop waits for the GPU, which then sits idle for %s of "
-                             "the time while the host catches up.",
-                             percent_of_period(adviser, gain_ns).text),
-            .change = sentence("Take every %s out of the loop",
-                               report_is_python(report) ? ".item(), .cpu() and blocking .to()"
-                                                        : "synchronisation and blocking copy"),
-        });
+    uint64_t others_ns = excess_u64(period_idle_ns(period), idle_ns);
+    uint64_t hidden_ns = min_u64(min_u64(others_ns, period_busy_ns(period)), 2 * idle_ns);
+    return (struct offer){.key = key,
+                          .gain_ns = idle_ns + hidden_ns,
+                          .likely_ns = whole_number(LIKELY_SHARE * (double)idle_ns),
+                          .bound = BOUND_AT_MOST};
 }
 
-static void advise_on_collection(const struct adviser *adviser)
+struct sentence advice_amount(const struct adviser *adviser, uint64_t ns)
 {
-    const struct report *report = adviser->report;
-    uint64_t idle_ns = report_task_idle_ns(report, TASK_COLLECTION);
-    const char *where = report->tasks[TASK_COLLECTION].where;
-    advice_offer(adviser, &(struct offer){
-                              .key = "freeze_heap",
-                              .gain_ns = idle_ns,
-                              .where = where[0] ? where : NULL,
-                              .fact = sentence("The GPU sits idle for %s of the time while Python "
-                                               "collects garbage.",
-                                               percent_of_period(adviser, idle_ns).text),
-                              .change = sentence("Call gc.freeze() once, after set-up"),
-                          });
-}
-
-static void advise_on_allocation(const struct adviser *adviser)
-{
-    const struct report *report = adviser->report;
-    const struct report_period *period = &adviser->judgement->period;
-    const struct report_allocations *device = &report->allocations[ALLOC_DEVICE];
-    uint64_t idle_ns = period->idle_by_cause[CAUSE_ALLOCATION];
-    if (period->frees < FEWEST_REPEATS) /* memory that is never freed cannot be used again */
-        return;
-    uint64_t cache_mib = 64;
-    while (cache_mib <= device->peak_bytes / MIB || cache_mib <= report->options.alloc_cache / MIB)
-        cache_mib *= 2;
-    bool cache_helps = device->time_ns >= report_all_allocations(report).time_ns / 2;
-    struct sentence cache = sentence(", or set FEEDSHIM_ALLOC_CACHE=%" PRIu64 "M", cache_mib);
-    advice_offer(
-        adviser,
-        &(struct offer){
-            .key = "reuse_allocations",
-            .gain_ns = idle_ns,
-            .where = line_of(report, CAUSE_ALLOCATION, idle_ns),
-            .fact = sentence("Memory was allocated and freed %s times, with the GPU idle "
-                             "for %s.",
-                             format_count(period->frees).text, format_time(idle_ns).text),
-            .change = sentence("Allocate before the loop%s", cache_helps ? cache.text : ""),
-        });
-}
-
-/* Only for pinned copies. Pageable memory would have to be pinned first, which may cost a copy in
- * each step: the report cannot tell whether the program uses its buffers again. */
-static void advise_on_overlap(const struct adviser *adviser, enum direction direction)
-{
-    const struct report *report = adviser->report;
-    const struct report_period *period = &adviser->judgement->period;
-    const struct report_copies *pinned = &period->copies[direction][COPY_PINNED];
-    enum cause cause = direction == DIRECTION_UPLOAD ? CAUSE_UPLOAD : CAUSE_DOWNLOAD;
-    /* A host that is behind with its launches would leave the GPU idle for the copies' time too. */
-    uint64_t behind_ns = excess_u64(period_host_idle_ns(period), period->sync.idle_after_ns);
-    /* Counted over the whole run: a host that never waits queues its copies long before they run.
-     */
-    if (report->directions[direction].classes[COPY_PINNED].count < FEWEST_REPEATS ||
-        behind_ns > pinned->idle_ns / 2)
-        return;
-    /* A copy can hide only behind kernels, and the link is no faster for it. */
-    uint64_t busy_ns = period_busy_ns(period);
-    uint64_t link_free_ns = excess_u64(period->window_ns, pinned->transfer_ns);
-    advice_offer(
-        adviser,
-        &(struct offer){
-            .key = "overlap_copies",
-            .gain_ns = min_u64(min_u64(pinned->idle_ns, busy_ns), link_free_ns),
-            .where = line_of(report, cause, pinned->idle_ns),
-            .fact = sentence("The GPU computes for %s of the time, and only %ss for %s.",
-                             percent_of_period(adviser, busy_ns).text, report_cause_texts[cause],
-                             percent_of_period(adviser, pinned->idle_ns).text),
-            .change =
-                sentence("Overlap %ss with kernels, on a second stream", report_cause_texts[cause]),
-        });
-}
-
-static void advise_on_device_pool(const struct adviser *adviser)
-{
-    const struct report *report = adviser->report;
-    const struct report_period *period = &adviser->judgement->period;
-    const struct report_copies *staged = &period->copies[DIRECTION_UPLOAD][COPY_STAGED];
-    if (report->options.device_pool_size != 0)
-        return;
-    advice_offer(adviser,
-                 &(struct offer){
-                     .key = "raise_device_pool_size",
-                     .gain_ns = min_u64(staged->idle_ns, staged->queue_wait_ns),
-                     .fact = sentence("Uploads wait behind kernels for %s of the time, and have no "
-                                      "room to run meanwhile.",
-                                      percent_of_period(adviser, staged->queue_wait_ns).text),
-                     .change = sentence("Unset FEEDSHIM_DEVICE_POOL_SIZE"),
-                 });
-}
-
-void advise_on_loop(const struct adviser *adviser)
-{
-    const struct judgement *judgement = adviser->judgement;
-    bool others_set_the_pace =
-        judgement->diagnosis.limit == LIMIT_OTHER_RANKS &&
-        judgement->diagnosis.idle_ns > period_idle_ns(&judgement->period) / 2;
-    if (diagnosis_workers_set_the_pace(adviser->report) || others_set_the_pace)
-        return;
-    advise_on_device_pool(adviser);
-    advise_on_collection(adviser);
-    advise_on_allocation(adviser);
-    advise_on_waits(adviser);
-    advise_on_overlap(adviser, DIRECTION_UPLOAD);
-    advise_on_overlap(adviser, DIRECTION_DOWNLOAD);
+    const struct report_loader *only = steps_only_loop(adviser->report);
+    if (!only)
+        return sentence("%s of the time",
+                        format_percent(share_of(ns, adviser->judgement->period.window_ns)).text);
+    struct report_loader_totals totals = report_loader_judged(adviser->report, only);
+    return sentence("%s of each %s step", format_time(ns / totals.batches).text,
+                    format_time(totals.loop_ns / totals.batches).text);
 }

@@ -4,11 +4,16 @@
 #define FEEDSHIM_REPORT_DIAGNOSIS_H
 
 #include "report/judgement.h"
+#include "report/loader_model.h"
 
-void diagnosis_make(const struct report *report, struct diagnosis *diagnosis);
+/* Fills judgement->diagnosis. Reads the parts. */
+void diagnosis_make(struct judgement *judgement);
 
-/* Whether a loader's workers set the pace, so that time saved elsewhere is spent waiting for them.
- */
-bool diagnosis_workers_set_the_pace(const struct report *report);
+/* For a loader that has given batches. */
+enum limit diagnosis_limit_of(const struct loader_model *model);
+
+/* Whether a loader's workers or another rank set the pace, so that time saved elsewhere would be
+ * spent waiting for them. */
+bool diagnosis_others_set_the_pace(const struct judgement *judgement);
 
 #endif

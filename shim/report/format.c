@@ -61,6 +61,11 @@ struct formatted format_counted(uint64_t count, const char *noun)
     return words;
 }
 
+struct formatted format_batches(uint64_t count)
+{
+    return format_counted(count, count == 1 ? "batch" : "batche");
+}
+
 struct formatted format_percent(double share)
 {
     uint64_t percent = whole_number(share * 100);

@@ -13,10 +13,13 @@ struct formatted format_bytes(uint64_t bytes);    /* "1.50 GiB" */
 struct formatted format_rate(double bytes_per_s); /* "7.60 GB/s"; "-" for 0 */
 struct formatted format_count(uint64_t count);    /* "12,345", "1.20 G" */
 struct formatted format_counted(uint64_t count, const char *noun); /* "1 call", "2 calls" */
+struct formatted format_batches(uint64_t count);                   /* "1 batch", "2 batches" */
 struct formatted format_percent(double share);                     /* "62%", "<1%" */
 struct formatted format_factor(double factor);                     /* "1.07x", "1.9x", "12x" */
 /* From '_', busy, to '#', idle. ASCII, so that it reads the same in every locale and log. */
 char format_idle_mark(double share);
+/* The size of a call site in a sentence. */
+#define FORMAT_SITE_BYTES 40
 /* A call site ("/path/train.py:41") without its folders, in at most `bytes`. */
 struct formatted format_site(const char *where, unsigned bytes);
 /* The end of a name or a path, from a folder boundary where it has one. */

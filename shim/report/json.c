@@ -139,9 +139,12 @@ static void put_effect(struct strbuf *out, const struct effect *effect)
 
 static void put_advice(struct strbuf *out, const struct advice *advice)
 {
+    static const char *const bound_keys[] = {
+        [BOUND_ABOUT] = "about", [BOUND_AT_LEAST] = "at_least", [BOUND_AT_MOST] = "at_most"};
     strbuf_print(out, "{\"action\": \"%s\", \"gain_s\": ", advice->key);
     put_seconds(out, advice->gain_ns);
     put_speedup(out, advice->speedup);
+    strbuf_print(out, ", \"bound\": \"%s\"", bound_keys[advice->bound]);
     strbuf_put(out, ", \"where\": ");
     put_string_or_null(out, advice->where);
     strbuf_put(out, ", \"fact\": ");

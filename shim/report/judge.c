@@ -3,13 +3,14 @@
 #include "common/clock.h"
 #include "common/numbers.h"
 #include "common/strbuf.h"
-#include "report/advice.h"
 #include "report/advice_loader.h"
+#include "report/advice_loop.h"
+#include "report/advice_parts.h"
 #include "report/diagnosis.h"
+#include "report/effect.h"
 #include "report/format.h"
+#include "report/parts.h"
 #include "report/period.h"
-#include "report/saving.h"
-#include "report/schema.h"
 
 #define SHORTEST_WINDOW_NS (100 * NS_PER_MS)
 #define FEWEST_SAMPLES 10
@@ -45,40 +46,47 @@ enum verdict verdict_of(const struct report *report)
 const char *verdict_without_advice(enum verdict verdict)
 {
     return verdict == VERDICT_GPU_BOUND ? "The GPU is busy; nothing to fix."
-                                        : "This run shows no change whose gain can be predicted.";
+                                        : "Too little of the run was sampled: judge a longer one.";
 }
 
-static void put_host_bound(struct strbuf *out, const struct judgement *judgement)
+static struct sentence host_bound(const struct judgement *judgement)
 {
-    const uint64_t *idle = judgement->period.idle_by_cause;
-    uint64_t most_ns = period_host_idle_ns(&judgement->period) / 2;
-    strbuf_put(out, "host-bound, ");
-    if (judgement->diagnosis.idle_ns > most_ns) {
-        strbuf_put(out,
-                   judgement->diagnosis.loader ? "in the DataLoader" : "waiting for other ranks");
-        return;
-    }
-    for (int task = 0; task < TASK_COUNT; task++) {
-        if (report_task_idle_ns(judgement->report, task) > most_ns) {
-            strbuf_print(out, "mostly %s", report_task_texts[task]);
-            return;
-        }
-    }
-    strbuf_print(out, "the host was %s",
-                 idle[CAUSE_HOST_WAITING] >= idle[CAUSE_HOST_RUNNING] ? "waiting" : "running");
+    static const char *const texts[PART_COUNT] = {
+        [PART_LOADERS] = "waiting for the DataLoader",
+        [PART_OTHER_RANKS] = "waiting for other ranks",
+        [PART_COLLECTION] = "collecting garbage",
+        [PART_COMPILATION] = "compiling",
+        [PART_GIL_WAIT] = "waiting for the GIL",
+        [PART_CHECKPOINTS] = "saving checkpoints",
+        [PART_LAUNCHES] = "launching many small kernels",
+        [PART_CPU_WORK] = "working on the CPU",
+        [PART_BLOCKED] = "waiting",
+    };
+    enum part named = parts_largest(judgement, PART_LOADERS, PART_CHECKPOINTS);
+    enum part other = parts_largest(judgement, PART_LAUNCHES, PART_BLOCKED);
+    enum part part = judgement->parts[named].ns >= judgement->parts[other].ns ? named : other;
+    bool is_most = judgement->parts[part].ns > period_host_idle_ns(&judgement->period) / 2;
+    return sentence("host-bound, %s %s%s", is_most ? "mostly" : "partly", texts[part],
+                    sentence_at(part >= PART_CPU_WORK ? judgement->parts[part].where : NULL).text);
 }
 
-static void put_verdict(struct strbuf *out, const struct judgement *judgement)
+static struct sentence verdict_words(const struct judgement *judgement)
 {
     const uint64_t *idle = judgement->period.idle_by_cause;
+    enum part largest = parts_largest(judgement, 0, PART_COUNT - 1);
+    const char *bound = judgement->verdict == VERDICT_COPY_BOUND    ? "copy"
+                        : judgement->verdict == VERDICT_ALLOC_BOUND ? "allocation"
+                                                                    : "host";
+    if (judgement->verdict == VERDICT_GPU_BOUND)
+        return sentence("GPU-bound");
+    if (largest == PART_MODEL_LOAD)
+        return sentence("%s-bound, mostly loading a model", bound);
     if (judgement->verdict == VERDICT_HOST_BOUND)
-        put_host_bound(out, judgement);
-    else if (judgement->verdict == VERDICT_COPY_BOUND)
-        strbuf_print(out, "copy-bound, mostly %s",
-                     idle[CAUSE_UPLOAD] >= idle[CAUSE_DOWNLOAD] ? "uploads" : "downloads");
-    else
-        strbuf_put(out,
-                   judgement->verdict == VERDICT_ALLOC_BOUND ? "allocation-bound" : "GPU-bound");
+        return host_bound(judgement);
+    if (judgement->verdict == VERDICT_ALLOC_BOUND)
+        return sentence("allocation-bound");
+    return sentence("copy-bound, mostly %s",
+                    idle[CAUSE_UPLOAD] >= idle[CAUSE_DOWNLOAD] ? "uploads" : "downloads");
 }
 
 static void write_headline(const struct report *report, struct judgement *judgement)
@@ -90,7 +98,7 @@ static void write_headline(const struct report *report, struct judgement *judgem
         strbuf_print(&out, "GPU idle %s%s of %s: ", is_partial ? "at least " : "",
                      format_percent(period_idle_share(period)).text,
                      format_time(period->window_ns).text);
-        put_verdict(&out, judgement);
+        strbuf_put(&out, verdict_words(judgement).text);
     } else if (report->window_ns == 0 && report->launches == 0) {
         strbuf_put(&out, "too short to judge: no kernel ran");
     } else {
@@ -100,17 +108,32 @@ static void write_headline(const struct report *report, struct judgement *judgem
     }
 }
 
+/* Among equal gains, the changes that are easiest to make come first. */
+static void advise(struct judgement *judgement, bool takes_any)
+{
+    const struct adviser adviser = {judgement->report, judgement, takes_any};
+    bool is_starved = judgement->verdict != VERDICT_GPU_BOUND;
+    advise_on_loaders(&adviser);
+    if (is_starved)
+        advise_on_other_ranks(&adviser);
+    if (diagnosis_others_set_the_pace(judgement) && !takes_any)
+        return;
+    advise_on_loop(&adviser);
+    if (is_starved)
+        advise_on_parts(&adviser);
+}
+
 void judge_report(const struct report *report, struct judgement *judgement)
 {
     *judgement = (struct judgement){
         .report = report, .period = report_judged(report), .verdict = verdict_of(report)};
     if (judgement->verdict != VERDICT_TOO_SHORT) {
-        diagnosis_make(report, &judgement->diagnosis);
-        /* Among equal gains, the changes that are easiest to make come first. */
-        const struct adviser adviser = {report, judgement};
-        advise_on_loader(&adviser);
-        advise_on_loop(&adviser);
+        parts_find(judgement);
+        diagnosis_make(judgement);
+        advise(judgement, false);
+        if (judgement->advice_count == 0 && judgement->verdict != VERDICT_GPU_BOUND)
+            advise(judgement, true);
     }
-    saving_estimate(report, judgement);
+    effect_describe(report, judgement);
     write_headline(report, judgement);
 }

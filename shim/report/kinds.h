@@ -24,8 +24,8 @@ enum direction {
     X(PASS_POOL_BUSY, "pool_busy", "pool in use")                                                  \
     X(PASS_POOL_OFF, "pool_off", "FEEDSHIM_POOL_SIZE too small")                                   \
     X(PASS_OBSERVE, "observe", "observe mode")                                                     \
-    X(PASS_NO_GAIN, "no_gain", "staging does not pay here")                                        \
-    X(PASS_CALIBRATION, "calibration", "timing the stock path")                                    \
+    X(PASS_NO_GAIN, "no_gain", "the driver was as fast")                                           \
+    X(PASS_CALIBRATION, "calibration", "timing the driver")                                        \
     X(PASS_FAILED, "failed", "feedshim failed")                                                    \
     X(PASS_DOUBT, "doubt", "in doubt")
 

@@ -2,11 +2,12 @@
 
 #include "common/numbers.h"
 #include "report/period.h"
+#include "report/steps.h"
 
 /* The second half of a machine's CPUs are mostly hyperthreads, and all share caches and memory. */
 #define SECOND_HALF_YIELD 0.7
 #define CROWDED_SHARE 0.25        /* of a fetch, spent waiting for a core */
-#define RECEIVING_NS 600e3        /* what a batch from a worker costs the loop */
+#define COMPUTING_SHARE 0.25      /* of a fetch, on helper threads */
 #define STARTING_A_WORKER_NS 60e6 /* a fork of a process that uses CUDA, and its end */
 #define MOST_WORKERS 64
 #define MOST_PINNERS 8   /* as in host_copy.c, with the thread that asks */
@@ -25,32 +26,50 @@ static uint64_t cores_for_workers(uint64_t cores)
     return cores <= 4 ? cores : cores - 1;
 }
 
+/* Sets what a fetch takes of CPUs, and of time in which it waits for something else. */
+static void model_fetch(struct loader_model *model)
+{
+    const struct report_loader_totals *totals = &model->totals;
+    uint64_t own_ns = excess_u64(totals->fetch_cpu_ns, totals->fetch_helper_cpu_ns);
+    /* Waiting for a helper thread, a library's or feedshim's, is no wait for storage. */
+    uint64_t helped_ns = max_u64(totals->fetch_helper_cpu_ns, totals->fetch_decode_wait_ns);
+    uint64_t helpers_ns = max_u64(helped_ns, totals->ahead_cpu_ns);
+    uint64_t no_core_ns = totals->fetch_no_core_ns;
+    /* A helper's own wait for a core cannot be read. If helpers compute, that is the rest. */
+    if (share_of(totals->fetch_helper_cpu_ns, totals->fetch_ns) > COMPUTING_SHARE)
+        no_core_ns = max_u64(no_core_ns, excess_u64(totals->fetch_ns, own_ns + helped_ns));
+    model->blocked_ns =
+        share_of(excess_u64(totals->fetch_ns, own_ns + helped_ns + no_core_ns), totals->fetches);
+    model->threads = max_double(share_of(own_ns + helpers_ns, totals->fetch_ns), 1);
+    model->helper_cores = whole_number(share_of(helpers_ns, totals->loop_ns));
+
+    double cpu_ns = share_of(own_ns + helpers_ns, totals->fetches);
+    double busy_cores = cpu_ns * share_of(totals->batches, totals->loop_ns);
+    model->is_crowded = share_of(no_core_ns, totals->fetch_ns) > CROWDED_SHARE;
+    if (model->is_crowded && model->workers < model->cores)
+        model->cores = clamp_u64(whole_number(busy_cores), 1, model->cores);
+    model->cpu_ns =
+        busy_cores > 1 ? cpu_ns * capacity(busy_cores, model->cores) / busy_cores : cpu_ns;
+    model->fetch_ns = model->cpu_ns / model->threads + model->blocked_ns;
+}
+
 struct loader_model loader_model_of(const struct report *report, const struct report_loader *loader)
 {
-    struct report_period period = report_judged(report);
     struct report_loader_totals totals = report_loader_judged(report, loader);
-    /* Waiting for a decode that runs ahead is no wait for storage: it needs a core. */
-    totals.fetch_cpu_ns += totals.fetch_decode_wait_ns;
     struct loader_model model = {
         .loader = loader,
         .totals = totals,
         .workers = min_u64(loader->workers_used, UINT32_MAX),
         .cores = clamp_u64(loader->cpus, 1, UINT32_MAX),
         .edge_ns = min_u64(totals.start_wait_ns + totals.end_wait_ns, totals.wait_ns),
-        .blocked_ns =
-            share_of(excess_u64(totals.fetch_ns, totals.fetch_cpu_ns + totals.fetch_no_core_ns),
-                     totals.fetches),
-        .ahead_cpu_ns = share_of(totals.ahead_cpu_ns, totals.fetches),
         .host_ns = share_of(excess_u64(totals.loop_ns, totals.wait_ns), totals.batches),
     };
-
-    double cpu_ns = share_of(totals.fetch_cpu_ns, totals.fetches);
-    double busy_cores = cpu_ns * share_of(totals.batches, totals.loop_ns);
-    if (share_of(totals.fetch_no_core_ns, totals.fetch_ns) > CROWDED_SHARE &&
-        model.workers < model.cores)
-        model.cores = clamp_u64(whole_number(busy_cores), 1, model.cores);
-    model.cpu_ns =
-        busy_cores > 1 ? cpu_ns * capacity(busy_cores, model.cores) / busy_cores : cpu_ns;
+    model.delivering = model.workers;
+    if (loader->iterable && totals.busiest_worker_fetches > 0)
+        model.delivering =
+            clamp_u64(whole_number(share_of(totals.fetches, totals.busiest_worker_fetches)), 1,
+                      model.workers);
+    model_fetch(&model);
 
     /* feedshim's copy threads pin on the cores that the workers leave; PyTorch, on one. */
     model.pinning_ns = share_of(totals.pin_ns, totals.fetches);
@@ -59,23 +78,25 @@ struct loader_model loader_model_of(const struct report *report, const struct re
                         : 1;
 
     /* A loop that does not wait for the GPU queues its work in less time than that takes. */
-    double gpu_share =
-        share_of(period_busy_ns(&period) + period_copy_idle_ns(&period), period.window_ns);
-    double gpu_ns =
-        min_double(gpu_share * share_of(totals.loop_ns, totals.batches),
-                   share_of(excess_u64(totals.loop_ns, totals.idle_ns), totals.batches));
-    model.floor_ns = max_double(model.host_ns + (model.workers ? 0 : RECEIVING_NS), gpu_ns);
+    struct mean_step step = step_of(report, loader);
+    model.gpu_ns = (double)(step.parts_ns[STEP_GPU] + step.parts_ns[STEP_COPIES]);
+    model.floor_ns =
+        max_double(model.host_ns + (model.workers ? 0 : LOADER_RECEIVING_NS), model.gpu_ns);
     return model;
+}
+
+bool loader_mostly_waits(const struct loader_model *model)
+{
+    return model->blocked_ns > share_of(model->totals.fetch_ns, model->totals.fetches) / 2;
 }
 
 double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint64_t cores)
 {
-    double by_workers = (model->cpu_ns + model->blocked_ns) / (double)workers;
-    double by_their_cores =
-        model->cpu_ns / capacity((double)min_u64(workers, cores_for_workers(cores)), cores);
+    double by_workers = model->fetch_ns / (double)workers;
+    double busy = min_double((double)workers * model->threads, (double)cores_for_workers(cores));
+    double by_their_cores = model->cpu_ns / capacity(busy, cores);
     double pinning_cpu_ns = model->pinning_ns * (double)model->pinners;
-    double by_all_cores =
-        (model->cpu_ns + model->ahead_cpu_ns + pinning_cpu_ns + model->host_ns) / (double)cores;
+    double by_all_cores = (model->cpu_ns + pinning_cpu_ns + model->host_ns) / (double)cores;
     /* One batch is pinned at a time. More cores would speed that up by an unknown amount. */
     double by_pinning = cores > model->cores ? 0 : model->pinning_ns;
     return max_double(max_double(by_workers, by_pinning), max_double(by_their_cores, by_all_cores));

@@ -51,6 +51,14 @@ bool report_is_python(const struct report *report)
     return report->script[0] || strncmp(report->program, "python", strlen("python")) == 0;
 }
 
+bool report_is_pytorch(const struct report *report)
+{
+    bool is_seen = report->loader_count > 0;
+    for (size_t i = 0; i < report->site_count; i++)
+        is_seen |= strstr(report->sites[i].library, "torch/") != NULL;
+    return is_seen;
+}
+
 size_t report_bins_used(const struct report *report)
 {
     if (report->window_ns == 0 || report->timeline.bin_ns == 0)
@@ -143,6 +151,11 @@ struct report_allocations report_all_allocations(const struct report *report)
         REPORT_ALLOCATIONS_FIELDS(ADD_MEMBER)
     }
     return sum;
+}
+
+bool report_loop_is_measured(const struct report_loader *loader)
+{
+    return loader->sampler_ns > 0;
 }
 
 void report_note_further_loaders(struct report *report)

@@ -167,7 +167,9 @@ struct report_gap {
     X(NS, idle_ns, "idle_s")  /* for CAUSE_SYNC, its part of sync.idle_after_ns */                 \
     X(NS, time_ns, "seconds") /* spent there, whether the GPU was idle or not */                   \
     X(NS_GAUGE, steady_idle_ns, "steady_idle_s") /* the parts of those two past warm-up */         \
-    X(NS_GAUGE, steady_time_ns, "steady_seconds")
+    X(NS_GAUGE, steady_time_ns, "steady_seconds")                                                  \
+    X(NS, own_idle_ns, "own_idle_s") /* of idle_ns: not in launches, a DataLoader or a task */     \
+    X(NS_GAUGE, steady_own_idle_ns, "steady_own_idle_s")
 struct report_site {
     REPORT_SITE_FIELDS(REPORT_MEMBER)
 };
@@ -192,7 +194,8 @@ struct report_host_function {
     X(TASK_COLLECTION, "garbage_collection", "garbage collection")                                 \
     X(TASK_COMPILATION, "compilation", "compilation")                                              \
     X(TASK_GIL_WAIT, "gil_wait", "waiting for the GIL")                                            \
-    X(TASK_CHECKPOINT, "checkpoint", "saving a checkpoint")
+    X(TASK_CHECKPOINT, "checkpoint", "saving a checkpoint")                                        \
+    X(TASK_LOADING, "loading", "loading saved tensors")
 
 #define HOST_TASK_NAME(name, key, text) name,
 enum host_task {
@@ -204,6 +207,16 @@ enum host_task {
 /* The times are those under all lines; `where` is the costliest. */
 struct report_task {
     REPORT_HOST_TIME_FIELDS(REPORT_MEMBER)
+};
+
+/* Large uploads with hardly a kernel between them, whose bytes stayed on the GPU. */
+#define REPORT_MODEL_LOAD_FIELDS(X)                                                                \
+    X(COUNT, bytes, "bytes")                                                                       \
+    X(NS, time_ns, "seconds")    /* with the reading between the uploads */                        \
+    X(NS, copy_ns, "copy_s")     /* the uploads' part of that */                                   \
+    X(NS_GAUGE, end_ns, "end_s") /* from the start of the process */
+struct report_model_load {
+    REPORT_MODEL_LOAD_FIELDS(REPORT_MEMBER)
 };
 
 /* The moment of the report, which shows a stalled job. All is empty before the first kernel. */
@@ -226,19 +239,30 @@ struct report_function {
 
 #define REPORT_LOADER_TOTALS(X)                                                                    \
     X(COUNT, epochs, "epochs")                                                                     \
+    X(COUNT, finished_epochs, "finished_epochs")                                                   \
     X(COUNT, batches, "batches")                                                                   \
     X(NS, loop_ns, "loop_s")             /* the loop's waits, and its work on the batches */       \
     X(NS, wait_ns, "wait_s")             /* the loop's, in iter() and next() */                    \
     X(NS, start_wait_ns, "start_wait_s") /* of that, up to each epoch's first batch */             \
     X(NS, end_wait_ns, "end_wait_s")     /* and after its last, while the workers end */           \
     X(NS, idle_ns, "idle_s")             /* of that, with the GPU idle */                          \
+    X(NS, sampler_ns, "sampler_s")       /* of wait_ns, drawing indices */                         \
+    X(NS, gpu_ns, "gpu_s")               /* of loop_ns, with the GPU computing */                  \
+    X(NS, copy_idle_ns, "copy_idle_s")   /* and with it idle in copies */                          \
+    X(COUNT, launches, "launches")       /* within loop_ns */                                      \
     X(COUNT, fetches, "fetches")         /* in workers or, with none, in the loop */               \
     X(NS, fetch_ns, "fetch_s")                                                                     \
     X(NS, fetch_cpu_ns, "fetch_cpu_s")                                                             \
-    X(NS, fetch_no_core_ns, "fetch_no_core_s")         /* ready to run, with no core free */       \
     X(NS, fetch_decode_wait_ns, "fetch_decode_wait_s") /* for feedshim's threads to decode */      \
     X(NS, ahead_cpu_ns, "ahead_cpu_s")                 /* of those threads */                      \
-    X(NS, pin_ns, "pin_s")                             /* pinning the batches of workers */
+    X(NS, fetch_no_core_ns, "fetch_no_core_s")         /* ready to run, with no core free */       \
+    X(NS, fetch_helper_cpu_ns, "fetch_helper_cpu_s")   /* of fetch_cpu_ns, on other threads */     \
+    X(COUNT, slow_fetches, "slow_fetches")             /* five times as long as the usual one */   \
+    X(NS, slow_fetch_ns, "slow_fetch_s")                                                           \
+    X(COUNT, busiest_worker_fetches, "busiest_worker_fetches")                                     \
+    X(COUNT, pickled_bytes, "pickled_bytes") /* of batches whose pickle is long */                 \
+    X(NS, unpickle_ns, "unpickle_s")                                                               \
+    X(NS, pin_ns, "pin_s") /* pinning the batches of workers */
 struct report_loader_totals {
     REPORT_LOADER_TOTALS(REPORT_MEMBER)
 };
@@ -258,12 +282,20 @@ struct report_loader_totals {
 #define REPORT_LOADER_FIELDS(X)                                                                    \
     X(WHERE, where, "where")           /* the user's line that iterates over it */                 \
     X(NAME, dataset, "dataset")        /* its class */                                             \
+    X(NAME, sampler, "sampler")        /* its class */                                             \
+    X(FLAG, no_grad, "no_grad")        /* the loop runs without gradients */                       \
     X(LEVEL, batch_size, "batch_size") /* 0: unknown */                                            \
     X(FLAG, pin_memory, "pin_memory")                                                              \
     X(FLAG, persistent_workers, "persistent_workers")                                              \
+    X(FLAG, worker_init_fn, "worker_init_fn") /* it has one */                                     \
     X(FLAG, iterable, "iterable")                                                                  \
     X(LEVEL, workers, "workers") /* as the script asked */                                         \
     X(LEVEL, workers_used, "workers_used")                                                         \
+    X(LEVEL, workers_tried, "workers_tried")             /* the most that ran */                   \
+    X(LEVEL, worker_bytes, "worker_bytes")               /* the first worker's private memory */   \
+    X(LEVEL, worker_copied_bytes, "worker_copied_bytes") /* of that, copies of inherited pages */  \
+    X(NS_GAUGE, step_median_ns, "step_median_s")         /* after warm-up */                       \
+    X(NS_GAUGE, step_p95_ns, "step_p95_s")                                                         \
     X(REASON, left_alone, "left_alone")                                                            \
     X(LEVEL, cpus, "cpus") /* that the process can fairly keep busy */                             \
     REPORT_LOADER_TOTALS(X)                                                                        \
@@ -364,6 +396,7 @@ struct report {
     struct report_timeline timeline;
     struct report_period steady; /* after warm-up; read it through period.h */
     struct report_now now;
+    struct report_model_load model_load;
     struct report_task tasks[TASK_COUNT];
     size_t device_count, gap_count, site_count, host_function_count, loader_count;
     struct report_device devices[REPORT_DEVICES];
@@ -384,7 +417,10 @@ double report_slice_share(const struct report *report, enum cause cause, size_t 
                           size_t slices);
 /* A guess from the names of the program and the script. */
 bool report_is_python(const struct report *report);
+bool report_is_pytorch(const struct report *report);
 size_t report_bins_used(const struct report *report);
+/* Reports from before 0.3.0 lack a loader's `gpu_ns`, `finished_epochs` and the like. */
+bool report_loop_is_measured(const struct report_loader *loader);
 /* Renames the last entry of a full list, which also counts the loaders that found no room. */
 void report_note_further_loaders(struct report *report);
 /* Adds the samples to those of the same name, and keeps the functions that have the most. */

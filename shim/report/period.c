@@ -29,10 +29,12 @@ struct report_loader_totals report_loader_whole(const struct report_loader *load
     return (struct report_loader_totals){REPORT_LOADER_TOTALS(FROM_LOADER)};
 }
 
-#define OR_SHORTCUT(kind, member, key) || loader->member > 0
-bool report_took_shortcuts(const struct report_loader *loader)
+#define KEEP_MOST(kind, member, key) most = max_u64(most, loader->member);
+uint64_t report_shortcut_samples(const struct report_loader *loader)
 {
-    return false REPORT_SHORTCUTS(OR_SHORTCUT);
+    uint64_t most = 0;
+    REPORT_SHORTCUTS(KEEP_MOST)
+    return most;
 }
 
 bool report_has_steady(const struct report *report)
@@ -65,6 +67,11 @@ const struct report_loader *report_step_loader(const struct report *report)
 uint64_t report_site_idle_ns(const struct report *report, const struct report_site *site)
 {
     return report_has_steady(report) ? site->steady_idle_ns : site->idle_ns;
+}
+
+uint64_t report_site_own_ns(const struct report *report, const struct report_site *site)
+{
+    return report_has_steady(report) ? site->steady_own_idle_ns : site->own_idle_ns;
 }
 
 uint64_t report_function_idle_ns(const struct report *report,
@@ -124,6 +131,13 @@ void period_subtract_loader(struct report_loader_totals *later,
 uint64_t period_copy_idle_ns(const struct report_period *period)
 {
     return period->idle_by_cause[CAUSE_UPLOAD] + period->idle_by_cause[CAUSE_DOWNLOAD];
+}
+
+struct report_copies period_copies(const struct report_period *period, enum direction direction)
+{
+    struct report_direction all = {0};
+    memcpy(all.classes, period->copies[direction], sizeof all.classes);
+    return report_all_copies(&all);
 }
 
 uint64_t period_host_idle_ns(const struct report_period *period)

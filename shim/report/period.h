@@ -8,7 +8,8 @@
 /* The report's own totals, in the form of a period. */
 struct report_period report_whole(const struct report *report);
 struct report_loader_totals report_loader_whole(const struct report_loader *loader);
-bool report_took_shortcuts(const struct report_loader *loader);
+/* The samples that took its commonest shortcut. */
+uint64_t report_shortcut_samples(const struct report_loader *loader);
 
 bool report_has_steady(const struct report *report);
 struct report_period report_judged(const struct report *report);
@@ -19,6 +20,7 @@ const struct report_loader *report_step_loader(const struct report *report);
 
 /* The idle time of a site, a function or a task within the judged period. */
 uint64_t report_site_idle_ns(const struct report *report, const struct report_site *site);
+uint64_t report_site_own_ns(const struct report *report, const struct report_site *site);
 uint64_t report_function_idle_ns(const struct report *report,
                                  const struct report_host_function *function);
 uint64_t report_task_idle_ns(const struct report *report, enum host_task task);
@@ -34,6 +36,8 @@ uint64_t period_idle_ns(const struct report_period *period);
 /* The sampled time in which the GPU computed. */
 uint64_t period_busy_ns(const struct report_period *period);
 double period_idle_share(const struct report_period *period);
+/* The copies in one direction, of all classes. */
+struct report_copies period_copies(const struct report_period *period, enum direction direction);
 /* Idle time in uploads and downloads. */
 uint64_t period_copy_idle_ns(const struct report_period *period);
 /* Idle time with the host waiting or running. */

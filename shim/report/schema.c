@@ -118,6 +118,9 @@ TABLE(host_function_cost, KEY(NS, idle_ns));
 #define RECORD struct report_task
 TABLE(task_fields, REPORT_HOST_TIME_FIELDS(ROW));
 #undef RECORD
+#define RECORD struct report_model_load
+TABLE(model_load_fields, REPORT_MODEL_LOAD_FIELDS(ROW));
+#undef RECORD
 #define RECORD struct report_now
 TABLE(now_fields, REPORT_NOW_FIELDS(ROW));
 #undef RECORD
@@ -215,6 +218,7 @@ const struct field report_fields[] = {
          REPORT_HOST_FUNCTIONS, host_function_fields, host_function_identity, host_function_cost)
     GROUP("tasks", tasks_fields)
     NESTED(now, "now", now_fields)
+    NESTED(model_load, "model_load", model_load_fields)
     LIST(loaders, loader_count, "loaders", struct report_loader, REPORT_LOADERS,
          report_loader_fields, loader_identity, NULL)
     NESTED(directions[DIRECTION_UPLOAD], "uploads", direction_fields)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define LINE_SIZE 512
+#define CUT_MARK "..."
 
 /* wcwidth needs a locale. No character before U+1100 is wide, so this never counts short. */
 static unsigned width_of(uint32_t character)
@@ -58,7 +59,20 @@ void screen_item(struct screen *screen, const char *format, ...)
     screen->in_list = true;
 }
 
-void screen_paragraph(struct screen *screen, const char *text, unsigned indent)
+static void put_word(struct screen *screen, const char *text, const char *end)
+{
+    unsigned column = screen->column;
+    const char *last_cut = text;
+    for (const char *at = text; at < end && column <= columns_of(screen);) {
+        column += width_of(utf8_next(&at));
+        last_cut = column + strlen(CUT_MARK) <= columns_of(screen) ? at : last_cut;
+    }
+    put(screen, text, column > columns_of(screen) ? last_cut : end);
+    if (column > columns_of(screen))
+        screen_print(screen, CUT_MARK);
+}
+
+void screen_words(struct screen *screen, const char *text, unsigned indent)
 {
     for (const char *gap = ""; *text; gap = " ") {
         size_t length = strcspn(text, " ");
@@ -68,9 +82,14 @@ void screen_paragraph(struct screen *screen, const char *text, unsigned indent)
         } else {
             screen_print(screen, "%s", gap);
         }
-        put(screen, text, text + length);
+        put_word(screen, text, text + length);
         text += length + (text[length] == ' ');
     }
+}
+
+void screen_paragraph(struct screen *screen, const char *text, unsigned indent)
+{
+    screen_words(screen, text, indent);
     screen_end_line(screen);
 }
 

@@ -30,7 +30,9 @@ void screen_print(struct screen *screen, const char *format, ...)
 /* Adds an item to the line, after "; " unless it is the first. Leaves out one that does not fit. */
 void screen_item(struct screen *screen, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-/* Wraps `text` at spaces, indents the lines after the first, and ends the last line. */
+/* Wraps `text` at spaces, and indents the lines after the first. A word that is too long for a line
+ * ends in "...". The second also ends the last line. */
+void screen_words(struct screen *screen, const char *text, unsigned indent);
 void screen_paragraph(struct screen *screen, const char *text, unsigned indent);
 void screen_label(struct screen *screen, const char *label);
 void screen_pad(struct screen *screen, unsigned column);

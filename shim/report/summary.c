@@ -6,28 +6,28 @@
 #include "common/clock.h"
 #include "common/strbuf.h"
 #include "common/top_k.h"
+#include "report/advice_parts.h"
 #include "report/format.h"
+#include "report/parts.h"
 #include "report/period.h"
 #include "report/schema.h"
+#include "report/screen.h"
 
 #define SHORTEST_STALL_NS (2 * NS_PER_S)
 #define STEPS_IN_A_STALL 3
 #define NOTABLE_SHARE 0.02 /* of the period */
 #define NOTABLE_HOST_SHARE 0.1
 #define SHOWN_FUNCTIONS 3
-#define SHOWN_LOADERS 2
-#define SITE_BYTES 40
+#define SHORT_LOOPS 2
+#define SHORTEST_LOAD_NS (100 * NS_PER_MS)
 #define LINE_SIZE 512
 
 /* "Linear.forward (torch/nn/modules/linear.py)" without the folders. */
-static void put_function(struct strbuf *out, const char *name)
+static struct sentence function_name(const char *name)
 {
     const char *file = strstr(name, " (");
     const char *slash = file ? strrchr(file, '/') : NULL;
-    if (slash)
-        strbuf_print(out, "%.*s (%s", (int)(file - name), name, slash + 1);
-    else
-        strbuf_put(out, name);
+    return slash ? sentence("%.*s (%s", (int)(file - name), name, slash + 1) : sentence("%s", name);
 }
 
 static void put_stall(const struct report *report, bool names_rank, struct summary_sink sink)
@@ -46,11 +46,9 @@ static void put_stall(const struct report *report, bool names_rank, struct summa
         if (strcmp(now->state, report_cause_keys[cause]) == 0)
             strbuf_print(&out, ": %s", report_cause_texts[cause]);
     if (now->where[0])
-        strbuf_print(&out, " at %s", format_site(now->where, SITE_BYTES).text);
-    if (now->function[0]) {
-        strbuf_put(&out, ", in ");
-        put_function(&out, now->function);
-    }
+        strbuf_print(&out, " at %s", format_site(now->where, FORMAT_SITE_BYTES).text);
+    if (now->function[0])
+        strbuf_print(&out, ", in %s", function_name(now->function).text);
     strbuf_put(&out, ".");
     sink.put(sink.target, "stalled", text);
 }
@@ -63,52 +61,71 @@ void summary_of_alarms(const struct report *report, const struct report *quietes
         return;
     char text[LINE_SIZE];
     struct strbuf out = strbuf_start(text, sizeof text);
-    strbuf_print(&out, "stood down at %s, which it cannot follow: later work is missing",
-                 format_tail(report->stood_down, SITE_BYTES).text);
+    strbuf_print(&out, "feedshim stood down at %s, which it cannot follow: later work is missing",
+                 format_tail(report->stood_down, FORMAT_SITE_BYTES).text);
     sink.put(sink.target, "cut off", text);
 }
 
-static uint64_t idle_in_loaders_ns(const struct judgement *judgement)
+struct sentence summary_step_times(const struct mean_step *step)
 {
-    const struct report *report = judgement->report;
-    uint64_t idle_ns = 0;
-    for (size_t i = 0; i < report->loader_count; i++)
-        idle_ns += report_loader_judged(report, &report->loaders[i]).idle_ns;
-    return min_u64(idle_ns, period_host_idle_ns(&judgement->period));
+    struct sentence spread = sentence("median %s, p95 %s, ", format_time(step->median_ns).text,
+                                      format_time(step->p95_ns).text);
+    return sentence("%smean %s over %s", step->median_ns ? spread.text : "",
+                    format_time(step->mean_ns).text, format_counted(step->count, "step").text);
 }
 
-void summary_of_step(const struct judgement *judgement, struct summary_sink sink)
+static void put_step(const struct report *report, const struct mean_step *step, bool is_named,
+                     struct summary_sink sink)
 {
-    const struct report_period *period = &judgement->period;
-    if (period->steps == 0 || judgement->verdict == VERDICT_TOO_SHORT)
-        return;
+    struct sentence name = sentence("%s: ", steps_loop_name(report, step->loader).text);
+    sink.put(sink.target, "step",
+             sentence("%s%s", is_named ? name.text : "", summary_step_times(step).text).text);
     char text[LINE_SIZE];
     struct strbuf out = strbuf_start(text, sizeof text);
-    if (period->step_median_ns > 0)
-        strbuf_print(&out, "median %s, p95 %s, ", format_time(period->step_median_ns).text,
-                     format_time(period->step_p95_ns).text);
-    strbuf_print(&out, "mean %s over %s", format_time(period->window_ns / period->steps).text,
-                 format_counted(period->steps, "step").text);
-    sink.put(sink.target, "step", text);
-
-    uint64_t loaders_ns = idle_in_loaders_ns(judgement);
-    const struct {
-        const char *name;
-        uint64_t ns;
-    } parts[] = {
-        {"DataLoader", loaders_ns},
-        {"copies", period_copy_idle_ns(period)},
-        {"allocation", period->idle_by_cause[CAUSE_ALLOCATION]},
-        {"other host time", period_host_idle_ns(period) - loaders_ns},
-        {"not sampled", period->unmeasured_ns},
-    };
-    out = strbuf_start(text, sizeof text);
-    strbuf_print(&out, "= GPU %s", format_time(period_busy_ns(period) / period->steps).text);
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        if (share_of(parts[i].ns, period->window_ns) >= NOTABLE_SHARE / 4)
-            strbuf_print(&out, " + %s %s", parts[i].name,
-                         format_time(parts[i].ns / period->steps).text);
+    for (int part = 0; part < STEP_PART_COUNT; part++)
+        if (part == STEP_GPU || share_of(step->parts_ns[part], step->mean_ns) >= NOTABLE_SHARE / 4)
+            strbuf_print(&out, "%s%s %s", part == STEP_GPU ? "= " : " + ", step_part_texts[part],
+                         format_time(step->parts_ns[part]).text);
     sink.put(sink.target, "", text);
+}
+
+void summary_of_steps(const struct judgement *judgement, bool full, struct summary_sink sink)
+{
+    struct mean_step steps[STEPS_SHOWN_LOOPS];
+    size_t count = steps_of_loops(judgement->report, steps);
+    if (count == 0 || judgement->verdict == VERDICT_TOO_SHORT)
+        return;
+    uint64_t outside_ns = judgement->period.window_ns;
+    for (size_t i = 0; i < count; i++) {
+        if (full || i < SHORT_LOOPS) {
+            put_step(judgement->report, &steps[i], count > 1, sink);
+            outside_ns = excess_u64(outside_ns, steps[i].loop_ns);
+        }
+    }
+    double share = share_of(outside_ns, judgement->period.window_ns);
+    if (share >= NOTABLE_HOST_SHARE)
+        sink.put(sink.target, "",
+                 sentence("%s of the time is outside %s.", format_percent(share).text,
+                          count > 1 ? "these loops" : "this loop")
+                     .text);
+}
+
+void summary_of_load(const struct judgement *judgement, struct summary_sink sink)
+{
+    const struct report *report = judgement->report;
+    const struct report_model_load *load = &report->model_load;
+    /* From the load's start or the first kernel, whichever came first, to the last GPU work. */
+    uint64_t start_ns = min_u64(excess_u64(load->end_ns, load->time_ns), report->startup_ns);
+    uint64_t end_ns =
+        max_u64(load->end_ns, report->window_ns ? report->startup_ns + report->window_ns : 0);
+    if (load->time_ns < SHORTEST_LOAD_NS || load->time_ns <= (end_ns - start_ns) / 2 ||
+        judgement->parts[PART_MODEL_LOAD].ns > 0) /* then the advice says it */
+        return;
+    sink.put(sink.target, "load",
+             sentence("The run mostly loads a model: %s. %s.",
+                      advice_load_figures(load->bytes, load->time_ns, load->copy_ns).text,
+                      advice_load_remedy(report, load->time_ns, load->copy_ns))
+                 .text);
 }
 
 struct ranked {
@@ -119,6 +136,7 @@ struct ranked {
 struct ranking {
     struct ranked items[SHOWN_FUNCTIONS];
     size_t count;
+    size_t room; /* in bytes, for the items after the first */
 };
 
 static void rank(struct ranking *ranking, const char *name, uint64_t amount)
@@ -135,14 +153,16 @@ static void put_ranking(const struct ranking *ranking, uint64_t whole, const cha
     char text[LINE_SIZE];
     struct strbuf out = strbuf_start(text, sizeof text);
     if (where)
-        strbuf_print(&out, "%s: ", format_site(where, SITE_BYTES).text);
+        strbuf_print(&out, "%s: ", format_site(where, FORMAT_SITE_BYTES).text);
     size_t shown = 0;
     for (; shown < ranking->count; shown++) {
         double share = share_of(ranking->items[shown].amount, whole);
-        if (share < NOTABLE_SHARE)
+        struct sentence item =
+            sentence("%s%s %s", shown ? "; " : "", format_percent(min_double(share, 1)).text,
+                     function_name(ranking->items[shown].name).text);
+        if (share < NOTABLE_SHARE || (shown && out.length + strlen(item.text) > ranking->room))
             break;
-        strbuf_print(&out, "%s%s ", shown ? "; " : "", format_percent(min_double(share, 1)).text);
-        put_function(&out, ranking->items[shown].name);
+        strbuf_put(&out, item.text);
     }
     if (shown > 0)
         sink.put(sink.target, label, text);
@@ -156,12 +176,11 @@ static bool names_a_task(const char *name)
     return false;
 }
 
-/* Tasks have a line of their own. */
-static void put_functions_under(const struct judgement *judgement, const char *where,
+static void put_functions_under(const struct judgement *judgement, const char *where, size_t room,
                                 struct summary_sink sink)
 {
     const struct report *report = judgement->report;
-    struct ranking ranking = {0};
+    struct ranking ranking = {.room = room};
     for (size_t i = 0; i < report->host_function_count; i++) {
         const struct report_host_function *function = &report->host_functions[i];
         if (strcmp(function->where, where) == 0 && !names_a_task(function->name))
@@ -170,9 +189,10 @@ static void put_functions_under(const struct judgement *judgement, const char *w
     put_ranking(&ranking, judgement->period.window_ns, "inside", where, sink);
 }
 
-static void put_fetch_functions(const struct report_loader *loader, struct summary_sink sink)
+static void put_fetch_functions(const struct report_loader *loader, size_t room,
+                                struct summary_sink sink)
 {
-    struct ranking ranking = {0};
+    struct ranking ranking = {.room = room};
     for (size_t i = 0; i < loader->function_count; i++)
         rank(&ranking, loader->functions[i].name, loader->functions[i].samples);
     put_ranking(&ranking, loader->function_samples, "a fetch", NULL, sink);
@@ -180,121 +200,50 @@ static void put_fetch_functions(const struct report_loader *loader, struct summa
 
 static void put_tasks(const struct judgement *judgement, struct summary_sink sink)
 {
-    struct ranking ranking = {0};
+    struct ranking ranking = {.room = LINE_SIZE};
     for (int task = 0; task < TASK_COUNT; task++)
         rank(&ranking, report_task_texts[task], report_task_idle_ns(judgement->report, task));
     put_ranking(&ranking, judgement->period.window_ns, "host", NULL, sink);
 }
 
-static const struct report_site *top_host_site(const struct report *report)
+static bool is_in_fetches(enum limit limit)
 {
-    const struct report_site *waiting = report_top_site(report, CAUSE_HOST_WAITING);
-    const struct report_site *running = report_top_site(report, CAUSE_HOST_RUNNING);
-    if (!waiting || !running)
-        return waiting ? waiting : running;
-    return report_site_idle_ns(report, waiting) > report_site_idle_ns(report, running) ? waiting
-                                                                                       : running;
+    return limit == LIMIT_FEW_WORKERS || limit == LIMIT_NO_CORE || limit == LIMIT_STORAGE ||
+           limit == LIMIT_IDLE_WORKERS || limit == LIMIT_SLOW_SAMPLES || limit == LIMIT_LOADER;
 }
 
-void summary_of_host(const struct judgement *judgement, struct summary_sink sink)
+/* The line whose functions explain most of the host's idle time, or NULL. Those in which a loop
+ * waits for workers tell nothing. */
+static const char *line_to_open(const struct judgement *judgement)
+{
+    const struct report *report = judgement->report;
+    const struct report_loader *loader = judgement->diagnosis.loader;
+    enum part part = parts_largest(judgement, PART_LAUNCHES, PART_BLOCKED);
+    uint64_t idle_ns = judgement->parts[part].ns;
+    if (loader && judgement->diagnosis.idle_ns > idle_ns)
+        return loader->workers_used ? NULL : loader->where;
+    if (share_of(idle_ns, judgement->period.window_ns) < NOTABLE_HOST_SHARE)
+        return NULL;
+    return part == PART_LAUNCHES ? parts_line_of(report, CAUSE_HOST_RUNNING, idle_ns)
+                                 : judgement->parts[part].where;
+}
+
+void summary_of_host(const struct judgement *judgement, bool full, struct summary_sink sink)
 {
     const struct diagnosis *diagnosis = &judgement->diagnosis;
-    uint64_t host_ns = period_host_idle_ns(&judgement->period);
+    size_t room = full ? LINE_SIZE : SCREEN_COLUMNS - SCREEN_INDENT;
     if (judgement->verdict == VERDICT_TOO_SHORT)
         return;
-    bool is_main_cause = diagnosis->idle_ns > host_ns / 2;
+    bool is_main_cause = diagnosis->idle_ns > period_idle_ns(&judgement->period) / 2;
     if (diagnosis->limit != LIMIT_NONE)
         sink.put(sink.target, is_main_cause ? "why" : "in part", diagnosis->text);
-    /* The functions in which a loop waits for workers tell nothing; the workers' own do. */
-    if (diagnosis->loader && diagnosis->loader->workers_used > 0) {
-        if (diagnosis->limit != LIMIT_RESTARTS && diagnosis->limit != LIMIT_PINNING &&
-            diagnosis->limit != LIMIT_HAND_OVER)
-            put_fetch_functions(diagnosis->loader, sink);
-        host_ns = is_main_cause ? 0 : host_ns;
-    }
-    put_tasks(judgement, sink);
-    const struct report_site *site = top_host_site(judgement->report);
-    if (site && share_of(host_ns, judgement->period.window_ns) >= NOTABLE_HOST_SHARE)
-        put_functions_under(judgement, site->where, sink);
-}
-
-static void put_shortcuts(const struct report_loader *loader, struct summary_sink sink)
-{
-    const struct {
-        const char *name;
-        uint64_t samples;
-    } shortcuts[] = {
-        {"decoded ahead", loader->decode_ahead},
-        {"read ahead", loader->read_ahead},
-        {"resize", loader->resize},
-        {"crop", loader->crop},
-        {"colour", loader->color},
-        {"to tensor", loader->to_tensor},
-        {"stack", loader->stack},
-        {"gather", loader->gather},
-    };
-    char text[LINE_SIZE];
-    struct strbuf out = strbuf_start(text, sizeof text);
-    bool has_any = false;
-    for (size_t i = 0; i < sizeof shortcuts / sizeof *shortcuts; i++) {
-        if (shortcuts[i].samples == 0)
-            continue;
-        strbuf_print(&out, "%s%s %s",
-                     has_any ? ", " : "shortcuts, by share of samples: ", shortcuts[i].name,
-                     format_percent(share_of(shortcuts[i].samples, loader->samples)).text);
-        has_any = true;
-    }
-    if (loader->shortcut_off[0])
-        strbuf_print(&out, "%s: %s", has_any ? "; others are off" : "no shortcuts",
-                     loader->shortcut_off);
-    else if (!has_any && loader->samples)
-        strbuf_put(&out, "no shortcuts: its fetch makes no call that feedshim can speed up");
-    if (text[0])
-        sink.put(sink.target, "", text);
-}
-
-static void put_loader(const struct report_loader *loader, uint64_t process_count,
-                       struct summary_sink sink)
-{
-    char text[LINE_SIZE];
-    struct strbuf out = strbuf_start(text, sizeof text);
-    strbuf_print(&out, "%s; %s; waited %s for %s %s", format_site(loader->where, SITE_BYTES).text,
-                 format_counted(loader->workers, "worker").text, format_time(loader->wait_ns).text,
-                 format_count(loader->batches).text, loader->batches == 1 ? "batch" : "batches");
-    if (process_count > 1) /* of which some may not have the loader */
-        strbuf_print(&out, " (mean of %" PRIu64 ")", process_count);
-    sink.put(sink.target, "loader", text);
-    if (loader->workers_used > loader->workers) {
-        out = strbuf_start(text, sizeof text);
-        strbuf_print(&out, "feedshim ran it with %s; to keep that, set num_workers=%" PRIu64,
-                     format_counted(loader->workers_used, "worker").text, loader->workers_used);
-        sink.put(sink.target, "", text);
-    }
-    put_shortcuts(loader, sink);
-    if (loader->left_alone[0]) {
-        out = strbuf_start(text, sizeof text);
-        strbuf_print(&out, "left alone: %s", loader->left_alone);
-        sink.put(sink.target, "", text);
-    }
-}
-
-void summary_of_loaders(const struct report *report, bool shows_any, struct summary_sink sink)
-{
-    struct waited {
-        uint64_t loop_ns;
-        const struct report_loader *loader;
-    } shown[SHOWN_LOADERS];
-    size_t count = 0;
-    for (size_t i = 0; i < report->loader_count; i++) {
-        const struct report_loader *loader = &report->loaders[i];
-        struct waited next = {loader->loop_ns, loader};
-        if (shows_any || loader->workers_used > loader->workers || loader->left_alone[0] ||
-            report_took_shortcuts(loader) || loader->shortcut_off[0])
-            count = top_k_insert(shown, count, SHOWN_LOADERS, &next, sizeof next,
-                                 offsetof(struct waited, loop_ns));
-    }
-    for (size_t i = 0; i < count; i++)
-        put_loader(shown[i].loader, report->process_count, sink);
+    if (is_in_fetches(diagnosis->limit))
+        put_fetch_functions(diagnosis->loader, room, sink);
+    if (full) /* otherwise the advice names those that matter */
+        put_tasks(judgement, sink);
+    const char *where = line_to_open(judgement);
+    if (where)
+        put_functions_under(judgement, where, room, sink);
 }
 
 void summary_of_period(const struct judgement *judgement, struct summary_sink sink)
@@ -306,9 +255,9 @@ void summary_of_period(const struct judgement *judgement, struct summary_sink si
     if (judgement->verdict == VERDICT_TOO_SHORT || !report_has_steady(report))
         return;
     if (!period->settled)
-        strbuf_put(&out, "The run never settled: judge a longer one. ");
+        strbuf_put(&out, "The run never settled. ");
     if (share_of(period->start_ns, report->window_ns) >= NOTABLE_SHARE)
-        strbuf_print(&out, "The first %s are left out; the whole run is %s idle. ",
+        strbuf_print(&out, "The first %s are left out (with them, %s idle). ",
                      format_time(period->start_ns).text,
                      format_percent(report_idle_share(report)).text);
     if (out.length == 0)

@@ -1,26 +1,32 @@
 #include "report/text.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "report/format.h"
 #include "report/judge.h"
 #include "report/period.h"
 #include "report/schema.h"
+#include "report/summary_loaders.h"
 #include "report/text_counters.h"
 
-#define SITE_BYTES 40
 #define ADVICE_INDENT (SCREEN_INDENT + 3)
 /* The short text leaves out the rest. */
 #define SHORT_ADVICE 2
-#define SHORT_CAUSES 3
-#define SHORT_CAUSE_SHARE 0.02
+#define SHORT_ADVICE_PART 4 /* of the first one's likely gain */
+#define SHORT_CAUSES 2
+#define SHORT_CAUSE_SHARE 0.05
 
-void section_headline(struct screen *screen, const struct judgement *judgement)
+void section_headline(struct screen *screen, const struct judgement *judgement, const char *before,
+                      const char *after)
 {
-    const char *style = judgement->verdict == VERDICT_GPU_BOUND ? STYLE_GOOD : STYLE_BAD;
+    const char *style =
+        judgement->verdict == VERDICT_GPU_BOUND && !before[0] ? STYLE_GOOD : STYLE_BAD;
     screen_style(screen, judgement->verdict == VERDICT_TOO_SHORT ? STYLE_BOLD : style);
-    screen_print(screen, "feedshim: %s", judgement->headline);
+    screen_words(screen, sentence("feedshim: %s%s%s", before, judgement->headline, after).text,
+                 SCREEN_INDENT);
     screen_style(screen, STYLE_PLAIN);
+    screen_end_line(screen);
 }
 
 static void print_finding(void *screen, const char *label, const char *text)
@@ -42,8 +48,8 @@ static void print_cause(struct screen *screen, const struct judgement *judgement
     const struct report_site *site = report_top_site(judgement->report, cause);
     if (site) {
         double share = share_of(report_site_idle_ns(judgement->report, site), idle_ns);
-        screen_print(screen, "  %s at %s", format_percent(min_double(share, 1)).text,
-                     format_site(site->where, SITE_BYTES).text);
+        screen_print(screen, "  (%s of it at %s)", format_percent(min_double(share, 1)).text,
+                     format_site(site->where, FORMAT_SITE_BYTES).text);
     }
     screen_end_line(screen);
 }
@@ -67,22 +73,34 @@ static void print_causes(struct screen *screen, const struct judgement *judgemen
     }
 }
 
+/* It gains far less, or is only another remedy for the same line. */
+static bool adds_little(const struct advice *advice, const struct advice *first)
+{
+    bool is_same_line = advice->where && first->where && strcmp(advice->where, first->where) == 0;
+    return advice->likely_ns < first->likely_ns / SHORT_ADVICE_PART ||
+           (is_same_line && advice->bound == BOUND_AT_MOST && first->bound != BOUND_AT_MOST);
+}
+
 static void print_advice(struct screen *screen, const struct judgement *judgement, bool full)
 {
     if (judgement->advice_count == 0)
         print_finding(screen, "next", verdict_without_advice(judgement->verdict));
-    for (size_t i = 0; i < judgement->advice_count && (full || i < SHORT_ADVICE); i++) {
+    for (size_t i = 0; i < judgement->advice_count; i++) {
         const struct advice *advice = &judgement->advice[i];
+        if (!full && i > 0 && (i == SHORT_ADVICE || adds_little(advice, advice - 1)))
+            return;
         screen_label(screen, i ? "" : "next");
         screen_print(screen, "%zu. ", i + 1);
         screen_style(screen, STYLE_BOLD);
         screen_paragraph(screen, advice->text, ADVICE_INDENT);
         screen_style(screen, STYLE_PLAIN);
+        if (i > 0 && strcmp(advice->fact, advice[-1].fact) == 0)
+            continue;
         screen_pad(screen, ADVICE_INDENT);
         char fact[2 * VERDICT_TEXT_SIZE];
         struct strbuf out = strbuf_start(fact, sizeof fact);
         if (advice->where && advice->where != judgement->diagnosis.where)
-            strbuf_print(&out, "%s: ", format_site(advice->where, SITE_BYTES).text);
+            strbuf_print(&out, "%s: ", format_site(advice->where, FORMAT_SITE_BYTES).text);
         strbuf_put(&out, advice->fact);
         screen_paragraph(screen, fact, ADVICE_INDENT);
     }
@@ -93,11 +111,12 @@ void section_findings(struct screen *screen, const struct judgement *judgement,
 {
     if (judgement->verdict != VERDICT_TOO_SHORT) {
         summary_of_period(judgement, section_sink(screen));
-        summary_of_step(judgement, section_sink(screen));
+        summary_of_steps(judgement, full, section_sink(screen));
         print_causes(screen, judgement, full);
-        summary_of_host(judgement, section_sink(screen));
+        summary_of_host(judgement, full, section_sink(screen));
         print_advice(screen, judgement, full);
     }
+    summary_of_load(judgement, section_sink(screen));
     print_finding(screen, "feedshim", judgement->effect.text);
     if (judgement->effect.caveat[0])
         print_finding(screen, "", judgement->effect.caveat);
@@ -123,10 +142,8 @@ size_t report_render_text(const struct report *report, struct text_style style, 
     struct judgement judgement;
     judge_report(report, &judgement);
     struct screen screen = {.out = strbuf_start(buffer, size), .colour = style.colour};
-    section_headline(&screen, &judgement);
-    if (!report->complete)
-        screen_print(&screen, " (still running, or killed)");
-    screen_end_line(&screen);
+    section_headline(&screen, &judgement, "",
+                     report->complete ? "" : " (still running, or killed)");
     summary_of_alarms(report, report, section_sink(&screen));
     section_findings(&screen, &judgement, report, style.full);
     if (style.full) {

@@ -15,8 +15,9 @@ struct text_style {
 size_t report_render_text(const struct report *report, struct text_style style, char *buffer,
                           size_t size);
 
-/* The sections, which a job's report also uses. Only the headline leaves its line open. */
-void section_headline(struct screen *screen, const struct judgement *judgement);
+/* The sections, which a job's report also uses. */
+void section_headline(struct screen *screen, const struct judgement *judgement, const char *before,
+                      const char *after);
 struct summary_sink section_sink(struct screen *screen);
 /* From the step to what feedshim did. `loaders` holds those to show. */
 void section_findings(struct screen *screen, const struct judgement *judgement,

@@ -106,13 +106,13 @@ static void print_passed(struct screen *screen, const struct report *report)
 static void print_engine(struct screen *screen, const struct report *report)
 {
     static const char *const texts[ENGINE_EVENT_COUNT] = {
-        [ENGINE_OVERLAPPED] = "uploaded behind kernels",
-        [ENGINE_STAGING_FULL] = "beyond device staging",
+        [ENGINE_OVERLAPPED] = "uploaded during kernels",
+        [ENGINE_STAGING_FULL] = "too much to overlap",
         [ENGINE_READ_DEFERRED] = "held for queued work",
         [ENGINE_RETURNED_EARLY] = "returned early",
         [ENGINE_PITCHED] = "pitched",
         [ENGINE_ALIASED] = "of loader batches",
-        [ENGINE_SHARED_MEMCPY] = "by shared memcpy",
+        [ENGINE_SHARED_MEMCPY] = "in threaded memcpy",
         [ENGINE_ALLOC_CACHE_HIT] = "from the allocation cache",
     };
     for (int event = 0; event < ENGINE_EVENT_COUNT; event++) {
@@ -132,7 +132,7 @@ void section_copies(struct screen *screen, const struct report *report)
         report_all_copies(&report->directions[DIRECTION_DOWNLOAD]).count > 0) {
         screen_pad(screen, SCREEN_INDENT);
         screen_style(screen, STYLE_LABEL);
-        screen_print(screen, COPIES_ROW, "count", "bytes", "sped up", "rate", "stock rate",
+        screen_print(screen, COPIES_ROW, "count", "bytes", "sped up", "rate", "driver's",
                      "transfer", "queue wait");
         screen_style(screen, STYLE_PLAIN);
         screen_end_line(screen);
@@ -182,7 +182,7 @@ static void print_own_memory(struct screen *screen, const struct report *report)
 {
     static const char *const texts[OWN_MEMORY_COUNT] = {
         [OWN_PINNED] = "pinned",
-        [OWN_STAGING] = "device staging",
+        [OWN_STAGING] = "on the GPU",
         [OWN_ALLOC_CACHE] = "cached",
     };
     for (int kind = 0; kind < OWN_MEMORY_COUNT; kind++) {
@@ -190,7 +190,7 @@ static void print_own_memory(struct screen *screen, const struct report *report)
             continue;
         if (screen->column == 0) {
             screen_label(screen, "own use");
-            screen_item(screen, "%s", format_counted(report->workers, "worker").text);
+            screen_item(screen, "%s", format_counted(report->workers, "copy thread").text);
         }
         screen_item(screen, "%s %s", format_bytes(report->own_memory[kind].peak_bytes).text,
                     texts[kind]);

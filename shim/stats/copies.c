@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/numbers.h"
 #include "stats/records/event_pairs.h"
+#include "stats/records/model_load.h"
 #include "stats/records/trace.h"
 #include "stats/sites/charge.h"
 
@@ -118,6 +119,7 @@ void stats_copy_end(struct stats_copy *copy, CUresult result)
         timing = split_call(copy, now_ns - copy->start_ns);
         count(copy, timing);
         note_on_stream(copy, now_ns);
+        model_load_note_copy(copy->direction, copy->bytes, copy->start_ns, now_ns);
     }
     if (copy->pair) {
         bool still_queued = succeeded && copy->is_async &&

@@ -35,7 +35,7 @@ def test_no_workers_is_told_from_many_small_kernels(train, mode):
     assert run.report["diagnosis"]["kind"] == "no_workers"
     assert run.report["diagnosis"]["where"] == run.loader["where"]
     assert run.loader["fetch_cpu_s"] == pytest.approx(16 * 0.04, rel=0.25)
-    assert re.match(r"feedshim: GPU idle \d+% of .*: host-bound, in the DataLoader", run.output)
+    assert re.match(r"feedshim: GPU idle \d+% of .*: host-bound, .* for the DataLoader", run.output)
     assert len(run.output.splitlines()) <= 20
 
 
@@ -82,7 +82,7 @@ def test_workers_that_share_one_core(train):
 
 
 def test_workers_that_restart_for_short_epochs(train):
-    run = train(8, epochs=12, num_workers=4, step=[2])
+    run = train(8, epochs=12, wait_s=0.004, num_workers=4, step=[2])
     assert run.report["diagnosis"]["kind"] == "restarts"
     assert actions(run)[0] == "keep_workers"
     assert "add_workers" not in actions(run)
@@ -92,7 +92,7 @@ def test_pinning_is_not_taken_for_too_few_workers(cases, build):
     library = str(build.resolve() / "starvation/libsteps.so")
     run = cases.run("starving.pinned", library, starts_cuda=False)
     assert run.report["diagnosis"]["kind"] == "pinning", run.output
-    assert actions(run) == []
+    assert actions(run) == ["shrink_batches"]
 
 
 def test_a_loader_that_keeps_up_is_not_blamed(train):

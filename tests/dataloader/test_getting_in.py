@@ -114,17 +114,17 @@ print(events)
 
 
 def test_python_3_11_never_collects_while_the_sampler_reads_frames(launch):
-    frames = HERE.parents[1] / "shim/dataloader/frames.py"
+    frames = HERE.parents[1] / "shim/dataloader/function_sampler.py"
     done = launch([sys.executable, "-c", READ_FRAMES, frames], shim=False)
     assert done.stdout == f"[{sys.version_info[:2] != (3, 11)}]\n", done.stderr
 
 
 SAMPLE_A_FETCH = """
 import gc, runpy, sys, threading, weakref
-sampler = runpy.run_path(sys.argv[1])["FetchSampler"]()
+sampler = runpy.run_path(sys.argv[1])["FunctionSampler"]()
 def fetch():
     batch = {0}
-    thread = threading.Thread(target=sampler._sample)
+    thread = threading.Thread(target=sampler.sample)
     thread.start()
     thread.join()
     return weakref.ref(batch)
@@ -134,6 +134,6 @@ print(fetch()(), len(sampler.take()))
 
 
 def test_a_sample_keeps_no_batch_alive(launch):
-    frames = HERE.parents[1] / "shim/dataloader/frames.py"
+    frames = HERE.parents[1] / "shim/dataloader/function_sampler.py"
     done = launch([sys.executable, "-c", SAMPLE_A_FETCH, frames], shim=False)
     assert done.stdout == "None 1\n", done.stderr

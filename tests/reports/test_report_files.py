@@ -169,7 +169,7 @@ def keys_of(value):
 
 
 def test_every_json_key_is_documented(merged):
-    manual = (FIXTURE.parents[2] / "docs" / "report.md").read_text()
+    manual = (FIXTURE.parents[2] / "docs" / "json.md").read_text()
     keys = keys_of([merged(path) for path in RELEASED])
     assert {key for key in keys if f"`{key}`" not in manual} == set()
 

@@ -180,7 +180,7 @@ def test_time_in_collectives_is_not_promised_to_the_loader(merged, tmp_path):
     report = merged(write_reports(tmp_path, [make_report(0, {LOADER: 2, BACKWARD: 5})]))
     assert report["diagnosis"]["kind"] == "other_ranks"
     assert report["diagnosis"]["where"] == BACKWARD.where
-    assert report["next_steps"] == []
+    assert [step["action"] for step in report["next_steps"]] == ["balance_ranks"]
 
 
 def test_totals_and_spread(merged, screen, tmp_path):
@@ -198,7 +198,7 @@ def test_totals_and_spread(merged, screen, tmp_path):
 def test_a_loader_of_one_rank_is_marked_as_a_mean(screen, tmp_path):
     loaders = [slow_loader(LOADER, 4)[0] | {"left_alone": "a reason"}]
     write_reports(tmp_path, job(shape({LOADER: 4}, loaders=loaders), shape({LOADER: 4}), 4))
-    assert "waited 1.00 s for 25 batches (mean of 4)" in screen(tmp_path)
+    assert "waited 1.00 s for 25 batches (mean of 4)" in screen("--full", tmp_path)
 
 
 def test_merged_json_reads_back(merged, screen, tmp_path):

@@ -1,6 +1,7 @@
 """Where the host's time goes in Python: the line, the functions under it, and the named tasks."""
 
 import shutil
+import sys
 
 import pytest
 from starvation_support import PROGRAMS, PYTHONS, SIMULATED_MACHINE, lines_with, script_variables
@@ -56,19 +57,20 @@ def test_short_lived_threads_are_seen_before_they_call_cuda(case, python):
 
 @each_python
 @pytest.mark.parametrize(
-    ("name", "task", "text", "tag"),
+    ("name", "task", "text", "tag", "action"),
     [
-        ("collector", "garbage_collection", "garbage collection", "tag: collect"),
-        ("gil_is_taken", "gil_wait", "waiting for the GIL", "tag: launch"),
+        ("collector", "garbage_collection", "garbage collection", "tag: collect", "freeze_heap"),
+        ("gil_is_taken", "gil_wait", "waiting for the GIL", "tag: launch", "free_gil"),
     ],
 )
-def test_interpreter_tasks_are_named(case, python, name, task, text, tag):
+def test_interpreter_tasks_are_named(case, python, name, task, text, tag, action):
     report = case(python, name).report
     assert report["tasks"][task]["where"] in lines_with(PROGRAM, tag)
     assert report["host_functions"][0]["name"] == text
     shares = {key: entry["idle_s"] / report["idle_s"] for key, entry in report["tasks"].items()}
     assert shares.pop(task) > 0.4
     assert max(shares.values()) < 0.05
+    assert report["next_steps"][0]["action"] == action
 
 
 @each_python
@@ -106,12 +108,20 @@ def test_warm_up_is_left_out_of_steady_times(case):
     )
 
 
-def test_pytorch_compiling_and_saving_are_named(measure, build, torch_python):
+def test_pytorch_compiling_saving_and_loading_are_named(measure, build, torch_python):
     program = PROGRAMS / "torch_tasks.py"
     report = measure([torch_python, program], script_variables(build), timeout=180).report
     assert report["tasks"]["compilation"]["where"] in lines_with(program, "tag: compile")
     assert report["tasks"]["checkpoint"]["where"] in lines_with(program, "tag: save")
     assert report["tasks"]["checkpoint"]["idle_s"] > 0.15
+    assert report["tasks"]["loading"]["where"] in lines_with(program, "tag: load")
     forward = lines_with(program, "tag: forward")
     names = [entry["name"] for entry in report["host_functions"] if entry["where"] in forward]
     assert any(name.endswith("forward (torch/nn/modules/linear.py)") for name in names[:2])
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="functions are named without their class")
+def test_a_name_that_is_cut_has_a_mark(script):
+    [function] = script("long_name").report["host_functions"]
+    assert function["name"].startswith("...")
+    assert function["name"].endswith("Model.convert_every_sample_to_tensors_and_pad (framework.py)")

@@ -6,6 +6,7 @@
 #include "unit.h"
 
 #define BATCHES 100
+#define SHRINK "Send a batch as a few tensors of a small type, such as uint8"
 
 /* Times are milliseconds for one batch. */
 struct loop {
@@ -52,9 +53,9 @@ START_TEST(no_workers_and_free_cores)
     expect(run_of(no_workers), "no_workers",
            "Set num_workers=2, or FEEDSHIM_LOADER_WORKERS=auto: about 2.0x, 37.6 ms a step.");
     ck_assert_str_eq(judged.diagnosis.text,
-                     "38.0 ms of each 75.0 ms step is in the DataLoader at train.py:12, which has "
-                     "no workers, and 15 cores are free.");
-    ck_assert_ptr_nonnull(strstr(judged.headline, "in the DataLoader"));
+                     "38.0 ms of each 75.0 ms step is a wait for the DataLoader at train.py:12. It "
+                     "has no workers, and 15 cores are free.");
+    ck_assert_ptr_nonnull(strstr(judged.headline, "for the DataLoader"));
     ck_assert_str_eq(judged.effect.caveat, "");
 }
 END_TEST
@@ -71,7 +72,8 @@ START_TEST(the_option_is_offered_only_where_it_applies)
     expect(report, "no_workers", "Set num_workers=2: about 2.0x, 37.6 ms a step.");
     /* Asked to add workers, feedshim found them unsafe. */
     report->options.loader_workers = REPORT_UNSET;
-    expect(report, "no_workers", "");
+    expect(report, "no_workers",
+           "Preprocess the data once, or move its transforms to the GPU: at most 2.1x.");
 }
 END_TEST
 
@@ -98,7 +100,7 @@ START_TEST(storage_wants_more_workers_than_cores)
 {
     struct loop loop = {.workers = 2, .cpus = 2, .step = 100, .wait = 90, .cpu = 4, .blocked = 196};
     expect(run_of(loop), "storage",
-           "Set num_workers=8, or FEEDSHIM_LOADER_WORKERS=auto: about 4.0x, 25.0 ms a step.");
+           "Set num_workers=8, or FEEDSHIM_LOADER_WORKERS=auto: at most 4.3x.");
 }
 END_TEST
 
@@ -121,10 +123,12 @@ START_TEST(restarts_want_persistent_workers)
     loader->epochs = 10;
     loader->start_wait_ns = MS(1600);
     loader->end_wait_ns = MS(500);
-    expect(report, "restarts",
-           "Set persistent_workers=True (it changes later shuffles): about 2.0x, 20.0 ms a step.");
+    expect(
+        report, "restarts",
+        "Set persistent_workers=True, if the dataset stays the same: about 2.0x, 20.0 ms a step.");
     loader->persistent_workers = true;
-    expect(report, "restarts", "");
+    expect(report, "restarts",
+           "Make an epoch longer, by going over the data several times in it: at most 2.3x.");
 }
 END_TEST
 
@@ -132,7 +136,7 @@ START_TEST(pinning_is_not_helped_by_workers)
 {
     struct report *report = run_of(
         (struct loop){.workers = 8, .cpus = 16, .step = 73, .wait = 51, .cpu = 200, .pin = 70});
-    expect(report, "pinning", "");
+    expect(report, "pinning", SHRINK ": at most 3.6x.");
     report->mode = MODE_OBSERVE;
     expect(report, "pinning", "Set FEEDSHIM_MODE=on: about 2.6x, 28.0 ms a step.");
 }
@@ -163,7 +167,7 @@ END_TEST
 START_TEST(idle_workers_are_not_added_to)
 {
     expect(run_of((struct loop){.workers = 4, .cpus = 16, .step = 50, .wait = 30, .cpu = 20}),
-           "hand_over", "");
+           "hand_over", SHRINK ": at most 2.7x.");
     expect(run_of((struct loop){.workers = 9, .cpus = 16, .step = 90, .wait = 6, .cpu = 505}),
            "hand_over", "");
 }

@@ -79,8 +79,8 @@ static struct report *fullest(uint64_t most, const char *unit)
         report->gaps[report->gap_count] = (struct report_gap){most, most, CAUSE_HOST_WAITING};
     for (; report->site_count < REPORT_SITES; report->site_count++) {
         struct report_site *site = &report->sites[report->site_count];
-        *site = (struct report_site){"",   "",  report->site_count % (CAUSE_SYNC + 1), most, most,
-                                     most, most};
+        *site = (struct report_site){
+            "", "", report->site_count % (CAUSE_SYNC + 1), most, most, most, most, most, most};
         fill_text(site->where, sizeof site->where, unit);
         fill_text(site->library, sizeof site->library, unit);
     }
@@ -106,7 +106,7 @@ START_TEST(fullest_text_is_plain_and_fits_its_buffer)
 {
     for (uint64_t most = 1234567891; most < UINT64_MAX / 10; most *= 7) {
         report_render_text(fullest(most, name_units[_i]), FULL, text, REPORT_TEXT_SIZE);
-        assert_has("in the DataLoader");
+        assert_has("for the DataLoader");
         assert_has("left alone:");
         assert_has("\n  run "); /* the last line */
         unsigned lines = 0;
@@ -202,6 +202,13 @@ START_TEST(the_short_text_has_no_counters_but_tells_of_loaders_and_stalls)
 }
 END_TEST
 
+START_TEST(a_word_that_is_cut_has_a_mark)
+{
+    report_render_text(fullest(MS(5000), "w"), FULL, text, sizeof text);
+    assert_has("www...\n");
+}
+END_TEST
+
 START_TEST(colour_adds_only_escapes)
 {
     static char coloured[REPORT_TEXT_SIZE];
@@ -264,6 +271,7 @@ int main(void)
     tcase_add_test(tests, json_has_exact_seconds_and_totals);
     tcase_add_test(tests, a_stall_shows_in_the_gaps_and_the_timeline);
     tcase_add_test(tests, the_short_text_has_no_counters_but_tells_of_loaders_and_stalls);
+    tcase_add_test(tests, a_word_that_is_cut_has_a_mark);
     tcase_add_test(tests, colour_adds_only_escapes);
     tcase_add_test(tests, a_small_buffer_is_not_overrun);
     tcase_add_test(tests, quantities_round_into_the_next_unit);

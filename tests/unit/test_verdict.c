@@ -15,11 +15,20 @@ static void judge(const struct report *report, enum verdict expected)
     ck_assert_str_eq(verdict_keys[judged.verdict], verdict_keys[expected]);
     uint64_t cap = report_idle_ns(report);
     for (size_t i = 0; i < judged.advice_count; i++) {
-        ck_assert_uint_le(judged.advice[i].gain_ns, cap);
-        cap = judged.advice[i].gain_ns;
-        ck_assert_double_ge(judged.advice[i].speedup, 1.05);
-        ck_assert_str_ne(judged.advice[i].fact, "");
+        const struct advice *advice = &judged.advice[i];
+        ck_assert_uint_le(advice->likely_ns, cap);
+        cap = advice->likely_ns;
+        ck_assert(advice->bound == BOUND_AT_MOST || advice->gain_ns <= report_idle_ns(report));
+        ck_assert_double_ge(advice->speedup, 1.05);
+        ck_assert_str_ne(advice->fact, "");
     }
+}
+
+static void assert_no_prediction(void)
+{
+    ck_assert_uint_gt(judged.advice_count, 0);
+    for (size_t i = 0; i < judged.advice_count; i++)
+        ck_assert_int_eq(judged.advice[i].bound, BOUND_AT_MOST);
 }
 
 static const struct advice *find_advice(const char *key)
@@ -72,14 +81,15 @@ START_TEST(waiting_for_a_kernel_is_not_starvation)
 }
 END_TEST
 
-START_TEST(host_time_alone_is_no_evidence_for_a_remedy)
+START_TEST(host_time_alone_is_no_evidence_for_a_prediction)
 {
     struct report *report = model_run(MODE_ON, 6000);
     model_idle(report, _i == 0 ? CAUSE_HOST_WAITING : CAUSE_HOST_RUNNING, 5000, "train.py:10");
     report->launches = _i == 1 ? 900000 : 100;
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_uint_eq(judged.advice_count, 0);
-    ck_assert_ptr_nonnull(strstr(judged.effect.caveat, "feedshim cannot speed this up"));
+    assert_no_prediction();
+    ck_assert_str_eq(judged.advice[0].key,
+                     ((const char *[]){"hide_wait", "launch_less", "move_cpu_work"})[_i]);
 }
 END_TEST
 
@@ -89,7 +99,7 @@ START_TEST(garbage_collection_is_named)
     model_idle(report, CAUSE_HOST_RUNNING, 5000, NULL);
     report->tasks[TASK_COLLECTION].idle_ns = MS(4000);
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_ptr_nonnull(strstr(judged.headline, "mostly garbage collection"));
+    ck_assert_ptr_nonnull(strstr(judged.headline, "mostly collecting garbage"));
     ck_assert_double_eq_tol(advice("freeze_heap")->speedup, 3, 0.01);
 }
 END_TEST
@@ -107,7 +117,7 @@ START_TEST(what_follows_warm_up_is_judged)
 }
 END_TEST
 
-START_TEST(loading_a_model_gets_no_advice)
+START_TEST(memory_that_is_never_freed_is_not_promised_to_a_cache)
 {
     struct report *report = upload_loop(MODE_ON, PASS_NONE, 500, 20);
     report->window_ns += MS(1500);
@@ -116,7 +126,7 @@ START_TEST(loading_a_model_gets_no_advice)
     model_idle(report, CAUSE_ALLOCATION, 500, NULL);
     model_idle(report, CAUSE_HOST_RUNNING, 1000, NULL);
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_uint_eq(judged.advice_count, 0);
+    assert_no_prediction();
 }
 END_TEST
 
@@ -171,8 +181,9 @@ START_TEST(saving_needs_a_measured_stock_rate)
     ck_assert_str_eq(judged.effect.key, "saved");
     ck_assert_uint_eq(judged.effect.idle_saved_ns, MS(900 - 180));
     ck_assert_double_eq(judged.effect.speedup, 0);
-    ck_assert_str_eq(judged.effect.text,
-                     "Uploads ran at 37.3 GB/s, stock at 7.46 GB/s (estimate).");
+    ck_assert_str_eq(
+        judged.effect.text,
+        "Ran 100 uploads (6.25 GiB) at 37.3 GB/s; the driver alone reached 7.46 GB/s.");
 }
 END_TEST
 
@@ -214,7 +225,7 @@ END_TEST
 START_TEST(pinned_copies_are_told_to_overlap_not_to_pin)
 {
     judge(upload_loop(MODE_ON, PASS_PINNED, 130, 4), VERDICT_COPY_BOUND);
-    ck_assert_uint_eq(judged.advice_count, 0);
+    assert_no_prediction();
     judge(upload_loop(MODE_ON, PASS_PINNED, 130, 40), VERDICT_COPY_BOUND);
     ck_assert_uint_eq(advice("overlap_copies")->gain_ns, MS(40));
     for (size_t i = 0; i < judged.advice_count; i++)
@@ -295,7 +306,8 @@ START_TEST(a_rank_blocked_in_mpi_waits_for_others)
     snprintf(report->sites[0].library, REPORT_NAME_SIZE, "libmpi.so.40");
     judge(report, VERDICT_HOST_BOUND);
     ck_assert_str_eq(limit_keys[judged.diagnosis.limit], "other_ranks");
-    ck_assert_uint_eq(judged.advice_count, 0);
+    ck_assert_uint_eq(judged.advice_count, 1);
+    ck_assert_str_eq(judged.advice[0].key, "balance_ranks");
 }
 END_TEST
 
@@ -354,7 +366,7 @@ START_TEST(options_that_hold_feedshim_back_are_named)
 
     report->options.device_pool_size = REPORT_UNSET;
     judge(report, VERDICT_COPY_BOUND);
-    ck_assert_uint_eq(judged.advice_count, 0);
+    assert_no_prediction();
 }
 END_TEST
 
@@ -380,10 +392,10 @@ int main(void)
 {
     TCase *tests = tcase_create("verdict");
     tcase_add_test(tests, waiting_for_a_kernel_is_not_starvation);
-    tcase_add_loop_test(tests, host_time_alone_is_no_evidence_for_a_remedy, 0, 3);
+    tcase_add_loop_test(tests, host_time_alone_is_no_evidence_for_a_prediction, 0, 3);
     tcase_add_test(tests, garbage_collection_is_named);
     tcase_add_test(tests, what_follows_warm_up_is_judged);
-    tcase_add_test(tests, loading_a_model_gets_no_advice);
+    tcase_add_test(tests, memory_that_is_never_freed_is_not_promised_to_a_cache);
     tcase_add_loop_test(tests, item_may_stay_where_another_wait_would, 0, 2);
     tcase_add_test(tests, a_rank_blocked_in_mpi_waits_for_others);
     tcase_add_loop_test(tests, observe_mode_estimates_the_gain, 0, 4);

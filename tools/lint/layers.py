@@ -51,7 +51,8 @@ PYTHON_LAYERS = [
     ["transport", "fetch"],
     ["state"],
     ["measure"],
-    ["bridge", "frames", "native", "remote", "signals"],
+    ["frames", "function_sampler", "worker_memory"],
+    ["bridge", "native", "remote", "signals"],
 ]
 
 # Downward includes that are refused too: (from this folder or one inside it, of this one, why).

@@ -6,6 +6,7 @@ from __future__ import annotations
 import ctypes
 import pickle
 import threading
+import time
 from typing import Any
 
 import torch
@@ -77,7 +78,11 @@ def deliver(slot: int, pins: bool, cost: Any, fields: Any, batch: Any) -> Any:
     largest = 0
     if fields:
         packed = PackedBatch(*fields)
+        start_ns = time.perf_counter_ns()
         batch = _unpack(packed)
+        if packed.pickle is None:  # a long one
+            entry.add(b"unpickle_s", time.perf_counter_ns() - start_ns)
+            entry.add(b"pickled_bytes", packed.storages[-1][1])
         largest = max((size for _, size in packed.storages), default=0)
         entry.add(b"handed_over")
         entry.add(b"blocks_made", packed.blocks_made)

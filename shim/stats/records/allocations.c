@@ -134,6 +134,14 @@ void allocations_drop_context(CUcontext context)
     lock_release(&lock);
 }
 
+uint64_t allocations_device_bytes(void)
+{
+    uint64_t bytes = 0;
+    for (size_t kind = 0; kind < ALLOC_KIND_COUNT; kind++)
+        bytes += kind == ALLOC_PINNED ? 0 : relaxed_load(&totals[kind].bytes.live);
+    return bytes;
+}
+
 void allocations_fill(struct report *report)
 {
     for (size_t kind = 0; kind < ALLOC_KIND_COUNT; kind++) {

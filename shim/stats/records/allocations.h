@@ -24,6 +24,9 @@ void allocations_put_back(struct stats_block block);
 
 void allocations_drop_context(CUcontext context);
 
+/* What the program holds on its GPUs now. */
+uint64_t allocations_device_bytes(void);
+
 void allocations_fill(struct report *report);
 
 #endif

@@ -65,6 +65,14 @@ uint64_t devices_first_launch_ns(void)
     return atomic_load(&first_launch_ns);
 }
 
+uint64_t devices_launches(void)
+{
+    uint64_t launches = 0;
+    for (size_t i = 0; i < REPORT_DEVICES; i++)
+        launches += relaxed_load(&devices[i].launches);
+    return launches;
+}
+
 bool devices_computed_since(uint64_t then_ns)
 {
     for (struct device *device = devices; device < devices + REPORT_DEVICES; device++)

@@ -47,6 +47,9 @@ static inline bool device_may_be_computing(struct device *device)
     return relaxed_load(&device->launches) != relaxed_load(&device->finished_launches);
 }
 
+/* On all devices. */
+uint64_t devices_launches(void);
+
 /* Whether any device may have run a kernel since then. */
 bool devices_computed_since(uint64_t then_ns);
 

@@ -1,68 +1,48 @@
 #include "stats/records/loaders.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/clock.h"
 #include "common/lock.h"
 #include "common/numbers.h"
 #include "common/relaxed.h"
-#include "common/sysfs.h"
 #include "common/text.h"
 #include "common/thread.h"
 #include "common/topology.h"
 #include "report/period.h"
 #include "report/schema.h"
+#include "stats/records/fetch_tally.h"
 #include "stats/records/process.h"
 #include "stats/records/rank.h"
 
 #define COUNTED_FUNCTIONS 24
-#define DEEPEST_NESTING 4 /* a dataset may itself iterate over a loader */
-#define KEPT_STEPS 512
-/* A shorter fetch is not worth the three system calls that read the scheduler's figure. */
-#define LONG_FETCH_NS NS_PER_MS
-/* Reading a thread's CPU clock is a system call too. So of a loader's short fetches, one in each
- * such period is clocked, and stands for the others. */
-#define CPU_CLOCK_PERIOD_NS (10 * NS_PER_MS)
-/* A long fetch that was not clocked is charged with the loop's work since the last reading. So
- * after a long one, all are clocked for this long. */
-#define CLOCK_ALL_NS (100 * NS_PER_MS)
-
-struct step {
-    uint64_t batch; /* how many had come when it ended */
-    uint64_t length_ns;
-};
+#define DEEPEST_NESTING 3 /* a dataset may itself iterate over a loader */
 
 struct loader {
     struct report_loader entry;
     struct report_function functions[COUNTED_FUNCTIONS];
-    uint64_t batch_given_ns;       /* when the loop got the batch that it is working on, or 0 */
-    uint64_t loop_at_batch_ns;     /* entry.loop_ns at the latest batch */
-    uint64_t last_end_wait_ns;     /* of the latest epoch, until another starts */
-    uint64_t clock_all_until_ns;   /* see CLOCK_ALL_NS */
-    double cpu_share;              /* of the latest short fetch that was clocked */
-    struct step steps[KEPT_STEPS]; /* an even random sample of them all */
+    struct loop loop;
+    struct fetch_tally fetches;
 };
 
 /* One iter() or next() that is under way. */
 struct wait {
-    uint64_t start_ns;
-    uint64_t start_cpu_ns; /* if the wait is not clocked, the thread's last reading before it */
-    bool is_clocked;
+    struct loop_clocks start;
+    struct fetch_start fetch;
+    uint64_t sampler_ns, sampler_start_ns;
 };
 
 static struct lock lock = LOCK_INITIALIZER(LOCK_LOADERS);
 static struct loader loaders[REPORT_LOADERS];
 static size_t opened; /* may be more than the table holds */
 
-/* Without the lock, for the sampler. */
+/* Without the lock. */
+static struct fetch_timer timers[REPORT_LOADERS];
 static _Atomic uint64_t all_batches;
 static _Atomic unsigned waiting_threads[REPORT_LOADERS];
 static _Atomic uint64_t idle_ns[REPORT_LOADERS];
 static uint64_t unconfirmed_idle_ns[REPORT_LOADERS]; /* the sampler's own */
 
-static _Atomic uint64_t cpu_clock_due_ns[REPORT_LOADERS];
-static THREAD_LOCAL uint64_t thread_cpu_ns;
 static THREAD_LOCAL struct wait waits[DEEPEST_NESTING];
 static THREAD_LOCAL unsigned wait_depth;
 
@@ -96,7 +76,13 @@ unsigned loaders_open(void)
     return slot;
 }
 
-static void update(unsigned slot, const char *key, uint64_t number, bool is_added)
+enum update {
+    UPDATE_SET,
+    UPDATE_ADD,
+    UPDATE_RAISE
+};
+
+static void update(unsigned slot, const char *key, uint64_t number, enum update how)
 {
     const struct field *field = find_field(key);
     struct loader *loader = field ? take(slot) : NULL;
@@ -105,19 +91,26 @@ static void update(unsigned slot, const char *key, uint64_t number, bool is_adde
     void *member = (char *)&loader->entry + field->offset;
     if (field->kind == FIELD_FLAG)
         *(bool *)member = number != 0;
-    else
-        *(uint64_t *)member = number + (is_added ? *(uint64_t *)member : 0);
+    else if (how == UPDATE_ADD)
+        *(uint64_t *)member += number;
+    else if (how == UPDATE_SET || number > *(uint64_t *)member)
+        *(uint64_t *)member = number;
     lock_release(&lock);
 }
 
 void loaders_add(unsigned slot, const char *key, uint64_t amount)
 {
-    update(slot, key, amount, true);
+    update(slot, key, amount, UPDATE_ADD);
 }
 
 void loaders_set(unsigned slot, const char *key, uint64_t value)
 {
-    update(slot, key, value, false);
+    update(slot, key, value, UPDATE_SET);
+}
+
+void loaders_raise(unsigned slot, const char *key, uint64_t value)
+{
+    update(slot, key, value, UPDATE_RAISE);
 }
 
 void loaders_set_text(unsigned slot, const char *key, const char *text)
@@ -155,100 +148,76 @@ void loaders_add_function(unsigned slot, const char *name, uint64_t samples)
     lock_release(&lock);
 }
 
+void loaders_add_fetch(unsigned slot, unsigned worker, uint64_t wall_ns, uint64_t cpu_ns,
+                       uint64_t no_core_ns, uint64_t helper_cpu_ns)
+{
+    struct loader *loader = take(slot);
+    if (!loader)
+        return;
+    fetch_tally_add(&loader->fetches, &loader->entry, worker,
+                    &(struct fetch_cost){wall_ns, cpu_ns, no_core_ns, helper_cpu_ns});
+    lock_release(&lock);
+}
+
 void loaders_wait_begin(unsigned slot)
 {
-    if (wait_depth == 0 && slot < REPORT_LOADERS)
+    slot %= REPORT_LOADERS;
+    if (wait_depth == 0)
         relaxed_add(&waiting_threads[slot], 1);
     if (wait_depth++ >= DEEPEST_NESTING)
         return;
-    uint64_t now_ns = clock_now_ns();
-    bool is_clocked = slot < REPORT_LOADERS && now_ns >= relaxed_load(&cpu_clock_due_ns[slot]);
-    if (is_clocked)
-        thread_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    waits[wait_depth - 1] = (struct wait){now_ns, thread_cpu_ns, is_clocked};
+    struct fetch_start start = fetch_timer_start(&timers[slot]);
+    waits[wait_depth - 1] =
+        (struct wait){.start = loops_read_clocks(start.wall_ns), .fetch = start};
 }
 
-/* How long this thread has been ready to run with no core free, since the last call. */
-static uint64_t read_no_core_ns(void)
+void loaders_note_sampler(bool is_entering)
 {
-    static THREAD_LOCAL uint64_t total_ns;
-    char text[96] = "";
-    sysfs_read(text, sizeof text, "/proc/thread-self/schedstat");
-    uint64_t before_ns = total_ns;
-    total_ns = strtoull(text + strcspn(text, " "), NULL, 10);
-    return excess_u64(total_ns, before_ns);
-}
-
-/* Without workers, the wait for a batch is its fetch. */
-static void add_own_fetch(unsigned slot, const struct wait *wait, uint64_t wait_ns)
-{
-    bool is_long = wait_ns > LONG_FETCH_NS;
-    if (is_long || wait->is_clocked)
-        thread_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t cpu_ns = min_u64(thread_cpu_ns - wait->start_cpu_ns, wait_ns);
-    uint64_t no_core_ns = is_long ? min_u64(read_no_core_ns(), wait_ns - cpu_ns) : 0;
-    struct loader *loader = take(slot);
-    if (!loader)
+    if (wait_depth == 0 || wait_depth > DEEPEST_NESTING)
         return;
-    uint64_t now_ns = wait->start_ns + wait_ns;
-    if (is_long)
-        loader->clock_all_until_ns = now_ns + CLOCK_ALL_NS;
-    else if (wait->is_clocked)
-        loader->cpu_share = share_of(cpu_ns, wait_ns);
-    else
-        cpu_ns = (uint64_t)(loader->cpu_share * (double)wait_ns);
-    if (is_long || wait->is_clocked)
-        relaxed_store(&cpu_clock_due_ns[slot],
-                      now_ns < loader->clock_all_until_ns ? 0 : now_ns + CPU_CLOCK_PERIOD_NS);
-    loader->entry.fetches++;
-    loader->entry.fetch_ns += wait_ns;
-    loader->entry.fetch_cpu_ns += cpu_ns;
-    loader->entry.fetch_no_core_ns += no_core_ns;
-    lock_release(&lock);
+    struct wait *wait = &waits[wait_depth - 1];
+    uint64_t now_ns = clock_now_ns();
+    if (!is_entering && wait->sampler_start_ns)
+        wait->sampler_ns += now_ns - wait->sampler_start_ns;
+    wait->sampler_start_ns = is_entering ? now_ns : 0;
 }
 
-/* Reservoir sampling. Every nth step would fall into step with gradient accumulation or logging. */
-static void add_step(struct loader *loader)
+/* Without workers, the wait for a batch is its fetch, but for the sampler's part. */
+static void add_own_fetch(unsigned slot, const struct wait *wait, uint64_t now_ns)
 {
-    static uint64_t random = UINT64_C(0x9e3779b97f4a7c15);
-    random = random * UINT64_C(6364136223846793005) + 1;
-    uint64_t batch = ++loader->entry.batches;
-    uint64_t place = batch <= KEPT_STEPS ? batch - 1 : (random >> 16) % batch;
-    if (place < KEPT_STEPS)
-        loader->steps[place] =
-            (struct step){batch, loader->entry.loop_ns - loader->loop_at_batch_ns};
-    loader->loop_at_batch_ns = loader->entry.loop_ns;
-    relaxed_add(&all_batches, 1);
+    struct fetch_cost cost = fetch_timer_stop(&timers[slot], &wait->fetch, now_ns);
+    uint64_t wall_ns = excess_u64(cost.wall_ns, wait->sampler_ns);
+    uint64_t cpu_ns = excess_u64(cost.cpu_ns, wait->sampler_ns);
+    loaders_add_fetch(slot, 0, wall_ns, cpu_ns,
+                      min_u64(cost.no_core_ns, excess_u64(wall_ns, cpu_ns)),
+                      min_u64(cost.helper_cpu_ns, cpu_ns));
 }
 
-void loaders_wait_end(unsigned slot, bool has_batch, bool is_epoch_start)
+void loaders_wait_end(unsigned slot, bool has_batch, enum wait_kind kind)
 {
+    slot %= REPORT_LOADERS;
     if (wait_depth == 0 || --wait_depth >= DEEPEST_NESTING)
         return;
-    if (wait_depth == 0 && slot < REPORT_LOADERS)
+    if (wait_depth == 0)
         atomic_fetch_sub(&waiting_threads[slot], 1);
+    else if (kind == WAIT_ABANDONED) /* the garbage collector ran inside another wait */
+        return;
     const struct wait *wait = &waits[wait_depth];
     uint64_t now_ns = clock_now_ns();
-    uint64_t wait_ns = now_ns - wait->start_ns;
     struct loader *loader = take(slot);
     if (!loader)
         return;
-    struct report_loader *entry = &loader->entry;
-    entry->wait_ns += wait_ns;
-    entry->start_wait_ns += is_epoch_start ? wait_ns : 0;
-    loader->last_end_wait_ns = !is_epoch_start && !has_batch ? wait_ns : 0;
-    entry->end_wait_ns += loader->last_end_wait_ns;
-    entry->loop_ns += loader->batch_given_ns ? excess_u64(now_ns, loader->batch_given_ns) : wait_ns;
-    loader->batch_given_ns = has_batch ? now_ns : 0;
-    if (has_batch)
-        add_step(loader);
-    /* Workers measure their own CPU time, so the loop's clock need seldom be read. */
-    if (entry->workers_used && wait->is_clocked)
-        relaxed_store(&cpu_clock_due_ns[slot], now_ns + CPU_CLOCK_PERIOD_NS);
-    bool has_fetched = has_batch && entry->workers_used == 0;
+    loop_add_wait(&loader->loop, &loader->entry,
+                  &(struct loop_wait){kind, has_batch, wait_depth > 0, wait->start,
+                                      loops_read_clocks(now_ns)});
+    loader->entry.sampler_ns += wait->sampler_ns;
+    bool has_workers = loader->entry.workers_used > 0;
     lock_release(&lock);
-    if (has_fetched)
-        add_own_fetch(slot, wait, wait_ns);
+    relaxed_add(&all_batches, has_batch);
+    if (has_workers)
+        fetch_timer_drop(&timers[slot], &wait->fetch);
+    else if (has_batch)
+        add_own_fetch(slot, wait, now_ns);
 }
 
 uint64_t loaders_batches(void)
@@ -256,14 +225,25 @@ uint64_t loaders_batches(void)
     return relaxed_load(&all_batches);
 }
 
+/* REPORT_LOADERS if there is none. */
+static size_t awaited_slot(void)
+{
+    size_t slot = 0;
+    while (slot < REPORT_LOADERS && !relaxed_load(&waiting_threads[slot]))
+        slot++;
+    return slot;
+}
+
+bool loaders_are_awaited(void)
+{
+    return awaited_slot() < REPORT_LOADERS;
+}
+
 void loaders_note_idle(uint64_t length_ns)
 {
-    for (size_t i = 0; i < REPORT_LOADERS; i++) {
-        if (relaxed_load(&waiting_threads[i])) {
-            unconfirmed_idle_ns[i] += length_ns;
-            return;
-        }
-    }
+    size_t slot = awaited_slot();
+    if (slot < REPORT_LOADERS)
+        unconfirmed_idle_ns[slot] += length_ns;
 }
 
 void loaders_confirm_idle(void)
@@ -275,25 +255,16 @@ void loaders_confirm_idle(void)
     }
 }
 
-static int shortest_first(const void *one, const void *other)
+void loaders_fill_steps(struct report *report)
 {
-    uint64_t a = *(const uint64_t *)one;
-    uint64_t b = *(const uint64_t *)other;
-    return (a > b) - (a < b);
-}
-
-void loaders_fill_steps(struct report_period *period, unsigned slot, uint64_t batches_before)
-{
-    static uint64_t lengths_ns[KEPT_STEPS];
-    size_t count = 0;
-    lock_take(&lock);
-    for (size_t i = 0; i < KEPT_STEPS; i++)
-        if (loaders[slot].steps[i].batch > max_u64(batches_before, 1))
-            lengths_ns[count++] = loaders[slot].steps[i].length_ns;
-    lock_release(&lock);
-    qsort(lengths_ns, count, sizeof *lengths_ns, shortest_first);
-    period->step_median_ns = count ? lengths_ns[count / 2] : 0;
-    period->step_p95_ns = count ? lengths_ns[count * 95 / 100] : 0;
+    static struct loop loop; /* a copy, so that the loop need not wait for the sorting */
+    for (size_t i = 0; i < report->loader_count; i++) {
+        struct report_loader *entry = &report->loaders[i];
+        lock_take(&lock);
+        loop = loaders[i].loop;
+        lock_release(&lock);
+        loop_fill_steps(&loop, entry, entry->batches - entry->steady.batches);
+    }
 }
 
 void loaders_fill(struct report *report)
@@ -306,7 +277,7 @@ void loaders_fill(struct report *report)
         /* Each GPU adds its own idle time. */
         entry->idle_ns = min_u64(relaxed_load(&idle_ns[i]), entry->wait_ns);
         /* The workers' last end mostly comes after the last kernel, and so outside the window. */
-        uint64_t end_ns = loaders[i].last_end_wait_ns;
+        uint64_t end_ns = loaders[i].loop.last_end_wait_ns;
         entry->steady = report_loader_whole(entry);
         period_subtract_loader(&entry->steady,
                                &(struct report_loader_totals){

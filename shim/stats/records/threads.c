@@ -71,6 +71,14 @@ struct program_thread *threads_claim_slot(void)
     return threads_own_slot;
 }
 
+uint64_t threads_cpu_ns(struct program_thread *thread)
+{
+    struct timespec time;
+    if (clock_gettime(relaxed_load(&thread->cpu_clock), &time) != 0)
+        return 0;
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
 unsigned threads_count(void)
 {
     return atomic_load(&used);

@@ -53,6 +53,7 @@ struct program_thread {
     uint64_t seen_launches;
     uint64_t last_launch_ns;
     uint64_t cpu_ns, cpu_read_at_ns;
+    bool was_launching; /* at launch_probe.c's latest look */
 };
 
 extern THREAD_LOCAL struct program_thread *threads_own_slot;
@@ -73,6 +74,9 @@ static inline void threads_enter_call(struct program_thread *self, enum activity
     relaxed_store(&self->call_own_ns, own_ns);
     atomic_store_explicit(&self->call, call, memory_order_release);
 }
+
+/* 0 if the thread has ended. */
+uint64_t threads_cpu_ns(struct program_thread *thread);
 
 /* Slots up to threads_count() have been used; some may be free again. */
 unsigned threads_count(void);

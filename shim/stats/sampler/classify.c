@@ -45,6 +45,7 @@ struct device_history {
 
 static struct lock lock = LOCK_INITIALIZER(LOCK_CLASSIFY);
 static struct device_history histories[REPORT_DEVICES];
+static unsigned devices_in_use; /* the sampler's own */
 
 /* Assigns the device's time from `until_ns` up to `end_ns` to `stretch`, and returns its length. */
 static uint64_t assign(struct device_history *history, struct stretch stretch, uint64_t end_ns)
@@ -62,9 +63,11 @@ static uint64_t assign(struct device_history *history, struct stretch stretch, u
         stretch.after_sync_ns = stretch.cause == ACTIVITY_SYNC ? length_ns : hidden_ns;
         loaders_note_idle(length_ns);
     }
-    if (stretch.kind == STRETCH_IDLE && activity_is_copy(stretch.cause) &&
-        !activity_is_small_copy(stretch.cause))
+    bool is_in_copy = stretch.kind == STRETCH_IDLE && activity_is_copy(stretch.cause);
+    if (is_in_copy && !activity_is_small_copy(stretch.cause))
         history->unseen_copy_ns -= (int64_t)length_ns;
+    loops_wind(stretch.kind == STRETCH_BUSY ? length_ns / devices_in_use : 0,
+               is_in_copy ? length_ns / devices_in_use : 0, 0);
     history->until_ns = end_ns;
     history->latest = stretch;
 
@@ -197,6 +200,7 @@ static bool classify_sample(struct device_history *history, struct device *devic
     bool is_launch_bound = backlog_is_absent(device, is_rapid, sample->answered_ns) &&
                            gpu.streams_with_kernels == 1 && host.activity == ACTIVITY_NONE;
     history->launches = sample->launches;
+    loops_wind(0, 0, launches);
     history->rapid_samples = is_rapid ? history->rapid_samples + 1 : 0;
     /* Tiny copies are not noted on their stream, so gpu_state_read takes one for computing. */
     if (gpu.kind == GPU_COMPUTING && !gpu.streams_with_kernels &&
@@ -251,8 +255,10 @@ bool classify_samples(const struct sample *samples)
 {
     bool had_work = false;
     for (size_t i = 0; i < REPORT_DEVICES; i++) {
-        if (!histories[i].until_ns)
+        if (!histories[i].until_ns) {
             histories[i].until_ns = atomic_load(&devices[i].first_launch_ns);
+            devices_in_use += histories[i].until_ns != 0;
+        }
         if (histories[i].until_ns && samples[i].launches)
             had_work |= classify_sample(&histories[i], &devices[i], &samples[i]);
     }

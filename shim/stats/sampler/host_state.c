@@ -74,22 +74,14 @@ struct host_state host_state_call(const struct device *device)
     return state;
 }
 
-static uint64_t cpu_time_ns(struct program_thread *thread)
-{
-    struct timespec time;
-    if (clock_gettime(relaxed_load(&thread->cpu_clock), &time) != 0)
-        return 0;
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static bool is_running(struct program_thread *thread)
 {
     uint64_t now_ns = clock_now_ns();
-    uint64_t cpu_ns = cpu_time_ns(thread);
+    uint64_t cpu_ns = threads_cpu_ns(thread);
     bool ran_lately = cpu_ns > thread->cpu_ns + (now_ns - thread->cpu_read_at_ns) / 2;
     thread->cpu_ns = cpu_ns;
     thread->cpu_read_at_ns = now_ns;
-    if (cpu_time_ns(thread) > cpu_ns)
+    if (threads_cpu_ns(thread) > cpu_ns)
         return true;
     /* Only /proc tells a blocked thread from one that waits for a CPU. */
     char state = scheduler_state(relaxed_load(&thread->tid));

@@ -110,9 +110,11 @@ uint64_t steady_fill(struct report *report)
     }
     lock_release(&lock);
 
-    /* Another loader may have given the steps at the mark. */
-    steady->steps = loader ? loader->steady.batches : 0;
-    if (loader)
-        loaders_fill_steps(steady, (unsigned)slot, loader->batches - steady->steps);
+    loaders_fill_steps(report);
+    if (loader) {
+        steady->steps = loader->steady.batches; /* at the mark, another may have given the steps */
+        steady->step_median_ns = loader->step_median_ns;
+        steady->step_p95_ns = loader->step_p95_ns;
+    }
     return site_epoch;
 }

@@ -8,7 +8,9 @@
 #include "common/text.h"
 #include "python/stack.h"
 #include "report/schema.h"
+#include "stats/records/loaders.h"
 #include "stats/records/scheduler.h"
+#include "stats/sites/launch_probe.h"
 #include "stats/sites/native_frames.h"
 #include "stats/sites/native_wait.h"
 #include "stats/sites/python_frames.h"
@@ -52,6 +54,8 @@ static void name_task(const struct program_thread *thread, enum activity activit
 {
     bool awaits_gil = activity == ACTIVITY_HOST_WAITING &&
                       stack_is_gil(scheduler_sleeper(relaxed_load(&thread->tid)).futex);
+    if (place->task == TASK_LOADING && loaders_are_awaited()) /* a dataset reads a sample */
+        place->task = TASK_NONE;
     if ((awaits_gil || activity == ACTIVITY_HOST_RUNNING) && stack_is_collecting())
         place->task = TASK_COLLECTION;
     else if (awaits_gil)
@@ -92,7 +96,10 @@ void charge_thread(struct program_thread *thread, enum activity activity, uint64
         if (unplaced_ns < min_u64(charged_ns / LOOK_DUE_PART, LONGEST_LOOK_NS))
             return;
         struct place place;
+        bool is_in_loader = loaders_are_awaited();
         if (look_at(thread, activity, &place)) {
+            place.is_own_work = place.task == TASK_NONE && !is_in_loader &&
+                                !launch_probe_is_launching(thread, activity);
             site_table_record(&place, activity, unplaced);
             return;
         }

@@ -13,6 +13,9 @@ struct place {
     /* What runs under it; empty if it is the program's own code. */
     report_NAME library, function;
     enum host_task task;
+    /* The line works or waits for its own sake: it runs no task, is not in a DataLoader, and is not
+     * between two launches. */
+    bool is_own_work;
 };
 
 #endif

@@ -9,6 +9,7 @@
 #define DEEPEST_FRAME 512
 #define TRIES 4
 #define PATH_SIZE 512
+#define LONGEST_FUNCTION_NAME 60 /* the rest of a report_NAME is for its file */
 #define GENERATED_NAME_LENGTH 52
 #define OWN_LAYER "<feedshim>"
 
@@ -34,6 +35,11 @@ static const struct task_sign {
     {"lightning/", "save_checkpoint", TASK_CHECKPOINT},
     {"/deepspeed/", "save_checkpoint", TASK_CHECKPOINT},
     {"/accelerate/checkpointing.py", "save", TASK_CHECKPOINT},
+    {"/torch/serialization.py", "load", TASK_LOADING},
+    {"/torch/nn/modules/module.py", "load_state_dict", TASK_LOADING},
+    {"/safetensors/", "load", TASK_LOADING},
+    {"/transformers/", "from_pretrained", TASK_LOADING},
+    {"/diffusers/", "from_pretrained", TASK_LOADING},
 };
 
 /* The latest thread that was seen to launch kernels from Python. */
@@ -69,6 +75,11 @@ static const char *library_path(const char *file)
     if (strstr(file, "<frozen ") || strstr(file, "<eval_with_key>") || strstr(file, OWN_LAYER))
         return file;
     return is_generated(file) ? basename(file) : NULL;
+}
+
+bool python_frames_is_library(const char *file)
+{
+    return library_path(file) != NULL;
 }
 
 static enum host_task task_of(const struct python_frame *frame, const char *file)
@@ -129,10 +140,12 @@ static bool name_line(const struct python_frame *frame, struct place *place, cha
 
 static bool name_function(const struct python_frame *frame, struct place *place, char *file)
 {
-    char name[REPORT_NAME_SIZE / 2];
+    char whole_name[REPORT_WHERE_SIZE];
     if (!stack_read_text(frame->file, file, PATH_SIZE) || !library_path(file) ||
-        !stack_read_text(frame->name, name, sizeof name))
+        !stack_read_text(frame->name, whole_name, sizeof whole_name))
         return false;
+    char name[LONGEST_FUNCTION_NAME + 1];
+    text_set(name, sizeof name, whole_name);
     text_set(place->library, sizeof place->library, file);
     report_NAME path;
     text_set(path, sizeof path - strlen(name) - strlen(" ()"), library_path(file));

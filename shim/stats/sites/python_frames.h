@@ -9,4 +9,7 @@
 /* False if the stack could not be read. */
 bool python_frames_locate(const struct program_thread *thread, struct place *place);
 
+/* Whether a Python file is installed or generated, and so not the user's. Any process. */
+bool python_frames_is_library(const char *file);
+
 #endif

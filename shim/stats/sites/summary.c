@@ -28,11 +28,6 @@ static bool is_same_function(const struct finding *one, const struct finding *ot
            strcmp(one->place.function, other->place.function) == 0;
 }
 
-static void add(struct amounts *sum, struct amounts more)
-{
-    *sum = (struct amounts){sum->idle_ns + more.idle_ns, sum->busy_ns + more.busy_ns};
-}
-
 /* Adds up the findings that are the same and drops those with no line. Returns how many are left.
  */
 static size_t combine(struct finding *list, size_t count, same_fn *is_same)
@@ -47,8 +42,8 @@ static size_t combine(struct finding *list, size_t count, same_fn *is_same)
         if (first == list + kept) {
             list[kept++] = list[i];
         } else {
-            add(&first->whole, list[i].whole);
-            add(&first->steady, list[i].steady);
+            amounts_add(&first->whole, list[i].whole);
+            amounts_add(&first->steady, list[i].steady);
         }
     }
     return kept;
@@ -89,8 +84,8 @@ static void share_sync_idle(const struct report *report, struct findings *found)
     for (struct finding *site = found->sites; site < end; site++) {
         if (site->cause != CAUSE_SYNC)
             continue;
-        add(&all.whole, site->whole);
-        add(&all.steady, site->steady);
+        amounts_add(&all.whole, site->whole);
+        amounts_add(&all.steady, site->steady);
     }
     for (struct finding *site = found->sites; site < end; site++) {
         if (site->cause != CAUSE_SYNC)
@@ -134,7 +129,9 @@ static void fill_sites(struct report *report, struct findings *found)
                                  .idle_ns = site.whole.idle_ns,
                                  .time_ns = time_of(site.whole),
                                  .steady_idle_ns = min_u64(site.steady.idle_ns, site.whole.idle_ns),
-                                 .steady_time_ns = time_of(site.steady)};
+                                 .steady_time_ns = time_of(site.steady),
+                                 .own_idle_ns = site.whole.own_idle_ns,
+                                 .steady_own_idle_ns = site.steady.own_idle_ns};
         text_set(entry->where, sizeof entry->where, site.place.line);
         text_set(entry->library, sizeof entry->library, library_of(&site, found));
     }

@@ -85,8 +85,9 @@ static enum cause site_cause(enum activity activity)
 void site_table_record(const struct place *place, enum activity activity,
                        struct unplaced_time *unplaced)
 {
-    struct amounts amounts = {atomic_exchange(&unplaced->idle_ns, 0),
-                              atomic_exchange(&unplaced->busy_ns, 0)};
+    struct amounts amounts = {.idle_ns = atomic_exchange(&unplaced->idle_ns, 0),
+                              .busy_ns = atomic_exchange(&unplaced->busy_ns, 0)};
+    amounts.own_idle_ns = place->is_own_work ? amounts.idle_ns : 0;
     if (activity_is_small_copy(activity)) {
         /* While the GPU computes, a small copy is no more than a wait for it. */
         add(place, CAUSE_SYNC, (struct amounts){.busy_ns = amounts.busy_ns});
@@ -113,18 +114,13 @@ void site_table_set_present(const struct place *place, enum activity activity)
     lock_release(&lock);
 }
 
-static struct amounts scaled(struct amounts amounts, double factor)
-{
-    return (struct amounts){(uint64_t)((double)amounts.idle_ns * factor),
-                            (uint64_t)((double)amounts.busy_ns * factor)};
-}
-
 static struct finding finding_of(const struct tally *tally, uint64_t steady_epoch, double factor)
 {
     uint64_t now = relaxed_load(&epoch);
     return (struct finding){
-        .whole = scaled(tally_since(tally, now, 0, now * EPOCH_NS), factor),
-        .steady = scaled(tally_since(tally, now, steady_epoch * EPOCH_NS, now * EPOCH_NS), factor)};
+        .whole = amounts_scaled(tally_since(tally, now, 0, now * EPOCH_NS), factor),
+        .steady = amounts_scaled(tally_since(tally, now, steady_epoch * EPOCH_NS, now * EPOCH_NS),
+                                 factor)};
 }
 
 void site_table_fill(struct report *report, double factor, uint64_t steady_epoch)

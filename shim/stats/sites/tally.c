@@ -23,10 +23,18 @@ static unsigned bin_at(uint64_t at_ns)
     return bin;
 }
 
-static void add(struct amounts *sum, struct amounts more)
+void amounts_add(struct amounts *sum, struct amounts more)
 {
     sum->idle_ns += more.idle_ns;
     sum->busy_ns += more.busy_ns;
+    sum->own_idle_ns += more.own_idle_ns;
+}
+
+struct amounts amounts_scaled(struct amounts amounts, double factor)
+{
+    return (struct amounts){(uint64_t)((double)amounts.idle_ns * factor),
+                            (uint64_t)((double)amounts.busy_ns * factor),
+                            (uint64_t)((double)amounts.own_idle_ns * factor)};
 }
 
 void tally_add(struct tally *tally, struct amounts amounts, uint64_t epoch, uint64_t at_ns)
@@ -34,9 +42,9 @@ void tally_add(struct tally *tally, struct amounts amounts, uint64_t epoch, uint
     if (tally->latest_epoch != epoch)
         tally->latest = (struct amounts){0};
     tally->latest_epoch = epoch;
-    add(&tally->total, amounts);
-    add(&tally->latest, amounts);
-    add(&tally->bins[bin_at(at_ns)], amounts);
+    amounts_add(&tally->total, amounts);
+    amounts_add(&tally->latest, amounts);
+    amounts_add(&tally->bins[bin_at(at_ns)], amounts);
 }
 
 static uint64_t rest_scaled(uint64_t total_ns, uint64_t left_out_ns, double scale)
@@ -56,12 +64,14 @@ struct amounts tally_since(const struct tally *tally, uint64_t epoch, uint64_t s
     struct amounts total = tally->total;
     if (tally->latest_epoch == epoch)
         total = (struct amounts){total.idle_ns - tally->latest.idle_ns,
-                                 total.busy_ns - tally->latest.busy_ns};
+                                 total.busy_ns - tally->latest.busy_ns,
+                                 total.own_idle_ns - tally->latest.own_idle_ns};
     struct amounts before = {0};
     for (unsigned bin = 0; bin < first; bin++)
-        add(&before, tally->bins[bin]);
+        amounts_add(&before, tally->bins[bin]);
     double scale =
         share_of(excess_u64(window_ns, start_ns), excess_u64(window_ns, bin_start_ns(first)));
     return (struct amounts){rest_scaled(total.idle_ns, before.idle_ns, scale),
-                            rest_scaled(total.busy_ns, before.busy_ns, scale)};
+                            rest_scaled(total.busy_ns, before.busy_ns, scale),
+                            rest_scaled(total.own_idle_ns, before.own_idle_ns, scale)};
 }

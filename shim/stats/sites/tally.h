@@ -10,7 +10,11 @@
 /* By whether the GPU was idle or busy. */
 struct amounts {
     uint64_t idle_ns, busy_ns;
+    uint64_t own_idle_ns; /* a part of idle_ns: see `is_own_work` in place.h */
 };
+
+void amounts_add(struct amounts *sum, struct amounts more);
+struct amounts amounts_scaled(struct amounts amounts, double factor);
 
 /* Zeroed at first. An epoch ends whenever the GPU has had work; time of the present one may yet
  * turn out to lie after the window's end. */

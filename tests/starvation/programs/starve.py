@@ -51,6 +51,45 @@ def library_waits_in_loop() -> None:
     framework.item()
 
 
+def launch_for(seconds: float) -> None:
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        compute(0.00004)
+        framework.launch(1)
+
+
+def small_kernels() -> None:
+    launch_for(0.6)
+
+
+def small_kernels_and_cpu_work() -> None:
+    """On average its launches are as close as a launch-bound loop's."""
+    for _ in range(20):
+        for _ in range(600):
+            framework.launch(1)
+        sum(range(1_000_000))  # tag: sum
+    framework.launch(1)
+
+
+def offload() -> None:
+    for _ in range(12):
+        framework.upload(8 << 20)
+        framework.launch(1000)
+        framework.download(8 << 20)
+
+
+def load_model() -> None:
+    for _ in range(4):
+        time.sleep(0.05)
+        framework.upload(4 << 20)
+
+
+def long_name() -> None:
+    framework.launch(1)
+    framework.ConfigurationOfAVeryLargeLanguageModel.convert_every_sample_to_tensors_and_pad()
+    framework.launch(1)
+
+
 def forever() -> None:
     framework.launch(1000)
     print("running", flush=True)

@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "common/strbuf.h"
+#include "common/top_k.h"
 #include "report/judge.h"
 #include "report/period.h"
 #include "report/schema.h"
-#include "report/summary.h"
+#include "report/steps.h"
+#include "report/summary_loaders.h"
 
 #define MOST_ROWS 64
 #define JOB_SLICES 96
@@ -40,6 +42,9 @@ static const char page_start[] =
     /* All idle time is a loss, so every cause has a warning colour. They differ in lightness. */
     ".upload{--c:#8c2d5a}.download{--c:#e78ab0}.allocation{--c:#f5d327}\n"
     ".host_waiting{--c:#f39016}.host_running{--c:#d7301f}.sync{--c:#888}\n"
+    ".gpu{--c:#009e73}.loader{--c:#f39016}.copies{--c:#8c2d5a}.host{--c:#d7301f}\n"
+    ".bar{display:flex;height:1.8rem;gap:1px}.bar b{background:var(--c)}\n"
+    ".loop{margin:1rem 0 .3rem}.parts{margin:.3rem 0}\n"
     "</style></head><body>\n";
 
 static void put_text(FILE *out, const char *text)
@@ -135,8 +140,8 @@ static void put_findings(FILE *out, const struct job *job)
         put_finding(out, job->straggler ? "evidence" : "slow rank", job->evidence);
     summary_of_alarms(&job->total, job->quietest, sink);
     summary_of_period(judgement, sink);
-    summary_of_step(judgement, sink);
-    summary_of_host(judgement, sink);
+    summary_of_host(judgement, true, sink);
+    summary_of_load(judgement, sink);
     put_finding(out, "feedshim", judgement->effect.text);
     if (judgement->effect.caveat[0])
         put_finding(out, "", judgement->effect.caveat);
@@ -159,6 +164,45 @@ static void put_advice(FILE *out, const struct judgement *judgement)
     fputs("</ol>\n", out);
     if (judgement->advice_count == 0)
         put_between(out, "<p>", verdict_without_advice(judgement->verdict), "</p>\n");
+}
+
+/* The bars have one scale, on which `longest_ns` fills the page. */
+static void put_step(FILE *out, const struct report *report, const struct mean_step *step,
+                     uint64_t longest_ns)
+{
+    put_between(out, "<p class=\"loop\"><code>", steps_loop_name(report, step->loader).text,
+                "</code>: ");
+    put_text(out, summary_step_times(step).text);
+    fprintf(out, "</p>\n<div class=\"bar\" style=\"width:%.1f%%\">",
+            100 * share_of(step->mean_ns, longest_ns));
+    for (int part = 0; part < STEP_PART_COUNT; part++)
+        if (step->parts_ns[part] > 0)
+            fprintf(out, "<b class=\"%s\" title=\"%s\" style=\"flex:%.1f\"></b>",
+                    step_part_keys[part], step_part_texts[part],
+                    1000 * share_of(step->parts_ns[part], step->mean_ns));
+    fputs("</div>\n<p class=\"parts\">", out);
+    for (int part = 0; part < STEP_PART_COUNT; part++)
+        if (step->parts_ns[part] > 0)
+            fprintf(out, "<span class=\"key\"><i class=\"%s\"></i>%s %s</span>",
+                    step_part_keys[part], step_part_texts[part],
+                    format_time(step->parts_ns[part]).text);
+    fputs("</p>\n", out);
+}
+
+static void put_steps(FILE *out, const struct judgement *judgement)
+{
+    struct mean_step steps[STEPS_SHOWN_LOOPS];
+    size_t count = steps_of_loops(judgement->report, steps);
+    if (count == 0 || judgement->verdict == VERDICT_TOO_SHORT)
+        return;
+    uint64_t longest_ns = 0;
+    for (size_t i = 0; i < count; i++)
+        longest_ns = max_u64(longest_ns, steps[i].mean_ns);
+    fputs("<h2>What a step is made of</h2>\n<p class=\"note\">The GPU computes in the green part, "
+          "and waits for the others.</p>\n",
+          out);
+    for (size_t i = 0; i < count; i++)
+        put_step(out, judgement->report, &steps[i], longest_ns);
 }
 
 static void put_timeline(FILE *out, const struct report *mean)
@@ -224,19 +268,34 @@ static void put_processes(FILE *out, const struct job *job)
             count, job->count);
 }
 
+/* A row of a table that is sorted by the idle time after warm-up. */
+struct row {
+    uint64_t idle_ns;
+    const void *item;
+};
+
+static void add_row(struct row *rows, size_t count, uint64_t idle_ns, const void *item)
+{
+    top_k_insert(rows, count, count + 1, &(struct row){idle_ns, item}, sizeof *rows,
+                 offsetof(struct row, idle_ns));
+}
+
 static void put_sites(FILE *out, const struct report *mean)
 {
-    start_table(out, mean->process_count > 1 ? "Sites, mean per process" : "Sites",
+    start_table(out, mean->process_count > 1 ? "Lines, mean per process" : "Lines",
                 "<th>where<th>inside<th>cause<th class=\"n\">GPU idle"
                 "<th class=\"n\">with warm-up<th class=\"n\">time there");
+    struct row rows[REPORT_SITES];
+    for (size_t i = 0; i < mean->site_count; i++)
+        add_row(rows, i, report_site_idle_ns(mean, &mean->sites[i]), &mean->sites[i]);
     for (size_t i = 0; i < mean->site_count; i++) {
-        const struct report_site *site = &mean->sites[i];
+        const struct report_site *site = rows[i].item;
         put_between(out, "<tr><td class=\"name\"><code>", site->where, "</code></td>");
         put_between(out, "<td class=\"name note\">", format_tail(site->library, 32).text,
                     "</td><td>");
         put_cause(out, site->cause);
         fputs("</td>", out);
-        put_number(out, format_time(report_site_idle_ns(mean, site)));
+        put_number(out, format_time(rows[i].idle_ns));
         put_number(out, format_time(site->idle_ns));
         put_number(out, format_time(site->time_ns));
         fputs("</tr>\n", out);
@@ -248,12 +307,16 @@ static void put_functions(FILE *out, const struct report *mean)
 {
     start_table(out, "Functions under those lines",
                 "<th>function<th>under<th class=\"n\">GPU idle<th class=\"n\">with warm-up");
+    struct row rows[REPORT_HOST_FUNCTIONS];
+    for (size_t i = 0; i < mean->host_function_count; i++)
+        add_row(rows, i, report_function_idle_ns(mean, &mean->host_functions[i]),
+                &mean->host_functions[i]);
     for (size_t i = 0; i < mean->host_function_count; i++) {
-        const struct report_host_function *function = &mean->host_functions[i];
+        const struct report_host_function *function = rows[i].item;
         put_between(out, "<tr><td class=\"name\"><code>", function->name, "</code></td>");
         put_between(out, "<td class=\"name note\">", format_site(function->where, 40).text,
                     "</td>");
-        put_number(out, format_time(report_function_idle_ns(mean, function)));
+        put_number(out, format_time(rows[i].idle_ns));
         put_number(out, format_time(function->idle_ns));
         fputs("</tr>\n", out);
     }
@@ -267,7 +330,7 @@ static void put_copies(FILE *out, const struct job *job)
     start_table(
         out, total->process_count > 1 ? of_job : "Copies",
         "<th><th class=\"n\">count<th class=\"n\">bytes<th class=\"n\">sped up<th class=\"n\">rate"
-        "<th class=\"n\">stock rate<th class=\"n\">transfer<th class=\"n\">queue wait");
+        "<th class=\"n\">driver's rate<th class=\"n\">transfer<th class=\"n\">queue wait");
     for (int direction = 0; direction < DIRECTION_COUNT; direction++) {
         const struct report_direction *copies = &total->directions[direction];
         struct report_copies all = report_all_copies(copies);
@@ -305,6 +368,7 @@ void job_print_html(const struct job *job, FILE *out)
     put_verdict(out, job);
     put_findings(out, job);
     put_advice(out, &job->judgement);
+    put_steps(out, &job->judgement);
     if (job->mean.window_ns > 0)
         put_timeline(out, &job->mean);
     put_processes(out, job);

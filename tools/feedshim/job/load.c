@@ -11,8 +11,8 @@
 #include "job/merge.h"
 #include "job/read.h"
 #include "job/straggler.h"
+#include "report/effect.h"
 #include "report/judge.h"
-#include "report/saving.h"
 
 static void add_file(const char *path, const struct stat *status, void *context)
 {
@@ -108,7 +108,7 @@ void job_conclude(struct job *job)
     job_merge(job);
     job_find_straggler(job);
     judge_report(job->straggler ? job->straggler : &job->mean, &job->judgement);
-    saving_estimate(&job->mean, &job->judgement);
+    effect_describe(&job->mean, &job->judgement);
 }
 
 struct job *job_load(const char *const *paths, size_t count)

@@ -46,16 +46,12 @@ static void print_spread(struct screen *screen, const struct job *job)
 
 static void print_head(struct screen *screen, const struct job *job)
 {
-    if (job->straggler) {
-        screen_style(screen, STYLE_BAD);
-        screen_print(screen, "feedshim: straggler %s: %s", job_name(job->straggler).text,
-                     job->judgement.headline);
-        screen_style(screen, STYLE_PLAIN);
-    } else {
-        section_headline(screen, &job->judgement);
-        screen_print(screen, " (mean of %" PRIu64 ")", job->total.process_count);
-    }
-    screen_end_line(screen);
+    if (job->straggler)
+        section_headline(screen, &job->judgement,
+                         sentence("straggler %s: ", job_name(job->straggler).text).text, "");
+    else
+        section_headline(screen, &job->judgement, "",
+                         sentence(" (mean of %" PRIu64 ")", job->total.process_count).text);
     print_summary(screen, job);
     if (job->evidence[0]) {
         screen_label(screen, job->straggler ? "evidence" : "slow rank");

@@ -3,13 +3,9 @@
 #define FEEDSHIM_WATCH_WORDS_H
 
 #include "report/format.h"
-#include "report/judgement.h"
 #include "report/screen.h"
+#include "report/sentence.h"
 #include "watch/board.h"
-
-struct sentence {
-    char text[2 * VERDICT_TEXT_SIZE];
-};
 
 /* Why the GPU idles, or what has become of the process; `is_brief` leaves out where. */
 struct sentence words_cause(const struct track *track, bool is_brief);

@@ -1,0 +1,33 @@
+#include "stats/records/fetch_tally.h"
+
+#include "common/numbers.h"
+
+#define SLOW_FACTOR 5 /* times the usual fetch */
+/* The first fetches find caches cold, so the fastest of them is taken for the usual one. */
+#define FIRST_FETCHES 8
+#define MEDIAN_STEP 1.1
+
+void fetch_tally_add(struct fetch_tally *tally, struct report_loader *totals, unsigned worker,
+                     const struct fetch_cost *cost)
+{
+    totals->fetches++;
+    totals->fetch_ns += cost->wall_ns;
+    totals->fetch_cpu_ns += cost->cpu_ns;
+    totals->fetch_no_core_ns += cost->no_core_ns;
+    totals->fetch_helper_cpu_ns += cost->helper_cpu_ns;
+    totals->workers_tried = max_u64(totals->workers_tried, totals->workers_used);
+    totals->busiest_worker_fetches =
+        max_u64(totals->busiest_worker_fetches, ++tally->by_worker[worker % FETCH_TALLY_WORKERS]);
+
+    /* A wait for a core says nothing about the sample. */
+    double own_ns = (double)excess_u64(cost->wall_ns, cost->no_core_ns) + 1;
+    if (totals->fetches <= FIRST_FETCHES) {
+        tally->usual_ns = totals->fetches == 1 ? own_ns : min_double(tally->usual_ns, own_ns);
+        return;
+    }
+    if (own_ns > SLOW_FACTOR * tally->usual_ns) {
+        totals->slow_fetches++;
+        totals->slow_fetch_ns += cost->wall_ns;
+    }
+    tally->usual_ns *= own_ns > tally->usual_ns ? MEDIAN_STEP : 1 / MEDIAN_STEP;
+}
