@@ -58,7 +58,7 @@ static void advise_on_launches(const struct adviser *adviser)
                            whole_number(share_of(period->launches, period->window_ns) * NS_PER_S),
                            "kernel")
                            .text);
-    offer.fact = sentence("%s, one every %s; the GPU needs only %s for each.", count.text,
+    offer.fact = sentence("%s, one every %s; the GPU needs %s for each.", count.text,
                           format_time((idle_ns + busy_ns) / period->launches).text,
                           format_time(kernel_ns).text);
     advice_offer(adviser, &offer);

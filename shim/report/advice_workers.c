@@ -17,10 +17,10 @@ struct sentence advice_fetch_fact(const struct loader_model *model)
                   format_percent(min_double(share_of(totals->fetch_cpu_ns, totals->fetch_ns), 1))
                       .text)
             : sentence("on %" PRIu64 " cores", whole_number(model->threads));
-    if (model->loader->workers_tried > model->workers)
+    if (model->loader->workers_in_vain > 0)
         return sentence("A batch takes %s to fetch (%s), and %" PRIu64 " workers did not help.",
                         format_time(totals->fetch_ns / totals->fetches).text, cpu.text,
-                        model->loader->workers_tried);
+                        model->loader->workers_in_vain);
     return sentence("A batch takes %s to fetch (%s), and the rest of a step %s.",
                     format_time(totals->fetch_ns / totals->fetches).text, cpu.text, rest.text);
 }

@@ -58,7 +58,7 @@ static struct sentence host_bound(const struct judgement *judgement)
         [PART_COMPILATION] = "compiling",
         [PART_GIL_WAIT] = "waiting for the GIL",
         [PART_CHECKPOINTS] = "saving checkpoints",
-        [PART_LAUNCHES] = "launching many small kernels",
+        [PART_LAUNCHES] = "launching many kernels",
         [PART_CPU_WORK] = "working on the CPU",
         [PART_BLOCKED] = "waiting",
     };

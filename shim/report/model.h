@@ -291,8 +291,8 @@ struct report_loader_totals {
     X(FLAG, iterable, "iterable")                                                                  \
     X(LEVEL, workers, "workers") /* as the script asked */                                         \
     X(LEVEL, workers_used, "workers_used")                                                         \
-    X(LEVEL, workers_tried, "workers_tried")             /* the most that ran */                   \
-    X(LEVEL, worker_bytes, "worker_bytes")               /* the first worker's private memory */   \
+    X(LEVEL, workers_in_vain, "workers_in_vain") /* so many were no faster than the first */       \
+    X(LEVEL, worker_bytes, "worker_bytes")       /* the first worker's private memory */           \
     X(LEVEL, worker_copied_bytes, "worker_copied_bytes") /* of that, copies of inherited pages */  \
     X(NS_GAUGE, step_median_ns, "step_median_s")         /* after warm-up */                       \
     X(NS_GAUGE, step_p95_ns, "step_p95_s")                                                         \

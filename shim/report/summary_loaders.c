@@ -44,6 +44,9 @@ static struct sentence counts_of(const struct report_loader *loader, uint64_t pr
 
 static struct sentence added_workers_of(const struct report_loader *loader)
 {
+    if (loader->workers_in_vain >= loader->workers_used)
+        return sentence("feedshim ran it with %s, which were no faster",
+                        format_counted(loader->workers_used, "worker").text);
     return sentence("feedshim ran it with %s; to keep that, set num_workers=%" PRIu64,
                     format_counted(loader->workers_used, "worker").text, loader->workers_used);
 }

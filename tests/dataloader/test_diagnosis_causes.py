@@ -65,7 +65,7 @@ def test_more_workers_on_a_disk_are_an_upper_bound(case):
 
 
 def test_auto_says_that_more_workers_did_not_help_a_disk(case):
-    run = case("saturated_disk", 300, env={"FEEDSHIM_LOADER_WORKERS": "auto"})
+    run = case("saturated_disk", 160, env={"FEEDSHIM_LOADER_WORKERS": "auto"})
     assert first_step(run)["action"] == "speed_up_fetch"
     assert run.report["effect"]["speedup"] is None
     assert re.search(r"and \d+ workers did not help", first_step(run)["fact"])

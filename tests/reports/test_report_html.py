@@ -1,10 +1,21 @@
 """The page: self-contained, with names as text, and drawn by a real browser where there is one."""
 
+import re
 import shutil
 from html.parser import HTMLParser
 
 import pytest
-from made_reports import BACKWARD, FIXTURE, LOADER, make_report, slow_loader, write_reports
+from made_reports import (
+    AUGMENT,
+    BACKWARD,
+    FIXTURE,
+    LOADER,
+    UPLOAD,
+    after_warm_up,
+    make_report,
+    slow_loader,
+    write_reports,
+)
 
 MARKUP = '"><script>document.title=1</script><img src=x>&amp;'
 
@@ -55,6 +66,18 @@ def test_browser_builds_the_same_page(launch, page_file, tmp_path):
     flags = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}", *offline]
     result = launch(["chromium", *flags, "--dump-dom", page_file.as_uri()], shim=False, timeout=120)
     check(Page(result.stdout))
+
+
+def test_lines_are_sorted_by_steady_idle_time_and_the_step_is_a_bar(feedshim, tmp_path):
+    steady = make_report(None, {LOADER: 6, UPLOAD: 1})
+    loaders = [each | {"steady": each} for each in slow_loader(LOADER, 6)]
+    report = after_warm_up(steady, {AUGMENT: 30}) | {"loaders": loaders}
+    feedshim("report", "--html", tmp_path / "page.html", write_reports(tmp_path / "job", [report]))
+    html = (tmp_path / "page.html").read_text()
+    lines = html[html.index("<h2>Lines") :]
+    assert lines.index(LOADER.where) < lines.index(UPLOAD.where) < lines.index(AUGMENT.where)
+    bar = re.findall(r'<b class="(\w+)"[^>]*flex:([\d.]+)', html)
+    assert bar == [("gpu", "300.0"), ("loader", "600.0"), ("copies", "100.0")]
 
 
 def test_a_report_is_not_overwritten_by_the_page(feedshim, tmp_path):

@@ -13,7 +13,14 @@ NOT_SUBTRACTED = {
     *["link_bytes_per_s", "live_bytes", "peak_bytes", "ordinal", "batch_size", "workers_used"],
     *["cpus", "stock_sample_bytes", "stock_sample_s", "stock_best_bytes_per_s", "options", "now"],
     *["steady", "gaps", "timeline", "effect", "next_steps", "diagnosis", "processes", "idle_share"],
-    *["unreadable_files", "rank", "workers_tried", "worker_bytes", "worker_copied_bytes", "end_s"],
+    *[
+        "unreadable_files",
+        "rank",
+        "workers_in_vain",
+        "worker_bytes",
+        "worker_copied_bytes",
+        "end_s",
+    ],
     *["step_median_s", "step_p95_s"],
 }
 

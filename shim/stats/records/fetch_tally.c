@@ -1,11 +1,40 @@
 #include "stats/records/fetch_tally.h"
 
+#include "common/clock.h"
 #include "common/numbers.h"
 
 #define SLOW_FACTOR 5 /* times the usual fetch */
 /* The first fetches find caches cold, so the fastest of them is taken for the usual one. */
 #define FIRST_FETCHES 8
 #define MEDIAN_STEP 1.1
+#define NO_FASTER 0.8 /* of the time between batches */
+
+static double interval_ns(const struct fetches_at *at)
+{
+    return share_of(at->busy_ns, at->count);
+}
+
+/* Workers that share a saturated disk only make each other's fetches longer. */
+static void compare_counts(struct fetch_tally *tally, struct report_loader *totals,
+                           uint64_t wall_ns)
+{
+    if (totals->workers_used == 0)
+        return;
+    uint64_t since_ns = clock_now_ns() - tally->latest_ns;
+    tally->latest_ns += since_ns;
+    struct fetches_at *most = &tally->most;
+    if (totals->workers_used > most->workers) {
+        tally->first = tally->first.count ? tally->first : *most;
+        *most = (struct fetches_at){.workers = totals->workers_used};
+    }
+    if (totals->workers_used < most->workers || most->skipped++ < most->workers)
+        return;
+    most->count++;
+    most->busy_ns += min_u64(wall_ns, since_ns);
+    if (tally->first.count && most->count >= most->workers)
+        totals->workers_in_vain =
+            interval_ns(most) > NO_FASTER * interval_ns(&tally->first) ? most->workers : 0;
+}
 
 void fetch_tally_add(struct fetch_tally *tally, struct report_loader *totals, unsigned worker,
                      const struct fetch_cost *cost)
@@ -15,7 +44,7 @@ void fetch_tally_add(struct fetch_tally *tally, struct report_loader *totals, un
     totals->fetch_cpu_ns += cost->cpu_ns;
     totals->fetch_no_core_ns += cost->no_core_ns;
     totals->fetch_helper_cpu_ns += cost->helper_cpu_ns;
-    totals->workers_tried = max_u64(totals->workers_tried, totals->workers_used);
+    compare_counts(tally, totals, cost->wall_ns);
     totals->busiest_worker_fetches =
         max_u64(totals->busiest_worker_fetches, ++tally->by_worker[worker % FETCH_TALLY_WORKERS]);
 

@@ -8,9 +8,18 @@
 
 #define FETCH_TALLY_WORKERS 256
 
+/* The fetches that ran while a loader had so many workers. */
+struct fetches_at {
+    uint64_t workers, count;
+    uint64_t busy_ns; /* in which at least one of them ran */
+    uint64_t skipped; /* since they began with fewer workers */
+};
+
 /* Zeroed at first. */
 struct fetch_tally {
-    double usual_ns; /* follows the median */
+    double usual_ns;               /* follows the median */
+    struct fetches_at first, most; /* at the first count of workers, and at the highest */
+    uint64_t latest_ns;            /* when a fetch was last added */
     uint64_t by_worker[FETCH_TALLY_WORKERS];
 };
 

@@ -26,7 +26,7 @@ static const char page_start[] =
     "h1,p,li,code,.name{overflow-wrap:anywhere}.note,th{opacity:.7;font-weight:400}\n"
     "table{border-collapse:collapse;width:100%}.scroll{overflow-x:auto}\n"
     "td,th{padding:.25rem .6rem;text-align:left;border-bottom:1px solid var(--faint)}\n"
-    "td:not(.name){white-space:nowrap}.name{min-width:6rem}\n"
+    "th,td:not(.name){white-space:nowrap}.name{min-width:6rem}\n"
     ".n{text-align:right;font-variant-numeric:tabular-nums}\n"
     ".straggler{background:#d55e0022;font-weight:600}\n"
     "svg{display:block;width:100%;height:11rem;background:var(--faint)}\n"
