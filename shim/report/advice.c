@@ -16,6 +16,7 @@
 /* To rank it beside predictions, a usual remedy is taken to remove this much of its cause. */
 #define LIKELY_SHARE (1.0 / 3)
 #define STANDARD_ERRORS 2
+#define MISTAKEN_SHARE 0.25 /* of a cause: its preparing and tidying up, charged to other parts */
 
 /* sqrt would make the library depend on libm. */
 static double square_root(double value)
@@ -88,9 +89,10 @@ struct offer advice_at_most(const struct adviser *adviser, const char *key, uint
 {
     const struct report_period *period = &adviser->judgement->period;
     uint64_t others_ns = excess_u64(period_idle_ns(period), idle_ns);
-    uint64_t hidden_ns = min_u64(min_u64(others_ns, period_busy_ns(period)), 2 * idle_ns);
+    uint64_t hidden_ns = min_u64(period_busy_ns(period), 2 * idle_ns);
+    uint64_t mistaken_ns = whole_number(MISTAKEN_SHARE * (double)idle_ns);
     return (struct offer){.key = key,
-                          .gain_ns = idle_ns + hidden_ns,
+                          .gain_ns = idle_ns + min_u64(hidden_ns + mistaken_ns, others_ns),
                           .likely_ns = whole_number(LIKELY_SHARE * (double)idle_ns),
                           .bound = BOUND_AT_MOST};
 }

@@ -152,7 +152,7 @@ static struct offer usual_remedy(const struct adviser *adviser, const struct loa
             min_u64(offer.gain_ns + totals->idle_ns, period_idle_ns(&adviser->judgement->period));
         break;
     default:
-        offer.likely_ns = indexes_rows(model) ? totals->idle_ns : offer.likely_ns;
+        offer.likely_ns = indexes_rows(model) ? totals->wait_ns : offer.likely_ns;
         offer.change = fetch_remedy(model);
         offer.fact = advice_fetch_fact(model);
     }
@@ -194,7 +194,8 @@ void advise_on_loaders(const struct adviser *adviser)
             continue;
         enum limit limit = diagnosis_limit_of(&model);
         struct offer usual = usual_remedy(adviser, &model, limit);
-        if (predict(adviser, &model, limit) <= usual.likely_ns &&
+        /* More cores are not always to be had. */
+        if ((predict(adviser, &model, limit) <= usual.likely_ns || limit == LIMIT_NO_CORE) &&
             adviser->judgement->verdict != VERDICT_GPU_BOUND)
             offer_for(adviser, &model, usual);
     }

@@ -180,6 +180,7 @@ static void advise_on_model_load(const struct adviser *adviser)
     struct offer offer = offer_for(adviser, "load_faster", PART_MODEL_LOAD);
     /* Building the model and freeing what was read go with it. */
     offer.gain_ns = min_u64(offer.gain_ns + time_ns, period_idle_ns(&judgement->period));
+    offer.likely_ns = time_ns / 2; /* loading once leaves little of it */
     offer.change = sentence("%s", advice_load_remedy(adviser->report, time_ns, copy_ns));
     offer.fact = sentence("Loading %s.", advice_load_figures(bytes, time_ns, copy_ns).text);
     advice_offer(adviser, &offer);

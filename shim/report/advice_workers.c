@@ -102,7 +102,7 @@ bool advice_may_drop_workers(const struct report_loader *loader)
 uint64_t advise_no_workers(const struct adviser *adviser, const struct loader_model *model)
 {
     const struct report_loader_totals *totals = &model->totals;
-    double fetch_ns = model->fetch_ns + model->pinning_ns;
+    double fetch_ns = loader_own_fetch_ns(model);
     double step_ns = max_double(model->host_ns + fetch_ns, model->gpu_ns);
     struct offer offer = offer_of(model, "remove_workers", model->workers, model->cores);
     offer.bound = BOUND_ABOUT;

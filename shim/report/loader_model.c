@@ -9,6 +9,7 @@
 #define CROWDED_SHARE 0.25        /* of a fetch, spent waiting for a core */
 #define COMPUTING_SHARE 0.25      /* of a fetch, on helper threads */
 #define STARTING_A_WORKER_NS 60e6 /* a fork of a process that uses CUDA, and its end */
+#define COLD_FETCHES 2            /* of each new worker */
 #define MOST_WORKERS 64
 #define MOST_PINNERS 8   /* as in host_copy.c, with the thread that asks */
 #define WORKERS_A_CORE 4 /* at most, for fetches that wait for storage */
@@ -88,6 +89,17 @@ struct loader_model loader_model_of(const struct report *report, const struct re
 bool loader_mostly_waits(const struct loader_model *model)
 {
     return model->blocked_ns > share_of(model->totals.fetch_ns, model->totals.fetches) / 2;
+}
+
+double loader_own_fetch_ns(const struct loader_model *model)
+{
+    const struct report_loader_totals *totals = &model->totals;
+    double share = 1;
+    if (totals->slow_fetches <= COLD_FETCHES * (totals->epochs + 1) * model->workers &&
+        totals->slow_fetches < totals->fetches / 2 && totals->epochs > 0)
+        share = (1 - share_of(totals->slow_fetch_ns, totals->fetch_ns)) /
+                (1 - share_of(totals->slow_fetches, totals->fetches));
+    return model->fetch_ns * max_double(share, 0) + model->pinning_ns;
 }
 
 double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint64_t cores)

@@ -36,6 +36,9 @@ struct loader_model loader_model_of(const struct report *report,
 
 /* Whether a fetch is mostly a wait. More workers then help only if what it waits for has room. */
 bool loader_mostly_waits(const struct loader_model *model);
+/* What a fetch and its pinning would take in the loop, which has no new workers' slow first ones.
+ */
+double loader_own_fetch_ns(const struct loader_model *model);
 /* The time between batches that so many workers on so many cores can keep up. */
 double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint64_t cores);
 /* The fewest workers that keep up with the loop or, if none do, the most that still help. */

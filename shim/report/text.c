@@ -73,12 +73,11 @@ static void print_causes(struct screen *screen, const struct judgement *judgemen
     }
 }
 
-/* It gains far less, or is only another remedy for the same line. */
+/* It gains far less, or is only another remedy for the same copies. */
 static bool adds_little(const struct advice *advice, const struct advice *first)
 {
-    bool is_same_line = advice->where && first->where && strcmp(advice->where, first->where) == 0;
     return advice->likely_ns < first->likely_ns / SHORT_ADVICE_PART ||
-           (is_same_line && advice->bound == BOUND_AT_MOST && first->bound != BOUND_AT_MOST);
+           (strcmp(advice->key, "copy_less") == 0 && strcmp(first->key, "overlap_copies") == 0);
 }
 
 static void print_advice(struct screen *screen, const struct judgement *judgement, bool full)

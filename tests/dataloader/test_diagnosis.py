@@ -77,7 +77,7 @@ def test_workers_that_wait_for_storage(train, mode):
 def test_workers_that_share_one_core(train):
     run = train(40, cpu_s=0.03, cores=1, num_workers=4, step=[2])
     assert run.report["diagnosis"]["kind"] == "no_core"
-    assert actions(run) == ["add_cores"]
+    assert actions(run) == ["add_cores", "speed_up_fetch"]
     assert "4 workers on 1 core" in words(run)
 
 

@@ -35,7 +35,7 @@ def first_step(run):
         (["slow_sampler", 1], "sampler", "speed_up_sampler", "SlowToShuffle takes"),
         (["needless_workers"], "needless_workers", "remove_workers", "Set num_workers=0"),
         (["new_iterators"], "new_iterators", "keep_iterator", "iter(loader) once"),
-        (["numpy_batches"], "unpickling", "return_tensors", "each batch of 8.00 MiB"),
+        (["numpy_batches"], "unpickling", "return_tensors", "to unpickle each batch"),
     ],
     ids=lambda value: "-".join(map(str, value)) if isinstance(value, list) else "",
 )

@@ -1,5 +1,6 @@
 """Runs scripts that each have one problem, follows the report's first advice, and prints the
-predicted speed-up beside the measured one. Exits with 1 if any is more than 30% off."""
+promised speed-up beside the measured one. Exits with 1 if a prediction is more than 30% off, or if
+the remedy behind an "at most" exceeds it or gains less than 1.15x."""
 
 from __future__ import annotations
 
@@ -16,6 +17,7 @@ from harness.runner import Runner
 from session import Record, Session, open_session
 
 TOLERANCE = 0.3
+LEAST_GAIN = 1.15
 WARM_UP_S = 0.2
 
 
@@ -41,7 +43,7 @@ class Bench:
 
     def say(self, name: str, text: str, holds: bool) -> None:
         if holds:
-            print(f"{name:15} {text}", flush=True)
+            print(f"{name:17} {text}", flush=True)
         else:
             self.session.fail(name, text)
 
@@ -53,11 +55,20 @@ class Bench:
         text = f"{what}: predicted {predicted:.2f}x, measured {measured:.2f}x ({error:+.0%})"
         self.say(name, text, holds=abs(error) <= TOLERANCE)
 
+    def check_bound(self, name: str, what: str, most: float, measured: float) -> None:
+        text = f"{what}: at most {most:.2f}x, measured {measured:.2f}x"
+        self.say(name, text, holds=LEAST_GAIN <= measured <= most)
+
     def follow_ups(self, name: str, report: Record) -> list[Variant]:
         row, variant, advice = ROWS[name], self.as_written(name), report["next"]
+        if self.session.fake:  # with no kernels there is no advice, but the edited script can run
+            return [replace(row.follow(variant, ""), name="after")]
         is_expected = row.action in (None, advice.get("action"))
         self.say(name, script_tables.describe_verdict(report), is_expected)
-        variants = [replace(row.follow(variant, advice["text"]), name="after")] if advice else []
+        is_followed = is_expected and advice and (row.action or advice["bound"] != "at_most")
+        variants = (
+            [replace(row.follow(variant, advice["text"]), name="after")] if is_followed else []
+        )
         if row.checks_saving:
             stock = variant.variables | {"FEEDSHIM_MODE": "off"}
             variants.append(replace(variant, name="stock", variables=stock))
@@ -67,19 +78,16 @@ class Bench:
         before = self.outcome(name, "before")
         if after := self.outcome(name, "after"):
             advice = before["report"]["next"]
-            self.compare(
-                name, advice["action"], advice.get("speedup"), before["mean_s"] / after["mean_s"]
-            )
+            check = self.check_bound if advice["bound"] == "at_most" else self.compare
+            check(name, advice["action"], advice["speedup"], before["mean_s"] / after["mean_s"])
         if stock := self.outcome(name, "stock"):
             claimed = self.session.script_reports[name]["before"]["effect"]["speedup"]
             self.compare(name, "saved", claimed, stock["mean_s"] / before["mean_s"])
 
     def measure(self, names: list[str]) -> None:
         self.runner.run([self.job(name, self.as_written(name)) for name in names])
-        if self.session.fake:  # with no kernels, there is no advice to follow
-            return
         names = [name for name in names if self.outcome(name, "before")]
-        reports = {name: self.outcome(name, "before")["report"] for name in names}
+        reports = {name: self.outcome(name, "before").get("report", {"next": {}}) for name in names}
         self.runner.run(
             [
                 self.job(name, each)
@@ -87,7 +95,7 @@ class Bench:
                 for each in self.follow_ups(name, reports[name])
             ]
         )
-        for name in names:
+        for name in [] if self.session.fake else names:
             self.judge(name)
 
 

@@ -36,7 +36,7 @@ def take_option(variant: Variant, advice: str) -> Variant:
 
 @dataclass(frozen=True)
 class Row:
-    action: str | None  # the first advice that is expected; None: there may be none
+    action: str | None  # the first advice that is expected; None: only a prediction is followed
     follow: Follow
     script: Script
     variables: dict[str, str] = field(default_factory=dict)
@@ -49,9 +49,21 @@ def planted(loop: str, needs: str = "") -> Script:
     return Script("advised.planted", arguments={"loop": loop}, needs=needs)
 
 
+def edited(action: str, module: str, loop: str, seconds: float = 0.7) -> Row:
+    script = Script(f"advised.{module}", arguments={"loop": loop})
+    return Row(action, edit_script, script, seconds=seconds)
+
+
+# With its shortcuts, feedshim leaves these fetches too little for the advice to gain.
+STOCK_FETCH = {"FEEDSHIM_FETCH": "off"}
+
 ROWS = {
-    "no-workers": Row("add_workers", take_numbers, SCRIPTS["jpeg-0"].script, seconds=2),
-    "few-workers": Row("add_workers", take_numbers, SCRIPTS["cifar"].script, seconds=1),
+    "no-workers": Row(
+        "add_workers", take_numbers, SCRIPTS["jpeg-0"].script, STOCK_FETCH, seconds=2
+    ),
+    "few-workers": Row(
+        "add_workers", take_numbers, SCRIPTS["cifar"].script, STOCK_FETCH, seconds=1
+    ),
     "large-batches": Row("add_workers", take_numbers, SCRIPTS["volumes"].script, seconds=2),
     "storage": Row("add_workers", take_numbers, planted("storage")),
     "no-core": Row("add_cores", take_numbers, planted("cores"), cores=2, seconds=1),
@@ -73,6 +85,32 @@ ROWS = {
         planted("uploads"),
         {"FEEDSHIM_DEVICE_POOL_SIZE": "0"},
     ),
+    "loop-launches": edited("launch_less", "loops", "launches"),
+    "loop-cpu-work": edited("move_cpu_work", "loops", "cpu_work"),
+    "loop-conversion": edited("move_cpu_work", "loops", "conversion"),
+    "loop-waits": edited("hide_wait", "loops", "waits"),
+    "loop-offload": edited("copy_less", "loops", "offload"),
+    "loop-loading": edited("load_faster", "loops", "loading", 1.5),
+    "loop-checkpoints": edited("save_less", "loops", "checkpoints"),
+    "loop-recompiling": edited("compile_less", "loops", "recompiling", 1.2),
+    "loop-gil": edited("free_gil", "loops", "gil", 1.2),
+    "loop-ranks": Row(
+        "balance_ranks",
+        edit_script,
+        Script("advised.loops", "ranks"),
+        {"RANK": "0", "WORLD_SIZE": "2"},
+    ),
+    "loader-table": replace(edited("speed_up_fetch", "loaders", "table"), variables=STOCK_FETCH),
+    "loader-sampler": edited("speed_up_sampler", "loaders", "sampler", 1.2),
+    "loader-iterators": edited("keep_iterator", "loaders", "new_iterators", 2),
+    "loader-needless": replace(
+        edited("remove_workers", "loaders", "needless_workers"), follow=take_numbers
+    ),
+    "loader-shards": edited("add_shards", "loaders", "one_shard"),
+    "loader-outliers": edited("skip_slow_batches", "loaders", "slow_samples", 1),
+    "loader-numpy": edited("return_tensors", "loaders", "numpy_batches"),
+    "loader-tensors": edited("shrink_batches", "loaders", "many_tensors"),
+    "loader-epochs": edited("lengthen_epochs", "loaders", "short_epochs"),
     "uploads": Row(None, edit_script, planted("uploads"), checks_saving=True),
     "offload": Row(None, edit_script, planted("offload"), checks_saving=True),
     "model-loading": Row(None, edit_script, planted("model_loading"), checks_saving=True),

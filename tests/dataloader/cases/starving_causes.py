@@ -79,7 +79,7 @@ def saturated_disk(library, count):
 
 
 def needless_workers(library):
-    run(library, lambda: DataLoader(range(40), num_workers=2), epochs=5, kernel_us=200)
+    run(library, lambda: DataLoader(range(40), num_workers=2), epochs=8, kernel_us=1000)
 
 
 def new_iterators(library):
@@ -91,14 +91,14 @@ def numpy_batches(library):
     batch = np.ones(8 << 20, np.uint8)
     run(
         library,
-        lambda: DataLoader(Samples(40, 0, 0.003), collate_fn=lambda _: batch, num_workers=2),
+        lambda: DataLoader(Samples(100, 0, 0.003), collate_fn=lambda _: batch, num_workers=2),
         1,
         200,
     )
 
 
 def table(library):
-    rows = TensorDataset(torch.rand(30 * 2048, 4), torch.rand(30 * 2048))
+    rows = TensorDataset(torch.rand(60 * 2048, 4), torch.rand(60 * 2048))
     run(library, lambda: DataLoader(rows, 2048), kernel_us=200)
 
 
