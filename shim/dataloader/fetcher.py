@@ -36,6 +36,7 @@ class FetchConfig(NamedTuple):
     arenas: tuple[tuple[int, int], ...]  # Arena.address for each worker; none: only measure
     cpus: int  # that the loader may keep busy with shortcuts; 0: it takes none
     workers: int  # that share them
+    expects_shortcuts: bool = True  # else the first fetches do not look for any
 
 
 def cpus_for_shortcuts(entry: Entry) -> int:
@@ -69,8 +70,17 @@ class CollateWithConfig:
         return remote.reduce_to(remote.rebuild_collate, self.collate, tuple(self.config))
 
 
-def _takes_shortcuts(fetcher: Any, config: FetchConfig) -> bool:
-    return config.cpus > 0 and isinstance(fetcher, _BaseDatasetFetcher)
+def _shortcuts_for(
+    fetcher: Any, config: FetchConfig, new_storage: Any, sampler_iterator: Any
+) -> Shortcuts | None:
+    if not config.cpus or not isinstance(fetcher, _BaseDatasetFetcher):
+        return None
+    shortcuts = Shortcuts(
+        fetcher.dataset, config.cpus, config.workers or 1, new_storage, sampler_iterator
+    )
+    if not config.expects_shortcuts:
+        shortcuts.rest()
+    return shortcuts
 
 
 class Worker:
@@ -85,12 +95,7 @@ class Worker:
     def wrap(self, fetcher: Any) -> Callable[..., Message]:
         """What to call in place of the fetcher's `fetch`."""
         config = self.config
-        new_storage = sender.new_storage
-        shortcuts = (
-            Shortcuts(fetcher.dataset, config.cpus, config.workers, new_storage)
-            if _takes_shortcuts(fetcher, config)
-            else None
-        )
+        shortcuts = _shortcuts_for(fetcher, config, sender.new_storage, type(None))
         own_fetch = _weak_fetch(fetcher, shortcuts)
 
         def fetch(*arguments: Any, **options: Any) -> Message:
@@ -135,10 +140,8 @@ def _create_fetcher(*arguments: Any, **options: Any) -> Any:
     # On the fetcher itself, since torchdata sets its attributes.
     config = ours.config
     if config.pid == os.getpid():
-        if _takes_shortcuts(fetcher, config):
-            shortcuts = fetcher._feedshim = Shortcuts(
-                fetcher.dataset, config.cpus, 1, None, ours.sampler_iterator
-            )
+        if shortcuts := _shortcuts_for(fetcher, config, None, ours.sampler_iterator):
+            fetcher._feedshim = shortcuts
             fetcher.fetch = _weak_fetch(fetcher, shortcuts, Entry(config.slot))
     elif sys._getframe(1).f_globals.get("__name__") in _WORKER_MODULES:
         if _worker is None or _worker.pid != os.getpid():

@@ -76,7 +76,11 @@ class IteratorState:
             if not all(arena.id for arena in self._arenas):
                 self._arenas, problem = [], receiver.NO_ARENA
         arenas = tuple(arena.address for arena in self._arenas)
-        share = cpus_for_shortcuts(self.loader), iterator._num_workers
+        share = (
+            cpus_for_shortcuts(self.loader),
+            iterator._num_workers,
+            self.loader.expects_shortcuts(),
+        )
         config = FetchConfig(self.slot, os.getpid(), pins_for_cuda(iterator), arenas, *share)
         self.collate = iterator._collate_fn = CollateWithConfig(
             iterator._collate_fn, config, iterator

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import torch
@@ -12,6 +13,9 @@ from .frames import users_line
 from .measure import FetchCost, Figures
 
 _MAX_REMEMBERED = 256
+_FIRST_EPOCHS, _REST_PERIOD = 2, 16
+
+_epochs_without_shortcuts: Counter[int] = Counter()  # in a row, by the loader's slot
 
 
 class Entry:
@@ -32,7 +36,15 @@ class Entry:
     def leave_alone(self, reason: str) -> None:
         self.set_text(b"left_alone", reason)
 
+    def expects_shortcuts(self) -> bool:
+        """For a new iterator. Looking for them costs a forked worker a few milliseconds, so only
+        some of a loader's epochs do, if none has fitted it."""
+        epochs = _epochs_without_shortcuts[self.slot] = _epochs_without_shortcuts[self.slot] + 1
+        return epochs <= _FIRST_EPOCHS or epochs % _REST_PERIOD == 0
+
     def add_figures(self, figures: Figures) -> None:
+        if len(figures) > 1:  # the first only counts the samples
+            _epochs_without_shortcuts[self.slot] = 0
         for key, value in figures:
             if isinstance(value, str):
                 self.set_text(key, value)

@@ -35,6 +35,10 @@ def test_to_tensor_outside_a_compose(fetches):
     assert_ran(fetches.same_as_stock("images.to_tensor_alone"), to_tensor=0.8)
 
 
+def test_a_loader_that_none_has_fitted_looks_again_in_its_sixteenth_epoch(fetches):
+    assert fetches.same_as_stock("images.fits_only_later").loader["samples_to_tensor"] == 5 * 8 - 1
+
+
 @pytest.mark.needs("timm")
 def test_timms_transforms(fetches):
     run = fetches.same_as_stock("images.timm_transforms")

@@ -65,8 +65,8 @@ class Shortcuts:
         dataset: Any,
         cpus: int,
         workers: int,
-        new_storage: NewStorage | None = None,
-        sampler_iterator: Callable[[], Any] = type(None),
+        new_storage: NewStorage | None,
+        sampler_iterator: Callable[[], Any],
     ) -> None:
         """`workers` processes fetch for the loader, on `cpus` CPUs. A worker gives the memory for
         its batches; the training process, the sampler's iterator."""
@@ -86,6 +86,9 @@ class Shortcuts:
         self._samples, self._looks_left = 0, _FIRST_LOOKS
         self._note = ""
         library.memory_keep_freed()
+
+    def rest(self) -> None:
+        self._looks_left = 0
 
     def end_epoch(self) -> None:
         """The program may keep an iterator that has ended."""

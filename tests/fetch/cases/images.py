@@ -160,6 +160,14 @@ def to_tensor_alone():
     return run_each(32, lambda index: calls[index % 2](picture(index, mode=MODES[5 + index % 5])))
 
 
+def fits_only_later():
+    """Twenty short epochs, from one line; the first three make no call that a shortcut fits."""
+    return [
+        run_each(8, str if epoch < 3 else lambda index: usual(40)(picture(index)))
+        for epoch in range(20)
+    ]
+
+
 def timm_transforms():
     from timm.data import create_transform
 
