@@ -71,6 +71,13 @@ def test_an_image_folder_in_an_added_worker(fetches):
     assert_ran(run, decode_ahead=0.7, resize=0.9, to_tensor=0.9, stack=0.6)
 
 
+@pytest.mark.needs("pandas")
+def test_learning_the_paths_changes_nothing_that_added_workers_would_notice(fetches):
+    run = fetches.run("files.laid_out", "frame", env={"FEEDSHIM_LOADER_WORKERS": 1})
+    assert run.loader["left_alone"] is None
+    assert_ran(run, decode_ahead=0.7)
+
+
 def test_an_image_folder_with_damaged_and_rewritten_files(fetches):
     run = fetches.same_as_stock("files.image_folder", is_damaged=True)
     assert "truncated" in run.result[2][0]

@@ -83,7 +83,7 @@ class _Stack:
 
 class Batches:
     def __init__(self, new_storage: NewStorage | None) -> None:
-        self.stacks_early = False  # the latest batch would have gained by it
+        self.stacks_early = False  # once a batch would have gained by it
         self._worker_storage = new_storage  # None in the training process
         self._spares: list[Any] = []  # byte tensors, which may share memory with the loop's batches
         self._row_major: dict[object, bool] = {}  # whether stock stacks such samples so
@@ -102,9 +102,8 @@ class Batches:
     def new_tensor(self, shape: Any, dtype: Any) -> Any:
         """Row-major, and where a batch belongs in this process; or None."""
         empty = torch.empty(0, dtype=dtype, device="cpu")
-        storage = (self._worker_storage or self._reused_storage)(
-            math.prod(shape) * empty.element_size()
-        )
+        new_storage = self._worker_storage or self._reused_storage
+        storage = new_storage(math.prod(shape) * empty.element_size())
         return None if storage is None else empty.set_(storage, 0, shape)
 
     def memory_for_rows(self, tensor: Any, count: int) -> Any:
@@ -147,9 +146,8 @@ class Batches:
         if is_bare := type(sample) is torch.Tensor:
             sample = (sample,)
         is_dict = type(sample) is dict
-        if (is_dict or type(sample) is tuple) and sys.getrefcount(sample) == sys.getrefcount(
-            unshared
-        ):
+        is_unshared = sys.getrefcount(sample) == sys.getrefcount(unshared)
+        if is_unshared and (is_dict or type(sample) is tuple):
             references = [*map(sys.getrefcount, sample.values() if is_dict else sample)]
             parts = dict(sample if is_dict else enumerate(sample))
             for (key, part), count in zip(parts.items(), references):
@@ -166,11 +164,8 @@ class Batches:
                 self.stacks_early = True
                 return stack.tensor, True
         first = samples[0]
-        size = (
-            first.numel() * first.element_size()
-            if type(first) is torch.Tensor and is_torch_plain()
-            else 0
-        )
+        is_tensor = type(first) is torch.Tensor and is_torch_plain()
+        size = first.numel() * first.element_size() if is_tensor else 0
         is_large = size >= _MIN_SAMPLE_BYTES and size * len(samples) >= _MIN_BATCH_BYTES
         if not (is_large and all(map(is_plain, samples))):
             return stock(), False

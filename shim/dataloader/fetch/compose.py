@@ -108,16 +108,12 @@ def _steps(
         elif role == TO_TENSOR:
             while index < len(given) and _role_of(given[index]) == VALUES:
                 index += 1
-            yield partial(
-                tensors.convert, fetch, given[start:index], is_private and index == len(given)
-            )
+            run = given[start:index]
+            yield partial(tensors.convert, fetch, run, is_private and index == len(given))
             may_be_deferred = False
         elif is_small:
-            yield (
-                partial(small.apply, fetch, transform)
-                if type(transform) in small.STEPS
-                else transform
-            )
+            has_step = type(transform) in small.STEPS
+            yield partial(small.apply, fetch, transform) if has_step else transform
         else:
             may_be_deferred = True
             yield defer
@@ -130,13 +126,10 @@ def _wrap_compose(stock: Any) -> Any:
     def compose(self: Any, *inputs: Any, **options: Any) -> Any:
         fetch = None if _is_compiling() or len(inputs) != 1 else scope.current()
         if fetch and type(given := vars(self).get("transforms")) in (list, tuple) and given:
-            is_small = (
-                type(image := inputs[0]) is Image.Image
-                and image.size[0] * image.size[1] <= _MAX_SMALL_PIXELS
-            )
-            self = SimpleNamespace(
-                transforms=_steps(fetch, given, is_small, scope.is_private_call(fetch))
-            )
+            width, height = inputs[0].size if type(inputs[0]) is Image.Image else (0, 0)
+            is_small = 0 < width * height <= _MAX_SMALL_PIXELS
+            steps = _steps(fetch, given, is_small, scope.is_private_call(fetch))
+            self = SimpleNamespace(transforms=steps)
         return stock(self, *inputs, **options)
 
     return compose

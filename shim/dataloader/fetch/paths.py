@@ -64,7 +64,9 @@ def _child(node: Any, step: Any) -> Any:
         return _attributes(node)[step]
     if kind == "tuple":
         return tuple.__getitem__(node, step)
-    if kind not in ("list", "dict", "ndarray", "DataFrame"):
+    if kind == "DataFrame":  # by position, since a lookup by name changes the frame's cache
+        return node.iloc[:, step]
+    if kind not in ("list", "dict", "ndarray"):
         raise TypeError
     return node[step]
 
@@ -102,12 +104,10 @@ def _steps_from(node: Any, has_row: bool) -> list[object]:
     steps: list[object] = []
     if kind == "object" and not callable(node):  # a transform holds no paths
         steps = [*_attributes(node)] if has_row else [_INDEX, *_attributes(node)]
-    elif kind in ("dict", "DataFrame"):
-        steps = [
-            key
-            for key in itertools.islice(node, _MAX_CHILDREN)
-            if type(key) is str or kind != "dict"
-        ]
+    elif kind == "DataFrame":
+        steps = [*range(min(node.shape[1], _MAX_CHILDREN))]
+    elif kind == "dict":
+        steps = [key for key in itertools.islice(node, _MAX_CHILDREN) if type(key) is str]
     elif kind in ("list", "tuple", "ndarray") and has_row:
         steps = [*range(min(len(node), _MAX_CHILDREN))]
     if kind in ("list", "tuple", "ndarray", "Series", "dict") and not has_row:

@@ -52,7 +52,7 @@ class Window:
     def reuse(self, file: File) -> None:
         """Its task is idle."""
         file.decoding = file.rendering = None
-        if len(self._spares) + len(self._files) <= self._size():
+        if len(self._spares) + len(self._files) + len(self._lent) < self._size():
             self._spares.append(file)
 
     def _size(self) -> int:
@@ -62,8 +62,9 @@ class Window:
     def advance(self) -> None:
         """Starts what can be started. Reads start in groups, since waking a thread takes time."""
         size = self._size()
-        if self._requests and len(self._files) <= size - max(1, size // 4):
-            for _ in range(min(len(self._requests), size - len(self._files))):
+        room = size - len(self._files) - len(self._lent)
+        if room >= max(1, size // 4):
+            for _ in range(min(len(self._requests), room)):
                 self._read(self._requests.popleft())
         while self._reading and not self._reading[0][0].facts.is_busy:
             self._decode_next()
