@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import signal
-from collections.abc import Iterator
 from typing import Any
 
 
@@ -33,12 +31,19 @@ def is_from_signal_handler(error: BaseException) -> bool:
     return False
 
 
-@contextlib.contextmanager
-def suppress_own(*kinds: type[Exception]) -> Iterator[None]:
+class suppress_own:
     """As contextlib.suppress, but lets through what a signal handler raised. The TimeoutError of
-    an alarm's handler, for one, is an OSError."""
-    try:
-        yield
-    except kinds as error:
-        if is_from_signal_handler(error):
-            raise
+    an alarm's handler, for one, is an OSError.
+
+    Not a generator: on Python 3.12, throwing into one makes a cycle that holds the frame of every
+    caller, and so a batch, until the next garbage collection.
+    """
+
+    def __init__(self, *kinds: type[Exception]) -> None:
+        self._kinds = kinds
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        return isinstance(error, self._kinds) and not is_from_signal_handler(error)
