@@ -31,6 +31,10 @@ def test_padded_crops_of_small_images(fetches):
     assert_ran(fetches.same_as_stock("images.small_images"), crop=0.6, to_tensor=0.7)
 
 
+def test_normalising_in_place_is_learnt_apart(fetches):
+    assert_ran(fetches.same_as_stock("images.normalised_in_place_or_not"), to_tensor=0.4)
+
+
 def test_to_tensor_outside_a_compose(fetches):
     assert_ran(fetches.same_as_stock("images.to_tensor_alone"), to_tensor=0.8)
 

@@ -96,10 +96,11 @@ def _numbers(values: Any) -> tuple[Any, ...]:
 
 
 def _settings(transform: Any) -> object:
-    """All that decides what it does."""
+    """All that decides its result's values and strides."""
     found = transform.__dict__
     if "mean" in found:
-        return type(transform), _numbers(found["mean"]), _numbers(found.get("std"))
+        mean, std, is_in_place = found["mean"], found.get("std"), bool(found.get("inplace"))
+        return type(transform), type(mean), type(std), _numbers(mean), _numbers(std), is_in_place
     if "dtype" in found:
         return type(transform), found["dtype"] is torch.float32, bool(found.get("scale"))
     return type(transform)

@@ -214,7 +214,8 @@ def odd_files_in_opencv(seed, flags):
         )
         return image, cv2.imread(paths[index], flags=0) if index % 13 == 10 else None
 
-    seen = run_each(len(paths), read, {"paths": paths})
+    # A decode that has not started is left to the caller, so the threads get some time.
+    seen = run_each(len(paths), read, {"paths": paths}, between=lambda step: time.sleep(0.01))
     lines = Path("output").read_text(errors="replace").splitlines()
     return seen, [line.partition("] ")[2] if line.startswith("[") else line for line in lines]
 

@@ -122,7 +122,9 @@ def pipelines(seed, count, version):
         image = picture(index, draw.choice([None, None, (draw_side(draw), 3)]), draw.choice(MODES))
         if draw.random() < 0.15:
             image = draw.choice([np.array(image), np.array(image)[::-1], np.array(image)[:, 1:]])
-        result = pipeline(index // 8)(image)
+        result = (pipeline(index // 8) if index > 7 else usual())(
+            image
+        )  # the first finds a shortcut
         return result, result is image, image
 
     return run_each(count * 8, call), spied
@@ -153,6 +155,21 @@ def small_images():
         ]
 
     return run_each(120, call)
+
+
+def normalised_in_place_or_not():
+    """For one channel of an array, v2's first stride tells the two apart."""
+    start = (
+        [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
+        if hasattr(v2, "ToImage")
+        else [v2.ToTensor()]
+    )
+    return run_each(
+        16,
+        lambda index: v2.Compose([*start, v2.Normalize([0.5], [0.2], index > 7)])(
+            np.array(picture(index, mode="L"))
+        ),
+    )
 
 
 def to_tensor_alone():
