@@ -28,7 +28,7 @@ from typing import Any
 
 from torch._utils import ExceptionWrapper
 
-from ..safety import handles
+from ..safety import inherited as handles
 from ..safety.changes import ChangeDetector
 from ..signals import is_from_signal_handler, suppress_own
 from ..state import Entry

@@ -13,7 +13,7 @@ from typing import Any
 from ..signals import suppress_own
 from ..state import LoaderState
 from . import LeaveAlone
-from .lookahead import Lookahead
+from .indices import Lookahead
 from .pool import Pool
 from .seeds import process_generators
 from .tuner import Tuner

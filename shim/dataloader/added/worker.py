@@ -26,7 +26,7 @@ from torch.utils.data._utils import worker as stock_worker
 from .. import native
 from ..bridge import library
 from ..fetcher import FetchConfig, Worker
-from ..safety import fork_errors, handles
+from ..safety import fork_errors, inherited as handles
 from ..safety.changes import ChangeDetector
 from ..safety.snapshot import is_only_opened, is_only_set_up
 from . import LeaveAlone

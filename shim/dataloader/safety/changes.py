@@ -28,7 +28,7 @@ from torch.utils.data import Dataset
 from ..frames import is_library
 from .code import all_names, attributes_used, global_names, is_users
 from .generators import as_generator
-from .handles import is_handle
+from .inherited import is_handle
 from .snapshot import IgnoreRule, Snapshot, is_bookkeeping, never
 
 _MAX_OBJECTS = 5000

@@ -14,7 +14,7 @@ from typing import Any, Callable
 from ..signals import is_from_signal_handler
 from .code import is_users
 from .generators import as_generator
-from .handles import is_handle
+from .inherited import is_handle
 
 # Such as pandas' indexes of its own data, and Hugging Face's notes of what it has printed.
 _LIBRARY_BOOKKEEPING = re.compile(r"^_.*cache|logged$|warned|warnings$")
