@@ -74,6 +74,7 @@ static const struct {
     FUNCTION(arenas_has_worker, "bq"),
     FUNCTION(arenas_rest, "vq"),
     FUNCTION(arenas_close, "vq"),
+    FUNCTION(arenas_drop_holds, "v"),
     FUNCTION(arenas_join, "bqii"),
     FUNCTION(arenas_end_batch, "vpp"),
     FUNCTION(arenas_quit, "v"),

@@ -40,6 +40,10 @@ def rebuild_collate(version: bytes, collate: Any, config: tuple[Any, ...]) -> An
     return fetcher.CollateWithConfig(collate, fetcher.FetchConfig(*config)) if fetcher else collate
 
 
+def rebuild_function(version: bytes, module: str, name: str) -> Any:
+    return getattr(_import(version, module), name)
+
+
 def rebuild_storage(version: bytes, ticket: Any, offset: int, size: int, spare: Any) -> Any:
     """`spare` is a copy, for a sender that has ended; or None."""
     try:

@@ -297,6 +297,7 @@ struct report_loader_totals {
     X(NS_GAUGE, step_median_ns, "step_median_s")         /* after warm-up */                       \
     X(NS_GAUGE, step_p95_ns, "step_p95_s")                                                         \
     X(REASON, left_alone, "left_alone")                                                            \
+    X(REASON, caveat, "caveat")                                                                    \
     X(LEVEL, cpus, "cpus") /* that the process can fairly keep busy */                             \
     REPORT_LOADER_TOTALS(X)                                                                        \
     X(COUNT, function_samples, "function_samples") /* the whole, of which `functions` is part */   \

@@ -81,7 +81,7 @@ static struct sentence shortcuts_of(const struct report_loader *loader)
     return words;
 }
 
-#define MOST_FINDINGS 5
+#define MOST_FINDINGS 6
 struct findings {
     uint64_t loop_ns;
     const struct report_loader *loader;
@@ -95,12 +95,14 @@ static void find(struct findings *found, const struct report *report,
     *found = (struct findings){.loop_ns = loader->loop_ns, .loader = loader};
     if (full)
         found->lines[found->count++] = counts_of(loader, report->process_count);
-    if (loader->workers_used > loader->workers)
+    if (loader->workers_used > 0 && loader->workers_used != loader->workers)
         found->lines[found->count++] = added_workers_of(loader);
     if (report_shortcut_samples(loader) || loader->shortcut_off[0] || (full && loader->samples))
         found->lines[found->count++] = shortcuts_of(loader);
     if (loader->left_alone[0])
         found->lines[found->count++] = sentence("left alone: %s", loader->left_alone);
+    if (loader->caveat[0])
+        found->lines[found->count++] = sentence("%s", loader->caveat);
     if (takes_much_memory(loader))
         found->lines[found->count++] = memory_of(loader);
 }

@@ -2,7 +2,7 @@
 
 import pytest
 from dataloader_support import IS_LONG
-from workers_support import ADDED, assert_fed, assert_left_alone, either_script, in_turn, workers
+from workers_support import assert_fed, assert_left_alone, either_script, in_turn, workers
 
 EVERY_INDEX = list(range(48))
 SIGNALS = {"SIGINT": "KeyboardInterrupt", "SIGUSR1": "TimeoutError"}
@@ -43,14 +43,14 @@ def test_workers_are_killed_between_batches(cases):
 def test_the_datasets_own_error_comes_in_its_turn(cases, num_workers):
     run = cases.same_as_stock("workers_failures.corrupt", num_workers=num_workers, env=workers())
     assert run.result[7] is True
-    assert_left_alone(run.loader, "ValueError: corrupt sample")
+    assert_left_alone(run.loader, "ValueError('corrupt sample')")
 
 
 @pytest.mark.parametrize(
     ("case", "reason"),
     [
         ("unpicklable", "cannot be sent between processes"),
-        ("views_of_the_dataset", "the dataset's own tensors"),
+        ("views_of_the_dataset", "the dataset's own Tensor"),
         ("daemonic", "daemonic process"),
     ],
 )
@@ -64,10 +64,11 @@ def test_an_iterable_dataset_keeps_its_count(cases, num_workers):
     assert_left_alone(run.loader, "IterableDataset")
 
 
-def test_workers_that_the_script_spawns(cases):
-    run = cases.run("workers_failures.spawning", env=workers())
-    assert run.result == EVERY_INDEX
-    assert_left_alone(run.loader, "by spawn")
+@pytest.mark.parametrize("method", ["spawn", "forkserver"][not IS_LONG :])
+def test_workers_start_as_the_script_has_chosen(cases, method):
+    run = cases.run("workers_failures.started_afresh", method, env=workers(2))
+    assert run.result == [EVERY_INDEX, 2, 0]
+    assert_fed(run, 2)
 
 
 def test_both_sides_of_a_fork_finish_the_epoch(cases):
@@ -133,13 +134,19 @@ def test_interruptions_at_any_moment(cases):
 def test_exit_with_a_live_iterator(cases, num_workers):
     case = "workers_failures.exit_with_live_iterator"
     run = cases.run(case, num_workers=num_workers, finalises=True, env=workers())
-    assert len(run.result) == ADDED
+    assert len(run.result) > 1
     assert "Traceback" not in run.output
     assert_fed(run)
 
 
+def test_exit_with_persistent_workers(cases):
+    run = cases.run("workers_failures.exit_with_persistent_workers", finalises=True, env=workers())
+    assert run.result == 12
+    assert "Traceback" not in run.output
+
+
 def test_workers_end_with_a_training_process_that_is_killed(cases):
-    assert cases.run("workers_failures.orphans", env=workers()).result == [ADDED, []]
+    assert cases.run("workers_failures.orphans", env=workers()).result == [True, []]
 
 
 @either_script

@@ -49,6 +49,14 @@ def test_buffers_and_a_database_in_memory(cases):
     assert_fed(same_as_stock(cases, "in_memory"))
 
 
+def test_a_queue_that_a_fetch_reads(cases):
+    assert_left_alone(same_as_stock(cases, "from_queue", num_workers=1).loader, "a repeated fetch")
+
+
+def test_a_table_of_readers_that_is_mapped_from_a_file(cases):
+    assert_left_alone(same_as_stock(cases, "with_readers").loader, "LMDB")
+
+
 def test_a_fetch_may_log(cases):
     run = same_as_stock(cases, "logged")
     assert run.result[1].count("sample 30") == 2

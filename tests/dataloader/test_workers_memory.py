@@ -3,7 +3,7 @@
 import pytest
 from workers_support import assert_fed, assert_left_alone, workers
 
-LEAK = 2 << 20  # for each batch: more than the limit in one epoch
+LEAK = 3 << 20  # for each batch: more than the limit in one epoch
 
 
 def grow(cases, version, size, **settings):
@@ -15,7 +15,7 @@ def grow(cases, version, size, **settings):
     return run
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize("version", ["v1", "high"])
 def test_workers_that_grow_are_ended_before_the_limit(cases, version):
     run = grow(cases, version, LEAK)
     assert run.result["peak_share"] < 1
@@ -26,5 +26,6 @@ def test_only_the_scripts_own_count_stays(cases):
     assert_fed(grow(cases, "v2", LEAK, num_workers=2), 2)
 
 
-def test_the_page_cache_is_no_shortage(cases):
-    assert_fed(grow(cases, "v2", 0), 4)
+@pytest.mark.parametrize("version", ["v2", "high"], ids=["page_cache", "slab"])
+def test_what_can_be_reclaimed_is_no_shortage(cases, version):
+    assert_fed(grow(cases, version, 0), 4)

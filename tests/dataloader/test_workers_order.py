@@ -4,7 +4,7 @@ and leaves every generator as stock does."""
 import os
 
 import pytest
-from workers_support import ADDED, assert_fed, assert_left_alone, either_script, in_turn, workers
+from workers_support import assert_fed, assert_left_alone, either_script, in_turn, workers
 
 SAMPLERS = ["shuffled", "drop_last", "unbatched", "generator", "weighted", "own_sampler", "listed"]
 
@@ -53,6 +53,10 @@ def test_an_iterator_that_was_shut_down_gives_no_wrong_batch(cases):
     assert_fed(run)
 
 
+def test_a_loader_inside_a_fetch_gets_no_workers(cases):
+    assert cases.run("workers_order.nested", env=workers()).result == [True] * 12
+
+
 def test_a_new_iterator_for_each_batch_stops_forking(cases):
     run = cases.same_as_stock("workers_order.lone_batches", env=workers())
     assert_left_alone(run.loader, "only one batch")
@@ -60,8 +64,8 @@ def test_a_new_iterator_for_each_batch_stops_forking(cases):
 
 @either_script
 def test_the_dataset_sees_only_the_scripts_workers(cases, num_workers):
-    run = cases.same_as_stock("workers_order.worker_info", num_workers=num_workers, env=workers())
-    assert_fed(run)
+    run = cases.same_as_stock("workers_order.worker_info", num_workers=num_workers, env=workers(4))
+    assert_fed(run, 4)
     assert len(run.result[1]) == num_workers
 
 
@@ -72,31 +76,34 @@ def test_workers_give_way_to_the_loop_and_keep_its_nice_value(cases):
     assert fetch == [os.SCHED_BATCH, nice, 50_000_000 if slice_ns else 0]
 
 
-def test_a_worker_init_fn_that_makes_workers_differ(cases):
-    run = cases.same_as_stock("workers_order.worker_init", "tag_dataset", env=workers())
-    assert_left_alone(run.loader, "worker_init_fn changes dataset.tag")
+@pytest.mark.parametrize("name", ["tag_dataset", "give_generator", "tags_itself"])
+def test_workers_that_differ_by_their_id(cases, name):
+    """Their count is then a multiple of the script's."""
+    assert_fed(cases.same_as_stock("workers_order.worker_init", name, env=workers()), 4)
 
 
-def test_a_worker_init_fn_that_makes_a_generator(cases):
-    assert_fed(cases.same_as_stock("workers_order.worker_init", "give_generator", env=workers()))
+def test_pytorchs_workers_go_on_with_the_right_ids(cases):
+    run = cases.same_as_stock("workers_order.ids_after_a_failure", env=workers())
+    assert_left_alone(run.loader, "ZeroDivisionError")
 
 
 @either_script
 def test_a_sampler_that_draws_between_the_loops_draws(cases, num_workers):
     case = "workers_order.drawing_sampler"
-    run = cases.same_as_stock(case, num_workers=num_workers, env=workers())
-    assert_left_alone(run.loader, "its sampler draws random numbers")
+    run = cases.same_as_stock(case, num_workers=num_workers, env=workers(6))
+    assert "sampler cannot be read ahead" in run.loader["caveat" if num_workers else "left_alone"]
 
 
-def test_a_sampler_that_keeps_its_position(cases):
-    run = cases.same_as_stock("workers_order.counting_sampler", env=workers())
-    assert_left_alone(run.loader, "sampler.position changes")
+@pytest.mark.parametrize("case", ["counting_sampler", "sampler_changed_by_loop", "sharded"])
+def test_the_sampler_runs_just_when_it_would_on_stock(cases, case):
+    assert_fed(cases.same_as_stock(f"workers_order.{case}", env=workers()))
 
 
-def test_a_sampler_that_the_loop_changes_is_late_only_once(cases):
-    run = cases.run("workers_order.sampler_changed_by_loop", env=workers())
-    assert run.result[4 + 2 * ADDED :] == [2] * (12 - 2 * ADDED) + [3] * 8
-    assert_left_alone(run.loader, "the loop changes sampler.size")
+@either_script
+def test_a_break_does_not_run_the_samplers_end(cases, num_workers):
+    run = cases.same_as_stock("workers_order.ends", num_workers=num_workers, env=workers(4))
+    assert run.result == [0, 1]
+    assert_fed(run, 4)
 
 
 def test_a_samplers_error_comes_in_its_turn(cases):

@@ -25,9 +25,9 @@ def test_numbers_follow_the_seed_alone(cases, settings):
 
 
 def test_ranks_with_one_torch_seed_share_no_number(cases):
-    runs = [cases.run("workers_random.of_rank", rank, env=workers()) for rank in range(2)]
+    runs = [cases.run("workers_random.of_rank", rank, env=workers(2)) for rank in range(2)]
     assert len({*runs[0].result, *runs[1].result}) == 2 * 4 * 48
-    assert_fed(runs[0])
+    assert_fed(runs[0], 2)
 
 
 @either_script
@@ -53,11 +53,17 @@ def test_auto_gives_the_numbers_of_a_fixed_count(cases):
     assert auto.result == cases.run("workers_random.draws", env=workers(1)).result
 
 
+def test_numpys_generator_is_not_imported_for_the_program(cases):
+    run = cases.run("workers_random.before_numpy_has_loaded_random", env=workers())
+    assert run.result == [False, 3 * 48]
+    assert_fed(run)
+
+
 def test_a_generator_that_cannot_be_found(cases):
     run = cases.same_as_stock("workers_random.unseeded", env=workers())
-    assert_left_alone(run.loader, "two fetches of one batch with one seed differ")
+    assert_left_alone(run.loader, "two fetches of a batch under one seed differ")
 
 
 def test_a_dataset_that_ignores_its_index(cases):
     run = cases.same_as_stock("workers_random.in_sequence", env=workers())
-    assert_left_alone(run.loader, "reads in sequence")
+    assert_left_alone(run.loader, "keep no state")

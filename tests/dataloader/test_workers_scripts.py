@@ -17,9 +17,9 @@ BATCHES = 16  # of one loader, in all epochs
     ],
 )
 def test_loops(framework_cases, case, batches):
-    run = framework_cases.run(f"workers_scripts.{case}", env=workers())
+    run = framework_cases.run(f"workers_scripts.{case}", env=workers(2))
     assert run.result == batches
-    assert_fed(run)
+    assert_fed(run, 2)
 
 
 @pytest.mark.parametrize("case", ["trainer_with_image_processor", "trainer_with_tokenizer"])

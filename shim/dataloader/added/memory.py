@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from ..signals import suppress_own
+from ..worker_memory import read_table
 
 # Kept free: this share of the tightest limit, within these bounds.
 _RESERVE_SHARE, _MIN_RESERVE, _MAX_RESERVE = 8, 128 << 20, 8 << 30
@@ -14,28 +16,23 @@ _RESERVE_SHARE, _MIN_RESERVE, _MAX_RESERVE = 8, 128 << 20, 8 << 30
 
 class _Cgroup(NamedTuple):
     mount: str
-    limit: str
+    limits: tuple[str, ...]
     usage: str
     reclaimable: tuple[str, ...]  # keys of memory.stat
 
 
 _V1 = _Cgroup(
     "/sys/fs/cgroup/memory",
-    "memory.limit_in_bytes",
+    ("memory.limit_in_bytes",),
     "memory.usage_in_bytes",
     ("total_inactive_file", "total_active_file"),
 )
-_V2 = _Cgroup("/sys/fs/cgroup", "memory.max", "memory.current", ("inactive_file", "active_file"))
-
-
-def read_table(path: Path | str) -> dict[str, int]:
-    """For files of lines such as "MemFree: 12 kB" or "anon 4096"."""
-    rows = (line.split() for line in Path(path).read_bytes().decode(errors="replace").splitlines())
-    return {
-        row[0].rstrip(":"): int(row[1]) * (1024 if row[-1] == "kB" else 1)
-        for row in rows
-        if len(row) > 1 and row[1].isdigit()
-    }
+_V2 = _Cgroup(
+    "/sys/fs/cgroup",
+    ("memory.max", "memory.high"),  # above the second, the kernel throttles the group
+    "memory.current",
+    ("inactive_file", "active_file", "slab_reclaimable"),
+)
 
 
 def _limited_groups(machine_bytes: int) -> Iterator[tuple[_Cgroup, Path, int]]:
@@ -44,10 +41,10 @@ def _limited_groups(machine_bytes: int) -> Iterator[tuple[_Cgroup, Path, int]]:
         if not controllers or "memory" in controllers.split(","):
             kind = _V1 if controllers else _V2
             # A container may be told the host's path while its own group is mounted at the top.
-            for ancestor in (Path(group), *Path(group).parents):
+            for ancestor, name in product((Path(group), *Path(group).parents), kind.limits):
                 folder = Path(kind.mount + str(ancestor))
                 with suppress_own(OSError, ValueError):  # ValueError: "max"
-                    if (limit := int((folder / kind.limit).read_text())) < machine_bytes:
+                    if (limit := int((folder / name).read_text())) < machine_bytes:
                         yield kind, folder, limit
 
 

@@ -2,196 +2,205 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import os
 import resource
+import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..signals import suppress_own
-from ..state import LoaderState
+from ..safety import refusals
+from ..safety.changes import ChangeDetector
+from ..safety.contents import Contents
+from ..state import Entry
 from . import LeaveAlone
-from .indices import Lookahead
-from .pool import Pool
-from .seeds import process_generators
-from .tuner import Tuner
-from .worker import Job, Reply, Task
+from .checks import Checks, Record
+from .indices import END, Indices
+from .messages import Job, Reply, Task
+from .pool import EXIT_PATIENCE_S, Pool
+from .seeds import all_generators
+from .tuner import Sample, Tuner
 
 _TASKS_A_WORKER = 2
-_BASE_WORKER_BYTES = 32 << 20
-# A restart costs the batches that were fetched ahead. So many of them, each within so many
+# A setback costs the batches that were fetched ahead. So many of them, each within so many
 # batches of the last, end the attempt.
-_MAX_QUICK_RESTARTS, _QUICK_RESTART_BATCHES = 3, 100
+_MAX_QUICK_SETBACKS, _QUICK_SETBACK_BATCHES = 3, 100
 _FEW_DESCRIPTORS = "two thirds of the process's descriptors are in use; raise ulimit -n"
+_UNKNOWN_ORDER = (
+    "its sampler cannot be read ahead, as when the loop changes it or draws from its generator; "
+    "give it its own, or raise num_workers yourself"
+)
+_KEEPS_CHANGING = "the loop keeps changing {}; if that may show late, set num_workers yourself"
 
 
 @dataclass
 class Plan:
-    """What is known about a loader. It outlasts the iterator."""
+    """What is known about loaders that look alike. It outlasts them."""
 
     tuner: Tuner
-    reason: str | None = None  # once set, the loader runs as the script wrote it
+    reason: str | None = None  # while it is set, they run as the script wrote them
+    retry_at: float = math.inf
     lone_batches: int = 0  # epochs in a row in which the loop has not asked for a second batch
+    busy_reader: threading.Thread | None = None  # of a pool that was closed while it fetched
 
 
-@dataclass
-class Trials:
-    """How one loader has fared with the guards. Loaders that look alike share only their Plan."""
-
-    dataset: bool = False  # whether the dataset has passed its trial
-    sampler: bool = False  # likewise
-
-
-def _are_descriptors_short() -> bool:
-    with suppress_own(OSError):
-        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        return len(os.listdir("/proc/self/fd")) > limit * 2 // 3
-    return True
+def _spare_descriptors() -> int:
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return max(0, limit * 2 // 3 - len(os.listdir("/proc/self/fd")))
 
 
 class Scheduler:
-    def __init__(
-        self,
-        job: Job,
-        plan: Plan,
-        trials: Trials,
-        state: LoaderState,
-        lead: int,
-        timeout_s: float,
-    ) -> None:
-        """`lead`: by how many batches PyTorch's own workers would read the sampler ahead."""
-        self._job, self._plan, self._state = job, plan, state
-        self._trials, self._lead, self._timeout_s = trials, lead, timeout_s
-        self._serials: deque[int] = deque()  # of the batches that were asked for, in order
-        self._number = 0
-        self._pool: Pool | None = None
-        self._may_fork = True
-        self._epoch = -1
+    _is_finalizing = staticmethod(sys.is_finalizing)  # then this module's variables may be gone
 
-    def begin_epoch(self, sampler: object, indices: Iterator[Any]) -> Lookahead:
+    def __init__(self, job: Job, plan: Plan, record: Record, loader: Any, pins: bool) -> None:
+        self._job, self._plan, self._record, self._pins = job, plan, record, pins
+        self._entry = Entry(job.config.slot)
+        # By so many batches PyTorch's own workers would read the sampler ahead.
+        self._lead = (loader.prefetch_factor or 0) * job.scripts_count
+        self._timeout_s, self._is_persistent = loader.timeout, loader.persistent_workers
+        self._tasks: deque[Task] = deque()  # the batches that were asked for, in order
+        self._serials, self._epoch = itertools.count(), -1
+        self._pool: Pool | None = None
+        self.indices = Indices((), iter(()))
+
+    def begin_epoch(self, sampler: object, source: Iterator[Any]) -> Indices:
         """Returns the indices, of which each is taken only as its batch is returned."""
-        self._epoch += 1
-        self._indices = Lookahead(sampler, indices, self._job.dataset, self._trials.sampler)
-        self._serials.clear()
-        self._number = self._restarted_at = self._waited_ns = self._fetched_ns = 0
+        self._forget_from(0)
+        self.indices, self._epoch = Indices(sampler, source), self._epoch + 1
+        self._number = self._setbacks = self._setback_at = 0
         self._returned_ns = time.perf_counter_ns()
-        self._quick_restarts = 0
         self._plan.lone_batches += 1
-        self._plan.tuner.begin_epoch()
-        if self._pool is not None:
-            self._pool.forget_tasks()
-        return self._indices
+        self._plan.tuner.begin_epoch(self._is_persistent)
+        return self.indices
 
     def start(self) -> None:
         """Where the script has workers, they start with the iterator."""
-        self._indices.make_due(self._lead)
+        self.indices.make_due(self._lead)
         self._ask_ahead()
 
     def next(self) -> Reply | None:
         """None if the sampler has no further index. Has taken none if it raises."""
-        asked_ns = time.perf_counter_ns()
-        if self._pool is not None and self._pool.pid != os.getpid():
-            raise LeaveAlone("the program forked in the middle of an epoch")
-        self._indices.advance(self._lead + 1)
-        if self._indices.problem:
-            raise LeaveAlone(self._indices.problem)
-        self._trials.sampler = self._indices.is_cleared
-        first = self._indices.peek(0, may_read_early=False)
-        if first is None or first.error:
+        asked_ns, tuner = time.perf_counter_ns(), self._plan.tuner
+        if self._pool and self._pool.pid != os.getpid():
+            raise LeaveAlone("the program forked in an epoch; make a new iterator in the child")
+        self._follow_the_sampler()
+        if not self._tasks and self.indices.peek(0) == END:
+            self._end_epoch()
             return None
-        if not self._lead:
-            self._follow_the_loops_changes()
-        self._ask_ahead()
-        assert self._pool is not None
-        reply = self._pool.wait_for(self._serials[0], self._timeout_s)
-        if reply.problem:
-            raise LeaveAlone(reply.problem)
+        self._follow_the_loop()
+        pool = self._ask_ahead()
+        reply = pool.take(self._tasks[0])
+        if reply.has_read_id and not (self._record.has_read_id or self._job.worker_init):
+            self._record.has_read_id = True  # so each worker must keep one id
+            self.close()
+            return self.next()
+        self._checks.before_giving(pool, self._tasks[0], reply)
+        now_ns, cost = time.perf_counter_ns(), reply.cost
+        own_ns, self._returned_ns = asked_ns - self._returned_ns, now_ns
+        tuner.draws_random |= bool(reply.drawn)
+        tuner.private_bytes = self._record.private_bytes
+        fetch = cost.wall_ns, cost.no_core_ns, cost.cpu_ns, reply.receive_ns
+        tuner.note_batch(Sample(now_ns - asked_ns, own_ns, *fetch), pool.is_ready())
         self._job.seeds.move_on(reply.drawn)
-        self._learn_from(reply, asked_ns)
-        self._serials.popleft()
-        if self._number:
-            self._plan.lone_batches = 0
+        self._tasks.popleft()
+        self._plan.lone_batches *= not self._number
         self._number += 1
-        next(self._indices)
+        next(self.indices)
         return reply
 
-    def end_epoch(self) -> None:
-        self._job.seeds.end_epoch()
-        if self._number:
-            self._number = 0
-            self._plan.tuner.end_epoch(self._waited_ns, self._fetched_ns)
+    def _end_epoch(self) -> None:
+        if self._pool:
+            self._checks.finish(self._pool)
+        if not self._is_persistent:
+            self.close()
+        self._plan.tuner.end_epoch()
 
-    def close(self) -> None:
-        """If the loop asks again, new workers start from the next index."""
-        self._serials.clear()
-        pool, self._pool = self._pool, None
-        if pool is not None:
-            pool.close()
-
-    def _follow_the_loops_changes(self) -> None:
-        """Without workers, a change to the dataset would show in the very next batch."""
-        path = self._pool is not None and self._pool.detector.find_change()
-        if not path:
+    def close(self, waits: bool = False) -> None:
+        """If the loop asks again, new workers start from the next index. They, or PyTorch, first
+        wait for the fetches that still run: those may be writing a file that the next one reads."""
+        if self._is_finalizing():
             return
-        self.close()
-        is_quick = self._number - self._restarted_at < _QUICK_RESTART_BATCHES
-        self._restarted_at = self._number
-        self._quick_restarts = self._quick_restarts + 1 if is_quick else 0
-        if self._quick_restarts > _MAX_QUICK_RESTARTS:
-            raise LeaveAlone(f"the loop keeps changing {path}, which workers would see too late")
-        self._plan.tuner.begin_epoch()
+        if self._pool:
+            self._plan.busy_reader = self._pool.reader if self._tasks else None
+            (self._pool.close_and_wait if waits else self._pool.close)()
+        self._forget_from(0)
+        self._job.seeds.end_epoch()
+        self._pool = None
 
-    def _ask_ahead(self) -> None:
-        plan, job = self._plan, self._job
-        if self._pool is None:
-            self._pool = Pool(job, pins_ahead=self._lead if job.pins else 0)
-            if not job.scripts_count:
-                job.seeds.add_for_epoch([*process_generators(), *self._pool.detector.generators])
-        pool = self._pool
-        is_cleared = self._trials.dataset and self._indices.is_cleared
-        count = plan.tuner.count if is_cleared else plan.tuner.least
-        before = len(pool)
-        while len(pool) > plan.tuner.count:
-            pool.remove_worker()
-        while len(pool) < job.scripts_count:
-            pool.add_worker()
-        window = max(count * _TASKS_A_WORKER, self._lead)
-        while len(self._serials) < window:
-            entry = self._indices.peek(len(self._serials), may_read_early=is_cleared)
-            if entry is None or entry.error:
+    def _forget_from(self, position: int) -> None:
+        while self._pool and len(self._tasks) > position:
+            self._pool.forget(self._tasks.pop())
+        self.indices.stop_guessing()
+
+    def _count_setback(self) -> None:
+        is_quick = self._number - self._setback_at < _QUICK_SETBACK_BATCHES
+        self._setbacks, self._setback_at = (self._setbacks + 1) * is_quick, self._number
+
+    def _follow_the_sampler(self) -> None:
+        if (wrong_from := self.indices.make_due(self._lead + 1)) is not None:
+            self._forget_from(wrong_from)
+            self._count_setback()
+            if self._setbacks > _MAX_QUICK_SETBACKS:
+                if not self._lead:
+                    raise LeaveAlone(_UNKNOWN_ORDER)
+                self._entry.set_text(b"caveat", _UNKNOWN_ORDER)
+
+    def _follow_the_loop(self) -> None:
+        """Without workers, a change to the dataset would show in the very next batch."""
+        detector = self._pool and self._pool.job.detector
+        if detector and (path := detector.find_change()):
+            if late := detector.late_by:
+                self._entry.set_text(b"caveat", f"up to {late} batches missed a change to {path}")
+            self.close()
+            self._count_setback()
+            if self._setbacks > _MAX_QUICK_SETBACKS:
+                raise LeaveAlone(_KEEPS_CHANGING.format(path))
+
+    def _open_pool(self) -> Pool:
+        job, reader = self._job, self._plan.busy_reader
+        if reader and reader.is_alive():
+            reader.join(EXIT_PATIENCE_S + 1)
+        if not (job.scripts_count and self._record.has_passed):
+            contents = Contents(job.dataset, job.collate)
+            if reason := refusals.find_in_contents(contents, job.scripts_count > 0):
+                raise LeaveAlone(reason)
+        if not job.scripts_count:
+            job.seeds.add_for_epoch(all_generators(*contents.generators))
+            job = job._replace(detector=ChangeDetector(contents))
+        keeps_ids = job.worker_init or self._record.has_read_id
+        self._unit = self._plan.tuner.unit = job.scripts_count if keeps_ids else 1
+        if _spare_descriptors() < 3 * self._unit + 6:
+            raise LeaveAlone(_FEW_DESCRIPTORS)
+        self._pool = Pool(job, self._unit, self._lead * self._pins, self._timeout_s)
+        self._checks = Checks(self._record, job.scripts_count)
+        return self._pool
+
+    def _ask_ahead(self) -> Pool:
+        pool, tasks, record = self._pool or self._open_pool(), self._tasks, self._record
+        count = self._plan.tuner.count if record.has_passed else self._job.scripts_count or 1
+        is_ahead = record.has_passed and count > self._job.scripts_count
+        guesser = pool if is_ahead and self._setbacks <= _MAX_QUICK_SETBACKS else None
+        while len(tasks) < max(count * _TASKS_A_WORKER * record.has_passed, self._lead, 1):
+            if (indices := self.indices.peek(len(tasks), guesser)) == END:
                 break
-            if len(pool) < count and not pool.has_idle_worker() and self._can_fork():
-                pool.add_worker()
-            number = self._number + len(self._serials)
-            is_trial = not self._trials.dataset and not self._serials
-            task = Task(0, self._epoch, number, entry.index, is_trial)
-            self._serials.append(pool.submit(task))
-        if len(pool) != before:
-            self._state.set(b"workers_used", len(pool))
-
-    def _can_fork(self) -> bool:
-        assert self._pool is not None
-        count = len(self._pool)
-        if self._may_fork or not count:
-            self._may_fork = not _are_descriptors_short()
-            if not self._may_fork:
-                if not count:
-                    raise LeaveAlone(_FEW_DESCRIPTORS)
-                self._state.leave_alone(f"with fewer workers, since {_FEW_DESCRIPTORS}")
-        # The script's own workers keep the dataset as it was, so later ones must find it so.
-        if self._lead and self._may_fork:
-            self._may_fork = not self._pool.detector.find_change(is_thorough=True)
-        return self._may_fork
-
-    def _learn_from(self, reply: Reply, asked_ns: int) -> None:
-        tuner, now_ns = self._plan.tuner, time.perf_counter_ns()
-        step_ns, self._returned_ns = asked_ns - self._returned_ns, now_ns
-        self._waited_ns += now_ns - asked_ns
-        self._fetched_ns += reply.cost.wall_ns
-        if reply.findings:
-            self._trials.dataset = True
-            tuner.draws_random |= reply.findings.draws_random
-            tuner.worker_bytes = _BASE_WORKER_BYTES + 2 * reply.findings.worker_bytes
-        tuner.note_batch(now_ns - asked_ns, step_ns, reply.cost)
+            may_be_last = guesser and record.checks_last_batch and not self._lead
+            is_last = may_be_last and self.indices.peek(len(tasks) + 1, guesser) == END
+            is_checked = self._checks.is_wanted(bool(is_last) or not (pool.count or tasks))
+            number = self._number + len(tasks)
+            task = Task(next(self._serials), self._epoch, number, indices, is_checked)
+            if not pool.submit(task, may_wait=not tasks):
+                break
+            tasks.append(task)
+        count = min(count, max(pool.count, len(tasks), 1))  # no more than there are batches for
+        if count > pool.count and count > (room := pool.count + _spare_descriptors()):
+            self._entry.set_text(b"caveat", f"it has fewer workers, since {_FEW_DESCRIPTORS}")
+            count = room
+        if (count := math.ceil(count / self._unit) * self._unit) != pool.count:
+            pool.resize(count)
+            self._entry.set(b"workers_used", count)
+        return pool

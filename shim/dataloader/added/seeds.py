@@ -8,7 +8,6 @@ stay equal, those that differed stay different, and it does not matter which wor
 from __future__ import annotations
 
 import hashlib
-import os
 import pickle
 import random
 import sys
@@ -26,10 +25,16 @@ _TORCH_WORDS_START, _TORCH_WORDS_BYTES = 24, 624 * 8
 _live: weakref.WeakSet[Seeds] = weakref.WeakSet()
 
 
-def process_generators() -> list[Any]:
-    """NumPy 2 loads `random` on first use. An import here could hang another thread's fork."""
+def all_generators(*held: Any) -> list[Any]:
+    """The process's own, and those of a dataset's Contents. NumPy 2 loads `random` on first use,
+    and an import here could hang another thread's fork."""
     numpy = getattr(sys.modules.get("numpy.random"), "mtrand", None)
-    return [torch.default_generator, random, *([numpy._rand] if numpy else [])]
+    return [
+        torch.default_generator,
+        random,
+        *([numpy._rand] if numpy else []),
+        *(each.thing for each in held),
+    ]
 
 
 def _hash_state(generator: Any) -> bytes:
@@ -62,10 +67,10 @@ def _seed(generator: Any, name: bytes) -> None:
 class Seeds:
     """The roots of some generators, by their id(), which a fork keeps."""
 
-    def __init__(self) -> None:
+    def __init__(self, entropy: bytes) -> None:
         self._roots: dict[int, tuple[Any, bytes]] = {}
         self._unused: dict[int, bytes] = {}  # the states of those that no fetch has drawn from
-        self._entropy = os.urandom(16)
+        self._entropy = entropy
 
     def add(self, generators: Iterable[Any]) -> None:
         for generator in generators:
@@ -82,7 +87,7 @@ class Seeds:
                 self._roots[key], self._unused[key] = (generator, state + bytes(sharers)), state
 
     def add_unseeded(self, generators: Iterable[Any]) -> None:
-        """In a worker, for any that the training process has not made yet."""
+        """In a worker. Any that has no root yet gets the same one in every worker."""
         for generator in generators:
             self._roots.setdefault(id(generator), (generator, self._entropy))
 

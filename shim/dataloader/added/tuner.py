@@ -1,168 +1,185 @@
-"""Chooses the number of workers for one loader, and remembers it from epoch to epoch."""
+"""Chooses the number of workers for one loader, and remembers it from epoch to epoch.
+
+It minimises the step. A change that should shorten it is a trial, which is undone unless it does.
+"""
 
 from __future__ import annotations
 
 import math
 import time
 import weakref
-from dataclasses import dataclass, field
-from statistics import median
+from typing import NamedTuple
 
-from ..measure import FetchCost
-from . import LeaveAlone
+from . import LeaveAlone, NoGain
 from .memory import Memory
 
 _MAX_WORKERS = 64
 _WORKERS_A_CORE = 4  # at most, for fetches that mostly wait for storage
-_MIN_WINDOW_S = 0.25
+_BASE_WORKER_BYTES = 32 << 20
+_MIN_WINDOW_NS = 250_000_000
+_SHORT_EPOCH_NS = 2_000_000_000  # then the start of its workers is much of it
 _MEMORY_PERIOD_S = 0.1
 _FASTEST_GROWTH = 1 << 30  # bytes a second that one worker could take
 _TOLERATED_WAIT = 0.03  # of the time
 _HEADROOM = 1.25  # fetches vary, and batches must come in order
-_MIN_GAIN = 0.05  # of the step, to keep workers that were added
-_RETRY_S = 30.0  # then a count that did not help may be tried again
-# What a batch from a worker costs the loop. Part of it is no wait: its reader thread takes the GIL.
-_LEAST_PRICE_NS = 600_000
-_MIN_SAVING = 0.03  # of the step, to be worth a worker at all
-# After so many batches, it asks whether a worker pays at all. The first fetches find caches cold.
-_WORTH_CHECKS = (8, 64)
+_MIN_GAIN = 0.03  # of the step, to keep a change
+_OWED_SHARE = 0.25
+_SLOWED = 1.08  # the loop's own time with more workers against fewer, to try fewer again
+_CHANGED = 1.5  # by this factor the step or the fetch has changed, so that all is open again
+_FIRST_RETRY_S, _LAST_RETRY_S = 2.0, 64.0  # until more workers are tried again; it doubles
+_LEAST_PRICE_NS = 800_000  # what a batch from a worker costs the loop, besides unpickling it
+_CHEAP_BATCHES, _LOSING_EPOCHS = 16, 3  # in a row, to do without workers
 _ACTIVE_S = 2.0  # a loader that was not asked for so long needs no core
 
 _tuners: weakref.WeakSet[Tuner] = weakref.WeakSet()
 
 
-@dataclass
-class _Window:
-    """Some batches in a row."""
+class Sample(NamedTuple):
+    """Nanoseconds for one batch, or their means."""
 
-    waits_ns: list[int] = field(default_factory=list)
-    steps_ns: list[int] = field(default_factory=list)  # between one batch and the ask for the next
-    costs: list[FetchCost] = field(default_factory=list)
-    elapsed_ns: int = 0
+    wait: float
+    own: float  # the loop's, between one batch and the ask for the next
+    fetch: float
+    no_core: float  # part of the fetch
+    cpu: float
+    receive: float
 
-    def add(self, wait_ns: int, step_ns: int, cost: FetchCost) -> None:
-        self.waits_ns.append(wait_ns)
-        self.steps_ns.append(step_ns)
-        self.costs.append(cost)
-        self.elapsed_ns += wait_ns + step_ns
+    def busy_workers(self) -> float:
+        """That it would take to keep up with the loop."""
+        return (self.fetch - self.no_core) / max(1.0, self.own)
 
-    def fetch_ns(self) -> float:
-        """The mean, as if a core had always been free."""
-        total_ns = sum(cost.wall_ns - cost.no_core_ns for cost in self.costs)
-        return max(1.0, total_ns / len(self.costs))
+
+def _mean(samples: list[Sample]) -> Sample:
+    """Without the loop's longest step, which may have saved a checkpoint."""
+    owns = sorted(sample.own for sample in samples)[:-1]
+    mean = Sample(*(sum(column) / len(samples) for column in zip(*samples)))
+    return mean._replace(own=sum(owns) / len(owns))
 
 
 class Tuner:
     def __init__(self, scripts_count: int, fixed_count: int | None, cpus: int) -> None:
-        self.least = max(scripts_count, 1)
-        self.count = max(self.least, fixed_count or 0)
-        self.most = (
-            self.count
-            if fixed_count
-            else max(self.least, min(cpus * _WORKERS_A_CORE, _MAX_WORKERS))
-        )
-        self.worker_bytes = 0  # what one is expected to need
+        self.count = max(scripts_count, fixed_count or 1)
+        self.unit = 1  # the count is a multiple of it
+        self.private_bytes = 0  # that a process needed for two fetches
         self.draws_random = False
-        self._may_do_without = scripts_count == 0
-        self._is_fixed = fixed_count is not None
-        # A starved loop leaves its own core half idle, which matters where there are few.
-        self._cores = cpus if cpus <= 4 else cpus - 1
-        self._memory = Memory()
-        self._memory_due = 0.0
-        self._window = _Window()  # since the count was last thought over
-        self._first = _Window()
-        self._unsettled = 0
-        self._before_growth: tuple[int, float] | None = None  # the count, and its wait a batch
-        self._plateau = (0, 0.0)  # a count beyond which nothing was gained, and until when
-        self._losing_epochs = 0
+        self._scripts_count, self._is_fixed, self._cpus = scripts_count, bool(fixed_count), cpus
+        self._least = max(scripts_count, 1)
+        self._most = self.count if fixed_count else min(cpus * _WORKERS_A_CORE, _MAX_WORKERS)
+        self._memory, self._memory_due = Memory(), 0.0
+        self._window: list[Sample] = []  # since the count was last thought over
+        self._epoch: list[Sample] = []  # its batches, while it is short
+        self._epoch_ns = self._unsettled = self._cheap_batches = self._losing_epochs = 0.0
+        self._before_trial: tuple[int, float, float] | None = None  # the count, step and own time
+        self._unslowed_own = math.inf  # the loop's, before workers were last added
+        self._retry_at, self._retry_s, self._settled_need = 0.0, _FIRST_RETRY_S, 0.0
         self._cores_used, self._used_at = 0.0, -math.inf
         _tuners.add(self)
 
-    def begin_epoch(self) -> None:
-        self._window, self._before_growth = _Window(), None
-        self._unsettled = self.count
+    def begin_epoch(self, is_persistent: bool) -> None:
+        """Workers that start anew for a short epoch are no more than it needs."""
+        if len(self._epoch) > 1 and not (self._is_fixed or is_persistent):
+            mean, self._least, self._before_trial = _mean(self._epoch), 1, None
+            self._change_to(min(_HEADROOM * mean.busy_workers(), self._limit(mean)))
+        self._epoch, self._epoch_ns, self._unsettled = [], 0, self.count
 
-    def end_epoch(self, waited_ns: int, fetched_ns: int) -> None:
-        """Raises if the workers keep costing more than the fetches that they take over."""
-        self._losing_epochs = self._losing_epochs + 1 if waited_ns > fetched_ns else 0
-        if self._losing_epochs >= 2 and self._is_free_to_stop():
-            raise LeaveAlone("its epochs are too short to pay for starting workers")
+    def end_epoch(self) -> None:
+        is_loss = sum(each.wait - each.fetch for each in self._epoch) > 0
+        self._losing_epochs = (self._losing_epochs + 1) * is_loss
+        if self._losing_epochs >= _LOSING_EPOCHS:
+            self._stop_if_free("its epochs are too short to pay for starting workers")
 
-    def note_batch(self, wait_ns: int, step_ns: int, cost: FetchCost) -> None:
+    def note_batch(self, sample: Sample, is_ready: bool) -> None:
+        """`is_ready`: all workers have started."""
         now = self._used_at = time.monotonic()
         if now >= self._memory_due:
             self._check_memory(now)
         if self._is_fixed:
             return
-        if self._unsettled > 0:
-            self._unsettled -= 1
-            return
+        fetch = sample.fetch - sample.no_core
+        self._cheap_batches = (self._cheap_batches + 1) * (fetch < _LEAST_PRICE_NS + sample.receive)
+        if self._cheap_batches >= _CHEAP_BATCHES:
+            self._stop_if_free(f"a batch takes only {fetch / 1e6:.1f} ms, too little for a worker")
+        self._epoch_ns += sample.wait + sample.own if self._epoch_ns else 1  # from its first batch
+        self._epoch.append(sample)
+        if self._epoch_ns > _SHORT_EPOCH_NS:
+            self._epoch = []
+        self._unsettled = max(self._unsettled - 1, -1 if is_ready else self.count)
         window = self._window
-        window.add(wait_ns, step_ns, cost)
-        if len(self._first.costs) < _WORTH_CHECKS[-1]:
-            self._first.add(wait_ns, step_ns, cost)
-            if len(self._first.costs) in _WORTH_CHECKS:
-                self._check_worth(self._first)
-        if len(window.costs) >= 2 * self.count - 1 and window.elapsed_ns >= _MIN_WINDOW_S * 1e9:
-            self._window = _Window()
-            self._adjust_count(window, now)
+        if self._unsettled < 0:
+            window.append(sample)
+        is_whole = len(window) > 1 and len(window) % self.count == 0  # batches come in waves
+        if is_whole and sum(each.wait + each.own for each in window) >= _MIN_WINDOW_NS:
+            self._window = []
+            self._adjust_count(_mean(window), now)
 
-    def _is_free_to_stop(self) -> bool:
+    def _stop_if_free(self, reason: str) -> None:
         """Random batches must not depend on timing, so they stay with the workers' seeds."""
-        return self._may_do_without and not self._is_fixed and not self.draws_random
-
-    def _check_worth(self, window: _Window) -> None:
-        fetch_ns, step_ns = window.fetch_ns(), median(window.steps_ns)
-        # While one worker keeps up, the wait is all spent on getting a batch from it.
-        price_ns = max(_LEAST_PRICE_NS, median(window.waits_ns) if fetch_ns < step_ns else 0)
-        if fetch_ns - price_ns < _MIN_SAVING * step_ns and self._is_free_to_stop():
-            raise LeaveAlone(
-                f"a batch takes only {fetch_ns / 1e6:.1f} ms to fetch: too little for a worker"
-            )
+        self._cheap_batches = self._losing_epochs = 0
+        if not (self._scripts_count or self.draws_random):
+            raise NoGain(f"{reason}; nothing needs doing")
 
     def _check_memory(self, now: float) -> None:
         spare = self._memory.spare_bytes()
         # A look costs the loop up to a millisecond, so the next is due when memory could be gone.
-        self._memory_due = now + max(_MEMORY_PERIOD_S, spare / (self.most * _FASTEST_GROWTH))
+        self._memory_due = now + max(_MEMORY_PERIOD_S, spare / (self._most * _FASTEST_GROWTH))
         if spare >= 0:
             return
-        if self.count == 1 and self._may_do_without:
+        if self.count == 1 and not self._scripts_count:
             raise LeaveAlone("memory ran short with one worker; raise the job's memory limit")
-        self.most = max(self.least, self.count // 2)
-        self._change_to(self.most)
+        self._most, self._before_trial = max(1, self.count // 2), None
+        self._change_to(self._most)
         self._memory_due += 5 * _MEMORY_PERIOD_S  # the others take a while to end
 
-    def _change_to(self, count: int) -> None:
+    def _change_to(self, wanted: float) -> None:
+        count = math.ceil(max(wanted, self._least) / self.unit) * self.unit
         if count != self.count:
-            self.count, self._unsettled, self._window = count, count, _Window()
+            self._unsettled = max(count, 2 * self.count)  # so many were asked for under the old one
+            self.count, self._window = count, []
 
-    def _adjust_count(self, window: _Window, now: float) -> None:
-        batches = len(window.costs)
-        wait_ns = sum(window.waits_ns) / batches
-        fetch_ns = window.fetch_ns()
-        cpu_ns = max(1.0, sum(cost.cpu_ns for cost in window.costs) / batches)
-        step_ns = max(1.0, median(window.steps_ns))
-        self._cores_used = cpu_ns * batches / window.elapsed_ns
-        is_waiting = sum(window.waits_ns) > _TOLERATED_WAIT * window.elapsed_ns
+    def _limit(self, mean: Sample) -> int:
+        """By memory, and by an equal share of the cores, with whatever other loaders leave."""
+        # The loop needs a core, but a starved one leaves it half idle.
+        cores = self._cpus if self._cpus <= 4 or self.unit > 1 else self._cpus - 1
+        since = time.monotonic() - _ACTIVE_S
+        others = [t._cores_used for t in list(_tuners) if t is not self and t._used_at > since]
+        free = max(cores / (len(others) + 1), cores - sum(others))
+        by_cores = round(free * max(1.0, (mean.fetch - mean.no_core) / max(1.0, mean.cpu)))
+        fitting = self._memory.spare_bytes() // (_BASE_WORKER_BYTES + 2 * self.private_bytes)
+        return min(self._most, by_cores, self.count + max(0, fitting)) // self.unit * self.unit
 
-        growth, self._before_growth = self._before_growth, None
-        if growth and is_waiting and growth[1] - wait_ns < _MIN_GAIN * (growth[1] + step_ns):
-            self._plateau = growth[0], now + _RETRY_S
-            return self._change_to(growth[0])
-        limit = min(self.most, round(self._free_cores(now) * max(1.0, fetch_ns / cpu_ns)))
-        if self._plateau[1] > now:
-            limit = min(limit, self._plateau[0])
-        if limit < self.count - 1:  # another loader has come to share the cores
-            return self._change_to(max(self.least, limit))
-        if is_waiting and limit > self.count:
-            wanted = max(self.count + 1, math.ceil(fetch_ns / step_ns * _HEADROOM))
-            affordable = self.count + max(0, self._memory.spare_bytes()) // (self.worker_bytes or 1)
-            if (count := min(wanted, limit, affordable)) > self.count:
-                self._before_growth = self.count, wait_ns
-                self._change_to(count)
+    def _adjust_count(self, mean: Sample, now: float) -> None:
+        count, need, trial = self.count, mean.busy_workers(), self._before_trial
+        # Batches that were fetched ahead hide for a while that there are too few workers.
+        step = max(mean.wait + mean.own, mean.fetch / count)
+        is_waiting = step - mean.own > _TOLERATED_WAIT * step
+        self._cores_used, self._before_trial = mean.cpu / step, None
+        if trial:
+            old_count, old_step, old_own = trial
+            has_grown = count > old_count
+            # Noise must not pass for a gain: more workers owe part of what they could save.
+            owed = max(
+                _MIN_GAIN * old_step, _OWED_SHARE * (old_step - old_own) * (1 - old_count / count)
+            )
+            is_kept = old_step - step > owed * (is_waiting or not has_grown)
+            if is_kept != has_grown:  # the smaller count has won
+                self._retry_at, self._settled_need = now + self._retry_s, 0.0
+                self._retry_s = min(2 * self._retry_s, _LAST_RETRY_S)
+            if not is_kept:
+                return self._change_to(old_count)
+            self._unslowed_own = old_own if has_grown else self._unslowed_own
+        self._settled_need = self._settled_need or need
+        if not self._settled_need / _CHANGED <= need <= self._settled_need * _CHANGED:
+            self._retry_at, self._retry_s, self._settled_need = 0.0, _FIRST_RETRY_S, need
 
-    def _free_cores(self, now: float) -> float:
-        """An equal share among the loaders in use, and whatever the others leave."""
-        others = [t for t in list(_tuners) if t is not self and now - t._used_at < _ACTIVE_S]
-        unused = self._cores - sum(other._cores_used for other in others)
-        return max(self._cores / (len(others) + 1), unused)
+        stride = max(self.unit, count // 4 // self.unit * self.unit)
+        limit = self._limit(mean) if is_waiting and now >= self._retry_at else count
+        if limit < count - 1:  # another loader has come to share the cores
+            return self._change_to(limit)
+        if limit > count:
+            self._change_to(min(limit, max(count + stride, _HEADROOM * need)))
+        elif trial and mean.own > _SLOWED * self._unslowed_own and count - stride > need / _SLOWED:
+            self._change_to(count - stride)
+        elif not is_waiting and count > 2 * _HEADROOM * need + 1:
+            return self._change_to(_HEADROOM * need + 1)
+        if self.count != count:
+            self._before_trial, self._unsettled = (count, step, mean.own), max(count, self.count)

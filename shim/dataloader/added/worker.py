@@ -1,270 +1,188 @@
-"""An added worker, from the fork on: fetches what it is asked for, and says when that is unsafe."""
+"""Inside a process of the pool: a worker, a check, or the template that starts those."""
 
 from __future__ import annotations
 
 import contextlib
-import faulthandler
-import gc
-import io
+import multiprocessing
 import os
 import pickle
 import random
 import select
 import signal
-import socket
 import sys
-import zlib
-from collections.abc import Iterator
+from functools import partial
 from multiprocessing.reduction import ForkingPickler
-from typing import Any, NamedTuple
+from socket import MSG_NOSIGNAL, socket
+from typing import Any
 
 import torch
-from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils.data import _DatasetKind
 from torch.utils.data._utils import worker as stock_worker
 
 from .. import native
-from ..bridge import library
-from ..fetcher import FetchConfig, Worker
-from ..safety import fork_errors, inherited as handles
-from ..safety.changes import ChangeDetector
-from ..safety.snapshot import is_only_opened, is_only_set_up
-from . import LeaveAlone
+from ..fetcher import Worker
+from ..safety import fork_errors
+from ..safety.contents import Contents
+from ..safety.digest import Digest
+from . import LeaveAlone, processes
 from .memory import own_private_bytes
-from .seeds import Seeds, process_generators
+from .messages import Job, Presence, Reply, Role, Task, poll, receive, send
+from .seeds import all_generators
 
-_PARENT_CHECK_MS = 5000
 _KEPT_HEAP = 256 << 20  # worth 5% of a fetch of JPEGs, and a third of one that only converts
-# A batch task never preempts the threads that feed the GPU. With a longer slice than theirs, it is
-# also preempted as soon as they wake. Its share of the CPU stays the same.
-_TIME_SLICE_NS = 50_000_000
-# No timer survives a fork, so these come from a fetch's own, as when it limits a read's time.
-_TIMER_SIGNALS = {signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF}
+_CRASHED = (
+    "a fetch crashed in a worker, or wrote to memory that it shares with the training process (a "
+    "lock, LMDB's readers); open such things inside __getitem__"
+)
+_RAISED = "a fetch in a worker raised {!r:.90}; if only there, set it up inside __getitem__"
+_CHANGES = "a fetch changes {}, in its worker alone; if that is harmless, set num_workers yourself"
+_NOT_COPIED = "a batch holds the dataset's own {}, which the loop might change; return copies"
+_UNSENDABLE = "its batches cannot be sent between processes ({!s:.90}); return what can be pickled"
 
 
-class Job(NamedTuple):
-    """What all of a loader's workers inherit."""
+class _WatchedInfo(stock_worker.WorkerInfo):
+    """While nothing has asked which worker this is, any worker can stand in for any other."""
 
-    dataset: Any
-    collate: Any
-    is_batched: bool
-    scripts_count: int  # the loader's own num_workers
-    worker_init: Any
-    base_seed: int
-    slot: int  # of the loader's entry in the report
-    pins: bool
-    seeds: Seeds
+    was_read = False
 
-    def detector(self) -> ChangeDetector:
-        return ChangeDetector({"dataset": self.dataset, "collate_fn": self.collate})
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("id", "seed") and "<feedshim>" not in sys._getframe(1).f_code.co_filename:
+            _WatchedInfo.was_read = True
+        return super().__getattribute__(name)
 
 
-class Task(NamedTuple):
-    serial: int
-    epoch: int
-    number: int  # of the batch in its epoch
-    indices: Any
-    is_trial: bool
-
-
-class Findings(NamedTuple):
-    """Of a trial."""
-
-    draws_random: bool
-    worker_bytes: int
-
-
-class Reply(NamedTuple):
-    serial: int
-    problem: str | None
-    batch: Any = None  # a Message, which unpickles to the batch
-    cost: Any = None
-    findings: Findings | None = None
-    drawn: tuple[int, ...] = ()  # the generators that the fetch drew from
-
-
-class _Digest(pickle.Pickler):
-    """Pickles a batch with each tensor reduced to a checksum."""
-
-    def reducer_override(self, thing: Any) -> Any:
-        if not isinstance(thing, torch.Tensor):
-            return NotImplemented
-        if not thing.is_cpu or thing.layout is not torch.strided or thing.is_nested:
-            return tuple, ()
-        dense = thing.detach().as_subclass(torch.Tensor).contiguous()
-        size = dense.numel() * dense.element_size()
-        checksum = zlib.crc32(native.view(dense.data_ptr(), size)) if size else 0
-        return tuple, ((*dense.shape, checksum),)
-
-
-def _digest(batch: Any) -> int:
-    file = io.BytesIO()
-    pickler = _Digest(file)
-    pickler.fast = True  # no memo: equal strings need not be one object
-    with _sending():
-        pickler.dump(batch)
-    return zlib.crc32(file.getbuffer())
-
-
-@contextlib.contextmanager
-def _sending() -> Iterator[None]:
+def _pickled(pickler: Any, *arguments: Any) -> Any:
     try:
-        yield
+        return pickler(*arguments)
     except Exception as error:
-        raise LeaveAlone(f"its batches cannot be sent between processes: {error}") from None
-
-
-def _explain(error: BaseException) -> str:
-    if isinstance(error, LeaveAlone):
-        return str(error)
-    described = f"a fetch in a worker raised {type(error).__name__}: {error}"
-    return fork_errors.explain(error) or described
+        raise LeaveAlone(_UNSENDABLE.format(error)) from None
 
 
 class _Server:
-    def __init__(
-        self, job: Job, detector: ChangeDetector, number: int, config: FetchConfig
-    ) -> None:
-        self._job, self._detector = job, detector
-        numpy_random = getattr(sys.modules.get("numpy"), "random", None)
+    def __init__(self, job: Job, role: Role) -> None:
+        self._job, self._role = job, role
+        native.keep_freed_heap(_KEPT_HEAP)
+        numpy_random = getattr(sys.modules.get("numpy"), "random", None)  # which loads it
         if job.scripts_count:
-            own_id = number % job.scripts_count
-            random.seed(job.base_seed + own_id)
-            torch.default_generator.manual_seed(job.base_seed + own_id)
-            if numpy_random:
-                numpy_random.seed(stock_worker._generate_state(job.base_seed, own_id))
-            self._pose_as(own_id)
-            if job.worker_init:
-                job.worker_init(own_id)
-                if path := detector.find_change(is_thorough=True, ignore=is_only_set_up):
-                    raise LeaveAlone(f"its worker_init_fn changes {path}, so its workers differ")
-                self._detector = job.detector()
-            job.seeds.add([*process_generators(), *self._detector.generators])
-        job.seeds.add_unseeded(process_generators())
-        self._caught_errors = fork_errors.CaughtErrors()
-        self._fetcher = _DatasetKind.create_fetcher(
-            _DatasetKind.Map, job.dataset, job.is_batched, job.collate, False
-        )
-        self._fetch = Worker(config, 0, samples_functions=number == 0).wrap(self._fetcher)
+            self._set_up_as_pytorch_does(numpy_random)
+        job.seeds.add_unseeded(all_generators())
+        self._caught = fork_errors.CaughtErrors(may_trace=role.check is not None)
+        config = job.config._replace(arenas=(role.arena,) if role.arena else ())
+        fetching = job.dataset, job.is_batched, job.collate, False
+        self._fetcher = _DatasetKind.create_fetcher(_DatasetKind.Map, *fetching)
+        self._fetch_message = Worker(config, 0, role.samples_functions).wrap(self._fetcher)
+
+    def _set_up_as_pytorch_does(self, numpy_random: Any) -> None:
+        job, role = self._job, self._role
+        vars(multiprocessing.current_process())["_config"]["daemon"] = True
+        # Without a worker_init_fn, workers may stand in for each other, so all need the same roots.
+        own_id = role.number if job.worker_init else 0
+        self._pose_as(own_id)
+        random.seed(job.base_seed + own_id)
+        if numpy_random:
+            numpy_random.seed(stock_worker._generate_state(job.base_seed, own_id))
+        if job.worker_init:
+            job.worker_init(own_id % job.scripts_count)
+        generators = all_generators(*Contents(job.dataset, job.collate).generators)
+        # Checks compare workers in all but these generators.
+        (job.seeds.add_unseeded if role.check else job.seeds.add)(generators)
 
     def _pose_as(self, own_id: int) -> None:
         """The dataset sees the workers that the script asked for, however many there are."""
-        job = self._job
-        stock_worker._worker_info = stock_worker.WorkerInfo(
-            id=own_id,
-            num_workers=job.scripts_count,
-            seed=job.base_seed + own_id,
-            dataset=job.dataset,
-        )
+        job, count, seed = self._job, self._job.scripts_count, self._job.base_seed + own_id
+        torch.default_generator.manual_seed(seed)
+        info = _WatchedInfo(id=own_id % count, num_workers=count, seed=seed, dataset=job.dataset)
+        stock_worker._worker_info = info
 
-    def _seed(self, task: Task) -> dict[int, bytes]:
-        self._job.seeds.seed_batch(task.epoch, task.number)
-        return self._job.seeds.states()
-
-    def _check_unchanged(self, is_thorough: bool) -> None:
-        if path := self._detector.find_change(is_thorough, is_only_opened):
-            raise LeaveAlone(f"a fetch changes {path}, which each worker would keep for itself")
-
-    @contextlib.contextmanager
-    def _noticing_errors(self, is_trial: bool) -> Iterator[None]:
+    def _fetch(self, task: Task, is_reversed: bool = False) -> Reply:
+        job, role, seeds = self._job, self._role, self._job.seeds
+        if job.scripts_count and not job.worker_init:
+            self._pose_as(role.number if role.check else task.number % job.scripts_count)
+        seeds.seed_batch(task.epoch, task.number)
+        states = seeds.states() if job.detector else {}
+        indices = pickle.loads(task.indices)
+        indices = [*indices][::-1] if is_reversed and job.is_batched else indices
         try:
-            with self._caught_errors.noticed(is_trial):
-                yield
+            message = self._fetch_message(indices)
         finally:
-            if self._caught_errors.reason:  # also in place of any error that the dataset made of it
-                raise LeaveAlone(self._caught_errors.reason)
+            if reason := self._caught.find_reason():  # also in place of what the dataset raised
+                raise LeaveAlone(reason)
+        if job.detector and (path := job.detector.find_change(True, task.wants_digest)):
+            raise LeaveAlone(_CHANGES.format(path))
+        drawn = tuple(dict(seeds.states().items() - states.items())) if states else ()
+        return Reply(task.serial, None, message, message.cost, drawn, _WatchedInfo.was_read)
 
-    def _try_out(self, task: Task) -> tuple[int, bool]:
-        """An extra fetch of the batch: its digest, and whether it drew random numbers."""
-        states = self._seed(task)
-        with self._noticing_errors(is_trial=True), contextlib.redirect_stdout(io.StringIO()):
-            batch = self._fetcher.fetch(pickle.loads(pickle.dumps(task.indices)))
-        self._check_unchanged(is_thorough=True)
-        return _digest(batch), states != self._job.seeds.states()
+    def check(self, task: Task) -> Reply:
+        batches = (self._fetch(task, each).batch.batch for each in task.reversals)
+        first, *others = digests = [_pickled(Digest, batch) for batch in batches]
+        kept = [
+            each for d in others for key, each in first.changeable.items() if key in d.changeable
+        ]
+        if kept and not self._job.scripts_count:
+            raise LeaveAlone(_NOT_COPIED.format(type(kept[0]).__name__))
+        values = tuple(each.value for each in digests)
+        return Reply(task.serial, digests=values, private_bytes=own_private_bytes())
 
-    def answer(self, task: Task) -> bytes:
-        trial = self._try_out(task) if task.is_trial else None
-        states = self._seed(task)
-        with self._noticing_errors(is_trial=False):
-            message = self._fetch(task.indices)
-        self._check_unchanged(task.is_trial)
-        if trial and _digest(message.batch) != trial[0]:
-            raise LeaveAlone(
-                "two fetches of one batch with one seed differ: the dataset reads in sequence, "
-                "or has a random generator that feedshim cannot find"
-            )
-        findings = Findings(trial[1], own_private_bytes()) if trial else None
-        with _sending():
-            storages = list(map(StorageWeakRef, message.pack()))
-        if not self._job.scripts_count and not all(each.expired() for each in storages):
-            raise LeaveAlone(
-                "its batches are the dataset's own tensors, or views of them, which a worker "
-                "could only copy; return clones"
-            )
-        if message.packed and message.packed.lacked_memory:
-            raise LeaveAlone("a worker could get no block of shared memory for a batch")
-        drawn = tuple(key for key, now in self._job.seeds.states().items() if now != states[key])
-        with _sending():
-            reply = Reply(task.serial, None, message, message.cost, findings, drawn)
-            return bytes(ForkingPickler.dumps(reply))
+    def answer(self, task: Task) -> Reply:
+        reply = self._fetch(task)
+        message = reply.batch
+        digests = (_pickled(Digest, message.batch).value,) if task.wants_digest else ()
+        _pickled(message.pack)
+        if message.packed.lacked_memory:
+            raise LeaveAlone("a worker ran short of memory or mappings; raise the job's limits")
+        return reply._replace(digests=digests)
 
 
-def _leave_parent(inherited: list[int]) -> None:
-    gc.freeze()  # the parent's garbage may hold CUDA memory or temporary files
-    faulthandler.disable()
-    signal.set_wakeup_fd(-1)
-    for number in signal.valid_signals() - _TIMER_SIGNALS:
-        if callable(signal.getsignal(number)):  # such as one that saves a checkpoint
-            signal.signal(number, signal.SIG_DFL if number == signal.SIGCHLD else signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    handles.part_from_parent(inherited)
-    native.keep_freed_heap(_KEPT_HEAP)
-    torch.set_num_threads(1)  # the parent's OpenMP threads are gone
-    with contextlib.suppress(OSError):
-        if os.sched_getscheduler(0) == os.SCHED_OTHER:
-            native.schedule_as_batch(_TIME_SLICE_NS)
+def _work(job: Job, role: Role, control: socket, tasks: socket) -> None:
+    def report_crash(_: int) -> None:
+        with contextlib.suppress(Exception):
+            send(control, Reply(task.serial, _CRASHED))
+            poll(control, select.POLLRDHUP, 3600)  # the loop still gets the batches before this one
+        os._exit(1)
+
+    native.on_segmentation_fault(report_crash)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    server = None
+    task: Task
+    for task in [role.check] if role.check else iter(partial(receive, tasks), None):
+        try:
+            server = server or _Server(job, role)
+            reply = ForkingPickler.dumps((server.check if role.check else server.answer)(task))
+        except BaseException as error:  # SystemExit too: the loop will meet it for itself
+            problem = str(error) if isinstance(error, LeaveAlone) else _RAISED.format(error)
+            reply = ForkingPickler.dumps(Reply(task.serial, fork_errors.explain(error) or problem))
+        with contextlib.suppress(Exception):
+            sys.stdout.flush()
+        control.send(reply, MSG_NOSIGNAL)
 
 
-def _next_task(link: socket.socket, parent: int) -> Task | None:
-    poller = select.poll()
-    poller.register(link, select.POLLIN)
-    while not poller.poll(_PARENT_CHECK_MS):
-        if os.getppid() != parent:
-            return None
-    length = int.from_bytes(link.recv(8, socket.MSG_WAITALL), "little")
-    message = bytearray()
-    while len(message) < length and (part := link.recv(length - len(message))):
-        message += part
-    task: Task | None = pickle.loads(message) if length and len(message) == length else None
-    return task
+def _start_all(job: Job, roles: list[Role], ends: list[socket]) -> None:
+    """Each fork starts half of the rest, so their number doubles in the time of one."""
+    native.adopt_orphans()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps them
+    method = "fork" if job.start_method == "fork" else "spawn"  # a fork server would outlive this
+    while roles:
+        share = (len(roles) + 1) // 2 if method == "fork" else 1
+        processes.start(method, job.scripts_count, partial(serve, job, roles[:share], ends), ends)
+        roles = roles[share:]
 
 
-def encode_task(task: Task) -> bytes:
-    message = pickle.dumps(task)
-    return len(message).to_bytes(8, "little") + message
-
-
-def serve(
-    job: Job,
-    detector: ChangeDetector,
-    number: int,
-    arena: tuple[int, int],
-    link: socket.socket,
-    inherited: list[int],
-) -> None:
-    parent, server = os.getppid(), None
-    # Under `auto`, spare cores get more workers, and so no threads that decode ahead.
-    cpus = library.cpu_share() if library.takes_shortcuts() else 0
-    workers = max(1, min(library.workers_to_add(), cpus), job.scripts_count)
-    config = FetchConfig(job.slot, parent, False, (arena,), cpus, workers)
-    with contextlib.suppress(OSError):  # the training process has hung up
-        _leave_parent(inherited)
-        while task := _next_task(link, parent):
-            try:
-                server = server or _Server(job, detector, number, config)
-                reply = server.answer(task)
-            except BaseException as error:  # SystemExit too: the loop will meet it for itself
-                reply = pickle.dumps(Reply(task.serial, _explain(error)))
-            with contextlib.suppress(Exception):
-                sys.stdout.flush()
-            link.sendall(reply, socket.MSG_NOSIGNAL)
+def serve(job: Job, roles: list[Role], ends: list[socket]) -> None:
+    """Takes the last of the roles, and starts the others. With none, this is the template: it runs
+    nothing of the dataset, so late workers start as the first ones did."""
+    control, *queues = ends
+    for end in ends:
+        end.setblocking(True)  # a spawned process has applied the program's default
+    try:
+        while not roles:
+            _start_all(job, receive(control), ends)
+    except EOFError:
+        while True:
+            os.wait()  # until it raises, as no child is left
+    *others, role = roles
+    _start_all(job, others, ends)
+    if role.check:
+        processes.keep_out_of_sight()
+    send(control, Presence(os.getpid(), role.arena, True))
+    _work(job, role, control, queues[role.number % len(queues)])
+    send(control, Presence(os.getpid(), role.arena, False))

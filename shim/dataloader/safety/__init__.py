@@ -1,1 +1,4 @@
-"""Checks that tell whether a dataset can be fetched in added workers. Only `added` uses them."""
+"""Checks that tell whether a dataset can be fetched in added workers. Each gives a reason or None.
+
+contents.py and refusals.py run none of the dataset's code, so anything may ask them.
+"""

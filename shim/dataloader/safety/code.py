@@ -1,4 +1,4 @@
-"""What the program's functions can reach, judged by the names in their bytecode."""
+"""Whose code a class is, and what its functions can reach, by the names in their bytecode."""
 
 from __future__ import annotations
 
@@ -14,10 +14,23 @@ from ..frames import is_library
 _MAX_REMEMBERED = 1024
 
 
-def is_users(thing: Any) -> bool:
-    module = sys.modules.get(getattr(thing, "__module__", None) or "")
-    file = getattr(module, "__file__", None)
-    return not is_library(file) if file else getattr(module, "__name__", "") == "__main__"
+def _file_of(kind: type) -> str:
+    return getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+
+
+def is_users(kind: type) -> bool:
+    return not is_library(_file_of(kind)) if _file_of(kind) else kind.__module__ == "__main__"
+
+
+@functools.lru_cache(_MAX_REMEMBERED)
+def is_librarys(owner: Any, name: object) -> bool:
+    """Whether an attribute belongs to an installed library: the class has a base from one, and the
+    user's own methods do not name it. PyTorch's classes only hold what the user gave them."""
+    bases = [base for base in owner.__mro__ if not base.__module__.startswith("torch.")]
+    members = (each for base in filter(is_users, bases) for each in vars(base).values())
+    codes = (each.__code__ for each in members if type(each) is types.FunctionType)
+    is_installed = any("-packages/" in _file_of(base) for base in bases)
+    return is_installed and not any(name in all_names(code) for code in codes)
 
 
 def _with_nested(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -40,37 +53,19 @@ def global_names(code: types.CodeType) -> list[str]:
     return list(dict.fromkeys(step.argval for step in steps if step.opname.endswith("_GLOBAL")))
 
 
-@functools.lru_cache(_MAX_REMEMBERED)
-def _passes_self_on(code: types.CodeType) -> bool:
-    """As in `self(x)` or `helper(self)`."""
-    for each in _with_nested(code):
-        steps = [step for step in dis.get_instructions(each) if step.opname != "EXTENDED_ARG"]
-        for step, following in zip(steps, steps[1:]):
-            if "LOAD_FAST" in step.opname or step.opname == "LOAD_DEREF":
-                *others, last = step.argval if type(step.argval) is tuple else (step.argval,)
-                is_attribute = following.opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
-                if "self" in others or (last == "self" and not is_attribute):
-                    return True
-    return False
-
-
-def attributes_used(function: types.FunctionType, owner: type) -> list[str] | None:
-    """Of its `self`, by a function and the methods that it may call. None if it may use any."""
-    for base in filter(is_users, owner.__mro__):
-        if "__getattr__" in vars(base) or "__getattribute__" in vars(base):
-            return None
-    functions, names = [function], []
-    for each in functions:  # which grows
-        code = each.__code__
-        has_self = "self" in (*code.co_varnames[:1], *code.co_freevars)  # a decorator has *args
-        if not has_self or _passes_self_on(code):
-            return None
-        added = [name for name in all_names(code) if name not in names]
-        names += added
-        for member in (vars(base).get(name) for name in added for base in owner.__mro__):
-            member = member.fget if isinstance(member, property) else member
-            if type(member) is types.FunctionType:
-                functions.append(getattr(member, "__wrapped__", member))
-            elif hasattr(type(member), "__get__") and type(member) is not staticmethod:
-                return None
+def attributes_used(function: Any, owner: type) -> list[str]:
+    """Of its `self`, by a function and the methods and properties that it names in turn."""
+    members = [
+        function,
+        *(vars(base).get("__getattr__") for base in filter(is_users, owner.__mro__)),
+    ]
+    names: list[str] = []
+    for member in members:  # which grows
+        for attribute in ("fget", "__func__", "__wrapped__"):
+            member = getattr(member, attribute, member)
+        if type(member) is types.FunctionType:
+            added = [name for name in all_names(member.__code__) if name not in names]
+            names += added
+            found = (vars(base).get(name) for name in added for base in owner.__mro__)
+            members += [each for each in found if hasattr(type(each), "__get__")]
     return names

@@ -5,20 +5,20 @@ Many datasets catch every error and return another sample, so these are noticed 
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 import sys
-from collections.abc import Iterator
 from types import FrameType
 from typing import Any
+
+import torch
 
 _INHERITED_HANDLE = (
     "a fetch uses a file or connection that was opened before it, and that processes cannot share; "
     "open it inside __getitem__, on first use"
 )
 _HANDLE_SIGNS = (os.strerror(errno.EBADF), os.strerror(errno.ENOTSOCK), "disk I/O error")  # SQLite
-_CUDA = "a fetch uses CUDA, which a forked worker cannot; move that into the loop"
+_CUDA = "a fetch uses CUDA, which an added worker cannot; move that into the loop"
 _MONITORING_TOOL = 4  # one that Python has not reserved
 
 
@@ -31,21 +31,20 @@ def explain(error: BaseException) -> str | None:
 
 
 class CaughtErrors:
-    """From Python 3.12 it sees every fetch at no cost. Before, it must trace, so only a trial."""
+    """From Python 3.12 it sees every fetch at no cost. Before, it must trace, which is slow."""
 
-    def __init__(self) -> None:
-        self.reason: str | None = None
-        self._must_trace = True
+    def __init__(self, may_trace: bool) -> None:
+        self._reason: str | None = None
         monitoring = getattr(sys, "monitoring", None)
         if monitoring and monitoring.get_tool(_MONITORING_TOOL) is None:
-            event = monitoring.events.RAISE
             monitoring.use_tool_id(_MONITORING_TOOL, "feedshim")
-            monitoring.register_callback(_MONITORING_TOOL, event, self._note)
-            monitoring.set_events(_MONITORING_TOOL, event)
-            self._must_trace = False
+            monitoring.register_callback(_MONITORING_TOOL, monitoring.events.RAISE, self._note)
+            monitoring.set_events(_MONITORING_TOOL, monitoring.events.RAISE)
+        elif may_trace:
+            sys.settrace(self._trace)
 
     def _note(self, code: object, offset: int, error: BaseException) -> None:
-        self.reason = self.reason or explain(error)
+        self._reason = self._reason or explain(error)
 
     def _trace(self, frame: FrameType, event: str, argument: Any) -> Any:
         frame.f_trace_lines = False
@@ -53,14 +52,6 @@ class CaughtErrors:
             self._note(frame.f_code, frame.f_lasti, argument[1])
         return self._trace
 
-    @contextlib.contextmanager
-    def noticed(self, is_trial: bool) -> Iterator[None]:
-        self.reason, previous = None, sys.gettrace()
-        traces = is_trial and self._must_trace
-        if traces:
-            sys.settrace(self._trace)
-        try:
-            yield
-        finally:
-            if traces:
-                sys.settrace(previous)
+    def find_reason(self) -> str | None:
+        """In a spawned worker CUDA works, but each would take GPU memory for a context."""
+        return self._reason or (_CUDA if torch.cuda.is_initialized() else None)

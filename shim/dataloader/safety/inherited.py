@@ -1,35 +1,16 @@
-"""Open files and connections, which a forked worker would share with the training process."""
+"""Files, connections and memory that a forked worker would share with the training process."""
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
-import io
+import functools
 import logging
-import mmap
 import os
+import re
 import stat
 
 from .. import native
-
-# Libraries whose objects stand for something open. What is inside them changes as they are read.
-_HANDLE_PACKAGES = {
-    *("_thread", "threading", "logging", "socket", "ssl", "tarfile", "zipfile"),
-    *("h5py", "netCDF4", "tables", "zarr", "adios2", "lmdb"),
-    *("av", "decord", "openslide", "rasterio", "tifffile"),
-    *("sqlite3", "psycopg", "psycopg2", "pymongo", "redis"),
-    *("boto3", "botocore", "fsspec", "requests", "urllib3"),
-}
-_HANDLE_CLASSES = frozenset(("memmap", "NpzFile", "safe_open", "Environment", "Transaction"))
-
-
-def is_handle(thing: object) -> bool:
-    kind = type(thing)
-    return (
-        issubclass(kind, (io.IOBase, mmap.mmap))
-        or str(kind.__module__).partition(".")[0] in _HANDLE_PACKAGES
-        or (kind.__name__ in _HANDLE_CLASSES and kind.__module__ != "__main__")
-    )
 
 
 def open_descriptors() -> list[int]:
@@ -47,11 +28,11 @@ def _logging_descriptors() -> set[int]:
     return found
 
 
-def part_from_parent(inherited: list[int]) -> None:
-    """In a new worker. A read-only file gets an offset of its own. Any use of a pipe, a socket or
-    a file that may be written fails from now on, and so cannot disturb the training process."""
+def part_from_parent(inherited: set[int], may_share: bool) -> None:
+    """In a new process. A read-only file gets an offset of its own. Unless it `may_share` them, any
+    use of a pipe, a socket or a file that may be written fails from now on."""
     useless = os.open("/", os.O_PATH)
-    for descriptor in set(inherited) - _logging_descriptors():
+    for descriptor in inherited - _logging_descriptors():
         path = f"/proc/self/fd/{descriptor}"
         try:
             flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
@@ -65,7 +46,8 @@ def part_from_parent(inherited: list[int]) -> None:
         is_tensor |= b"/torch-shm-dir-" in native.peer_address(descriptor)
         if descriptor == useless or is_log or is_tensor or stat.S_ISCHR(mode) or stat.S_ISDIR(mode):
             continue
-        if not (is_file and flags & os.O_ACCMODE == os.O_RDONLY and _reopen(descriptor, flags)):
+        is_read_only = is_file and flags & os.O_ACCMODE == os.O_RDONLY
+        if not (is_read_only and _reopen(descriptor, flags)) and not may_share:
             os.dup2(useless, descriptor, inheritable=False)
     os.close(useless)
 
@@ -80,3 +62,11 @@ def _reopen(descriptor: int, flags: int) -> bool:
     os.dup2(own, descriptor, inheritable=False)
     os.close(own)
     return True
+
+
+@functools.cache  # this process's own forks inherit the protection
+def protect_shared_memory() -> None:
+    """A write, as to LMDB's table of readers or a multiprocessing.Value, now raises SIGSEGV."""
+    with open("/proc/self/maps", "rb") as file:
+        for start, end in re.findall(rb"^(\w+)-(\w+) rw-s (?!.*memfd:feedshim)", file.read(), re.M):
+            native.make_read_only(int(start, 16), int(end, 16))

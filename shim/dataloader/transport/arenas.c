@@ -45,12 +45,19 @@ static void before_fork(void)
     errno = saved_errno;
 }
 
+void arenas_drop_holds(void)
+{
+    for (struct arena *arena = arenas; arena; arena = arena->next) {
+        if (arena->fork_hold)
+            munmap(arena->fork_hold, 1);
+        arena->fork_hold = NULL;
+    }
+}
+
 static void after_fork_in_parent(void)
 {
     int saved_errno = errno;
-    for (struct arena *arena = arenas; arena; arena = arena->next)
-        if (arena->fork_hold)
-            munmap(arena->fork_hold, 1);
+    arenas_drop_holds();
     arenas_leave(&saved_errno);
 }
 

@@ -26,6 +26,9 @@ bool arenas_has_worker(uint64_t id);
 void arenas_rest(uint64_t id);
 void arenas_close(uint64_t id);
 
+/* For a new fork with one thread, if it will not read the batches that it has inherited. */
+void arenas_drop_holds(void);
+
 /* For Python in a worker. `descriptor` is the arena's in the process `owner`. */
 bool arenas_join(uint64_t id, pid_t owner, int descriptor);
 /* Tells how many blocks were made and reused since the last call. */

@@ -2,11 +2,15 @@
 
 import collections
 import functools
+import itertools
 import multiprocessing
+import sys
+import threading
 import types
 
 import numpy as np
 import torch
+from case_support import seed_everything
 from torch.utils.data import Subset, default_collate
 from workers_common import SIZE, Numbers, make_loader, record_epochs
 
@@ -62,6 +66,24 @@ class Memoised(Numbers):
         return index
 
 
+class Curriculum(Numbers):
+    def __init__(self):
+        self.fetched = itertools.count()
+
+    def __getitem__(self, index):
+        return next(self.fetched) // 60
+
+
+class SharedCounter(Numbers):
+    def __init__(self):
+        self.counter = multiprocessing.Value("i", 0)
+
+    def __getitem__(self, index):
+        with self.counter.get_lock():
+            self.counter.value += 1
+            return self.counter.value
+
+
 class Late(Numbers):
     skipped = 0
 
@@ -91,11 +113,17 @@ class Adjustable(Numbers):
     def __init__(self):
         self.epoch, self.labels, self.weights = 0, np.arange(SIZE), torch.ones(SIZE)
         self.transforms = [types.SimpleNamespace(strength=0)]
-        self.shared = multiprocessing.Value("i", 0)
+        self.shared = multiprocessing.RawValue("i", 0)
+        self.teacher = torch.nn.Linear(1, 1).requires_grad_(False)
+        self.config, self.is_done = types.ModuleType("config"), threading.Event()
+        self.config.SIZE = 0
+        with torch.inference_mode():
+            self.guesses = torch.zeros(SIZE)
 
     def __getitem__(self, index):
         own = [self.epoch, self.labels[index], self.weights[index], self.transforms[0].strength]
-        return [*own, self.shared.value, self.scale, offset]
+        own += [self.teacher(torch.ones(1)), self.guesses[index], self.config.SIZE]
+        return [*own, self.is_done.is_set(), self.shared.value, self.scale, offset]
 
 
 CHANGES = [
@@ -105,20 +133,65 @@ CHANGES = [
     lambda dataset: setattr(dataset.transforms[0], "strength", 9),
     lambda dataset: setattr(dataset.shared, "value", 5),
     lambda dataset: setattr(Adjustable, "scale", 3),
+    lambda dataset: dataset.teacher.weight.data.add_(1),
+    lambda dataset: torch.inference_mode()(dataset.guesses.fill_)(1),
+    lambda dataset: setattr(dataset.config, "SIZE", 1),
+    lambda dataset: dataset.is_done.set(),
     lambda dataset: globals().update(offset=7),
 ]
 
 
 def by_loop():
-    """Each epoch has another kind of change in its middle."""
+    """Each epoch has three more kinds of change."""
+    seed_everything()
     dataset, changes = Adjustable(), iter(CHANGES)
     loader = make_loader(Subset(dataset, range(SIZE)))
-    return record_epochs(loader, len(CHANGES), lambda n: n == 5 and next(changes)(dataset))
+    return record_epochs(loader, 4, lambda n: n % 4 == 1 and next(changes, id)(dataset))
 
 
 def by_loop_always(**settings):
+    seed_everything()
     dataset = Adjustable()
     return record_epochs(make_loader(dataset, **settings), 3, lambda _: CHANGES[0](dataset))
+
+
+class Example:
+    def __init__(self):
+        self.updates = 0
+
+
+def through_batches(kind):
+    """As in the mining of hard examples. Returns how many updates reached the dataset."""
+    make, table_of, key = {
+        "Example": (Example, vars, "updates"),
+        "dict": (lambda: {"updates": 0}, lambda each: each, "updates"),
+        "ndarray": (lambda: np.zeros(1), lambda each: each, 0),
+    }[kind]
+    examples = [make() for _ in range(SIZE)]
+    for _ in range(2):
+        for example in itertools.chain(*make_loader(examples, collate_fn=list)):
+            table_of(example)[key] += 1
+    return int(sum(table_of(each)[key] for each in examples))
+
+
+NEWEST = """
+lazy import colorsys
+
+class Scaled(Numbers):
+    config = frozendict(scale=[1])
+    def __getitem__(self, index):
+        return colorsys.rgb_to_hls(0, 0, 0)[0] + self.config["scale"][0]
+"""
+
+
+def python_3_15():
+    if sys.version_info < (3, 15):
+        return "too old"
+    exec(compile(NEWEST, "train.py", "exec"), scope := {"__name__": __name__, "Numbers": Numbers})
+    dataset = scope["Scaled"]()
+    return record_epochs(
+        make_loader(dataset), 1, lambda n: n == 5 and dataset.config["scale"].insert(0, 2)
+    )
 
 
 class Module(torch.nn.Module):
@@ -128,17 +201,11 @@ class Module(torch.nn.Module):
         super().__init__()
         self.layer, self.steps, self.shift = torch.nn.Linear(1, 1), 0, 0
 
-    def forward(self, batch):
-        return batch + self.steps
-
     def shifted(self, batch):
         return batch + self.shift
 
     def collate(self, samples):
         return self.shifted(default_collate(samples))
-
-    def collate_by_calling(self, samples):
-        return self(default_collate(samples))
 
     def as_lambda(self):
         return lambda samples: self.shifted(default_collate(samples))

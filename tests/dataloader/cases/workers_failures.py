@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import gc
-import importlib
 import multiprocessing
 import os
 import random
@@ -11,11 +10,21 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
 from torch.utils.data import IterableDataset, TensorDataset
-from workers_common import SIZE, Numbers, is_in_worker, make_loader, record_epochs
+from workers_common import (
+    SIZE,
+    Numbers,
+    descendants,
+    is_added_worker,
+    make_loader,
+    record_epochs,
+    set_constants,
+    wait_until,
+)
 
 kept = []
 
@@ -25,21 +34,7 @@ def flat(batches):
 
 
 def be_impatient():
-    with contextlib.suppress(ImportError):  # on stock
-        processes = importlib.import_module("_feedshim.workers.processes")
-        processes._IDLE_PATIENCE_S, processes._POLL_S = 0.5, 0.1
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.01)
-
-
-def is_added_worker():
-    """The script's own workers, which take over, run PyTorch's loop."""
-    target = is_in_worker() and multiprocessing.current_process()._target
-    return bool(target) and target.__module__.startswith("_feedshim")
+    set_constants("pool", _IDLE_PATIENCE_S=0.4, _POLL_S=0.1)
 
 
 def fail_as_cuda():
@@ -72,7 +67,7 @@ def mishap(name, **settings):
 
 class Polling(Numbers):
     def __getitem__(self, index):
-        for _ in range(30 * (index == 30)):  # as over a slow network: long, and with no CPU
+        for _ in range(20 * (index == 30)):  # as over a slow network: long, and with no CPU
             time.sleep(0.04)
         return index
 
@@ -84,10 +79,11 @@ def slow_storage():
 
 def killed_between_batches():
     def step(number):
-        for worker in multiprocessing.active_children() if number == 3 else ():
-            worker.kill()
-            wait_until(lambda: not Path(f"/proc/{worker.pid}").exists())  # noqa: B023
+        for pid in descendants() if number == 3 else ():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
+    be_impatient()
     return record_epochs(make_loader(Numbers()), step=step)
 
 
@@ -133,8 +129,30 @@ def daemonic():
     return record_epochs(make_loader(Numbers()))
 
 
-def spawning():
-    return flat(make_loader(range(SIZE), num_workers=1, multiprocessing_context="spawn"))
+class Served(Numbers):
+    """As a library with a pool of threads, which a fork inherits without the threads."""
+
+    pool = None
+
+    def __getitem__(self, index):
+        Served.pool = Served.pool or ThreadPoolExecutor(1)
+        return Served.pool.submit(lambda: [index, os.getpid()]).result()
+
+
+def started_afresh(method):
+    """The indices, how many workers have fetched any, and how often this process has forked."""
+    forks = []
+    os.register_at_fork(before=lambda: forks.append(1))
+    Served()[0]
+    loader = make_loader(
+        Served(), num_workers=1, multiprocessing_context=method, persistent_workers=True
+    )
+    pids, deadline = set(), time.monotonic() + 60
+    while len(pids) < 2 and time.monotonic() < deadline:
+        indices, fetchers = map(flat, zip(*loader))
+        pids.update(fetchers)
+        time.sleep(0.1)
+    return [indices, len(pids), len(forks)]
 
 
 def forked_in_an_epoch():
@@ -273,7 +291,13 @@ class Large(Numbers):
 def exit_with_live_iterator(**settings):
     kept.append(iter(make_loader(Large(), **settings)))
     kept.extend([next(kept[0]) for _ in range(4)])
-    return [worker.pid for worker in multiprocessing.active_children()]
+    return descendants()
+
+
+def exit_with_persistent_workers():
+    kept.append(make_loader(Large(), num_workers=1, persistent_workers=True))
+    torch.kept = kept  # so that it outlasts feedshim's modules
+    return len(list(kept[0]))
 
 
 def is_running(pid):
@@ -291,14 +315,14 @@ def orphans():
     workers = reading.recv()
     os.waitpid(child, 0)
     wait_until(lambda: not any(map(is_running, workers)))
-    return [len(workers), list(filter(is_running, workers))]
+    return [len(workers) > 1, list(filter(is_running, workers))]
 
 
 def belongings():
     wait_until(lambda: threading.active_count() == 1)
     return {
         "threads": threading.active_count(),
-        "children": len(multiprocessing.active_children()),
+        "children": len(descendants()),
         "descriptors": len(os.listdir("/proc/self/fd")),
         "blocks": Path("/proc/self/maps").read_text().count("memfd:feedshim"),
     }

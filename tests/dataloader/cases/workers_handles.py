@@ -3,6 +3,8 @@
 import importlib.util
 import io
 import logging
+import mmap
+import multiprocessing
 import os
 import socket
 import sqlite3
@@ -145,12 +147,41 @@ class InMemory(Numbers):
 
 
 def in_memory():
-    def step(number):
-        if number == 5:
-            dataset.table.execute("insert into marks values (1)")
+    return record_epochs(make_loader(InMemory()))
 
-    dataset = InMemory()
-    return record_epochs(make_loader(dataset), step=step)
+
+class Consumer(Numbers):
+    def __init__(self):
+        self.queue = multiprocessing.SimpleQueue()
+
+    def __getitem__(self, index):
+        return self.queue.get()
+
+
+def from_queue(**settings):
+    dataset = Consumer()
+    for number in range(SIZE):
+        dataset.queue.put(number)
+    return record_epochs(make_loader(dataset, **settings), 1)
+
+
+class Registering(Numbers):
+    """As LMDB does, it notes its reader in a lock file, and fails if another process is there."""
+
+    def __init__(self):
+        Path("lock").write_bytes(bytes(8))
+        with open("lock", "r+b") as file:
+            self.readers = mmap.mmap(file.fileno(), 8)
+
+    def __getitem__(self, index):
+        own = os.getpid().to_bytes(8, "little")
+        assert self.readers[:] in (bytes(8), own)
+        self.readers[:] = own
+        return index
+
+
+def with_readers():
+    return record_epochs(make_loader(Registering()))
 
 
 class Logged(Numbers):

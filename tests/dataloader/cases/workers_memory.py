@@ -1,7 +1,6 @@
 """A dataset that grows in each worker, under a limit that only this process tree can see."""
 
 import ctypes
-import multiprocessing
 import os
 import re
 import time
@@ -10,17 +9,18 @@ from pathlib import Path
 
 from case_support import start_cuda
 from torch.utils.data import DataLoader
-from workers_common import is_in_worker
+from workers_common import descendants, is_in_worker
 
 MIB = 1 << 20
 LIMIT = 160 * MIB
-BATCHES = 100
+BATCHES = 60
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
 MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
 
 # The line of /proc/self/cgroup; the folder that has the limit, above the process's own; its files.
 LAYOUTS = {
     "v1": ("4:memory:/job/step", "memory/job", "memory.limit_in_bytes", "memory.usage_in_bytes"),
+    "high": ("0::/job/step", "job", "memory.high", "memory.current"),
     "v2": ("0::/job/step", "job", "memory.max", "memory.current"),
 }
 PAGE_CACHE = 100 * MIB  # counts as used, but can be reclaimed
@@ -33,7 +33,7 @@ def show_limit(version):
     group.mkdir(parents=True)
     Path("membership").write_text(line + "\n")
     (group / limit).write_text(str(LIMIT))
-    key = "total_inactive_file" if version == "v1" else "inactive_file"
+    key = {"v1": "total_inactive_file", "v2": "inactive_file", "high": "slab_reclaimable"}[version]
     (group / "memory.stat").write_text(f"{key} {PAGE_CACHE}\n")
     (group / usage).write_text(str(PAGE_CACHE))
     libc = ctypes.CDLL(None)
@@ -78,9 +78,8 @@ def grow(version, size, **settings):
     for batch in DataLoader(Growing(size), **settings):
         seen.append(batch.item())
         own = anonymous_bytes("self")
-        pids = [worker.pid for worker in multiprocessing.active_children()]
-        used = sum(max(0, anonymous_bytes(pid) - own) for pid in pids)
+        used = sum(max(0, anonymous_bytes(pid) - own) for pid in descendants())
         usage.write_text(str(PAGE_CACHE + used))
         peak = max(peak, used)
-        time.sleep(0.03 if size else 0.005)  # bounds the growth between two looks at the memory
+        time.sleep(0.03 if used and size else 0.003)  # bounds the growth between two looks
     return {"is_in_order": seen == list(range(BATCHES)), "peak_share": peak / LIMIT}

@@ -12,7 +12,7 @@ import pinning_stand_in
 import torch
 from case_support import describe
 from torch.utils import data
-from workers_common import SIZE, Numbers, global_states, make_loader, record_epochs
+from workers_common import SIZE, Numbers, global_states, is_added_worker, make_loader, record_epochs
 
 
 class Images(Numbers):
@@ -76,6 +76,16 @@ def shut_down_and_asked_again():
     return seen + [batch.tolist() for batch in iterator]
 
 
+class Nested(Numbers):
+    def __getitem__(self, index):
+        inner = data.DataLoader(range(4), collate_fn=lambda _: os.getpid())
+        return set(inner) == {os.getpid()}
+
+
+def nested():
+    return [bool(batch.all()) for batch in make_loader(Nested())]
+
+
 def lone_batches():
     loader = make_loader(Numbers(), shuffle=True)
     return [next(iter(loader)).tolist() for _ in range(8)]
@@ -133,7 +143,27 @@ def worker_info(**settings):
         return [seen, sorted(set(file))]
 
 
+class TagsItself(Numbers):
+    """Only its later batches ask for the id."""
+
+    def __getitem__(self, index):
+        if index >= 16 and not hasattr(self, "tag"):
+            self.tag = data.get_worker_info().id
+        return index, self.tag if index >= 16 else -1
+
+
+class FailsOnce(Tagged):
+    def __getitem__(self, index):
+        return super().__getitem__(index // (index != 20 or not is_added_worker()))
+
+
+def ids_after_a_failure():
+    return record_epochs(make_loader(FailsOnce(), num_workers=2, worker_init_fn=tag_dataset))
+
+
 def worker_init(name):
+    if name == "tags_itself":
+        return record_epochs(make_loader(TagsItself(), num_workers=2))
     return record_epochs(make_loader(Tagged(), num_workers=2, worker_init_fn=globals()[name]))
 
 
@@ -181,6 +211,42 @@ def sampler_changed_by_loop():
         sizes.append(len(batch))
         sampler.size = {3: 2, 15: 3}.get(number, sampler.size)
     return sizes
+
+
+class Shards(Numbers):
+    def __getitem__(self, row):
+        return self.rows[row]
+
+
+def sharded():
+    """The sampler has the dataset load one shard at a time, and gives tensors."""
+
+    def batches():
+        for shard in range(3):
+            dataset.rows = list(range(shard * SIZE, (shard + 1) * SIZE))
+            yield from torch.arange(SIZE).split(4)
+
+    dataset = Shards()
+    return [batch.tolist() for batch in make_loader(dataset, batch_size=1, batch_sampler=batches())]
+
+
+class CountsEpochs:
+    """As accelerate's seedable sampler does."""
+
+    epoch = 0
+
+    def __iter__(self):
+        yield from range(SIZE)
+        self.epoch += 1
+
+
+def ends(**settings):
+    sampler, epochs = CountsEpochs(), []
+    loader = make_loader(Numbers(), sampler=sampler, **settings)
+    for batches in (7, 13):
+        list(itertools.islice(loader, batches))
+        epochs.append(sampler.epoch)
+    return epochs
 
 
 def failing_sampler():

@@ -8,13 +8,12 @@ import time
 import pinning_stand_in
 from workers_common import Numbers, make_loader
 
-pinned = queue.SimpleQueue()  # a list that changes would keep more workers from being forked
+pinned = queue.SimpleQueue()
 
 
 class Batch:
     def __init__(self, samples):
         self.samples = samples
-        time.sleep(0.05)  # a worker is added only while the others are busy
 
     def pin_memory(self):
         pinned.put(self.samples)
@@ -26,19 +25,9 @@ class FailsToPin(Batch):
         raise KeyError("cannot pin")
 
 
-class UnprintableError(KeyError):
-    def __repr__(self):
-        raise ValueError
-
-
-class KillsThePinner(Batch):
-    def pin_memory(self):
-        raise UnprintableError("cannot pin")
-
-
 class SlowToPin(Batch):
     def pin_memory(self):
-        time.sleep(2.5)  # the loop looks for a lost batch twice a second
+        time.sleep(0.6)  # the loop looks for a lost batch twice a second
         return self
 
 
@@ -57,7 +46,7 @@ def pinned_ahead(**settings):
         due, deadline = before + len(taken) + loader.prefetch_factor, time.monotonic() + 20
         while pinned.qsize() < due and time.monotonic() < deadline:
             time.sleep(0.01)
-        time.sleep(0.3)  # for any that should not be
+        time.sleep(0.1)  # for any that should not be
         seen.append([taken, pinned.qsize() - before - len(taken)])
     return seen
 
@@ -76,7 +65,7 @@ def interrupted_start():
 
     def interrupt(thread):
         start(thread)
-        if thread.name == "feedshim-pinner":
+        if thread.name == "feedshim-loader":
             started.append(thread)
             raise KeyboardInterrupt
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from case_support import seed_everything
 from torch.utils.data import DataLoader, get_worker_info
 from workers_common import Numbers, make_loader, record_epochs
 
-MODULE_GENERATOR = np.random.default_rng(0)
+MODULE_GENERATOR = None
 
 
 class Transform:
@@ -48,9 +49,10 @@ class Noise(Numbers):
 
 def draws(seed=0, **settings):
     """For each of two epochs and each batch, one number from each kind of generator."""
+    global MODULE_GENERATOR
+    MODULE_GENERATOR = np.random.default_rng(seed + 2000)
     loader = DataLoader(Noise(seed), batch_size=4, collate_fn=Collator(seed + 1000), **settings)
     seed_everything(seed)
-    MODULE_GENERATOR.bit_generator.state = np.random.PCG64(seed + 2000).state
     return [list(loader) for _ in range(2)]
 
 
@@ -138,6 +140,16 @@ def open_own_file(worker_id):
 def shards():
     dataset = Drawing(lambda: os.environ["SHARD"])
     return numbers(dataset, num_workers=2, worker_init_fn=open_own_file)
+
+
+def before_numpy_has_loaded_random():
+    """An import in this process would hang any worker that another thread forks meanwhile.
+    Returns whether there was one, and how many distinct numbers came."""
+    was_loaded = "numpy.random" in sys.modules
+    found = numbers(Drawing(from_numpy), num_workers=1)
+    for _ in range(2):
+        found += numbers(Drawing(from_numpy))
+    return [("numpy.random" in sys.modules) != was_loaded, len(set(found))]
 
 
 class Entropy(Numbers):

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import torch
 import torch.distributed as dist
 from case_support import start_cuda
@@ -20,6 +21,11 @@ class Counted:
         if index == self.limit:
             self.fetches += 1
         return index
+
+
+class Patches:
+    def __getitem__(self, index):
+        return np.random.randint(10**12)
 
 
 def main():
@@ -40,7 +46,10 @@ def main():
             seen += batch.tolist()
             dist.all_reduce(total.copy_(batch.sum()))
             sums[-1] += total.item()
-    result = {"is_in_order": seen == expected, "sums": sums}
+    torch.manual_seed(0)  # as on every rank, so that their models start equal
+    np.random.seed(dist.get_rank())
+    patches = torch.cat(list(DataLoader(Patches(), 4, sampler=sampler))).tolist()
+    result = {"is_in_order": seen == expected, "sums": sums, "patches": patches}
     Path(f"result{dist.get_rank()}").write_text(json.dumps(result))
     dist.destroy_process_group()
 

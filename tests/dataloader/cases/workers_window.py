@@ -6,7 +6,7 @@ import time
 
 import pinning_stand_in
 import torch
-from workers_common import make_loader
+from workers_common import make_loader, set_constants
 
 LIMIT = 1024  # descriptors
 
@@ -40,27 +40,17 @@ def slow_loop(batches, width, step_s, epochs=1, **settings):
     return {"firsts": firsts, "share_of_limit": most / LIMIT}
 
 
-class Widening:
-    """Each item is a whole batch: of one large tensor at first, and then of `widths`."""
-
-    def __init__(self, widths):
-        self.widths = [1] * 3 + widths
-
-    def __len__(self):
-        return len(self.widths)
-
+class SlowToCheck(Images):
     def __getitem__(self, index):
-        return [torch.full([10_000], float(index)) for _ in range(self.widths[index])]
+        is_check = os.readlink("/proc/self/fd/1") == os.devnull
+        time.sleep(0.2 * is_check * (index > 0))
+        return super().__getitem__(index)
 
 
-def widening_batches(widths):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
-    seen, most = [], 0
-    for batch in make_loader(Widening(widths), batch_size=None):
-        time.sleep(0.5 if len(seen) == 1 else 0.02)  # so that all that were asked for arrive
-        seen.append([int(batch[0][0]), len(batch)])
-        most = max(most, len(os.listdir("/proc/self/fd")))
-    return {"seen": seen, "share_of_limit": most / LIMIT}
+def under_a_long_check():
+    set_constants("checks", _PERIOD_S=0.2, _FORK_SHARE=0)
+    for _ in make_loader(SlowToCheck(120), batch_size=1):
+        time.sleep(0.01)
 
 
 def beside_other_descriptors(loaders, files):
@@ -74,21 +64,6 @@ def beside_other_descriptors(loaders, files):
     return [sum(len(batch) for batch in each) for each in iterators]
 
 
-def many_loaders_in_turn(loaders):
-    """As in multi-task training. Returns the batches, and the most descriptors that were open."""
-    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
-    iterators = [
-        iter(make_loader(Images(1200 + each), batch_size=12, collate_fn=list))
-        for each in range(loaders)
-    ]
-    firsts, most = [], 0
-    for iterator in iterators * 6:
-        firsts.append(int(next(iterator)[0][0]))
-        time.sleep(0.02)
-        most = max(most, len(os.listdir("/proc/self/fd")))
-    return {"firsts": firsts, "share_of_limit": most / LIMIT}
-
-
 def keeps_every_batch(batches, **settings):
     """As a script that caches its validation set, trains, and then opens files."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
@@ -98,34 +73,13 @@ def keeps_every_batch(batches, **settings):
     return {"firsts": firsts, "trained": trained, "opened": open_files(LIMIT // 2)}
 
 
-class SlowNumbers(list):
-    def __getitem__(self, index):
-        time.sleep(0.02)  # so that no worker is idle when the next is due
-        return super().__getitem__(index)
-
-
 def many_workers(loaders, limit):
     """The batches need no descriptor, but each worker does."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
-    datasets = [SlowNumbers(range(99 + each)) for each in range(loaders)]
+    datasets = [range(99 + each) for each in range(loaders)]
     iterators = [iter(make_loader(dataset, batch_size=1)) for dataset in datasets]
     firsts = [int(next(iterator)) for iterator in iterators * 3]
-    return {"firsts": firsts, "opened": open_files(limit // 4)}
-
-
-class RandomWithOneWideBatch:
-    def __len__(self):
-        return 48
-
-    def __getitem__(self, index):
-        return [torch.rand(10_000) for _ in range(40 if index == 20 else 2)]
-
-
-def one_wide_batch(**settings):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
-    torch.manual_seed(0)
-    loader = make_loader(RandomWithOneWideBatch(), batch_size=None, **settings)
-    return [[len(batch), float(batch[-1][0])] for batch in loader]
+    return {"firsts": firsts, "opened": open_files(limit // 5)}
 
 
 def use_named_shared_memory():

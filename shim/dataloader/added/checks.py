@@ -1,0 +1,106 @@
+"""The test of behaviour: now and then, a fresh process fetches a batch again under the same
+seeds. That finds stale state, history and hidden generators of any type."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass
+
+from ..state import Entry
+from . import LeaveAlone
+from .messages import Reply, Task
+from .pool import Pool
+
+_PERIOD_S = 4.0
+_FORK_SHARE = 130  # forks of the training process get one part in so many of its time
+_UNREPEATABLE = (
+    "two fetches of a batch under one seed differ{}; draw only from generators that the dataset "
+    "holds, and keep no state"
+)
+_STALE = (
+    "a worker's batch differs from a fresh fetch{}; change the dataset only between epochs, and "
+    "draw only from generators that it holds"
+)
+_CLONED = "added workers would repeat a hidden generator or counter{}; raise num_workers yourself"
+_HISTORY = "the run will not repeat: its batches depend on what their worker has fetched before"
+_ENTROPY = "the run will not repeat: its batches depend on unseeded numbers or on the clock"
+
+
+@dataclass
+class Record:
+    """How one loader has fared, over all its iterators."""
+
+    has_passed: bool = False
+    has_read_id: bool = False  # a fetch has asked which worker it is in
+    checks_last_batch: bool = True  # until a check has passed in the course of an epoch
+    period_s: float = 0.0
+    due: float = 0.0
+    private_bytes: int = 0  # that a process needed for two fetches
+
+
+class Checks:
+    """For one pool."""
+
+    def __init__(self, record: Record, scripts_count: int) -> None:
+        self._record, self._workers = record, scripts_count
+        self._running: tuple[Task, tuple[int, ...], int] | None = None  # with the worker's digest
+        self._given = self._cleared = 0  # batches; and how many the last passed check covered
+
+    def is_wanted(self, is_at_end: bool) -> bool:
+        """For a batch that is about to be asked for. Without workers, both ends of an epoch are
+        checked: it may bring another transform, and be too short for the periodic check."""
+        record, now = self._record, time.monotonic()
+        if is_wanted := now >= record.due or (
+            is_at_end and not (self._workers and record.has_passed)
+        ):
+            record.due = now + max(_PERIOD_S, record.period_s)
+        return is_wanted
+
+    def before_giving(self, pool: Pool, task: Task, reply: Reply) -> None:
+        """A loader's first check is waited for. Later ones run beside the loop."""
+        if self._running and (task.wants_digest or pool.has_reply(self._running[0])):
+            self.finish(pool)
+        if task.wants_digest:
+            # Only now, or two processes might write the same file of a cache at once.
+            start, is_fresh = time.monotonic(), self._given > 0 and not self._workers
+            # By then the worker has a history, so one fetch is enough to compare with it.
+            pool.start_check(task._replace(reversals=(False,)) if is_fresh else task, 0, is_fresh)
+            self._running = task, reply.digests, self._given
+            if is_fresh:
+                self._record.period_s = _FORK_SHARE * (time.monotonic() - start)
+        if not self._record.has_passed:
+            self.finish(pool)
+        self._given += 1
+
+    def finish(self, pool: Pool) -> None:
+        if not self._running:
+            return
+        (task, digests, given), self._running, record = self._running, None, self._record
+        check = pool.take(task)
+        first, second = check.digests[0], check.digests[-1]
+        problem = _UNREPEATABLE if first != second else _STALE if (first,) != digests else None
+        if self._workers:
+            record.period_s += record.period_s + _PERIOD_S  # the loop cannot change their datasets
+            problem = self._judge_history(pool, task, check) if first != second else None
+        if problem:
+            count = self._given - self._cleared
+            raise LeaveAlone(problem.format(f" (up to {count} batches affected)" if count else ""))
+        record.has_passed, record.private_bytes = True, check.private_bytes
+        record.checks_last_batch &= not given
+        self._cleared = given + 1
+
+    def _judge_history(self, pool: Pool, task: Task, check: Reply) -> str | None:
+        """With workers, state is each one's own. But if it is a generator that feedshim cannot
+        seed, workers with one id would all give its numbers. Unlike a buffer of recent samples,
+        such state follows the worker's id, or ignores the order of what was fetched before."""
+        twins = [task._replace(serial=-2 - n, reversals=(n == 2, False)) for n in range(3)]
+        for worker_id, twin in zip((0, 1, 0), twins):
+            pool.start_check(twin, worker_id)
+        same, other_id, other_order = (pool.take(twin).digests for twin in twins)
+        repeats = same == check.digests
+        if repeats and (other_id != same or other_order[1] == same[1]):
+            return _CLONED
+        Entry(pool.job.config.slot).set_text(b"caveat", _HISTORY if repeats else _ENTROPY)
+        self._record.due = math.inf
+        return None
