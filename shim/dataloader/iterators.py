@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 import sys
 from types import SimpleNamespace
@@ -23,7 +24,8 @@ def find_obstacle(loader: Any) -> str | None:
         return "Python runs without the GIL"
     # Another library's context may run workers as threads, or pickle in a way of its own.
     context = getattr(loader, "multiprocessing_context", None)
-    if context is not None and type(context).__module__ != "multiprocessing.context":
+    is_pythons = context in (None, multiprocessing, sys.modules.get("torch.multiprocessing"))
+    if not is_pythons and type(context).__module__ != "multiprocessing.context":
         return f"its multiprocessing_context is a {type(context).__name__}, not one of Python's"
     return None
 
@@ -68,10 +70,10 @@ class IteratorState:
     def _attach(self, iterator: Any) -> str | None:
         # These need more of PyTorch's insides. If they fail, the loader is still measured.
         from .fetcher import CollateWithConfig, FetchConfig, cpus_for_shortcuts
-        from .transport import leases, receiver
+        from .transport import receiver
 
         problem = "feedshim was told only to observe" if library.only_observes() else None
-        if iterator._num_workers and not (problem := problem or leases.prepare()):
+        if iterator._num_workers and not (problem := problem or receiver.find_obstacle()):
             self._arenas = [receiver.Arena() for _ in range(iterator._num_workers)]
             if not all(arena.id for arena in self._arenas):
                 self._arenas, problem = [], receiver.NO_ARENA
@@ -93,13 +95,14 @@ class IteratorState:
             iterator._collate_fn = collate.collate
         if self._arenas and not any(arena.has_worker() for arena in self._arenas):
             self.loader.leave_alone(
-                "its workers do not run PyTorch's own loop, or were started without feedshim"
+                "its workers do not run PyTorch's own loop, or could not load feedshim"
             )
 
     def end_epoch(self, iterator: Any) -> None:
         if shortcuts := getattr(getattr(iterator, "_dataset_fetcher", None), "_feedshim", None):
             shortcuts.end_epoch()
-        for arena in self._arenas:
-            arena.rest()
-        if getattr(iterator, "_shutdown", False):
+        has_ended = getattr(iterator, "_shutdown", False)
+        for arena in self._arenas:  # not left to its finaliser, which would swallow a Ctrl-C
+            arena.close() if has_ended else arena.rest()
+        if has_ended:
             self._arenas = []

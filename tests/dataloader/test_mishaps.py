@@ -54,6 +54,10 @@ def test_a_forked_process_that_closes_its_descriptors_loses_no_file(cases):
     assert_handed_over(run)
 
 
+def test_batches_that_went_by_name_outlive_their_worker(cases):
+    assert_handed_over(cases.same_as_stock("mishaps.worker_ends_with_batches_on_their_way"))
+
+
 def test_persistent_workers_start_again_after_a_break(cases):
     assert_handed_over(cases.same_as_stock("mishaps.persistent_workers_are_cut_short"))
 

@@ -85,7 +85,7 @@ def test_memory_is_freed_when_the_last_process_drops_its_batches(cases, persiste
 
 def test_under_ulimit_v_only_live_batches_are_mapped(cases):
     run = cases.run("resources.limited_address_space")
-    assert run.result == [list(range(16)), 4]  # the arenas' tables
+    assert run.result == [list(range(16)), 2]  # the arenas' tables
     assert_reused(run)
 
 

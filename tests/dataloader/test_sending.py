@@ -15,7 +15,7 @@ def test_a_batch_lives_on_in_a_process_that_it_was_sent_to(cases, strategy, size
     assert_reused(run)
 
 
-def test_the_other_process_needs_only_pytorch(cases):
+def test_the_other_process_need_not_have_inherited_the_library(cases):
     case = "sending.outlives_the_senders_use", "file_descriptor", 64
     run = cases.run(*case, "spawn", env={"LD_PRELOAD": ""})
     assert run.result == cases.run(*case, stock=True).result
@@ -36,6 +36,21 @@ def test_the_other_process_may_send_it_on_in_turn(cases, strategy):
 
 def test_the_sender_may_end_before_its_message_is_read(cases):
     assert cases.same_as_stock("sending.sender_ends_first").result == [7, 8]
+
+
+@pytest.mark.parametrize(
+    "case", ["passed_on_by_one_that_ends", "script_ends_before_its_reader", "strategy_changes"]
+)
+def test_the_file_system_strategy_keeps_its_meaning(cases, case):
+    assert_handed_over(cases.same_as_stock(f"sending.{case}"))
+
+
+def test_a_storage_that_is_received_twice_is_one_storage(cases):
+    assert cases.same_as_stock("sending.rows_of_one_batch").result == 1
+
+
+def test_one_tensor_does_not_keep_all_of_an_ended_senders_memory(cases):
+    assert cases.same_as_stock("sending.sender_ends_with_its_batches").result == [[3], 1]
 
 
 def test_kept_batches_cost_the_other_process_few_descriptors(cases):

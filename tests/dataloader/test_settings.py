@@ -32,13 +32,13 @@ def test_workers_that_start_afresh(cases, method):
     assert run.loader["blocks_reused"] > 0
 
 
-def test_a_spawned_worker_without_the_library_goes_pytorchs_way(cases):
+def test_a_spawned_worker_finds_the_library_without_ld_preload(cases):
     settings = {"num_workers": 1, "persistent_workers": True}
     run = cases.run(
         "settings.epochs", multiprocessing_context="spawn", **settings, env={"LD_PRELOAD": ""}
     )
     assert run.result == cases.run("settings.epochs", stock=True, **settings).result
-    assert "started without feedshim" in run.loader["left_alone"]
+    assert_handed_over(run)
 
 
 def test_blocks_are_reused_behind_a_long_queue(cases):

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 
 #define HUGE_PAGE (2 * MIB)
 
-off_t arena_offset(unsigned block)
+static off_t offset_of(unsigned block)
 {
     return (off_t)(((uint64_t)block + 1) * ARENA_BLOCK_STRIDE);
 }
@@ -33,19 +34,23 @@ static int descriptor_of(const struct arena *arena)
 {
     struct stat status;
     bool is_ours = fstat(arena->descriptor, &status) == 0 && status.st_ino == arena->inode &&
-                   status.st_size == arena_offset(ARENA_BLOCKS);
+                   status.st_size == offset_of(ARENA_BLOCKS);
     return is_ours ? arena->descriptor : -1;
 }
 
-/* Unlike dup, this makes a new open file description. `process` 0 is this one. */
-static int reopen(pid_t process, int descriptor)
+/* Unlike dup, this makes a new open file description. `process` 0 is this one. It looks first: the
+ * process may have ended, and its number be another's. */
+static int reopen(pid_t process, int descriptor, ino_t inode)
 {
     char path[48];
+    struct stat status;
     if (process)
         snprintf(path, sizeof path, "/proc/%d/fd/%d", process, descriptor);
     else
         snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
-    return open(path, O_RDWR | O_CLOEXEC | O_NOCTTY);
+    bool is_arena = stat(path, &status) == 0 && status.st_size == offset_of(ARENA_BLOCKS) &&
+                    (inode == 0 || status.st_ino == inode);
+    return is_arena ? open(path, O_RDWR | O_CLOEXEC) : -1;
 }
 
 /* Takes over the descriptor. */
@@ -54,8 +59,7 @@ static struct arena *attach(int descriptor)
     struct stat status;
     if (descriptor < 0)
         return NULL;
-    bool is_arena = fstat(descriptor, &status) == 0 && status.st_size == arena_offset(ARENA_BLOCKS);
-    struct arena *arena = is_arena ? calloc(1, sizeof *arena) : NULL;
+    struct arena *arena = fstat(descriptor, &status) == 0 ? calloc(1, sizeof *arena) : NULL;
     if (arena && (arena->table = map_shared(descriptor, 0, sizeof *arena->table))) {
         arena->descriptor = descriptor;
         arena->inode = status.st_ino;
@@ -70,19 +74,25 @@ struct arena *arena_create(void)
 {
     /* The file is almost all holes, but its length counts against ulimit -f, with a signal. */
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < (rlim_t)arena_offset(ARENA_BLOCKS))
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < (rlim_t)offset_of(ARENA_BLOCKS))
         return NULL;
     int descriptor = memfd_create("feedshim", MFD_CLOEXEC);
-    if (descriptor >= 0 && ftruncate(descriptor, arena_offset(ARENA_BLOCKS)) != 0) {
+    if (descriptor >= 0 && ftruncate(descriptor, offset_of(ARENA_BLOCKS)) != 0) {
         close(descriptor);
         return NULL;
     }
     return attach(descriptor);
 }
 
-struct arena *arena_open(pid_t process, int descriptor)
+struct arena *arena_open(pid_t process, int descriptor, ino_t inode)
 {
-    return attach(reopen(process, descriptor));
+    return attach(reopen(process, descriptor, inode));
+}
+
+bool arena_can_be_opened(const struct arena *arena)
+{
+    int descriptor = reopen(getpid(), arena->descriptor, arena->inode);
+    return close(descriptor) == 0 && prctl(PR_GET_DUMPABLE) == 1;
 }
 
 void arena_destroy(struct arena *arena)
@@ -96,7 +106,7 @@ void arena_destroy(struct arena *arena)
 
 char *arena_map_new(int descriptor, unsigned block, size_t bytes)
 {
-    return map_shared(descriptor, arena_offset(block), bytes);
+    return map_shared(descriptor, offset_of(block), bytes);
 }
 
 char *arena_map(struct arena *arena, unsigned block, size_t bytes)
@@ -125,12 +135,12 @@ void arena_unmap(struct arena *arena, unsigned block)
 void arena_free_pages(struct arena *arena, unsigned block, uint64_t from)
 {
     fallocate(descriptor_of(arena), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              arena_offset(block) + (off_t)from, (off_t)(ARENA_BLOCK_STRIDE - from));
+              offset_of(block) + (off_t)from, (off_t)(ARENA_BLOCK_STRIDE - from));
 }
 
 int arena_new_holder(const struct arena *arena)
 {
-    return reopen(0, descriptor_of(arena));
+    return reopen(0, arena->descriptor, arena->inode);
 }
 
 /* Byte n stands for block n, so that the kernel merges the locks of neighbours. */

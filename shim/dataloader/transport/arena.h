@@ -18,12 +18,16 @@ struct block {
     _Atomic uint64_t state;
     /* Written only by a process that has the block to itself. */
     _Atomic uint64_t bytes;      /* whole pages */
+    _Atomic bool is_named;       /* stock would have used the file_system strategy for it */
     _Atomic uint64_t idle_since; /* the table's `batches` then */
 };
 
 struct arena_table {
     _Atomic uint64_t id;  /* new for each worker; 0 once the training process has closed it */
     _Atomic pid_t worker; /* or 0 */
+    _Atomic pid_t owner;  /* the training process that made it, and its descriptor there */
+    _Atomic int owners_descriptor;
+    _Atomic bool was_sent_on; /* a block of it, to a third process */
     _Atomic unsigned block_count;
     _Atomic uint64_t batches, batch_bytes; /* how many were sent, and a recent large one */
     _Atomic uint64_t idle_bytes, most_idle_bytes;
@@ -42,20 +46,20 @@ struct arena {
     int descriptor;
     ino_t inode;
     struct arena_table *table;
-    pid_t owner;      /* the training process that made it, if that is this one or its ancestor */
-    bool is_in_use;   /* by an iterator, or by this worker */
-    bool has_sent_on; /* a block of it, from this process to another */
+    bool is_in_use; /* by an iterator, or by this worker */
+    bool has_sent_on;
+    bool uses_names; /* this worker's strategy is file_system */
     size_t leases;
     uint64_t made, reused, taken_bytes; /* by this worker, since its last batch */
     void *fork_hold;
     struct mapping mappings[ARENA_BLOCKS];
 };
 
-off_t arena_offset(unsigned block);
-
 /* Both return NULL on failure. */
 struct arena *arena_create(void);
-struct arena *arena_open(pid_t process, int descriptor);
+struct arena *arena_open(pid_t process, int descriptor, ino_t inode); /* 0: any */
+/* Whether a process of the same user could open it through this one. */
+bool arena_can_be_opened(const struct arena *arena);
 void arena_destroy(struct arena *arena);
 
 /* A mapping of the caller's own, of a block in this file; or NULL. */

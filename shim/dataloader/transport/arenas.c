@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -109,29 +108,27 @@ struct arena *arenas_own(void)
     return own;
 }
 
-struct arena *arenas_of_file(int descriptor)
+struct arena *arenas_of_file(ino_t inode, pid_t process, int descriptor)
 {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0)
-        return NULL;
     for (struct arena *arena = arenas; arena; arena = arena->next)
-        if (arena->inode == status.st_ino)
+        if (arena->inode == inode)
             return arena;
-    return add(arena_open(0, descriptor));
+    return add(arena_open(process, descriptor, inode));
 }
 
 static bool is_closed_here(const struct arena *arena)
 {
-    return arena->owner == getpid() && !arena->is_in_use;
+    return arena->table->owner == getpid() && !arena->is_in_use;
 }
 
 void arenas_forget_if_unused(struct arena *arena)
 {
     if (arena->is_in_use || arena->leases)
         return;
-    /* A process that was sent blocks has a descriptor for each of their files. If it keeps one from
-     * every epoch, those must be the same few files. */
-    if (is_closed_here(arena) && blocks_trim(arena, 0) && arena->has_sent_on)
+    /* Other processes open it through this one. And one that keeps a block from every epoch has a
+     * descriptor for each of their files, so those must be the same few. */
+    if (is_closed_here(arena) ? blocks_trim(arena, 0) && arena->table->was_sent_on
+                              : arena->has_sent_on && blocks_are_being_sent_on(arena))
         return;
     struct arena **link = &arenas;
     while (*link != arena)
@@ -156,10 +153,9 @@ static void clear_closed_arenas(void)
 {
     for (struct arena *arena = arenas, *next; arena; arena = next) {
         next = arena->next;
-        if (is_closed_here(arena)) {
+        if (is_closed_here(arena))
             clear(arena);
-            arenas_forget_if_unused(arena);
-        }
+        arenas_forget_if_unused(arena);
     }
 }
 
@@ -200,8 +196,9 @@ uint64_t arenas_open(int *descriptor)
     /* The clock keeps apart those of a forked child and its parent. */
     latest_id = max_u64(latest_id + 1, clock_now_ns());
     arena->table->id = latest_id;
-    arena->owner = getpid();
+    arena->table->owner = getpid();
     arena->is_in_use = true;
+    arena->table->owners_descriptor = arena->descriptor;
     *descriptor = arena->descriptor;
     return latest_id;
 }
@@ -226,25 +223,26 @@ void arenas_close(uint64_t id)
 {
     ARENAS_LOCKED;
     struct arena *arena = arenas_find(id);
-    if (arena && arena->owner == getpid()) {
+    if (arena && arena->table->owner == getpid()) {
         arena->table->id = 0;
         arena->is_in_use = false;
         clear_closed_arenas();
     }
 }
 
-bool arenas_join(uint64_t id, pid_t owner, int descriptor)
+bool arenas_join(uint64_t id, pid_t owner, int descriptor, bool uses_names)
 {
     ARENAS_LOCKED;
     struct arena *arena = arenas_find(id); /* a forked worker has inherited it */
     if (!arena)
-        arena = add(arena_open(owner, descriptor));
+        arena = add(arena_open(owner, descriptor, 0));
     pid_t none = 0;
     bool has_joined = arena && arena->table->id == id &&
                       atomic_compare_exchange_strong(&arena->table->worker, &none, getpid());
     if (has_joined) {
         own = arena;
         own->is_in_use = true;
+        own->uses_names = uses_names;
     } else if (arena) {
         arenas_forget_if_unused(arena);
     }
@@ -270,8 +268,19 @@ void arenas_quit(void)
 {
     ARENAS_LOCKED;
     if (own) {
-        blocks_drop_messages(own, false);
+        if (!own->uses_names) /* as on stock, where a named file outlives its worker */
+            blocks_drop_messages(own, false);
         blocks_trim(own, 0);
         own = NULL;
+    }
+}
+
+void arenas_close_all(void)
+{
+    for (struct arena *arena = arenas; arena; arena = arena->next) {
+        if (arena->table->owner == getpid()) {
+            arena->table->id = 0;
+            clear(arena);
+        }
     }
 }

@@ -14,8 +14,8 @@ void arenas_leave(const int *saved_errno);
 /* Under the lock. The first two return NULL if there is none. */
 struct arena *arenas_find(uint64_t id);
 struct arena *arenas_own(void);
-/* The arena that `descriptor` is of, which is opened if need be; or NULL. */
-struct arena *arenas_of_file(int descriptor);
+/* The arena with this inode, which is opened through that process if need be; or NULL. */
+struct arena *arenas_of_file(ino_t inode, pid_t process, int descriptor);
 /* Forgets the arena if the process has no further use for it. */
 void arenas_forget_if_unused(struct arena *arena);
 
@@ -30,9 +30,12 @@ void arenas_close(uint64_t id);
 void arenas_drop_holds(void);
 
 /* For Python in a worker. `descriptor` is the arena's in the process `owner`. */
-bool arenas_join(uint64_t id, pid_t owner, int descriptor);
+bool arenas_join(uint64_t id, pid_t owner, int descriptor, bool uses_names);
 /* Tells how many blocks were made and reused since the last call. */
 void arenas_end_batch(uint64_t *made, uint64_t *reused);
 void arenas_quit(void);
+
+/* Under the lock, as the process ends: closes all that it has made. */
+void arenas_close_all(void);
 
 #endif

@@ -4,12 +4,15 @@
 #include <unistd.h>
 
 #include "common/numbers.h"
+#include "common/thread.h"
 
 #define EMPTY UINT64_C(0)
 #define IN_USE (UINT64_C(1) << 56) /* and its users, in the bits below */
 #define IDLE (UINT64_C(1) << 57)
 #define HELD (UINT64_C(1) << 58)
-#define MESSAGES (USER_RECEIVER - USER_MESSAGE)
+#define MESSAGES (USER_SENT_ON - USER_MESSAGE)
+#define SENT_ON (USER_RECEIVER - USER_SENT_ON)
+#define MOST_NAPS 20000 /* about a second */
 
 /* A block is resized by at most this factor: a label must not take the next image's block. */
 #define MOST_RESIZING 16
@@ -97,20 +100,31 @@ int blocks_take(struct arena *arena, size_t bytes, size_t *kept_bytes)
     if (shrinks)
         arena_free_pages(arena, number, bytes);
     block->bytes = shrinks ? bytes : max_u64(block->bytes, bytes);
+    block->is_named = arena->uses_names;
     block->state = IN_USE | USER_WORKER;
     return (int)number;
 }
 
-void blocks_add_user(struct arena *arena, unsigned block, uint64_t user)
-{
-    arena->table->blocks[block].state += user;
-}
-
-bool blocks_receive(struct arena *arena, unsigned block)
+bool blocks_add_user(struct arena *arena, unsigned block, uint64_t user)
 {
     _Atomic uint64_t *state = &arena->table->blocks[block].state;
-    for (uint64_t old = *state; old & MESSAGES;)
-        if (atomic_compare_exchange_weak(state, &old, old - USER_MESSAGE + USER_RECEIVER))
+    for (unsigned naps = 0; naps < MOST_NAPS;) {
+        uint64_t old = *state;
+        if (old == IN_USE) { /* another process is about to find it held */
+            thread_nap();
+            naps++;
+        } else if (atomic_compare_exchange_weak(state, &old, (old == HELD ? IN_USE : old) + user)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool blocks_receive(struct arena *arena, unsigned block, uint64_t message)
+{
+    _Atomic uint64_t *state = &arena->table->blocks[block].state;
+    for (uint64_t old = *state; old & (message == USER_MESSAGE ? MESSAGES : SENT_ON);)
+        if (atomic_compare_exchange_weak(state, &old, old - message + USER_RECEIVER))
             return true;
     return false;
 }
@@ -127,10 +141,18 @@ void blocks_check_hold(struct arena *arena, unsigned block)
         settle(arena, block);
 }
 
+bool blocks_are_being_sent_on(const struct arena *arena)
+{
+    uint64_t all = 0;
+    for (unsigned number = 0; number < arena->table->block_count; number++)
+        all |= arena->table->blocks[number].state;
+    return all & SENT_ON;
+}
+
 bool blocks_trim(struct arena *arena, uint64_t most_idle_bytes)
 {
     struct arena_table *table = arena->table;
-    bool is_any_held = false;
+    bool is_any_used = false;
     table->most_idle_bytes = most_idle_bytes;
     for (unsigned number = table->block_count; number-- > 0;) {
         struct block *block = &table->blocks[number];
@@ -141,9 +163,9 @@ bool blocks_trim(struct arena *arena, uint64_t most_idle_bytes)
             make_empty(arena, number);
         else if (block->state == EMPTY) /* perhaps freed by another process */
             arena_unmap(arena, number);
-        is_any_held |= block->state == HELD;
+        is_any_used |= (block->state & (HELD | IN_USE)) != 0;
     }
-    return is_any_held;
+    return is_any_used;
 }
 
 void blocks_drop_messages(struct arena *arena, bool has_worker_ended)

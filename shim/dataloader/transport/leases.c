@@ -181,46 +181,78 @@ struct lease *leases_receive(uint64_t arena_id, unsigned block, size_t bytes)
 {
     ARENAS_LOCKED;
     struct arena *arena = arenas_find(arena_id);
-    return arena && blocks_receive(arena, block) ? begin_counted(arena, block, bytes, USER_RECEIVER)
-                                                 : NULL;
+    return arena && blocks_receive(arena, block, USER_MESSAGE)
+               ? begin_counted(arena, block, bytes, USER_RECEIVER)
+               : NULL;
 }
 
-int leases_hold(uintptr_t storage)
+bool leases_send_on(uintptr_t storage, bool uses_names, uint64_t place[PLACE_WORDS])
 {
     ARENAS_LOCKED;
     const struct lease *lease = find(storage);
-    int holder = lease ? arena_new_holder(lease->arena) : -1;
-    if (holder < 0 || !arena_hold(holder, lease->block, 1)) {
-        close(holder);
-        return -1;
-    }
-    lease->arena->has_sent_on = true;
-    return holder;
+    struct arena *arena = lease ? lease->arena : NULL;
+    if (!arena || arena->table->blocks[lease->block].is_named != uses_names ||
+        !arena_can_be_opened(arena) || !blocks_add_user(arena, lease->block, USER_SENT_ON))
+        return false;
+    arena->has_sent_on = true;
+    arena->table->was_sent_on = true;
+    uint64_t words[PLACE_WORDS] = {
+        arena->inode,      lease->block,        getpid(),
+        arena->descriptor, arena->table->owner, arena->table->owners_descriptor};
+    memcpy(place, words, sizeof words);
+    return true;
 }
 
-struct lease *leases_adopt(int holder, uint64_t offset, size_t bytes)
+struct lease *leases_adopt(const uint64_t place[PLACE_WORDS], size_t bytes)
 {
-    unsigned block = (unsigned)(offset / ARENA_BLOCK_STRIDE - 1);
     ARENAS_LOCKED;
-    struct arena *arena = arenas_of_file(holder);
-    struct lease *lease =
-        arena ? begin(arena, block, arena_map_new(holder, block, bytes), bytes) : NULL;
-    if (arena)
-        arenas_forget_if_unused(arena);
+    unsigned block = (unsigned)place[PLACE_BLOCK];
+    struct arena *arena = NULL;
+    for (int i = PLACE_SENDER; !arena && i < PLACE_WORDS; i += 2)
+        arena = arenas_of_file(place[PLACE_INODE], (pid_t)place[i], (int)place[i + 1]);
+    if (!arena)
+        return NULL;
+    struct lease *lease = NULL;
+    if (blocks_receive(arena, block, USER_SENT_ON)) {
+        /* This process may end without a word, so it takes a hold in place of the count. */
+        int holder = arena_new_holder(arena);
+        if (arena_hold(holder, block, 1))
+            lease = begin(arena, block, arena_map_new(holder, block, bytes), bytes);
+        close(holder);
+        blocks_remove_user(arena, block, USER_RECEIVER);
+    }
+    arenas_forget_if_unused(arena);
     return lease;
 }
 
-void leases_set_storage(struct lease *lease, uintptr_t storage)
+static void stop_counting(const void *node, VISIT visit, int depth)
+{
+    (void)depth;
+    struct lease *lease = *(struct lease *const *)node;
+    if ((visit == leaf || visit == postorder) && lease->process == getpid()) {
+        lease->process = 0;
+        blocks_remove_user(lease->arena, lease->block, lease->user);
+    }
+}
+
+void leases_end_all(void)
+{
+    ARENAS_LOCKED;
+    arenas_close_all();
+    twalk(by_storage, stop_counting);
+}
+
+uint64_t leases_set_storage(struct lease *lease, uintptr_t storage)
 {
     ARENAS_LOCKED;
     set_storage(lease, storage);
+    return lease->arena->inode * ARENA_BLOCKS + lease->block;
 }
 
-uint64_t leases_offset(uintptr_t storage)
+bool leases_has(uintptr_t storage)
 {
     ARENAS_LOCKED;
-    const struct lease *lease = find(storage);
-    return lease ? (uint64_t)arena_offset(lease->block) : 0;
+    return find(storage) != NULL;
 }
 
 bool leases_swap(uintptr_t storage, uintptr_t data, uintptr_t lease_storage)

@@ -22,14 +22,23 @@ int leases_send(uintptr_t storage);
 /* In the process that reads such a message. */
 struct lease *leases_receive(uint64_t arena_id, unsigned block, size_t bytes);
 
-/* The offset of a storage's block in its file; 0 if the storage has no lease. */
-uint64_t leases_offset(uintptr_t storage);
-/* To send a storage on: a descriptor that holds its block, and in the other process, a lease from
- * that descriptor. The callers close it. */
-int leases_hold(uintptr_t storage);
-struct lease *leases_adopt(int holder, uint64_t offset, size_t bytes);
+/* To send a storage on. The message names its block, and two processes that have the file open.
+ * leases_send_on is false if the storage must move, as it would on stock for another strategy. */
+enum {
+    PLACE_INODE,
+    PLACE_BLOCK,
+    PLACE_SENDER,
+    PLACE_OWNER = PLACE_SENDER + 2,
+    PLACE_WORDS = PLACE_OWNER + 2
+};
+bool leases_send_on(uintptr_t storage, bool uses_names, uint64_t place[PLACE_WORDS]);
+struct lease *leases_adopt(const uint64_t place[PLACE_WORDS], size_t bytes);
+/* Just before os._exit, which frees no storage: another process may keep their file alive. */
+void leases_end_all(void);
 
-void leases_set_storage(struct lease *lease, uintptr_t storage);
+/* Returns a number that only this block has, in any process. */
+uint64_t leases_set_storage(struct lease *lease, uintptr_t storage);
+bool leases_has(uintptr_t storage);
 /* With the GIL. Swaps the memory of a storage, which is at `data`, with that of a lease's storage,
  * as PyTorch does when it moves one into shared memory. False if PyTorch's layout is unknown. */
 bool leases_swap(uintptr_t storage, uintptr_t data, uintptr_t lease_storage);

@@ -7,7 +7,8 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from multiprocessing import queues, reduction, resource_sharer, util
+from multiprocessing import parent_process, queues, reduction
+from operator import attrgetter
 from typing import Any, Callable
 
 import torch
@@ -26,74 +27,79 @@ _reduce_as_stock = reductions.reduce_storage
 _kept_blocks: list[tuple[Any, Storage]] = []  # see _move_out
 
 
-def storage_of(lease: int | None) -> Storage | None:
+_Place = ctypes.c_uint64 * 6  # as in leases.h
+
+
+class _WeakStorage:
+    """As PyTorch's StorageWeakRef, but its finaliser runs no bytecode, and so no signal handler."""
+
+    __slots__ = ("_free", "cdata")
+    __del__ = property(attrgetter("_free"))
+
+    def __init__(self, storage: Storage) -> None:
+        self.cdata = storage._weak_ref()
+        self._free = functools.partial(torch.UntypedStorage._free_weak_ref, self.cdata)
+
+    def expired(self) -> bool:
+        return bool(torch.UntypedStorage._expired(self.cdata))
+
+
+def uses_names() -> bool:
+    return bool(torch.multiprocessing.get_sharing_strategy() == "file_system")
+
+
+def storage_of(lease: int | None, is_received: bool = False) -> Storage | None:
+    """A block that is received again gives the same storage, while that lives."""
     if not lease:
         return None
     storage = torch._C._from_dlpack(_new_capsule(lease, _CAPSULE_NAME, None)).untyped_storage()
-    library.leases_set_storage(lease, storage._cdata)
+    key = library.leases_set_storage(lease, storage._cdata)
+    if is_received:
+        earlier = reductions.storage_from_cache(torch.UntypedStorage, key)
+        if earlier is not None:
+            return earlier
+        reductions.shared_cache[key] = _WeakStorage(storage)
     return storage
 
 
-def adopt(holder: int, offset: int, size: int) -> Storage | None:
-    """A storage that another process has sent."""
-    return None if prepare() else storage_of(library.leases_adopt(holder, offset, size))
+def adopt(place: tuple[int, ...], size: int) -> Storage:
+    """A storage that another process has sent on."""
+    prepare()
+    storage = storage_of(library.leases_adopt(_Place(*place), size), is_received=True)
+    if storage is None:
+        raise FileNotFoundError("cannot open a tensor's shared memory: its sender has ended")
+    return storage
 
 
-class _Offer:
-    """A storage that has been pickled. The other process asks this one's resource sharer for its
-    descriptor, as it does for PyTorch's own. Until then, the storage lives."""
+@functools.cache
+def _end_leases_at_exit() -> None:
+    stock = os._exit
 
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
-        self._at_exit: Any = None
-        self.ticket = object.__new__(resource_sharer.DupFd)
-        vars(self.ticket)["_id"] = vars(resource_sharer)["_resource_sharer"].register(
-            self._send, self._close
-        )
+    @functools.wraps(stock)
+    def _exit(*arguments: Any, **options: Any) -> Any:
+        library.leases_end_all()
+        stock(*arguments, **options)
 
-    def make_spare(self) -> Storage:
-        """A copy, which stands in if this process ends before its message is read."""
-        spare = torch.UntypedStorage._new_using_filename_cpu(self._storage.nbytes())
-        # By name: a forked child that dropped the storage itself would delete its file.
-        self._at_exit = util.Finalize(None, self._update, spare._share_filename_cpu_(), None, -10)
-        return spare.copy_(self._storage)
-
-    def _update(self, *name: Any) -> None:
-        torch.UntypedStorage._new_shared_filename_cpu(*name).copy_(self._storage)
-
-    def _send(self, connection: Any, pid: int) -> None:
-        holder = library.leases_hold(self._storage._cdata)
-        if holder < 0:
-            raise OSError("cannot share a batch with another process: too many open files")
-        try:
-            reduction.send_handle(connection, holder, pid)
-        finally:
-            os.close(holder)
-
-    def _close(self) -> None:
-        if self._at_exit:
-            self._at_exit.cancel()
-        self._storage = None
+    os._exit = _exit
 
 
 def reduce_storage(storage: Storage) -> Any:
     """In place of PyTorch's, which would move the storage under the loop's feet."""
-    offset = library.leases_offset(storage._cdata)
-    if not offset:
+    place = _Place()
+    if not library.leases_send_on(storage._cdata, uses_names(), place):
         return _reduce_as_stock(storage)
-    offer = _Offer(storage)
-    may_end_first = torch.multiprocessing.get_sharing_strategy() == "file_system"
-    spare = offer.make_spare() if may_end_first else None
-    return remote.reduce_to(remote.rebuild_storage, offer.ticket, offset, storage.nbytes(), spare)
+    if parent_process():
+        _end_leases_at_exit()
+    return remote.reduce_to(remote.rebuild_storage, tuple(place), storage.nbytes())
 
 
 def _move_out(storage: Storage, stock: Callable[[], Any]) -> Any:
-    """For a library that asks for a storage's file itself. PyTorch then moves the storage into one.
+    """For a storage that must have a file of its own. PyTorch then moves the storage into one.
     Its block stays, for any NumPy array that still points there."""
     keeper = storage.clone()
     library.leases_swap(keeper._cdata, keeper.data_ptr(), storage._cdata)
     _kept_blocks[:] = [pair for pair in _kept_blocks if not pair[0].expired()]
-    _kept_blocks.append((reductions.StorageWeakRef(storage), keeper))
+    _kept_blocks.append((_WeakStorage(storage), keeper))
     return stock()
 
 
@@ -102,7 +108,7 @@ def _override(name: str, method: Callable[[Storage, Callable[[], Any]], Any]) ->
 
     @functools.wraps(stock)
     def dispatch(self: Storage, *arguments: Any, **options: Any) -> Any:
-        if library.leases_offset(self._cdata):
+        if library.leases_has(self._cdata):
             return method(self, lambda: stock(self, *arguments, **options))
         return stock(self, *arguments, **options)
 

@@ -4,6 +4,7 @@ its queue, or in a child that has gone on with the iterator."""
 from __future__ import annotations
 
 import ctypes
+import multiprocessing
 import pickle
 import threading
 import time
@@ -24,6 +25,15 @@ _NO_MEMORY = "some batches travelled PyTorch's way, since a worker could get no 
 _unpacking = threading.local()
 
 
+def find_obstacle() -> str | None:
+    """Why this process's workers must not have arenas."""
+    # That strategy lets a process end before a batch that it has sent on is read. A memory file
+    # ends with it, and a child is likely to: its parent may join it first.
+    if leases.uses_names() and multiprocessing.parent_process():
+        return "it uses the file_system strategy in a child process; use the default strategy"
+    return leases.prepare()
+
+
 class Arena:
     """The memory file for one worker. Its id is 0 if none could be made."""
 
@@ -40,9 +50,12 @@ class Arena:
         """Between epochs, it keeps one batch's idle blocks."""
         without_gil.arenas_rest(self.id)
 
-    def __del__(self) -> None:
-        if self.id:
-            self._close(self.id)
+    def close(self) -> None:
+        number, self.id = self.id, 0
+        if number:
+            self._close(number)
+
+    __del__ = close
 
 
 def storage_at(index: int) -> leases.Storage:
@@ -57,7 +70,7 @@ def tensor_at(index: int, dtype: Any, *layout: Any) -> Any:
 
 def _unpack(packed: PackedBatch) -> Any:
     receive, arena = library.leases_receive, packed.arena
-    storages: Any = [leases.storage_of(receive(arena, *place)) for place in packed.storages]
+    storages: Any = [leases.storage_of(receive(arena, *place), True) for place in packed.storages]
     if any(storage is None for storage in storages):
         # PyTorch raises it in the loop, if there still is one.
         error = RuntimeError("unable to map a batch: no memory is left, or its worker has ended")

@@ -29,7 +29,7 @@ _arena = 0
 def start(owner: int, arena: int, descriptor: int) -> bool:
     """Makes this process the arena's worker, if it can."""
     global _arena
-    if leases.prepare() or not library.arenas_join(arena, owner, descriptor):
+    if leases.prepare() or not library.arenas_join(arena, owner, descriptor, leases.uses_names()):
         return False
     _arena = arena
     util.Finalize(None, without_gil.arenas_quit, exitpriority=-100)

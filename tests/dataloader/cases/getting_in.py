@@ -2,6 +2,7 @@
 module imports PyTorch late."""
 
 import ctypes
+import multiprocessing
 import os
 import resource
 import signal
@@ -75,6 +76,7 @@ def _bypass_the_loader(dataloader):
         hidden = ("batch_size", "batch_sampler", "sampler")
         names = [name for name in dir(loader) if name not in hidden and not name.startswith("__")]
         stand_in = types.SimpleNamespace(**{name: getattr(loader, name) for name in names})
+        stand_in.multiprocessing_context = multiprocessing  # the module
         return dataloader._MultiProcessingDataLoaderIter(stand_in)
 
     dataloader.DataLoader.__iter__ = iterate

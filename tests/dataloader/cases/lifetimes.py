@@ -75,7 +75,7 @@ def writes_reach_the_workers_dataset(size):
 
 def slices_of_a_large_tensor():
     rows = list(DataLoader(Rows(torch.arange(1e6).view(20, -1)), batch_size=None, num_workers=1))
-    return [len({row.untyped_storage().data_ptr() for row in rows}), describe(rows)]
+    return [len({row.untyped_storage()._cdata for row in rows}), describe(rows)]
 
 
 class LooksBack(IterableDataset):

@@ -148,3 +148,12 @@ def ends_in_mid_epoch():
     iterator = iter(loader)
     left_running.extend([iterator, next(iterator), next(iterator)])
     return describe(left_running[1:])
+
+
+def worker_ends_with_batches_on_their_way():
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    torch.zeros(1).share_memory_()  # so that the manager of shared memory outlives the worker
+    dataset = Troubled(lambda: (time.sleep(0.2), _raise(KeyboardInterrupt)))
+    iterator = iter(DataLoader(dataset, 4, num_workers=1, prefetch_factor=6))
+    iterator._workers[0].join()
+    return drain(next(iterator) for _ in range(5))

@@ -196,14 +196,16 @@ def _address_space():
 
 
 def limited_address_space():
-    """Returns the batches, and the mappings of batch memory once the loop has dropped them all."""
+    """Returns the batches, and the MiB that stay mapped once the loop has dropped them all."""
     drain(DataLoader(Numbered(4), num_workers=4))
     start = _address_space()
     resource.setrlimit(resource.RLIMIT_AS, (start + 800 * MIB, resource.RLIM_INFINITY))
     loader = DataLoader(Sized([32 * MIB] * 16), num_workers=4, prefetch_factor=1)
     iterator = iter(loader)
     seen = [int(next(iterator)[0, -1]) for _ in range(16)]
-    return [seen, sum(map(_is_batch_memory, Path("/proc/self/maps").read_text().splitlines()))]
+    maps = filter(_is_batch_memory, Path("/proc/self/maps").read_text().splitlines())
+    ranges = [line.split()[0].split("-") for line in maps]
+    return [seen, sum(int(end, 16) - int(start, 16) for start, end in ranges) // MIB]
 
 
 def more_storages_than_blocks():

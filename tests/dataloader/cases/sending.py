@@ -3,10 +3,13 @@
 import multiprocessing
 import os
 import resource
+import time
+from pathlib import Path
 
 import torch
 from case_support import Numbered, describe, drain
 from lifetimes import batches
+from resources import batch_files
 
 
 def _start(target, method="fork"):
@@ -97,6 +100,81 @@ def sender_ends_first():
     process.start()
     process.join()
     return link.recv().unique().tolist()
+
+
+def _send_back_and_end(link):
+    multiprocessing.current_process().authkey = b"another"
+    link.send(link.recv()[1])
+
+
+def passed_on_by_one_that_ends():
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    link, process = _start(_send_back_and_end)
+    batch = next(batches())
+    link.send(batch)
+    process.join()
+    link.recv().add_(5)
+    return describe(batch)
+
+
+def _save_later(link):
+    time.sleep(0.3)
+    Path("saved").write_text(str(int(link.recv().sum())))
+
+
+def script_ends_before_its_reader():
+    """Only multiprocessing's exit handler joins the reader."""
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    link, far_end = multiprocessing.Pipe()
+    multiprocessing.Process(target=_save_later, args=(far_end,)).start()
+    batch = next(batches())
+    link.send(batch)
+    batch += 1
+    multiprocessing.util._exit_function()
+    return Path("saved").read_text()
+
+
+def strategy_changes():
+    """PyTorch then moves the batch, and so parts it from a child that has inherited it."""
+    batch = next(batches())
+    link, far_end = multiprocessing.Pipe()
+    multiprocessing.Process(
+        target=lambda: far_end.send([far_end.recv().sum().item(), batch.sum().item()])
+    ).start()
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    multiprocessing.reduction.ForkingPickler.dumps(batch)
+    link.send(batch.add_(1))
+    return link.recv()
+
+
+def _count_storages(link):
+    rows = [link.recv() for _ in range(2)]
+    link.send(len({row.untyped_storage()._cdata for row in rows}))
+
+
+def rows_of_one_batch():
+    link, _ = _start(_count_storages)
+    for row in next(batches()):
+        link.send(row)
+    return link.recv()
+
+
+def _cache_and_hand_back_one(link):
+    global cache
+    cache = list(torch.utils.data.DataLoader(Numbered(20, 1 << 18), num_workers=1))
+    link.send(cache[3])
+    link.recv()
+
+
+def sender_ends_with_its_batches():
+    """Returns what it handed back, and the MiB of batch memory that this process then keeps."""
+    link, far_end = multiprocessing.Pipe()
+    process = multiprocessing.Process(target=_cache_and_hand_back_one, args=(far_end,))
+    process.start()
+    batch = link.recv()
+    link.send("end")
+    process.join()
+    return [batch.unique().tolist(), sum(batch_files([os.getpid()])) >> 20]
 
 
 def _collect(link):
