@@ -92,11 +92,13 @@ def trouble(name, pins=False, times=1):
 
 def child_takes_over_the_iterator():
     iterator = iter(DataLoader(Numbered(60), 2, num_workers=2))
-    next(iterator)
+    drain(next(iterator) for _ in range(10))
     seen = multiprocessing.SimpleQueue()
 
     def go_on():
-        seen.put(drain(next(iterator) for _ in range(20)))
+        batches = []
+        outcome(lambda: batches.extend(describe(next(iterator)) for _ in range(20)))
+        seen.put(batches)
 
     multiprocessing.Process(target=go_on).start()
     return seen.get()

@@ -118,6 +118,7 @@ def passed_on_by_one_that_ends():
 
 
 def _save_later(link):
+    link.poll(None)
     time.sleep(0.3)
     Path("saved").write_text(str(int(link.recv().sum())))
 
