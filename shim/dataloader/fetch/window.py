@@ -14,6 +14,10 @@ _FIRST_GUESS_BYTES = 8 << 20
 _POLL_NS = 500_000
 
 
+def _off_cpu_ns() -> int:
+    return time.perf_counter_ns() - time.thread_time_ns()
+
+
 class Request(NamedTuple):
     sample: int
     path: str
@@ -99,9 +103,10 @@ class Window:
                 if not self._reading[0][1].decode:
                     self._reading.popleft()
                     continue
-                start = time.perf_counter_ns()
-                file.wait()
-                self.read_wait_ns += time.perf_counter_ns() - start
+                if file.facts.is_busy:  # meanwhile this thread may decode, which is no wait
+                    start_ns = _off_cpu_ns()
+                    file.wait()
+                    self.read_wait_ns += _off_cpu_ns() - start_ns
                 self._decode_next()
             if file.decoding and is_wanted(file):
                 self._files.remove(file)
