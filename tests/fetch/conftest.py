@@ -7,6 +7,7 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "dataloader"))
+pytest.register_assert_rewrite("dataloader_support", "fetch_checks")
 
 from dataloader_support import CASE_VARIABLES, CASES, CaseServer  # noqa: E402
 
