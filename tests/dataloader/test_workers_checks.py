@@ -36,6 +36,12 @@ def test_a_hidden_generator_that_a_later_epoch_brings(cases):
     assert run.result >= 48 - 4 * affected(run.loader)
 
 
+def test_a_hidden_generator_for_each_sample(cases):
+    run = cases.run("workers_checks.generator_for_each_sample", env=workers())
+    assert_left_alone(run.loader, "two fetches of a batch under one seed differ")
+    assert affected(run.loader) < run.result
+
+
 @pytest.mark.parametrize("name", ["Unseeded", "SeededById", "MadeOnFirstUse"])
 def test_workers_are_not_added_where_they_would_repeat_a_hidden_generator(cases, name):
     run = cases.same_as_stock("workers_checks.with_workers", name, env=workers(4))

@@ -4,9 +4,11 @@ and leaves every generator as stock does."""
 import os
 
 import pytest
+from dataloader_support import IS_LONG
 from workers_support import assert_fed, assert_left_alone, either_script, in_turn, workers
 
-SAMPLERS = ["shuffled", "drop_last", "unbatched", "generator", "weighted", "own_sampler", "listed"]
+SAMPLERS = ["shuffled", "unbatched", "generator", "own_sampler", "listed"]
+SAMPLERS += ["drop_last", "weighted"] if IS_LONG else []
 
 
 @in_turn("name", SAMPLERS)

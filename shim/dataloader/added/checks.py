@@ -64,8 +64,9 @@ class Checks:
         if task.wants_digest:
             # Only now, or two processes might write the same file of a cache at once.
             start, is_fresh = time.monotonic(), self._given > 0 and not self._workers
-            # By then the worker has a history, so one fetch is enough to compare with it.
-            pool.start_check(task._replace(reversals=(False,)) if is_fresh else task, 0, is_fresh)
+            # Two fetches also show state that each sample has for itself. Later, one is enough.
+            is_routine = is_fresh and not self._record.checks_last_batch
+            pool.start_check(task._replace(reversals=(False,)) if is_routine else task, 0, is_fresh)
             self._running = task, reply.digests, self._given
             if is_fresh:
                 self._record.period_s = _FORK_SHARE * (time.monotonic() - start)

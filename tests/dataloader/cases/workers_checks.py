@@ -75,6 +75,14 @@ def hidden_from_second_epoch():
     return len(numbers.unique())
 
 
+def generator_for_each_sample():
+    """The walk stops after the first few of a long list, and the first batches have only those."""
+    generators = [random.Random(seed) for seed in range(300)]
+    return len(
+        list(DataLoader(Reads(280, lambda index: generators[index - 20].getrandbits(40)), 8))
+    )
+
+
 class Unseeded(Numbers):
     set_up = None
 

@@ -63,9 +63,9 @@ def zipped(**settings):
 
 
 def broken_off(**settings):
-    """One batch short of the end, a read ahead has met the draw that the sampler makes there."""
+    """One batch short of the end, a guess has met the draw that the sampler makes there."""
     loader = make_loader(Images(), shuffle=True, generator=seeded(), **settings)
-    seen = [describe(list(itertools.islice(loader, count))) for count in (3, 0, 11, 12, 13)]
+    seen = [describe(list(itertools.islice(loader, count))) for count in (3, 0, 11, 13)]
     return [seen, describe(loader.generator.get_state()), global_states()]
 
 

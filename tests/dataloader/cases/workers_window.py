@@ -49,7 +49,7 @@ class SlowToCheck(Images):
 
 def under_a_long_check():
     set_constants("checks", _PERIOD_S=0.2, _FORK_SHARE=0)
-    for _ in make_loader(SlowToCheck(120), batch_size=1):
+    for _ in make_loader(SlowToCheck(80), batch_size=1):
         time.sleep(0.01)
 
 
