@@ -202,5 +202,6 @@ class Scheduler:
             count = room
         if (count := math.ceil(count / self._unit) * self._unit) != pool.count:
             pool.resize(count)
+        if self._job.start_method == "fork" or pool.is_ready():  # a spawn takes seconds
             self._entry.set(b"workers_used", count)
         return pool

@@ -157,17 +157,16 @@ class Tuner:
             old_count, old_step, old_own = trial
             has_grown = count > old_count
             # Noise must not pass for a gain: more workers owe part of what they could save.
-            owed = max(
-                _MIN_GAIN * old_step, _OWED_SHARE * (old_step - old_own) * (1 - old_count / count)
-            )
-            is_kept = old_step - step > owed * (is_waiting or not has_grown)
+            owed = _OWED_SHARE * (old_step - old_own) * (1 - old_count / count)
+            has_gained = old_step - step > max(owed, _MIN_GAIN * old_step)
+            is_kept = has_gained or (has_grown and not is_waiting)
             if is_kept != has_grown:  # the smaller count has won
-                self._retry_at, self._settled_need = now + self._retry_s, 0.0
+                self._retry_at = now + self._retry_s
                 self._retry_s = min(2 * self._retry_s, _LAST_RETRY_S)
             if not is_kept:
                 return self._change_to(old_count)
-            self._unslowed_own = old_own if has_grown else self._unslowed_own
-        self._settled_need = self._settled_need or need
+            if has_grown:
+                self._unslowed_own, self._settled_need = old_own, need
         if not self._settled_need / _CHANGED <= need <= self._settled_need * _CHANGED:
             self._retry_at, self._retry_s, self._settled_need = 0.0, _FIRST_RETRY_S, need
 
@@ -183,3 +182,4 @@ class Tuner:
             return self._change_to(_HEADROOM * need + 1)
         if self.count != count:
             self._before_trial, self._unsettled = (count, step, mean.own), max(count, self.count)
+            self._settled_need = need
