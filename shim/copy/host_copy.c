@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/exit.h"
+#include "common/loader_workers.h"
 #include "copy/pools/pinned_pool.h"
 #include "copy/workers/fresh.h"
 #include "copy/workers/pages.h"
@@ -11,8 +12,6 @@
 #define MIN_SHARED_BYTES MIB
 #define ITEM_BYTES (256 * KIB)
 #define JOB_BYTES (ITEM_BYTES * WORKERS_MAX_SLOTS)
-/* More would only take cores from the loader's workers: these fill the memory bus. */
-#define MAX_LOADER_WORKERS 7
 #define MAX_WORKERS 12
 
 struct request {
@@ -81,7 +80,7 @@ void host_copy(void *to, const void *from, size_t bytes)
     struct host_copy_times times = {0};
     if (bytes >= MIN_SHARED_BYTES && process_is_original()) {
         host_copy_start_workers();
-        if (share(&(struct request){to, from, bytes, MAX_LOADER_WORKERS, false}, &times))
+        if (share(&(struct request){to, from, bytes, LOADER_PINNING_THREADS - 1, false}, &times))
             return;
     }
     memcpy_portable(to, from, bytes);

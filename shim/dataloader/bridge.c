@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/types.h>
 
+#include "common/loader_workers.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "common/topology.h"
@@ -169,7 +170,9 @@ static void *make_exports(void)
         {"wait_end", (void (*)(void))wait_end, TAKES_ARRAY, NULL},
         {"note_sampler", (void (*)(void))note_sampler, TAKES_ARRAY, NULL},
     };
-    void *exports = python.Py_BuildValue("{sy}", "version", FEEDSHIM_VERSION);
+    void *exports = python.Py_BuildValue(
+        "{sys(iidd)}", "version", FEEDSHIM_VERSION, "loader_workers", LOADER_MOST_WORKERS,
+        LOADER_WORKERS_A_CORE, LOADER_HEADROOM, LOADER_RECEIVING_NS);
     for (size_t i = 0; exports && i < sizeof methods / sizeof *methods; i++)
         exports = with_item(exports, methods[i].name,
                             python.PyCMethod_New(&methods[i], NULL, NULL, NULL));

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .bridge import library
-from .signals import is_from_signal_handler
+from .signals import is_from_signal_handler, suppress_own
 from .state import state_of
 
 
@@ -66,6 +66,12 @@ class IteratorState:
             obstacle = f"this PyTorch is not as feedshim expects: {error!r}"
         if obstacle:
             self.loader.leave_alone(obstacle)
+        if not self.loader.is_inspected:
+            self.loader.is_inspected = True
+            with suppress_own(Exception):  # the advice then states its condition
+                from .inspection import inspect
+
+                inspect(loader, self.loader, find_obstacle(loader))
 
     def _attach(self, iterator: Any) -> str | None:
         # These need more of PyTorch's insides. If they fail, the loader is still measured.

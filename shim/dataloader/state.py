@@ -65,6 +65,7 @@ class LoaderState(Entry):
 
     def __init__(self) -> None:
         super().__init__(library.loaders_open())
+        self.is_inspected = False
         self.plans: dict[object, Any] = {}  # for added workers, by the dataset's length
 
 

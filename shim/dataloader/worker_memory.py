@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from pathlib import Path
 
 _FIRST_LOOK_S = 0.5
 _REST_FACTOR = 200  # a look walks the page tables, which takes milliseconds for each GiB
+_LOADED_IN = os.getpid()  # a worker that was spawned loads this module itself
 
 
 def read_table(path: Path | str) -> dict[str, int]:
@@ -28,7 +30,8 @@ class MemoryMeter:
         self._started = time.monotonic()
         self._due = float("inf")
         with contextlib.suppress(OSError, KeyError):
-            self._inherited = read_table("/proc/self/status")["RssAnon"]
+            is_forked = os.getpid() != _LOADED_IN
+            self._inherited = read_table("/proc/self/status")["RssAnon"] if is_forked else 0
             self._due = self._started + _FIRST_LOOK_S
 
     def look_if_due(self) -> None:

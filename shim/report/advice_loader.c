@@ -55,7 +55,7 @@ static uint64_t advise_mode_on(const struct adviser *adviser, const struct loade
 {
     const struct report *report = adviser->report;
     const struct report_loader_totals *totals = &model->totals;
-    if (report->mode != MODE_OBSERVE && report->options.loader != MODE_OBSERVE)
+    if (!report_only_observes_loaders(report))
         return 0;
     double step_ns =
         max_double(model->floor_ns * HAND_OVER_OVERHEAD, model->pinning_ns / PINNING_SPEEDUP);
@@ -138,8 +138,11 @@ static struct offer usual_remedy(const struct adviser *adviser, const struct loa
     case LIMIT_RESTARTS:
         offer.key = "lengthen_epochs";
         offer.change = sentence("Make an epoch longer, by going over the data several times in it");
-        offer.fact = sentence("An epoch has only %s, and the loop waits for the first.",
-                              format_batches(totals->batches / totals->epochs).text);
+        offer.fact = sentence(
+            "An epoch has %s, and waits %s at its start and end.",
+            format_batches(whole_number(share_of(model->loader->batches, model->loader->epochs)))
+                .text,
+            each(model->edge_ns, totals->epochs).text);
         break;
     case LIMIT_PINNING:
     case LIMIT_HAND_OVER:

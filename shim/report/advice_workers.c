@@ -1,8 +1,10 @@
 #include "report/advice_workers.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "report/format.h"
+#include "report/worker_safety.h"
 
 struct sentence advice_fetch_fact(const struct loader_model *model)
 {
@@ -40,23 +42,27 @@ static struct offer offer_of(const struct loader_model *model, const char *key, 
 }
 
 static struct sentence setting_of_workers(const struct report *report,
-                                          const struct loader_model *model, uint64_t workers)
+                                          const struct report_loader *loader, uint64_t workers)
 {
-    const struct report_loader *loader = model->loader;
-    if (loader->iterable && model->workers == 0)
-        return sentence("Shard the dataset by get_worker_info() and set num_workers=%" PRIu64,
-                        workers);
-    bool can_add = !loader->iterable && !loader->left_alone[0] && !report->options.loader_workers;
-    return sentence("Set num_workers=%" PRIu64 "%s", workers,
-                    can_add ? ", or FEEDSHIM_LOADER_WORKERS=auto" : "");
+    struct sentence setting = workers_setting(report, loader, workers);
+    bool can_add = workers_can_be_added(report, loader);
+    if (can_add && !workers_are_safe(report, loader))
+        return sentence("Set FEEDSHIM_LOADER_WORKERS=auto; or %s", setting.text);
+    setting.text[0] = (char)(setting.text[0] - 'a' + 'A');
+    bool needs_shards = loader->iterable && workers_are_safe(report, loader);
+    return sentence("%s%s", setting.text,
+                    can_add        ? ", or FEEDSHIM_LOADER_WORKERS=auto"
+                    : needs_shards ? ", with at least as many shards"
+                                   : "");
 }
 
-/* Either feedshim has tried more workers and they did not help, or it found them unsafe. */
+/* `auto` has chosen the count, or workers did not pay or ran short of memory. */
 static bool has_tried_workers(const struct report *report, const struct report_loader *loader)
 {
-    bool was_asked = report->options.loader_workers != 0 && !loader->iterable &&
-                     report->mode != MODE_OBSERVE && report->options.loader != MODE_OBSERVE;
-    return was_asked && (report->options.loader_workers == REPORT_UNSET || loader->left_alone[0]);
+    const char *refusal = workers_refusal(report, loader);
+    if (refusal[0])
+        return strstr(refusal, "memory") || strstr(refusal, "nothing needs doing");
+    return workers_were_asked_for(report) && report->options.loader_workers == REPORT_UNSET;
 }
 
 uint64_t advise_workers(const struct adviser *adviser, const struct loader_model *model)
@@ -65,7 +71,10 @@ uint64_t advise_workers(const struct adviser *adviser, const struct loader_model
     if (workers <= model->workers || has_tried_workers(adviser->report, model->loader))
         return 0;
     struct offer offer = offer_of(model, "add_workers", workers, model->cores);
-    offer.change = setting_of_workers(adviser->report, model, workers);
+    offer.change = setting_of_workers(adviser->report, model->loader, workers);
+    /* A stream may have few shards, and work that leaves the fetch is still to be done. */
+    if (model->loader->iterable || workers_fetch_uses_cuda(model->loader))
+        offer.bound = BOUND_AT_MOST;
     return advice_offer(adviser, &offer);
 }
 
@@ -75,13 +84,16 @@ uint64_t advise_cores(const struct adviser *adviser, const struct loader_model *
     uint64_t workers = loader_workers_wanted(model, most);
     uint64_t cores =
         clamp_u64(whole_number((double)workers * model->threads) + 1, model->cores + 1, most);
-    struct sentence more = sentence(" and set num_workers=%" PRIu64, workers);
+    struct sentence more =
+        sentence(" and %s", workers_setting(adviser->report, model->loader, workers).text);
+    bool needs_setting =
+        workers > model->workers && !has_tried_workers(adviser->report, model->loader);
     struct offer offer = offer_of(model, "add_cores", workers, cores);
     /* The loop's own work was measured while it too competed for a core. */
     if (loader_supply_ns(model, workers, cores) < model->floor_ns)
         offer.bound = BOUND_AT_LEAST;
     offer.change = sentence("Give the process %" PRIu64 " free cores%s", cores,
-                            workers > model->workers ? more.text : "");
+                            needs_setting ? more.text : "");
     return advice_offer(adviser, &offer);
 }
 

@@ -43,7 +43,7 @@ static bool has_needless_workers(const struct loader_model *model)
     const struct report_loader_totals *totals = &model->totals;
     double fetch_ns = loader_own_fetch_ns(model);
     uint64_t wait_ns = max_u64(totals->wait_ns - model->edge_ns, totals->wait_ns / 2);
-    return model->workers == model->loader->workers && fetch_ns < 2 * LOADER_RECEIVING_NS &&
+    return model->workers == model->loader->workers && fetch_ns < 1.5 * LOADER_RECEIVING_NS &&
            fetch_ns < share_of(wait_ns, totals->batches);
 }
 

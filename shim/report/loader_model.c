@@ -10,9 +10,6 @@
 #define COMPUTING_SHARE 0.25      /* of a fetch, on helper threads */
 #define STARTING_A_WORKER_NS 60e6 /* a fork of a process that uses CUDA, and its end */
 #define COLD_FETCHES 2            /* of each new worker */
-#define MOST_WORKERS 64
-#define MOST_PINNERS 8   /* as in host_copy.c, with the thread that asks */
-#define WORKERS_A_CORE 4 /* at most, for fetches that wait for storage */
 
 /* How many cores' worth of work `busy` of the `cores` do. */
 static double capacity(double busy, uint64_t cores)
@@ -36,9 +33,15 @@ static void model_fetch(struct loader_model *model)
     uint64_t helped_ns = max_u64(totals->fetch_helper_cpu_ns, totals->fetch_decode_wait_ns);
     uint64_t helpers_ns = max_u64(helped_ns, totals->ahead_cpu_ns);
     uint64_t no_core_ns = totals->fetch_no_core_ns;
-    /* A helper's own wait for a core cannot be read. If helpers compute, that is the rest. */
+    /* A helper's wait for a core cannot be read. It is taken to fare as the fetching thread does
+     * or, if helpers do much of a fetch, to be all the rest. */
+    uint64_t rest_ns = excess_u64(totals->fetch_ns, own_ns + helped_ns + no_core_ns);
+    uint64_t alike_ns =
+        whole_number(share_of(no_core_ns, own_ns) * (double)totals->fetch_helper_cpu_ns);
+    if (totals->fetch_helper_cpu_ns > own_ns && model->workers > 0)
+        no_core_ns += min_u64(alike_ns, rest_ns);
     if (share_of(totals->fetch_helper_cpu_ns, totals->fetch_ns) > COMPUTING_SHARE)
-        no_core_ns = max_u64(no_core_ns, excess_u64(totals->fetch_ns, own_ns + helped_ns));
+        no_core_ns = totals->fetch_no_core_ns + rest_ns;
     model->blocked_ns =
         share_of(excess_u64(totals->fetch_ns, own_ns + helped_ns + no_core_ns), totals->fetches);
     model->threads = max_double(share_of(own_ns + helpers_ns, totals->fetch_ns), 1);
@@ -74,9 +77,9 @@ struct loader_model loader_model_of(const struct report *report, const struct re
 
     /* feedshim's copy threads pin on the cores that the workers leave; PyTorch, on one. */
     model.pinning_ns = share_of(totals.pin_ns, totals.fetches);
-    model.pinners = loader->pinned_bytes
-                        ? clamp_u64(excess_u64(model.cores, model.workers), 1, MOST_PINNERS)
-                        : 1;
+    model.pinners = loader->pinned_bytes ? clamp_u64(excess_u64(model.cores, model.workers), 1,
+                                                     LOADER_PINNING_THREADS)
+                                         : 1;
 
     /* A loop that does not wait for the GPU queues its work in less time than that takes. */
     struct mean_step step = step_of(report, loader);
@@ -117,11 +120,11 @@ double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint
 uint64_t loader_workers_wanted(const struct loader_model *model, uint64_t cores)
 {
     double workers_a_core =
-        min_double(1 + model->blocked_ns / max_double(model->cpu_ns, 1), WORKERS_A_CORE);
+        min_double(1 + model->blocked_ns / max_double(model->cpu_ns, 1), LOADER_WORKERS_A_CORE);
     uint64_t most = whole_number((double)cores_for_workers(cores) * workers_a_core);
     if (model->totals.epochs > 0)
         most = min_u64(most, model->totals.batches / model->totals.epochs);
-    most = min_u64(most, MOST_WORKERS);
+    most = min_u64(most, LOADER_MOST_WORKERS);
     uint64_t workers = max_u64(model->workers, 1);
     /* Each must also gain more than its start costs in every epoch. */
     while (workers < most &&

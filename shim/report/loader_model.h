@@ -4,11 +4,8 @@
 #ifndef FEEDSHIM_REPORT_LOADER_MODEL_H
 #define FEEDSHIM_REPORT_LOADER_MODEL_H
 
+#include "common/loader_workers.h"
 #include "report/model.h"
-
-/* Workers keep up only with this much to spare: fetches vary, and batches must come in order. */
-#define LOADER_HEADROOM 1.25
-#define LOADER_RECEIVING_NS 600e3 /* what a batch from a worker costs the loop */
 
 struct loader_model {
     const struct report_loader *loader;

@@ -59,6 +59,11 @@ bool report_is_pytorch(const struct report *report)
     return is_seen;
 }
 
+bool report_only_observes_loaders(const struct report *report)
+{
+    return report->mode == MODE_OBSERVE || report->options.loader == MODE_OBSERVE;
+}
+
 size_t report_bins_used(const struct report *report)
 {
     if (report->window_ns == 0 || report->timeline.bin_ns == 0)

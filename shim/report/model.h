@@ -296,6 +296,14 @@ struct report_loader_totals {
     X(LEVEL, worker_copied_bytes, "worker_copied_bytes") /* of that, copies of inherited pages */  \
     X(NS_GAUGE, step_median_ns, "step_median_s")         /* after warm-up */                       \
     X(NS_GAUGE, step_p95_ns, "step_p95_s")                                                         \
+    X(FLAG, inspected, "inspected") /* all that the dataset holds was read, for the next six */    \
+    X(REASON, generator_at, "generator_at") /* paths, as in "dataset.rng" */                       \
+    X(REASON, handle_at, "handle_at")                                                              \
+    X(REASON, cuda_at, "cuda_at")                                                                  \
+    X(REASON, state_at, "state_at") /* what a fetch assigns to */                                  \
+    X(FLAG, unsharded, "unsharded")                                                                \
+    X(REASON, auto_refusal, "auto_refusal")                                                        \
+    X(COUNT, cuda_fetches, "cuda_fetches") /* the loop's own that launched or copied */            \
     X(REASON, left_alone, "left_alone")                                                            \
     X(REASON, caveat, "caveat")                                                                    \
     X(LEVEL, cpus, "cpus") /* that the process can fairly keep busy */                             \
@@ -419,6 +427,7 @@ double report_slice_share(const struct report *report, enum cause cause, size_t 
 /* A guess from the names of the program and the script. */
 bool report_is_python(const struct report *report);
 bool report_is_pytorch(const struct report *report);
+bool report_only_observes_loaders(const struct report *report);
 size_t report_bins_used(const struct report *report);
 /* Reports from before 0.3.0 lack a loader's `gpu_ns`, `finished_epochs` and the like. */
 bool report_loop_is_measured(const struct report_loader *loader);

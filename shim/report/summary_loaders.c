@@ -7,6 +7,7 @@
 #include "report/format.h"
 #include "report/period.h"
 #include "report/steps.h"
+#include "report/worker_safety.h"
 
 #define SHOWN_LOADERS 2
 /* Python's garbage collector alone makes a worker copy some tens of MiB. */
@@ -42,13 +43,16 @@ static struct sentence counts_of(const struct report_loader *loader, uint64_t pr
                     process_count > 1 ? mean.text : "");
 }
 
-static struct sentence added_workers_of(const struct report_loader *loader)
+static struct sentence added_workers_of(const struct report *report,
+                                        const struct report_loader *loader)
 {
     if (loader->workers_in_vain >= loader->workers_used)
         return sentence("feedshim ran it with %s, which were no faster",
                         format_counted(loader->workers_used, "worker").text);
-    return sentence("feedshim ran it with %s; to keep that, set num_workers=%" PRIu64,
-                    format_counted(loader->workers_used, "worker").text, loader->workers_used);
+    return sentence("feedshim ran it with %s; %s, %s",
+                    format_counted(loader->workers_used, "worker").text,
+                    workers_are_safe(report, loader) ? "to keep that" : "to do without it",
+                    workers_setting(report, loader, loader->workers_used).text);
 }
 
 static struct sentence shortcuts_of(const struct report_loader *loader)
@@ -96,11 +100,13 @@ static void find(struct findings *found, const struct report *report,
     if (full)
         found->lines[found->count++] = counts_of(loader, report->process_count);
     if (loader->workers_used > 0 && loader->workers_used != loader->workers)
-        found->lines[found->count++] = added_workers_of(loader);
+        found->lines[found->count++] = added_workers_of(report, loader);
     if (report_shortcut_samples(loader) || loader->shortcut_off[0] || (full && loader->samples))
         found->lines[found->count++] = shortcuts_of(loader);
-    if (loader->left_alone[0])
-        found->lines[found->count++] = sentence("left alone: %s", loader->left_alone);
+    const char *left_alone =
+        loader->left_alone[0] ? loader->left_alone : workers_refusal(report, loader);
+    if (left_alone[0])
+        found->lines[found->count++] = sentence("left alone: %s", left_alone);
     if (loader->caveat[0])
         found->lines[found->count++] = sentence("%s", loader->caveat);
     if (takes_much_memory(loader))

@@ -1,6 +1,7 @@
 /* What limits a DataLoader, and the advice for it, for loops of known shape. */
 #include <string.h>
 
+#include "common/text.h"
 #include "report/judge.h"
 #include "report_models.h"
 #include "unit.h"
@@ -25,6 +26,7 @@ static struct report *run_of(struct loop loop)
         .workers = loop.workers,
         .workers_used = loop.workers,
         .cpus = loop.cpus,
+        .inspected = true,
         .batches = BATCHES,
         .loop_ns = MS(BATCHES * loop.step),
         .wait_ns = MS(BATCHES * loop.wait),
@@ -51,7 +53,7 @@ static const struct loop no_workers = {.cpus = 16, .step = 75, .wait = 38, .cpu 
 START_TEST(no_workers_and_free_cores)
 {
     expect(run_of(no_workers), "no_workers",
-           "Set num_workers=2, or FEEDSHIM_LOADER_WORKERS=auto: about 2.0x, 37.6 ms a step.");
+           "Set num_workers=2, or FEEDSHIM_LOADER_WORKERS=auto: about 2.0x, 37.8 ms a step.");
     ck_assert_str_eq(judged.diagnosis.text,
                      "38.0 ms of each 75.0 ms step is a wait for the DataLoader at train.py:12. It "
                      "has no workers, and 15 cores are free.");
@@ -60,18 +62,50 @@ START_TEST(no_workers_and_free_cores)
 }
 END_TEST
 
+#define GAIN ": about 2.0x, 37.8 ms a step."
+
 START_TEST(the_option_is_offered_only_where_it_applies)
 {
     struct report *report = run_of(no_workers);
-    report->loaders[0].iterable = true;
+    report->loaders[0].auto_refusal[0] = 'x';
+    expect(report, "no_workers", "Set num_workers=2" GAIN);
+    report = run_of(no_workers);
+    report->options.loader = MODE_OBSERVE;
+    expect(report, "no_workers", "Set num_workers=2" GAIN);
+}
+END_TEST
+
+START_TEST(a_dataset_that_was_not_read_gets_the_condition)
+{
+    struct report *report = run_of(no_workers);
+    report->loaders[0].inspected = false;
     expect(report, "no_workers",
-           "Shard the dataset by get_worker_info() and set num_workers=2: about 2.0x, 37.6 ms a "
-           "step.");
-    report->loaders[0].iterable = false;
-    report->loaders[0].left_alone[0] = 'x';
-    expect(report, "no_workers", "Set num_workers=2: about 2.0x, 37.6 ms a step.");
-    /* Asked to add workers, feedshim found them unsafe. */
+           "Set num_workers=2 if the dataset holds no open file or random generator" GAIN);
+}
+END_TEST
+
+START_TEST(every_step_is_named_also_beside_more_cores)
+{
+    struct report *report =
+        run_of((struct loop){.workers = 1, .cpus = 1, .step = 100, .wait = 98, .cpu = 98});
+    text_set(report->loaders[0].handle_at, REPORT_WHERE_SIZE, "dataset.file");
+    text_set(report->loaders[0].generator_at, REPORT_WHERE_SIZE, "dataset.rng");
+    judge_report(report, &judged);
+    ck_assert_ptr_nonnull(
+        strstr(judged.advice[0].text,
+               "cores and open dataset.file anew in worker_init_fn, seed dataset.rng "
+               "from torch.initial_seed() in worker_init_fn, then set num_workers=4"));
+}
+END_TEST
+
+START_TEST(a_refusal_leaves_a_next_step)
+{
+    struct report *report = run_of(no_workers);
     report->options.loader_workers = REPORT_UNSET;
+    text_set(report->loaders[0].left_alone, REPORT_WHERE_SIZE, "a fetch changes dataset.cache");
+    expect(report, "no_workers",
+           "Set num_workers=2 if each worker may have its own copy of the dataset" GAIN);
+    text_set(report->loaders[0].left_alone, REPORT_WHERE_SIZE, "memory ran short");
     expect(report, "no_workers",
            "Preprocess the data once, or move its transforms to the GPU: at most 2.1x.");
 }
@@ -206,6 +240,9 @@ int main(void)
     TCase *tests = tcase_create("diagnosis");
     tcase_add_test(tests, no_workers_and_free_cores);
     tcase_add_test(tests, the_option_is_offered_only_where_it_applies);
+    tcase_add_test(tests, a_dataset_that_was_not_read_gets_the_condition);
+    tcase_add_test(tests, every_step_is_named_also_beside_more_cores);
+    tcase_add_test(tests, a_refusal_leaves_a_next_step);
     tcase_add_test(tests, too_few_workers);
     tcase_add_test(tests, workers_that_share_one_core_need_cores);
     tcase_add_test(tests, storage_wants_more_workers_than_cores);

@@ -185,7 +185,8 @@ START_TEST(the_short_text_has_no_counters_but_tells_of_loaders_and_stalls)
 {
     struct report *report = model_run(MODE_ON, 6000);
     model_copies(report, DIRECTION_UPLOAD, PASS_SMALL, 4, 10, 1);
-    report->loaders[report->loader_count++] = (struct report_loader){.workers_used = 6};
+    report->loaders[report->loader_count++] =
+        (struct report_loader){.workers_used = 6, .inspected = true};
     report->loaders[report->loader_count++] = (struct report_loader){.left_alone = "it is odd"};
     report->complete = false;
     report->now = (struct report_now){

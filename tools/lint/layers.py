@@ -46,7 +46,9 @@ PACKAGE = Path("shim/dataloader")
 PYTHON_LAYERS = [
     ["hooks", "bootstrap"],
     ["added"],
-    ["iterators", "safety"],
+    ["iterators"],
+    ["inspection"],
+    ["safety"],
     ["fetcher"],
     ["transport", "fetch"],
     ["state"],

@@ -10,24 +10,23 @@ import time
 import weakref
 from typing import NamedTuple
 
+from .. import exports
 from . import LeaveAlone, NoGain
 from .memory import Memory
 
-_MAX_WORKERS = 64
-_WORKERS_A_CORE = 4  # at most, for fetches that mostly wait for storage
+# common/loader_workers.h explains these.
+_MAX_WORKERS, _WORKERS_A_CORE, _HEADROOM, _LEAST_PRICE_NS = exports["loader_workers"]
 _BASE_WORKER_BYTES = 32 << 20
 _MIN_WINDOW_NS = 250_000_000
 _SHORT_EPOCH_NS = 2_000_000_000  # then the start of its workers is much of it
 _MEMORY_PERIOD_S = 0.1
 _FASTEST_GROWTH = 1 << 30  # bytes a second that one worker could take
 _TOLERATED_WAIT = 0.03  # of the time
-_HEADROOM = 1.25  # fetches vary, and batches must come in order
 _MIN_GAIN = 0.03  # of the step, to keep a change
 _OWED_SHARE = 0.25
 _SLOWED = 1.08  # the loop's own time with more workers against fewer, to try fewer again
 _CHANGED = 1.5  # by this factor the step or the fetch has changed, so that all is open again
 _FIRST_RETRY_S, _LAST_RETRY_S = 2.0, 64.0  # until more workers are tried again; it doubles
-_LEAST_PRICE_NS = 800_000  # what a batch from a worker costs the loop, besides unpickling it
 _CHEAP_BATCHES, _LOSING_EPOCHS = 16, 3  # in a row, to do without workers
 _ACTIVE_S = 2.0  # a loader that was not asked for so long needs no core
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import dis
 import functools
 import sys
@@ -14,8 +15,29 @@ from ..frames import is_library
 _MAX_REMEMBERED = 1024
 
 
+_generic_dict = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_void_p)(
+    ("PyObject_GenericGetDict", ctypes.pythonapi)
+)
+
+
+def attributes_of(thing: object) -> dict[str, Any]:
+    """Its own __dict__. A proxy or a lazy module would run code if it were asked for that."""
+    if not type(thing).__dictoffset__:
+        return {}
+    table = _generic_dict(ctypes.py_object(thing), None)
+    return table if issubclass(type(table), dict) else {}
+
+
+def function_behind(member: Any) -> Any:
+    """Of a property, a static method or a class method; anything else as it is."""
+    for kind, slot in (property, "fget"), (staticmethod, "__func__"), (classmethod, "__func__"):
+        if issubclass(type(member), kind):
+            member = vars(kind)[slot].__get__(member)
+    return member.__func__ if type(member) is types.MethodType else member
+
+
 def _file_of(kind: type) -> str:
-    return getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+    return attributes_of(sys.modules.get(kind.__module__)).get("__file__") or ""
 
 
 def is_users(kind: type) -> bool:
@@ -53,6 +75,20 @@ def global_names(code: types.CodeType) -> list[str]:
     return list(dict.fromkeys(step.argval for step in steps if step.opname.endswith("_GLOBAL")))
 
 
+def assigned_attributes(method: types.CodeType, table: dict[str, Any]) -> list[str]:
+    """Those of `self`, whose attributes are `table`, that a method sets or sets an item of. One
+    that is still unset and that the method tests is taken to be opened on first use."""
+    steps = list(dis.get_instructions(method))
+    read = {step.argval for step in steps if step.opname == "LOAD_ATTR"} | {*method.co_consts}
+    names = []
+    for earlier, last, step in zip(steps, steps[1:], steps[2:]):
+        if step.opname == "STORE_SUBSCR" and earlier.opname == "LOAD_ATTR":
+            names += [earlier.argval] * (earlier.argval in table)
+        elif step.opname == "STORE_ATTR" and ("self" in last.argrepr or step.argval in table):
+            names += [step.argval] * (table.get(step.argval) is not None or step.argval not in read)
+    return list(dict.fromkeys(names))
+
+
 def attributes_used(function: Any, owner: type) -> list[str]:
     """Of its `self`, by a function and the methods and properties that it names in turn."""
     members = [
@@ -61,8 +97,8 @@ def attributes_used(function: Any, owner: type) -> list[str]:
     ]
     names: list[str] = []
     for member in members:  # which grows
-        for attribute in ("fget", "__func__", "__wrapped__"):
-            member = getattr(member, attribute, member)
+        member = function_behind(member)
+        member = attributes_of(member).get("__wrapped__", member)
         if type(member) is types.FunctionType:
             added = [name for name in all_names(member.__code__) if name not in names]
             names += added

@@ -7,12 +7,15 @@ Its order repeats from run to run.
 from __future__ import annotations
 
 import enum
+import gc
 import io
 import itertools
+import math
 import mmap
 import pathlib
 import random
 import sys
+import time
 import types
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -23,7 +26,15 @@ import torch
 from torch.utils.data import Dataset
 
 from ..frames import is_library
-from .code import all_names, attributes_used, global_names, is_librarys, is_users
+from .code import (
+    all_names,
+    attributes_of,
+    attributes_used,
+    function_behind,
+    global_names,
+    is_librarys,
+    is_users,
+)
 
 CONTAINERS = (dict, list, set, deque)
 VALUES = (type(None), int, float, complex, str, bytes, range, enum.Enum, pathlib.PurePath)
@@ -32,7 +43,8 @@ SMALL = 256  # elements
 _MAX_OBJECTS = 5000
 _SAMPLED = 16  # of a container of records that is not small, so many are walked
 _MAX_PATH = 60  # characters, so that the report has room for the rest of a reason
-_MAPPINGS = (dict, types.MappingProxyType, vars(sys.modules["builtins"]).get("frozendict", dict))
+_MAPPINGS = (dict, vars(sys.modules["builtins"]).get("frozendict", dict))
+_WALKED = (*_MAPPINGS, list, tuple, deque)
 
 # Libraries whose objects stand for something open. What is inside them changes as they are read.
 _HANDLE_PACKAGES = {
@@ -70,11 +82,6 @@ def _as_generator(thing: Any) -> Any:
     return thing if numpy and issubclass(kind, (numpy.RandomState, numpy.BitGenerator)) else None
 
 
-def _attributes_of(thing: object) -> dict[str, Any]:
-    table = object.__getattribute__(thing, "__dict__") if type(thing).__dictoffset__ else None
-    return table if isinstance(table, dict) else {}
-
-
 def _read(slot: Any, owner: object) -> Any:
     try:
         return slot.__get__(owner)
@@ -82,13 +89,22 @@ def _read(slot: Any, owner: object) -> Any:
         return None
 
 
+def _has_users_metaclass(thing: object) -> bool:
+    """Even its class's name, or whether it is a subclass, might be asked of that."""
+    meta = type(thing) if issubclass(type(thing), type) else type(type(thing))
+    return meta is not type and is_users(meta)
+
+
 def _is_users_module(module: Any) -> bool:
-    table = vars(module)
+    table = attributes_of(module)
     return not is_library(table.get("__file__") or ("<frozen >" if table.get("__spec__") else ""))
 
 
 class Contents:
-    def __init__(self, dataset: object, collate: object) -> None:
+    def __init__(self, dataset: object, collate: object, budget_ns: float = math.inf) -> None:
+        """With a budget of CPU time, it also leaves out what has a metaclass of the user's."""
+        self.is_whole = True  # nothing was left out for either reason
+        self.functions: list[types.FunctionType] = []
         self.generators: list[Part] = []  # of PyTorch, NumPy and Python
         self.handles: list[Part] = []  # open files, connections, locks and the like
         self.tensors: list[Part] = []  # on any device
@@ -97,9 +113,15 @@ class Contents:
         self.variables: list[Part] = []  # functions that read globals, cells and slots
         seen: dict[int, object] = {}
         pending = deque([Part("dataset", dataset), Part("collate_fn", collate)])
+        end_ns = time.thread_time_ns() + budget_ns
         while pending and len(seen) < _MAX_OBJECTS:
             path, thing, is_theirs = pending.popleft()
-            if id(thing) not in seen and not issubclass(type(thing), VALUES):
+            if budget_ns < math.inf and _has_users_metaclass(thing):
+                self.is_whole = False
+            elif id(thing) not in seen and not issubclass(type(thing), VALUES):
+                if time.thread_time_ns() > end_ns:
+                    self.is_whole = False
+                    return
                 seen[id(thing)] = thing
                 path = path if len(path) <= _MAX_PATH else f"...{path[3 - _MAX_PATH :]}"
                 pending.extend(self._visit(Part(path, thing, is_theirs)))
@@ -113,6 +135,7 @@ class Contents:
         elif is_handle(thing):
             self.handles.append(part)
         elif kind is types.FunctionType:
+            self.functions.append(thing)
             return self._visit_function(part)
         elif kind is types.MethodType:
             owner = self._visit_owner(part._replace(thing=thing.__self__), thing.__func__)
@@ -129,11 +152,15 @@ class Contents:
 
     def _visit_items(self, part: Part) -> Iterator[Part]:
         path, thing, is_theirs = part
-        if issubclass(type(thing), (*_MAPPINGS, list, tuple, deque)):
-            items = thing.items() if isinstance(thing, _MAPPINGS) else enumerate(thing)
+        thing = gc.get_referents(thing)[0] if type(thing) is types.MappingProxyType else thing
+        # By the built-in class's methods, which the user's may override.
+        base: Any = next((each for each in _WALKED if issubclass(type(thing), each)), None)
+        if base:
+            items = base.items(thing) if base in _MAPPINGS else enumerate(base.__iter__(thing))
+            is_small = base.__len__(thing) <= SMALL
             for count, (key, value) in enumerate(itertools.islice(items, _MAX_OBJECTS)):
                 # Many datasets may each have a generator; many records are all alike.
-                if count >= _SAMPLED and len(thing) > SMALL and Dataset not in type(value).__mro__:
+                if count >= _SAMPLED and not is_small and Dataset not in type(value).__mro__:
                     break
                 name = repr(key) if type(key) in (int, str) else "..."
                 yield Part(f"{path}[{name}]", value, is_theirs)
@@ -141,8 +168,8 @@ class Contents:
     def _visit_attributes(self, part: Part) -> Iterator[Part]:
         kind: Any = type(part.thing)
         if kind.__dictoffset__:
-            self.tables.append((part._replace(thing=_attributes_of(part.thing)), kind))
-        for name, value in list(_attributes_of(part.thing).items()):
+            self.tables.append((part._replace(thing=attributes_of(part.thing)), kind))
+        for name, value in list(dict.items(attributes_of(part.thing))):
             if name not in ("__builtins__", "__spec__", "__loader__"):
                 is_theirs = is_librarys(kind, name) or (part.is_librarys and not is_users(kind))
                 yield Part(f"{part.path}.{name}", value, is_theirs)
@@ -159,7 +186,7 @@ class Contents:
                     yield Part(path, value)
             elif callable(value) or hasattr(type(value), "__get__"):
                 if name != "__init__":  # no fetch runs it, and it may name the whole program
-                    yield Part(path, getattr(value, "fget", getattr(value, "__func__", value)))
+                    yield Part(path, function_behind(value))
             elif not name.startswith(("__", "_abc_")):
                 yield self._follow(path, partial(vars(kind).get, name))
         yield from (Part(base.__name__, base) for base in kind.__bases__)
@@ -181,12 +208,12 @@ class Contents:
             if not issubclass(type(scope[name]), types.ModuleType):
                 yield self._follow(name, partial(scope.get, name))
             elif _is_users_module(scope[name]):  # as in `config.SIZE`
-                yield from self._follow_some(name, vars(scope[name]), all_names(code))
+                yield from self._follow_some(name, attributes_of(scope[name]), all_names(code))
 
     def _visit_owner(self, part: Part, function: Any) -> Iterator[Part]:
         """The `self` of a method or lambda. That may be a LightningModule, which leads to the whole
         program, so only the attributes that the code names count."""
-        kind, table = type(part.thing), _attributes_of(part.thing)
+        kind, table = type(part.thing), attributes_of(part.thing)
         if not (table and is_users(kind)) or issubclass(kind, CONTAINERS):
             yield part
             return

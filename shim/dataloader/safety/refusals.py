@@ -13,6 +13,7 @@ from ..bridge import library
 from .contents import Contents
 
 REPLACED = "another library has replaced PyTorch's iterators; set num_workers yourself"
+OWN_ITERATOR = "it has an iterator of its own; set num_workers yourself"
 
 
 def find_in_settings(loader: Any, is_auto: bool) -> str | None:
@@ -20,7 +21,7 @@ def find_in_settings(loader: Any, is_auto: bool) -> str | None:
     if any(kind.__module__ != dataloader.__name__ for kind in kinds):
         return REPLACED
     if isinstance(loader.dataset, (IterableDataset, MapDataPipe)):
-        return "it is an IterableDataset or DataPipe; shard it, and set num_workers yourself"
+        return "it is an IterableDataset or DataPipe; if it shards itself, set num_workers"
     if multiprocessing.current_process().daemon:
         return "a daemonic process may not start workers; start it with daemon=False"
     if is_auto and library.cpu_share() < 2:

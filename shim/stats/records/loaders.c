@@ -14,6 +14,7 @@
 #include "stats/records/fetch_tally.h"
 #include "stats/records/process.h"
 #include "stats/records/rank.h"
+#include "stats/records/threads.h"
 
 #define COUNTED_FUNCTIONS 24
 #define DEEPEST_NESTING 3 /* a dataset may itself iterate over a loader */
@@ -30,6 +31,7 @@ struct wait {
     struct loop_clocks start;
     struct fetch_start fetch;
     uint64_t sampler_ns, sampler_start_ns;
+    uint64_t launches; /* the thread's, before the wait */
 };
 
 static struct lock lock = LOCK_INITIALIZER(LOCK_LOADERS);
@@ -159,6 +161,19 @@ void loaders_add_fetch(unsigned slot, unsigned worker, uint64_t wall_ns, uint64_
     lock_release(&lock);
 }
 
+static uint64_t own_launches(void)
+{
+    return threads_own_slot ? relaxed_load(&threads_own_slot->launches) : 0;
+}
+
+/* Pinning a batch may allocate, which is the loader's call and not the dataset's. */
+static bool has_used_cuda(const struct wait *wait, const struct report_loader *entry)
+{
+    return own_launches() != wait->launches ||
+           (threads_own_slot && !entry->pin_memory &&
+            relaxed_load(&threads_own_slot->call_start_ns) > wait->start.wall_ns);
+}
+
 void loaders_wait_begin(unsigned slot)
 {
     slot %= REPORT_LOADERS;
@@ -167,8 +182,8 @@ void loaders_wait_begin(unsigned slot)
     if (wait_depth++ >= DEEPEST_NESTING)
         return;
     struct fetch_start start = fetch_timer_start(&timers[slot]);
-    waits[wait_depth - 1] =
-        (struct wait){.start = loops_read_clocks(start.wall_ns), .fetch = start};
+    waits[wait_depth - 1] = (struct wait){
+        .start = loops_read_clocks(start.wall_ns), .fetch = start, .launches = own_launches()};
 }
 
 void loaders_note_sampler(bool is_entering)
@@ -212,6 +227,7 @@ void loaders_wait_end(unsigned slot, bool has_batch, enum wait_kind kind)
                                       loops_read_clocks(now_ns)});
     loader->entry.sampler_ns += wait->sampler_ns;
     bool has_workers = loader->entry.workers_used > 0;
+    loader->entry.cuda_fetches += has_batch && !has_workers && has_used_cuda(wait, &loader->entry);
     lock_release(&lock);
     relaxed_add(&all_batches, has_batch);
     if (has_workers)
