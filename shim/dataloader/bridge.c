@@ -68,6 +68,7 @@ static const struct {
     FUNCTION(loaders_set_text, "vuss"),
     FUNCTION(loaders_add_function, "vusq"),
     FUNCTION(loaders_add_fetch, "vuuqqqq"),
+    FUNCTION(fetch_timer_note_sending_thread, "v"),
     FUNCTION(fetch_timer_start_in_worker, "v"),
     FUNCTION(fetch_timer_stop_in_worker, "vp"),
     FUNCTION(python_frames_is_library, "bs"),

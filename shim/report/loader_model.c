@@ -38,9 +38,10 @@ static void model_fetch(struct loader_model *model)
     uint64_t rest_ns = excess_u64(totals->fetch_ns, own_ns + helped_ns + no_core_ns);
     uint64_t alike_ns =
         whole_number(share_of(no_core_ns, own_ns) * (double)totals->fetch_helper_cpu_ns);
-    if (totals->fetch_helper_cpu_ns > own_ns && model->workers > 0)
+    double helped_share = share_of(totals->fetch_helper_cpu_ns, totals->fetch_ns);
+    if (helped_share > COMPUTING_SHARE / 2 && totals->fetch_helper_cpu_ns > own_ns)
         no_core_ns += min_u64(alike_ns, rest_ns);
-    if (share_of(totals->fetch_helper_cpu_ns, totals->fetch_ns) > COMPUTING_SHARE)
+    if (helped_share > COMPUTING_SHARE)
         no_core_ns = totals->fetch_no_core_ns + rest_ns;
     model->blocked_ns =
         share_of(excess_u64(totals->fetch_ns, own_ns + helped_ns + no_core_ns), totals->fetches);
@@ -102,7 +103,9 @@ double loader_own_fetch_ns(const struct loader_model *model)
         totals->slow_fetches < totals->fetches / 2 && totals->epochs > 0)
         share = (1 - share_of(totals->slow_fetch_ns, totals->fetch_ns)) /
                 (1 - share_of(totals->slow_fetches, totals->fetches));
-    return model->fetch_ns * max_double(share, 0) + model->pinning_ns;
+    double fetch_ns =
+        share_of(excess_u64(totals->fetch_ns, totals->fetch_no_core_ns), totals->fetches);
+    return fetch_ns * max_double(share, 0) + model->pinning_ns;
 }
 
 double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint64_t cores)

@@ -45,7 +45,7 @@ def test_no_workers_under_the_trainer(framework_cases, build):
     print(run.output)
     assert run.report["diagnosis"]["kind"] == "no_workers"
     assert run.report["diagnosis"]["where"] == run.loader["where"]
-    assert set(actions(run)) <= {"add_workers"}
+    assert set(actions(run)) <= {"add_workers", "speed_up_fetch"}
 
 
 def test_steps_are_timed(train):

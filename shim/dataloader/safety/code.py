@@ -41,7 +41,8 @@ def _file_of(kind: type) -> str:
 
 
 def is_users(kind: type) -> bool:
-    return not is_library(_file_of(kind)) if _file_of(kind) else kind.__module__ == "__main__"
+    file = _file_of(kind)
+    return not is_library(file) if file else kind.__module__ == "__main__"
 
 
 @functools.lru_cache(_MAX_REMEMBERED)

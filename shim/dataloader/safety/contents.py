@@ -179,9 +179,10 @@ class Contents:
         yield Part(part.path, kind)
 
     def _visit_class(self, kind: type) -> Iterator[Part]:
+        is_own = is_users(kind)
         for name, value in list(vars(kind).items()):
             path = f"{kind.__name__}.{name}"
-            if not is_users(kind):
+            if not is_own:
                 if _as_generator(value) is not None:  # MONAI's transforms share one
                     yield Part(path, value)
             elif callable(value) or hasattr(type(value), "__get__"):

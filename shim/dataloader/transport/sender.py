@@ -90,6 +90,7 @@ class Message:
         return storages
 
     def __reduce__(self) -> Any:
+        library.fetch_timer_note_sending_thread()
         if self._packs and not self.packed:
             self.pack()  # on the queue's thread, and so just when PyTorch would share the batch
         packed = self.packed and tuple(self.packed)

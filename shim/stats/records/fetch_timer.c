@@ -1,5 +1,6 @@
 #include "stats/records/fetch_timer.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,11 +24,23 @@
 
 static THREAD_LOCAL uint64_t thread_ns, process_ns, no_core_total_ns;
 
+static _Atomic clockid_t senders_clock; /* 0, which is no CPU clock, until there is a sender */
+static THREAD_LOCAL bool is_workers_fetcher;
+
+static uint64_t read_process_clock(void)
+{
+    struct timespec sent = {0};
+    clockid_t sender = relaxed_load(&senders_clock);
+    if (sender)
+        clock_gettime(sender, &sent); /* which fails once that thread has ended */
+    return excess_u64(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID),
+                      (uint64_t)sent.tv_sec * NS_PER_S + (uint64_t)sent.tv_nsec);
+}
+
 static void read_cpu_clocks(struct fetch_timer *timer)
 {
     thread_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    process_ns =
-        relaxed_load(&timer->watches_helpers) ? clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) : 0;
+    process_ns = relaxed_load(&timer->watches_helpers) ? read_process_clock() : 0;
 }
 
 /* How long this thread has been ready to run with no core free, since the last call. */
@@ -93,11 +106,20 @@ void fetch_timer_drop(struct fetch_timer *timer, const struct fetch_start *start
 static struct fetch_timer workers_timer;
 static struct fetch_start workers_start;
 
+void fetch_timer_note_sending_thread(void)
+{
+    clockid_t clock;
+    if (!is_workers_fetcher && pthread_getcpuclockid(pthread_self(), &clock) == 0)
+        relaxed_store(&senders_clock, clock);
+}
+
 void fetch_timer_start_in_worker(void)
 {
     static pid_t pid;
     if (pid != getpid()) { /* the readings so far are the parent's */
         pid = getpid();
+        is_workers_fetcher = true;
+        senders_clock = 0;
         workers_timer.due_ns = 0;
         workers_timer.watches_helpers = true;
         read_no_core_ns();

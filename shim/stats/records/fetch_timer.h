@@ -36,7 +36,9 @@ struct fetch_cost fetch_timer_stop(struct fetch_timer *timer, const struct fetch
 /* In place of fetch_timer_stop, if the thread only waited for a worker. */
 void fetch_timer_drop(struct fetch_timer *timer, const struct fetch_start *start);
 
-/* For the one thread of a worker process that fetches. All its threads work for the fetch. */
+/* For the one thread of a worker process that fetches. All its threads work for the fetch, but
+ * for the one that sends the batches off, which says so. */
+void fetch_timer_note_sending_thread(void);
 void fetch_timer_start_in_worker(void);
 void fetch_timer_stop_in_worker(struct fetch_cost *cost);
 

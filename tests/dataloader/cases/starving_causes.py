@@ -91,7 +91,7 @@ def numpy_batches(library):
     batch = np.ones(8 << 20, np.uint8)
     run(
         library,
-        lambda: DataLoader(Samples(100, 0, 0.003), collate_fn=lambda _: batch, num_workers=2),
+        lambda: DataLoader(Samples(150, 0, 0.003), collate_fn=lambda _: batch, num_workers=2),
         1,
         200,
     )
