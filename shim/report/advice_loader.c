@@ -156,6 +156,8 @@ static struct offer usual_remedy(const struct adviser *adviser, const struct loa
         break;
     default:
         offer.likely_ns = indexes_rows(model) ? totals->wait_ns : offer.likely_ns;
+        if (model->fetch_ns < LOADER_RECEIVING_NS && !adviser->takes_any)
+            offer.likely_ns = 1; /* so short a fetch is mostly PyTorch's own overhead */
         offer.change = fetch_remedy(model);
         offer.fact = advice_fetch_fact(model);
     }

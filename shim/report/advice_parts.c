@@ -9,7 +9,7 @@
 #include "report/steps.h"
 
 /* A stream also answers "busy" while a kernel is on its way, which a CUDA graph saves. */
-#define LAUNCH_LATENCY_NS (5 * NS_PER_US)
+#define LAUNCH_LATENCY_NS (4 * NS_PER_US)
 #define SHORTEST_KERNEL_NS NS_PER_US
 #define MANY_TIMES 3      /* the GPU's memory: the same buffers are filled again and again */
 #define ROUND_TRIP_PART 4 /* of the larger direction, that the other has */

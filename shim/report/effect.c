@@ -9,7 +9,8 @@
 #include "report/schema.h"
 #include "report/sentence.h"
 
-#define COSTLY_COPIES 0.05 /* of the period, with the GPU idle */
+#define COSTLY_COPIES 0.05  /* of the period, with the GPU idle */
+#define NOTABLE_SAVING 0.03 /* of the period */
 #define AMPLE_THREADS 4
 
 /* What became of the copies. `key` is the effect's, unless a loader has more to tell. */
@@ -44,7 +45,7 @@ static struct copies_outcome faster_copies(const struct report *report, struct s
                      format_rate(most->staged_rate).text)};
     const struct report_copies *staged = &report->directions[direction].classes[COPY_STAGED];
     return (struct copies_outcome){
-        "saved", is_lasting,
+        "saved", is_lasting && most->copy_ns > NOTABLE_SAVING * (double)period.window_ns,
         sentence("Ran %s%s (%s) at %s; the driver alone reached %s.",
                  format_counted(staged->count, noun).text, when, format_bytes(staged->bytes).text,
                  format_rate(most->staged_rate).text, format_rate(most->stock_rate).text)};
@@ -200,9 +201,11 @@ void effect_describe(const struct report *report, struct judgement *judgement)
         effect->key = "saved";
         effect->idle_saved_ns = max_u64(effect->idle_saved_ns, workers_ns);
         effect->speedup = 1 + share_of(workers_ns, report_judged(report).window_ns);
-        put_sentence(&out, sentence("The workers that it added made the run about %s as fast "
-                                    "(estimate).",
-                                    format_factor(effect->speedup).text));
+        put_sentence(
+            &out,
+            sentence(
+                "With added workers, the run is about %s as fast as without feedshim (estimate).",
+                format_factor(effect->speedup).text));
     } else {
         bool has_helped = describe_shortcuts(report, &out);
         has_helped |= describe_hand_over(report, &out);

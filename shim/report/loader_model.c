@@ -110,8 +110,12 @@ double loader_own_fetch_ns(const struct loader_model *model)
 
 double loader_supply_ns(const struct loader_model *model, uint64_t workers, uint64_t cores)
 {
-    double by_workers = model->fetch_ns / (double)workers;
-    double busy = min_double((double)workers * model->threads, (double)cores_for_workers(cores));
+    /* feedshim's decoding threads get only whole cores that a worker has to itself. */
+    double threads = model->threads;
+    if (model->totals.ahead_cpu_ns > 0)
+        threads = min_double(threads, (double)max_u64(cores / workers, 1));
+    double by_workers = (model->cpu_ns / threads + model->blocked_ns) / (double)workers;
+    double busy = min_double((double)workers * threads, (double)cores_for_workers(cores));
     double by_their_cores = model->cpu_ns / capacity(busy, cores);
     double pinning_cpu_ns = model->pinning_ns * (double)model->pinners;
     double by_all_cores = (model->cpu_ns + pinning_cpu_ns + model->host_ns) / (double)cores;

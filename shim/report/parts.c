@@ -179,8 +179,9 @@ void parts_find(struct judgement *judgement)
         (struct idle_part){allocation_ns, parts_line_of(report, CAUSE_ALLOCATION, allocation_ns)};
 
     /* Saved tensors that are no model are read like any other data. */
-    struct idle_part reading =
-        in_task(report, TASK_LOADING, parts[PART_MODEL_LOAD].ns ? &(uint64_t){0} : &host_ns);
+    struct idle_part reading = {0};
+    if (parts[PART_MODEL_LOAD].ns == 0)
+        reading = in_task(report, TASK_LOADING, &host_ns);
     divide_rest(judgement, host_ns);
     if (reading.ns > parts[PART_CPU_WORK].ns)
         parts[PART_CPU_WORK].where = reading.where;

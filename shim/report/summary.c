@@ -212,6 +212,16 @@ static bool is_in_fetches(enum limit limit)
            limit == LIMIT_IDLE_WORKERS || limit == LIMIT_SLOW_SAMPLES || limit == LIMIT_LOADER;
 }
 
+static const char *top_host_line(const struct report *report)
+{
+    struct report_period period = report_judged(report);
+    const uint64_t *idle_ns = period.idle_by_cause;
+    enum cause cause = idle_ns[CAUSE_HOST_WAITING] > idle_ns[CAUSE_HOST_RUNNING]
+                           ? CAUSE_HOST_WAITING
+                           : CAUSE_HOST_RUNNING;
+    return parts_line_of(report, cause, idle_ns[cause]);
+}
+
 /* The line whose functions explain most of the host's idle time, or NULL. Those in which a loop
  * waits for workers tell nothing. */
 static const char *line_to_open(const struct judgement *judgement)
@@ -221,11 +231,10 @@ static const char *line_to_open(const struct judgement *judgement)
     enum part part = parts_largest(judgement, PART_LAUNCHES, PART_BLOCKED);
     uint64_t idle_ns = judgement->parts[part].ns;
     if (loader && judgement->diagnosis.idle_ns > idle_ns)
-        return loader->workers_used ? NULL : loader->where;
+        return loader->workers_used ? NULL : top_host_line(report);
     if (share_of(idle_ns, judgement->period.window_ns) < NOTABLE_HOST_SHARE)
         return NULL;
-    return part == PART_LAUNCHES ? parts_line_of(report, CAUSE_HOST_RUNNING, idle_ns)
-                                 : judgement->parts[part].where;
+    return part == PART_LAUNCHES ? top_host_line(report) : judgement->parts[part].where;
 }
 
 void summary_of_host(const struct judgement *judgement, bool full, struct summary_sink sink)

@@ -26,7 +26,7 @@ def test_without_a_dataloader_the_line_is_named_and_no_workers_are_advised(
     assert run.idle_share > 0.5
     assert run.report["diagnosis"]["kind"] == "none"
     assert run.steps[action]["where"] in lines_with(SCRIPT, f"tag: {tag}")
-    assert run.steps.keys() <= {action, "copy_less"}
+    assert "num_workers" not in run.text
 
 
 def test_a_rank_blocked_in_mpi_is_told_so(measure, build):

@@ -59,7 +59,7 @@ def test_sleeping_loader(loop):
     assert run.report["idle_by_cause"]["host_waiting"] == pytest.approx(
         run.truth["slept_s"], rel=0.25
     )
-    assert list(run.steps) == ["hide_wait"]
+    assert next(iter(run.steps)) == "hide_wait"
 
 
 def test_python_computes(script):

@@ -130,6 +130,15 @@ START_TEST(workers_that_share_one_core_need_cores)
 }
 END_TEST
 
+START_TEST(workers_beyond_half_the_cores_would_lose_their_decoding_threads)
+{
+    struct report *report = run_of((struct loop){.cpus = 16, .step = 105, .wait = 90, .cpu = 90});
+    report->loaders[0].ahead_cpu_ns = MS(BATCHES * 90);
+    judge_report(report, &judged);
+    ck_assert_ptr_nonnull(strstr(judged.advice[0].text, "Set num_workers=8,"));
+}
+END_TEST
+
 START_TEST(storage_wants_more_workers_than_cores)
 {
     struct loop loop = {.workers = 2, .cpus = 2, .step = 100, .wait = 90, .cpu = 4, .blocked = 196};
@@ -245,6 +254,7 @@ int main(void)
     tcase_add_test(tests, a_refusal_leaves_a_next_step);
     tcase_add_test(tests, too_few_workers);
     tcase_add_test(tests, workers_that_share_one_core_need_cores);
+    tcase_add_test(tests, workers_beyond_half_the_cores_would_lose_their_decoding_threads);
     tcase_add_test(tests, storage_wants_more_workers_than_cores);
     tcase_add_test(tests, a_wait_for_a_decode_is_no_wait_for_storage);
     tcase_add_test(tests, restarts_want_persistent_workers);

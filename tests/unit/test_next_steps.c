@@ -51,10 +51,10 @@ START_TEST(a_launch_bound_step_has_its_launches_and_the_gpus_time_for_each)
     model_idle(report, CAUSE_HOST_RUNNING, 6000, "train.py:20");
     report->loaders[report->loader_count++] =
         (struct report_loader){.batches = 400, .loop_ns = MS(10000)};
-    /* Of the 10 us that each kernel seems to take, half may be its latency. */
-    expect(report, "mostly launching many kernels", "launch_less", 5);
+    /* Of the 10 us that each kernel seems to take, 4 may be its latency. */
+    expect(report, "mostly launching many kernels", "launch_less", 4.17);
     ck_assert_str_eq(judged.advice[0].text,
-                     "Use larger batches, torch.compile or CUDA graphs: at most 5.0x.");
+                     "Use larger batches, torch.compile or CUDA graphs: at most 4.2x.");
     ck_assert_str_eq(
         judged.advice[0].fact,
         "A step launches 1,000 kernels, one every 25.0 us; the GPU needs 10.0 us for each.");
