@@ -36,3 +36,4 @@ $(UNIT_ARCHIVE): $(filter-out $(BUILD)/obj/shim/hooks/%,$(LIBRARY_OBJECTS))
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(UNIT_ARCHIVE)
 	$(call show,LD,$@) $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(UNIT_ARCHIVE) $(UNIT_LIBS)
 $(BUILD)/unit/test_ratio: $(call objects,tools/bench/native/ratio.c)
+$(BUILD)/unit/test_ahead: | $(BUILD)/fakecuda/libcuda.so.1

@@ -33,4 +33,7 @@ bool topology_node_cpus(const char *root, int node, cpu_set_t *cpus);
 /* The one-way payload rate of the device's PCIe link in bytes a second; 0 if unknown. */
 double topology_link_rate(const char *root, const char *pci_bus_id);
 
+/* Under ulimit -v, a mapping that only saves time could be the one that the program lacks. */
+bool topology_limits_address_space(void);
+
 #endif

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "common/numbers.h"
 #include "common/sysfs.h"
@@ -175,4 +176,10 @@ struct cpu_budget topology_cpu_budget(const char *root)
     job_cpus = tighter(job_cpus, budget.quota);
     budget.share = tighter(budget.allowed, at_least_one(job_cpus / ranks.count));
     return budget;
+}
+
+bool topology_limits_address_space(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
 }

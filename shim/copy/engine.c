@@ -2,6 +2,7 @@
 
 #include "copy/eligibility.h"
 #include "copy/execute.h"
+#include "copy/offers.h"
 #include "copy/pools/context.h"
 #include "copy/workers/fresh.h"
 #include "copy/workers/pages.h"
@@ -39,13 +40,13 @@ __attribute__((noinline)) static CUresult plan_and_execute(const struct copy_cal
         .stream = call->stream,
         .is_async = call->is_async,
         /* While feedshim waits for the stream, the call is sampled as a staged one. */
-        .reason = plan.method == METHOD_DRIVER ? plan.reason : PASS_NONE,
+        .reason = plan.method == METHOD_DRIVER || transfer.is_pinned ? plan.reason : PASS_NONE,
     };
     stats_copy_begin(&record);
     struct outcome outcome = execute_copy(call, &transfer, &plan);
     if (turn.held)
         turns_leave(&turn);
-    record.reason = outcome.reason;
+    record.reason = transfer.is_pinned ? PASS_PINNED : outcome.reason;
     record.queue_wait_ns = outcome.queue_wait_ns;
     stats_copy_end(&record, outcome.result);
     if (transfer.context)
@@ -57,7 +58,10 @@ CUresult engine_copy(const struct copy_call *call)
 {
     enum direction direction;
     CUresult result;
-    if (!eligibility_direction(call, &direction))
+    bool has_direction = eligibility_direction(call, &direction);
+    if (!has_direction || direction != DIRECTION_UPLOAD)
+        offers_note_work();
+    if (!has_direction)
         return call->call_driver(call->packed);
     if (engine_try_tiny_copy(direction, call->bytes, call->is_async, call->call_driver,
                              call->packed, &result))

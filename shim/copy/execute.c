@@ -4,6 +4,7 @@
 #include "common/lock.h"
 #include "copy/dma.h"
 #include "copy/hazards/captures.h"
+#include "copy/offers.h"
 #include "copy/pipeline.h"
 #include "copy/pools/context.h"
 #include "driver/driver.h"
@@ -177,6 +178,39 @@ static bool stage_overlapped(struct execution *execution)
     return true;
 }
 
+/* What does not fit in the device pool follows on the program's stream. */
+static bool overlap_pinned(struct execution *execution)
+{
+    const struct transfer *transfer = execution->transfer;
+    struct overlap overlap = {.transfer = transfer, .is_open = true};
+    size_t sent;
+    if (!check(execution,
+               overlap_queue(&overlap, as_pointer(transfer->host.base), transfer->bytes, &sent))) {
+        overlap_abandon(&overlap);
+        return false;
+    }
+    return check(execution, overlap_close(&overlap)) &&
+           (sent == transfer->bytes ||
+            check(execution, copy_directly(transfer, sent, transfer->bytes)));
+}
+
+static bool copy_from_ahead(struct execution *execution)
+{
+    CUresult result = offers_deliver(execution->transfer, execution->plan->offer_tag);
+    if (result == CUDA_ERROR_NOT_READY) {
+        execution->outcome.reason = PASS_DOUBT;
+        return false;
+    }
+    return check(execution, result) &&
+           (execution->plan->returns_early || wait_for_stream(execution));
+}
+
+bool execute_stage_ahead(const struct transfer *transfer, struct overlap *overlap)
+{
+    struct execution execution = {.transfer = transfer, .plan = &(struct plan){0}};
+    return stage_from(&execution, 0, overlap);
+}
+
 /* False if the program's own call is still to be made. */
 static bool run_method(struct execution *execution)
 {
@@ -189,6 +223,10 @@ static bool run_method(struct execution *execution)
         return stage_after_head(execution);
     case METHOD_OVERLAP:
         return stage_overlapped(execution);
+    case METHOD_OVERLAP_PINNED:
+        return overlap_pinned(execution);
+    case METHOD_FROM_AHEAD:
+        return copy_from_ahead(execution);
     default:
         INVARIANT(execution->plan->method == METHOD_WAIT_THEN_DRIVER);
         wait_for_stream(execution);
@@ -247,7 +285,8 @@ struct outcome execute_copy(const struct copy_call *call, const struct transfer 
 {
     if (plan->method != METHOD_DRIVER)
         return run_between_captures(call, transfer, plan);
-    CUresult result = transfer->context ? call_driver(call, transfer, plan, true)
-                                        : call->call_driver(call->packed);
+    CUresult result = transfer->context && !transfer->is_pinned
+                          ? call_driver(call, transfer, plan, true)
+                          : call->call_driver(call->packed);
     return (struct outcome){.result = result, .reason = plan->reason};
 }

@@ -5,6 +5,7 @@
 #ifndef FEEDSHIM_COPY_EXECUTE_H
 #define FEEDSHIM_COPY_EXECUTE_H
 
+#include "copy/overlap.h"
 #include "copy/plan.h"
 #include "copy/request.h"
 
@@ -16,5 +17,9 @@ struct outcome {
 
 struct outcome execute_copy(const struct copy_call *call, const struct transfer *transfer,
                             const struct plan *plan);
+
+/* For ahead.c, between own_calls_begin and own_calls_end: stages a transfer into an open overlap.
+ */
+bool execute_stage_ahead(const struct transfer *transfer, struct overlap *overlap);
 
 #endif

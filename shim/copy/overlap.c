@@ -27,7 +27,8 @@ void overlap_abandon(struct overlap *overlap)
     overlap->is_open = false;
     if (overlap->block_count == 0)
         return;
-    if (driver.cuStreamSynchronize(context->device_pool.side_stream) != CUDA_SUCCESS)
+    if (driver.cuStreamSynchronize(context->device_pool.side_stream) != CUDA_SUCCESS &&
+        !overlap->transfer->is_pinned)
         context->pool->stray_dma_of = context->handle;
     return_blocks(overlap, context->device_pool.side_stream);
 }
@@ -36,13 +37,14 @@ CUresult overlap_close(struct overlap *overlap)
 {
     const struct transfer *transfer = overlap->transfer;
     struct device_pool *device_pool = &transfer->context->device_pool;
-    overlap->is_open = false;
-    if (overlap->block_count == 0)
+    overlap->is_open &= overlap->is_ahead;
+    if (overlap->block_count == 0 || overlap->is_ahead)
         return CUDA_SUCCESS;
 
-    CUresult result = driver.cuEventRecord(device_pool->filled, device_pool->side_stream);
+    CUevent filled = overlap->blocks[0]->drained; /* unused until the block is returned */
+    CUresult result = driver.cuEventRecord(filled, device_pool->side_stream);
     if (result == CUDA_SUCCESS)
-        result = driver.cuStreamWaitEvent(transfer->stream, device_pool->filled, 0);
+        result = driver.cuStreamWaitEvent(transfer->stream, filled, 0);
     if (result != CUDA_SUCCESS) {
         overlap_abandon(overlap);
         return result;
@@ -64,7 +66,8 @@ static CUresult extend(struct overlap *overlap)
 {
     const struct transfer *transfer = overlap->transfer;
     bool is_busy = true;
-    if (overlap->block_count > 0 && captures_hold_off(transfer->context->handle)) {
+    if (overlap->block_count > 0 && !overlap->is_ahead &&
+        captures_hold_off(transfer->context->handle)) {
         CUresult result = dma_stream_is_busy(transfer->stream, &is_busy);
         captures_allow(transfer->context->handle);
         if (result != CUDA_SUCCESS)
@@ -73,7 +76,7 @@ static CUresult extend(struct overlap *overlap)
     if (!is_busy)
         return overlap_close(overlap);
 
-    struct block *block =
+    struct device_block *block =
         device_pool_claim(&transfer->context->device_pool, transfer->context->device);
     if (block) {
         INVARIANT(overlap->block_count < DEVICE_POOL_MAX_BLOCKS);
@@ -83,6 +86,13 @@ static CUresult extend(struct overlap *overlap)
     stats_engine_event(ENGINE_STAGING_FULL, transfer->bytes - overlap->bytes);
     overlap->is_full = true;
     return CUDA_SUCCESS;
+}
+
+bool overlap_has_block(struct overlap *overlap)
+{
+    if (overlap->block_count == 0)
+        extend(overlap);
+    return overlap->block_count > 0;
 }
 
 CUresult overlap_queue(struct overlap *overlap, const char *packed, size_t bytes, size_t *sent)

@@ -1,7 +1,7 @@
 /* Lets an upload run while its stream is busy. Queued kernels may still use the destination, so the
  * bytes go into blocks of the device pool on the side stream, and on from there in the program's
- * stream's own order. Runs on the program's thread that holds the pinned pool; no lock of its own.
- */
+ * stream's own order. Runs on the thread that uploads, which holds the pinned pool unless the
+ * source is pinned; no lock of its own. */
 #ifndef FEEDSHIM_COPY_OVERLAP_H
 #define FEEDSHIM_COPY_OVERLAP_H
 
@@ -12,11 +12,15 @@
 struct overlap {
     const struct transfer *transfer;
     bool is_open;
-    bool is_full; /* the device pool ran out with the stream still busy */
-    size_t bytes; /* sent into the blocks */
+    bool is_ahead; /* it has no destination yet, and so stays open: its owner returns the blocks */
+    bool is_full;  /* the device pool ran out with the stream still busy */
+    size_t bytes;  /* sent into the blocks */
     size_t block_count;
-    struct block *blocks[DEVICE_POOL_MAX_BLOCKS];
+    struct device_block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };
+
+/* Takes its first block now, if it has none. */
+bool overlap_has_block(struct overlap *overlap);
 
 /* Sends as much of the next `bytes` as it can and stores how much. If that is less, the overlap is
  * full, or it is closed because the stream went idle. */

@@ -9,6 +9,7 @@
 #include "copy/hazards/captures.h"
 #include "copy/hazards/flags.h"
 #include "copy/hazards/host_writers.h"
+#include "copy/offers.h"
 #include "copy/pools/context.h"
 #include "copy/workers/fresh.h"
 #include "driver/driver.h"
@@ -106,8 +107,38 @@ static struct plan plan_busy_upload(const struct transfer *transfer)
     return plan;
 }
 
+static bool ask_if_busy(const struct transfer *transfer, bool *is_busy, enum pass_reason *failure)
+{
+    *failure = PASS_CAPTURE;
+    if (!captures_hold_off(transfer->context->handle))
+        return false;
+    *failure = PASS_DOUBT;
+    CUresult result = dma_stream_is_busy(transfer->stream, is_busy);
+    captures_allow(transfer->context->handle);
+    return result == CUDA_SUCCESS;
+}
+
+/* A loader's batch that no queued kernel can write. METHOD_DRIVER: that is of no use here. */
+static struct plan plan_offered(const struct transfer *transfer)
+{
+    struct plan plan = leave_to_driver(transfer->is_pinned ? PASS_PINNED : PASS_NONE);
+    bool is_busy;
+    enum pass_reason unused;
+    if (!transfer->context->has_memory_pools || host_writers_pending(transfer->context->handle) ||
+        !ask_if_busy(transfer, &is_busy, &unused))
+        return plan;
+    plan.offer_tag = offers_prove(transfer, is_busy);
+    plan.returns_early =
+        transfer->is_pinned || must_not_wait(transfer) || options_get()->mode == MODE_EAGER;
+    if (plan.offer_tag)
+        plan.method = METHOD_FROM_AHEAD;
+    else if (transfer->is_pinned && is_busy)
+        plan.method = METHOD_OVERLAP_PINNED;
+    return plan;
+}
+
 /* Between own_calls_begin and own_calls_end. */
-static struct plan plan_in_context(const struct transfer *transfer)
+static struct plan plan_in_context(const struct transfer *transfer, bool is_offered)
 {
     const struct context *context = transfer->context;
     if (!context)
@@ -117,15 +148,16 @@ static struct plan plan_in_context(const struct transfer *transfer)
     if (context->is_coherent)
         return leave_to_driver(PASS_COHERENT);
 
+    struct plan offered = is_offered ? plan_offered(transfer) : leave_to_driver(PASS_NONE);
+    if (offered.method != METHOD_DRIVER || transfer->is_pinned)
+        return offered;
+
     /* First, or another thread's staged copy would make the stream look busy. */
     turns_take(&context->pool->turns, transfer->turn, transfer->bytes);
-    if (!captures_hold_off(context->handle))
-        return leave_to_driver(PASS_CAPTURE);
-    bool is_busy = false;
-    CUresult result = dma_stream_is_busy(transfer->stream, &is_busy);
-    captures_allow(context->handle);
-    if (result != CUDA_SUCCESS)
-        return leave_to_driver(PASS_DOUBT);
+    bool is_busy;
+    enum pass_reason failure;
+    if (!ask_if_busy(transfer, &is_busy, &failure))
+        return leave_to_driver(failure);
     if (is_busy && transfer->direction == DIRECTION_UPLOAD)
         return plan_busy_upload(transfer);
     return plan_by_speed(transfer, is_busy);
@@ -133,8 +165,8 @@ static struct plan plan_in_context(const struct transfer *transfer)
 
 /* What in the process, the call's arguments or the options forbids staging. With PASS_NONE,
  * `context` is the current one. */
-static enum pass_reason find_obstacle(const struct copy_call *call, const struct transfer *transfer,
-                                      CUcontext *context)
+static enum pass_reason find_obstacle(const struct copy_call *call, struct transfer *transfer,
+                                      bool is_offered, CUcontext *context)
 {
     if (exit_has_begun())
         return PASS_EXITING;
@@ -146,7 +178,8 @@ static enum pass_reason find_obstacle(const struct copy_call *call, const struct
         return PASS_NO_CONTEXT;
 
     enum pass_reason reason = eligibility_check_host(transfer);
-    if (reason != PASS_NONE)
+    transfer->is_pinned = is_offered && reason == PASS_PINNED;
+    if (reason != PASS_NONE && !transfer->is_pinned)
         return reason;
     if (flags_has_green_contexts())
         return PASS_GREEN_CONTEXT;
@@ -170,12 +203,11 @@ static bool starts_in_its_turn(const struct plan *plan)
            (plan->method == METHOD_DRIVER && plan->reason == PASS_CALIBRATION);
 }
 
-struct plan plan_copy(const struct copy_call *call, struct transfer *transfer)
+static struct plan plan_large_copy(const struct copy_call *call, struct transfer *transfer)
 {
-    if (transfer->bytes < plan_min_copy)
-        return leave_to_driver(PASS_SMALL);
     CUcontext handle = NULL;
-    enum pass_reason reason = find_obstacle(call, transfer, &handle);
+    bool is_offered = offers_cover(transfer);
+    enum pass_reason reason = find_obstacle(call, transfer, is_offered, &handle);
     if (reason != PASS_NONE)
         return leave_to_driver(reason);
     struct own_calls own_calls;
@@ -183,9 +215,19 @@ struct plan plan_copy(const struct copy_call *call, struct transfer *transfer)
         return leave_to_driver(PASS_DOUBT);
     transfer->context = context_get(handle);
     transfer->is_fresh = has_fresh_destination(transfer);
-    struct plan plan = plan_in_context(transfer);
+    struct plan plan = plan_in_context(transfer, is_offered);
     own_calls_end(&own_calls);
     if (!starts_in_its_turn(&plan))
         turns_leave(transfer->turn);
+    return plan;
+}
+
+struct plan plan_copy(const struct copy_call *call, struct transfer *transfer)
+{
+    if (transfer->bytes < plan_min_copy)
+        return leave_to_driver(PASS_SMALL);
+    struct plan plan = plan_large_copy(call, transfer);
+    if (transfer->is_pinned) /* the report counts it as that, whichever way it goes */
+        plan.reason = PASS_PINNED;
     return plan;
 }

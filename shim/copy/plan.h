@@ -16,11 +16,14 @@ enum method {
     METHOD_WAIT_THEN_STAGE,  /* the same after waiting for the stream */
     METHOD_HEAD_THEN_WAIT,   /* have the head read now, wait for the stream, and stage the rest */
     METHOD_OVERLAP,          /* stage into the device pool while the stream's earlier work runs */
+    METHOD_OVERLAP_PINNED,   /* the same for an offer's pinned source, which needs no staging */
+    METHOD_FROM_AHEAD,       /* the bytes are in the device pool already (offers.h) */
 };
 
 struct plan {
     enum method method;
-    enum pass_reason reason; /* why the driver makes the copy; PASS_NONE if it is staged */
+    enum pass_reason reason; /* why it is not staged; PASS_NONE if it is staged */
+    uint64_t offer_tag;
     size_t head_bytes;
     bool leaves_last_dma;      /* return once the source is read, with the last DMA still queued */
     bool returns_early;        /* after an overlap, do not wait for the stream's earlier work */

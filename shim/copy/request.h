@@ -33,7 +33,8 @@ struct copy_call {
 };
 
 /* The same copy, once its direction is known. It has a context only after plan.c has found that it
- * runs between pageable memory and a valid range of the current context's device. */
+ * runs between pageable memory, or an offer's, and a valid range of the current context's device.
+ */
 struct transfer {
     enum direction direction;
     struct layout host;
@@ -42,6 +43,7 @@ struct transfer {
     CUstream stream;
     bool is_async;
     bool is_pitched;
+    bool is_pinned;    /* the host side; only for an offer (offers.h) */
     bool is_fresh;     /* a download into memory that has no pages yet (fresh.h) */
     bool checks_pages; /* the workers must not fault on `host` (pages.h) */
     struct context *context;

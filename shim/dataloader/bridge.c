@@ -7,7 +7,7 @@
 #include "common/log.h"
 #include "common/options.h"
 #include "common/topology.h"
-#include "copy/host_copy.h"
+#include "copy/ahead.h"
 #include "dataloader/transport/arenas.h"
 #include "dataloader/transport/leases.h"
 #include "fetch/file.h"
@@ -60,7 +60,12 @@ static const struct {
 } functions[] = {
     FUNCTION(cpu_share, "u"),
     FUNCTION(only_observes, "b"),
-    FUNCTION(host_copy, "vppq"),
+    FUNCTION(ahead_is_on, "b"),
+    FUNCTION(ahead_fill, "vppq"),
+    FUNCTION(ahead_offer, "ppqb"),
+    FUNCTION(ahead_want, "vpp"),
+    FUNCTION(ahead_hand_over, "vp"),
+    FUNCTION(ahead_withdraw, "ipp"),
     FUNCTION(loaders_open, "u"),
     FUNCTION(loaders_add, "vusq"),
     FUNCTION(loaders_set, "vusq"),
@@ -84,6 +89,7 @@ static const struct {
     FUNCTION(leases_can_send, "bq"),
     FUNCTION(leases_send, "iq"),
     FUNCTION(leases_receive, "pquq"),
+    FUNCTION(leases_is_only_user, "bq"),
     FUNCTION(leases_send_on, "bqbp"),
     FUNCTION(leases_adopt, "ppq"),
     FUNCTION(leases_end_all, "v"),

@@ -46,7 +46,9 @@ def _time_start(stock: Method) -> Method:
             state.is_starting = True
             _wait_begin(state.slot)
             state.loader.add(b"epochs")
-            return stock(self, *arguments, **options)
+            result = stock(self, *arguments, **options)
+            state.end_start(self)
+            return result
         finally:
             state.is_starting = False
             _wait_end(state.slot, False, _EPOCH_START)
@@ -117,10 +119,14 @@ def _hook_base(base: Any) -> None:
         kind, has_batch = _WITHIN_EPOCH if getattr(self, "_num_yielded", 1) else _EPOCH_START, False
         try:
             _wait_begin(state.slot)  # in here, since Ctrl-C may be raised as it returns
+            if ahead := state.ahead:
+                ahead.withdraw()
             batch = stock_next(self)
             has_batch = True
             if state.collate:
                 state.check_first_batch(self)
+            if ahead:
+                ahead.hand_over_latest(self)
             return batch
         except StopIteration:
             state.end_epoch(self)

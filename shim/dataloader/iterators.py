@@ -47,6 +47,7 @@ class IteratorState:
         self.slot = self.loader.slot
         self.is_starting = False
         self.collate: Any = None  # until the first batch has come
+        self.ahead: Any = None
         self._arenas: list[Any] = []
         if getattr(iterator, "_num_workers", 0):  # so its __init__ has run already
             self.loader.leave_alone(
@@ -94,6 +95,16 @@ class IteratorState:
             iterator._collate_fn, config, iterator
         )
         return problem
+
+    def end_start(self, iterator: Any) -> None:
+        """Its workers have been asked for the epoch's first batches."""
+        if self.ahead:
+            self.ahead.begin_epoch()
+        elif self._arenas and self.collate:
+            with suppress_own(Exception):
+                from .transport.ahead import AheadOfPyTorch
+
+                self.ahead = AheadOfPyTorch(iterator) if AheadOfPyTorch.suits(iterator) else None
 
     def check_first_batch(self, iterator: Any) -> None:
         collate, self.collate = self.collate, None

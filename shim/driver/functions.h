@@ -97,6 +97,113 @@
       CUstream stream), (count, copies, flags, stream))                                            \
     X(cuFabricCpyBatchAsync_ptsz, HOST_WRITER, (size_t count, void *copies,                        \
       unsigned long long flags, CUstream stream), (count, copies, flags, stream))                  \
+    X(cuMemsetD8_v2, WRITE, (CUdeviceptr to, unsigned char value, size_t count), (to, value,       \
+      count))                                                                                      \
+    X(cuMemsetD8_v2_ptds, WRITE, (CUdeviceptr to, unsigned char value, size_t count), (to, value,  \
+      count))                                                                                      \
+    X(cuMemsetD8Async, WRITE, (CUdeviceptr to, unsigned char value, size_t count, CUstream         \
+      stream), (to, value, count, stream))                                                         \
+    X(cuMemsetD8Async_ptsz, WRITE, (CUdeviceptr to, unsigned char value, size_t count, CUstream    \
+      stream), (to, value, count, stream))                                                         \
+    X(cuMemsetD2D8_v2, WRITE, (CUdeviceptr to, size_t pitch, unsigned char value, size_t width,    \
+      size_t height), (to, pitch, value, width, height))                                           \
+    X(cuMemsetD2D8_v2_ptds, WRITE, (CUdeviceptr to, size_t pitch, unsigned char value, size_t      \
+      width, size_t height), (to, pitch, value, width, height))                                    \
+    X(cuMemsetD2D8Async, WRITE, (CUdeviceptr to, size_t pitch, unsigned char value, size_t width,  \
+      size_t height, CUstream stream), (to, pitch, value, width, height, stream))                  \
+    X(cuMemsetD2D8Async_ptsz, WRITE, (CUdeviceptr to, size_t pitch, unsigned char value, size_t    \
+      width, size_t height, CUstream stream), (to, pitch, value, width, height, stream))           \
+    X(cuMemsetD16_v2, WRITE, (CUdeviceptr to, unsigned short value, size_t count), (to, value,     \
+      count))                                                                                      \
+    X(cuMemsetD16_v2_ptds, WRITE, (CUdeviceptr to, unsigned short value, size_t count), (to,       \
+      value, count))                                                                               \
+    X(cuMemsetD16Async, WRITE, (CUdeviceptr to, unsigned short value, size_t count, CUstream       \
+      stream), (to, value, count, stream))                                                         \
+    X(cuMemsetD16Async_ptsz, WRITE, (CUdeviceptr to, unsigned short value, size_t count, CUstream  \
+      stream), (to, value, count, stream))                                                         \
+    X(cuMemsetD2D16_v2, WRITE, (CUdeviceptr to, size_t pitch, unsigned short value, size_t width,  \
+      size_t height), (to, pitch, value, width, height))                                           \
+    X(cuMemsetD2D16_v2_ptds, WRITE, (CUdeviceptr to, size_t pitch, unsigned short value, size_t    \
+      width, size_t height), (to, pitch, value, width, height))                                    \
+    X(cuMemsetD2D16Async, WRITE, (CUdeviceptr to, size_t pitch, unsigned short value, size_t       \
+      width, size_t height, CUstream stream), (to, pitch, value, width, height, stream))           \
+    X(cuMemsetD2D16Async_ptsz, WRITE, (CUdeviceptr to, size_t pitch, unsigned short value, size_t  \
+      width, size_t height, CUstream stream), (to, pitch, value, width, height, stream))           \
+    X(cuMemsetD32_v2, WRITE, (CUdeviceptr to, unsigned value, size_t count), (to, value, count))   \
+    X(cuMemsetD32_v2_ptds, WRITE, (CUdeviceptr to, unsigned value, size_t count), (to, value,      \
+      count))                                                                                      \
+    X(cuMemsetD32Async, WRITE, (CUdeviceptr to, unsigned value, size_t count, CUstream stream),    \
+      (to, value, count, stream))                                                                  \
+    X(cuMemsetD32Async_ptsz, WRITE, (CUdeviceptr to, unsigned value, size_t count, CUstream        \
+      stream), (to, value, count, stream))                                                         \
+    X(cuMemsetD2D32_v2, WRITE, (CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t \
+      height), (to, pitch, value, width, height))                                                  \
+    X(cuMemsetD2D32_v2_ptds, WRITE, (CUdeviceptr to, size_t pitch, unsigned value, size_t width,   \
+      size_t height), (to, pitch, value, width, height))                                           \
+    X(cuMemsetD2D32Async, WRITE, (CUdeviceptr to, size_t pitch, unsigned value, size_t width,      \
+      size_t height, CUstream stream), (to, pitch, value, width, height, stream))                  \
+    X(cuMemsetD2D32Async_ptsz, WRITE, (CUdeviceptr to, size_t pitch, unsigned value, size_t width, \
+      size_t height, CUstream stream), (to, pitch, value, width, height, stream))                  \
+    X(cuMemcpyDtoD_v2, WRITE, (CUdeviceptr to, CUdeviceptr from, size_t bytes), (to, from, bytes)) \
+    X(cuMemcpyDtoD_v2_ptds, WRITE, (CUdeviceptr to, CUdeviceptr from, size_t bytes), (to, from,    \
+      bytes))                                                                                      \
+    X(cuMemcpyDtoDAsync_v2, WRITE, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream       \
+      stream), (to, from, bytes, stream))                                                          \
+    X(cuMemcpyDtoDAsync_v2_ptsz, WRITE, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream  \
+      stream), (to, from, bytes, stream))                                                          \
+    X(cuMemcpyPeer, WRITE, (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext      \
+      from_context, size_t bytes), (to, to_context, from, from_context, bytes))                    \
+    X(cuMemcpyPeer_ptds, WRITE, (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext \
+      from_context, size_t bytes), (to, to_context, from, from_context, bytes))                    \
+    X(cuMemcpyPeerAsync, WRITE, (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext \
+      from_context, size_t bytes, CUstream stream), (to, to_context, from, from_context, bytes,    \
+      stream))                                                                                     \
+    X(cuMemcpyPeerAsync_ptsz, WRITE, (CUdeviceptr to, CUcontext to_context, CUdeviceptr from,      \
+      CUcontext from_context, size_t bytes, CUstream stream), (to, to_context, from, from_context, \
+      bytes, stream))                                                                              \
+    X(cuMemcpy3DPeer, WRITE, (const void *copy), (copy))                                           \
+    X(cuMemcpy3DPeer_ptds, WRITE, (const void *copy), (copy))                                      \
+    X(cuMemcpy3DPeerAsync, WRITE, (const void *copy, CUstream stream), (copy, stream))             \
+    X(cuMemcpy3DPeerAsync_ptsz, WRITE, (const void *copy, CUstream stream), (copy, stream))        \
+    X(cuMemcpyAtoD_v2, WRITE, (CUdeviceptr to, void *array, size_t offset, size_t bytes), (to,     \
+      array, offset, bytes))                                                                       \
+    X(cuMemcpyAtoD_v2_ptds, WRITE, (CUdeviceptr to, void *array, size_t offset, size_t bytes),     \
+      (to, array, offset, bytes))                                                                  \
+    X(cuMemcpyAtoH_v2, WRITE, (void *to, void *array, size_t offset, size_t bytes), (to, array,    \
+      offset, bytes))                                                                              \
+    X(cuMemcpyAtoH_v2_ptds, WRITE, (void *to, void *array, size_t offset, size_t bytes), (to,      \
+      array, offset, bytes))                                                                       \
+    X(cuMemcpyAtoHAsync_v2, WRITE, (void *to, void *array, size_t offset, size_t bytes, CUstream   \
+      stream), (to, array, offset, bytes, stream))                                                 \
+    X(cuMemcpyAtoHAsync_v2_ptsz, WRITE, (void *to, void *array, size_t offset, size_t bytes,       \
+      CUstream stream), (to, array, offset, bytes, stream))                                        \
+    X(cuStreamWriteValue32, WRITE, (CUstream stream, CUdeviceptr to, uint32_t value, unsigned      \
+      flags), (stream, to, value, flags))                                                          \
+    X(cuStreamWriteValue32_ptsz, WRITE, (CUstream stream, CUdeviceptr to, uint32_t value, unsigned \
+      flags), (stream, to, value, flags))                                                          \
+    X(cuStreamWriteValue32_v2, WRITE, (CUstream stream, CUdeviceptr to, uint32_t value, unsigned   \
+      flags), (stream, to, value, flags))                                                          \
+    X(cuStreamWriteValue32_v2_ptsz, WRITE, (CUstream stream, CUdeviceptr to, uint32_t value,       \
+      unsigned flags), (stream, to, value, flags))                                                 \
+    X(cuStreamWriteValue64, WRITE, (CUstream stream, CUdeviceptr to, uint64_t value, unsigned      \
+      flags), (stream, to, value, flags))                                                          \
+    X(cuStreamWriteValue64_ptsz, WRITE, (CUstream stream, CUdeviceptr to, uint64_t value, unsigned \
+      flags), (stream, to, value, flags))                                                          \
+    X(cuStreamWriteValue64_v2, WRITE, (CUstream stream, CUdeviceptr to, uint64_t value, unsigned   \
+      flags), (stream, to, value, flags))                                                          \
+    X(cuStreamWriteValue64_v2_ptsz, WRITE, (CUstream stream, CUdeviceptr to, uint64_t value,       \
+      unsigned flags), (stream, to, value, flags))                                                 \
+    X(cuMemBatchDecompressAsync, WRITE, (void *items, size_t count, unsigned flags, size_t         \
+      *failed, CUstream stream), (items, count, flags, failed, stream))                            \
+    X(cuMemBatchDecompressAsync_ptsz, WRITE, (void *items, size_t count, unsigned flags, size_t    \
+      *failed, CUstream stream), (items, count, flags, failed, stream))                            \
+    X(cuLaunch, WRITE, (CUfunction function), (function))                                          \
+    X(cuLaunchGrid, WRITE, (CUfunction function, int width, int height), (function, width,         \
+      height))                                                                                     \
+    X(cuLaunchGridAsync, WRITE, (CUfunction function, int width, int height, CUstream stream),     \
+      (function, width, height, stream))                                                           \
+    X(cuLaunchCooperativeKernelMultiDevice, WRITE, (void *launches, unsigned count, unsigned       \
+      flags), (launches, count, flags))                                                            \
     X(cuMemGetInfo_v2, CUSTOM, (size_t *available, size_t *total), (available, total))             \
     X(cuMemAlloc_v2, CUSTOM, (CUdeviceptr *address, size_t bytes), (address, bytes))               \
     X(cuMemAllocPitch_v2, CUSTOM, (CUdeviceptr *address, size_t *pitch, size_t width,              \
@@ -287,7 +394,6 @@
     X(cuMemGetAddressRange_v2, (CUdeviceptr *base, size_t *bytes, CUdeviceptr address))            \
     X(cuMemGetAccess, (unsigned long long *flags, const CUmemLocation *location,                   \
       CUdeviceptr address))                                                                        \
-    X(cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream))     \
     X(cuMemPoolDestroy, (CUmemoryPool pool))                                                       \
     X(cuMemPoolTrimTo, (CUmemoryPool pool, size_t keep))                                           \
     X(cuStreamCreate, (CUstream *stream, unsigned flags))                                          \

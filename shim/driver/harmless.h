@@ -12,13 +12,10 @@ static const char driver_harmless_functions[] =
     "cuArray3DCreate cuArrayCreate cuMemAlloc cuMemAllocHost cuMemAllocPitch cuMemFree "
     "cuMemGetInfo cuMemcpy2D cuMemcpy2DAsync cuMemcpy2DUnaligned cuMemcpy3D cuMemcpy3DAsync "
     "cuMemcpyDtoH cuMemcpyDtoHAsync cuMemcpyHtoD cuMemcpyHtoDAsync "
-    /* Copies and fills of device memory, arrays and pinned memory. One that writes pageable memory
-     * has done so when it returns. */
-    "cuMemBatchDecompressAsync cuMemcpy3DPeer cuMemcpy3DPeerAsync cuMemcpyAtoA cuMemcpyAtoD "
-    "cuMemcpyAtoH cuMemcpyAtoHAsync cuMemcpyDtoA cuMemcpyDtoD cuMemcpyDtoDAsync cuMemcpyHtoA "
-    "cuMemcpyHtoAAsync cuMemcpyPeer cuMemcpyPeerAsync cuMemsetD16 cuMemsetD16Async cuMemsetD2D16 "
-    "cuMemsetD2D16Async cuMemsetD2D32 cuMemsetD2D32Async cuMemsetD2D8 cuMemsetD2D8Async "
-    "cuMemsetD32 cuMemsetD32Async cuMemsetD8 cuMemsetD8Async "
+    "cuMemcpyAtoD cuMemcpyAtoH cuMemcpyAtoHAsync cuMemcpyDtoD cuMemcpyDtoDAsync cuMemsetD16 "
+    "cuMemsetD2D16 cuMemsetD2D32 cuMemsetD2D8 cuMemsetD32 cuMemsetD8 "
+    /* Copies into arrays. */
+    "cuMemcpyAtoA cuMemcpyDtoA cuMemcpyHtoA cuMemcpyHtoAAsync "
     /* Work that only moves pages, signals others, or waits for a graphics library. */
     "cuEGLApiInit cuEGLStreamConsumerAcquireFrame cuEGLStreamConsumerConnect "
     "cuEGLStreamConsumerConnectWithFlags cuEGLStreamConsumerDisconnect "
@@ -34,10 +31,10 @@ static const char driver_harmless_functions[] =
     "cuGraphicsVDPAURegisterOutputSurface cuGraphicsVDPAURegisterVideoSurface "
     "cuMemDiscardAndPrefetchBatchAsync cuMemDiscardBatchAsync cuMemMapArrayAsync "
     "cuMemPrefetchAsync cuMemPrefetchBatchAsync cuSignalExternalSemaphoresAsync "
-    "cuStreamAttachMemAsync cuStreamWriteValue32 cuStreamWriteValue64 cuVDPAUCtxCreate "
+    "cuStreamAttachMemAsync cuVDPAUCtxCreate "
     "cuVDPAUGetDevice "
-    /* Deprecated kernel launches: not counted, but no hazard. */
-    "cuLaunch cuLaunchCooperativeKernelMultiDevice cuLaunchGrid cuLaunchGridAsync cuParamSetSize "
+    /* The arguments of deprecated kernel launches. */
+    "cuParamSetSize "
     "cuParamSetTexRef cuParamSetf cuParamSeti cuParamSetv "
     /* Graphs do nothing until cuGraphLaunch. */
     "cuGraphAddBatchMemOpNode cuGraphAddChildGraphNode cuGraphAddDependencies cuGraphAddEmptyNode "

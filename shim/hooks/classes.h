@@ -7,6 +7,7 @@
 #ifndef FEEDSHIM_HOOKS_CLASSES_H
 #define FEEDSHIM_HOOKS_CLASSES_H
 
+#include "copy/ahead.h"
 #include "driver/driver.h"
 #include "stats/stats.h"
 
@@ -70,6 +71,7 @@ CUresult hooks_destroy_stream(cuStreamDestroy_fn *real, CUstream stream);
 struct hooked_sync {
     bool tracked;
     uint64_t start_ns;
+    struct ahead_wait wait;
 };
 struct hooked_sync hooks_sync_begin(void);
 CUresult hooks_sync_end(struct hooked_sync sync, CUresult result);

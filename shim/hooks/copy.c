@@ -1,4 +1,5 @@
 /* Linear copies. Each hook packs its call, so that the engine can repeat it unchanged. */
+#include "copy/ahead.h"
 #include "copy/engine.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
@@ -89,10 +90,17 @@ __attribute__((always_inline)) static inline CUresult run(enum form form, union 
         return call_driver(&call);
     enum direction direction =
         forms[form].to == SIDE_DEVICE ? DIRECTION_UPLOAD : DIRECTION_DOWNLOAD;
+    struct ahead_wait wait = {0};
+    if (forms[form].to == SIDE_HOST) {
+        offers_note_work();
+        wait = ahead_wait_begin();
+    }
     CUresult result;
     if (forms[form].to == SIDE_INFERRED ||
         !engine_try_tiny_copy(direction, bytes, forms[form].is_async, call_driver, &call, &result))
         result = run_engine(call, stream);
+    if (wait.start_ns)
+        ahead_wait_end(wait);
     return scope_leave(result);
 }
 

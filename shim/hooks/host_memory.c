@@ -3,6 +3,7 @@
 #include "copy/hazards/host_writers.h"
 #include "copy/hazards/ranges.h"
 #include "copy/pinned_memcpy.h"
+#include "copy/pools/aliases.h"
 #include "hooks/classes.h"
 #include "hooks/hooks.h"
 #include "hooks/scope.h"
@@ -28,6 +29,7 @@ CUresult hooks_unpin(cuMemFreeHost_fn *real, void *address)
         return real(address);
     struct stats_span span = {0};
     stats_free_begin(&span, ALLOC_PINNED, (uintptr_t)address);
+    aliases_drop((uintptr_t)address);
     CUresult result = real(address);
     if (result == CUDA_SUCCESS)
         ranges_remove(&pinned_ranges, (uintptr_t)address);

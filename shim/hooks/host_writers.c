@@ -2,6 +2,7 @@
  * are reported to copy/hazards/host_writers.c. Runs on the program's threads; no lock. */
 #include "copy/hazards/host_writers.h"
 #include "copy/hazards/flags.h"
+#include "copy/offers.h"
 #include "copy/pools/reclaim.h"
 #include "hooks/classes.h"
 #include "hooks/hooks.h"
@@ -16,6 +17,7 @@ bool hooks_writer_begin(void)
 {
     if (!scope_enter())
         return false;
+    offers_note_work();
     host_writers_begin();
     return true;
 }

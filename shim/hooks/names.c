@@ -33,6 +33,8 @@ static const struct {
     {"cuStreamBatchMemOp", 11070},
     {"cuStreamWaitValue32", 11070},
     {"cuStreamWaitValue64", 11070},
+    {"cuStreamWriteValue32", 11070},
+    {"cuStreamWriteValue64", 11070},
     {"cuGetProcAddress", 12000},
     {"cuCtxSynchronize", 13000},
     {"cuMemcpyBatchAsync", 13000},

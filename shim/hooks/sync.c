@@ -6,14 +6,19 @@
 
 struct hooked_sync hooks_sync_begin(void)
 {
-    return scope_enter() ? (struct hooked_sync){true, stats_sync_begin()}
-                         : (struct hooked_sync){false, 0};
+    struct hooked_sync sync = {.tracked = scope_enter()};
+    if (sync.tracked) {
+        sync.start_ns = stats_sync_begin();
+        sync.wait = ahead_wait_begin();
+    }
+    return sync;
 }
 
 CUresult hooks_sync_end(struct hooked_sync sync, CUresult result)
 {
     if (!sync.tracked)
         return result;
+    ahead_wait_end(sync.wait);
     stats_sync_end(sync.start_ns);
     return scope_leave(result);
 }

@@ -4,6 +4,7 @@
  * WRAP_<class> gets the wrapper's declaration (`head`), the driver's function (`real`), the
  * arguments in parentheses, and the stream that 0 stands for in this function (`stream_0`). */
 #include "copy/hazards/host_writers.h"
+#include "copy/offers.h"
 #include "hooks/classes.h"
 #include "hooks/hooks.h"
 
@@ -26,6 +27,10 @@
 #define WRAP_LAUNCH_GRAPH(head, real, arguments, stream_0)                                         \
     head { bool tracked = hooks_writer_begin();                                                    \
            return hooks_graph_end(tracked, real arguments, stream_or(stream, stream_0)); }
+
+/* Queues other work that writes memory at an address, which may be that of pinned memory. */
+#define WRAP_WRITE(head, real, arguments, stream_0)                                                \
+    head { offers_note_work(); return real arguments; }
 
 /* Makes a stream wait for an event; lets another process record one. */
 #define WRAP_WAIT_EVENT(head, real, arguments, stream_0)                                           \

@@ -109,6 +109,8 @@ static void print_engine(struct screen *screen, const struct report *report)
         [ENGINE_OVERLAPPED] = "uploaded during kernels",
         [ENGINE_STAGING_FULL] = "too much to overlap",
         [ENGINE_READ_DEFERRED] = "held for queued work",
+        [ENGINE_AHEAD] = "uploaded ahead",
+        [ENGINE_AHEAD_WASTED] = "uploaded ahead in vain",
         [ENGINE_RETURNED_EARLY] = "returned early",
         [ENGINE_PITCHED] = "pitched",
         [ENGINE_ALIASED] = "of loader batches",

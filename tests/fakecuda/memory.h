@@ -26,6 +26,7 @@ struct region {
     bool inaccessible; /* pooled: until its stream gets there; mapped: until access is set */
     bool freeing;      /* a stream-ordered free is queued */
     bool on_host;      /* mapped: the host can touch it, and its bytes are at its address */
+    char *gpu_view; /* pinned: a second mapping, since a GPU uses none of the CPU's page tables */
     bool sync_memops;
     CUmemoryPool pool;
     struct physical *physical;

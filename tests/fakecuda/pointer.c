@@ -6,7 +6,6 @@
 enum {
     ATTRIBUTE_DEVICE_POINTER = 3,
     ATTRIBUTE_HOST_POINTER = 4,
-    ATTRIBUTE_BUFFER_ID = 7,
     ATTRIBUTE_MAPPED = 13,
     ATTRIBUTE_MAPPING_SIZE = 18,
     ATTRIBUTE_MAPPING_BASE = 19,
@@ -54,7 +53,7 @@ static CUresult describe(void *value, unsigned attribute, CUdeviceptr address)
         return put_64(value, region_is_device_address(address) ? 0 : address);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
         return put_32(value, region->sync_memops);
-    case ATTRIBUTE_BUFFER_ID:
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
         return put_64(value, region->id);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         return put_32(value, region->kind == REGION_MANAGED);

@@ -21,18 +21,18 @@ static CUdeviceptr arena;
 static size_t arena_bytes, pinned_bytes;
 static char *backing;
 
-static char *map(size_t bytes, int protection)
+static char *map(size_t bytes, int protection, int sharing)
 {
-    void *memory =
-        mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *memory = mmap(NULL, bytes, protection, sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
 void regions_start(void)
 {
     arena_bytes = (size_t)settings.devices * settings.memory + SPARE_ADDRESSES;
-    arena = round_up((uintptr_t)map(arena_bytes + GRANULARITY, PROT_NONE), GRANULARITY);
-    backing = map(arena_bytes, PROT_READ | PROT_WRITE);
+    arena =
+        round_up((uintptr_t)map(arena_bytes + GRANULARITY, PROT_NONE, MAP_PRIVATE), GRANULARITY);
+    backing = map(arena_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE);
     if (!arena || !backing)
         misuse("FAKECUDA_MEMORY exceeds the address space");
     madvise(backing, arena_bytes, MADV_DONTFORK);
@@ -143,13 +143,19 @@ static size_t charge_of(enum region_kind kind, size_t bytes)
 
 struct region *region_allocate(enum region_kind kind, size_t bytes, CUcontext context)
 {
-    CUdeviceptr start =
-        is_own_mapping(kind) ? (uintptr_t)map(bytes, PROT_READ | PROT_WRITE) : find_room(bytes);
+    CUdeviceptr start = is_own_mapping(kind)
+                            ? (uintptr_t)map(bytes, PROT_READ | PROT_WRITE,
+                                             kind == REGION_PINNED ? MAP_SHARED : MAP_PRIVATE)
+                            : find_room(bytes);
     if (!start || (context && !device_charge(context->device, charge_of(kind, bytes))))
         return NULL;
     struct region *region = region_add(kind, start, bytes, context);
     if (!region)
         misuse("memory was unmapped while it was registered");
+    if (kind == REGION_PINNED)
+        region->gpu_view = mremap(as_pointer(start), 0, bytes, MREMAP_MAYMOVE);
+    if (region->gpu_view == MAP_FAILED) /* qemu has no such mremap */
+        region->gpu_view = NULL;
     return region;
 }
 
@@ -174,6 +180,8 @@ void region_destroy(struct region *region)
         pool_take_back(region->pool, region->bytes);
     if (region_is_host(region))
         pinned_bytes -= region->bytes;
+    if (region->gpu_view)
+        munmap(region->gpu_view, region->bytes);
     if (is_own_mapping(region->kind))
         munmap(as_pointer(region->start), region->bytes);
     else if (region->kind != REGION_REGISTERED && region->kind != REGION_RESERVED)
@@ -207,6 +215,8 @@ void *region_memory(CUdeviceptr address, size_t bytes)
     const struct region *region = region_covering(address, bytes);
     if (!region || region->inaccessible)
         return NULL;
+    if (region->gpu_view)
+        return region->gpu_view + (address - region->start);
     bool is_backed = region_is_device_address(address) && !region->on_host;
     return is_backed ? backing + (address - arena) : as_pointer(address);
 }

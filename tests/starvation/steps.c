@@ -29,6 +29,11 @@ EXPORTED void steps_launch(unsigned microseconds)
     CUDA_CHECK(kernel_spin(&kernels, NULL, microseconds * MICROSECONDS));
 }
 
+EXPORTED void steps_fill(CUdeviceptr address, size_t bytes)
+{
+    CUDA_CHECK(kernel_fill(&kernels, NULL, address, bytes, 7));
+}
+
 /* Both copy as PyTorch does: asynchronously, and then they wait for the stream. */
 EXPORTED void steps_upload(unsigned bytes)
 {

@@ -66,8 +66,6 @@ static CUresult set_up(struct device_pool *pool, CUdevice device)
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
     result = open_side_stream(pool);
     if (result == CUDA_SUCCESS)
-        result = driver.cuEventCreate(&pool->filled, CU_EVENT_DISABLE_TIMING);
-    if (result == CUDA_SUCCESS)
         result = driver.cuMemPoolCreate(&pool->memory_pool, &properties);
     return result;
 }
@@ -110,7 +108,7 @@ void device_pool_open_side_stream(struct device_pool *pool)
 }
 
 /* CUDA_ERROR_NOT_READY: the device is too full, which is no failure. */
-static CUresult try_allocate(struct device_pool *pool, struct block *block)
+static CUresult try_allocate(struct device_pool *pool, struct device_block *block)
 {
     if (!has_free_memory(pool->block_size))
         return CUDA_ERROR_NOT_READY;
@@ -123,7 +121,7 @@ static CUresult try_allocate(struct device_pool *pool, struct block *block)
     return result;
 }
 
-static bool allocate(struct device_pool *pool, struct block *block)
+static bool allocate(struct device_pool *pool, struct device_block *block)
 {
     if (clock_now_ns() < pool->retry_at_ns)
         return false;
@@ -144,14 +142,14 @@ static bool allocate(struct device_pool *pool, struct block *block)
     return true;
 }
 
-static bool is_idle(struct block *block)
+static bool is_idle(struct device_block *block)
 {
     if (block->state == BLOCK_DRAINING && driver.cuEventQuery(block->drained) == CUDA_SUCCESS)
         block->state = BLOCK_IDLE;
     return block->state == BLOCK_IDLE;
 }
 
-static struct block *find_block(struct device_pool *pool, CUdevice device)
+static struct device_block *find_block(struct device_pool *pool, CUdevice device)
 {
     if (forbidders > 0)
         return NULL;
@@ -166,10 +164,10 @@ static struct block *find_block(struct device_pool *pool, CUdevice device)
     if (pool->is_broken)
         return NULL;
 
-    struct block *absent = NULL;
+    struct device_block *absent = NULL;
     for (size_t i = 0; i < pool->max_blocks; i++) {
-        struct block *block = &pool->blocks[i];
-        if (is_idle(block))
+        struct device_block *block = &pool->blocks[i];
+        if (!block->tag && is_idle(block))
             return block;
         if (!absent && block->state == BLOCK_ABSENT)
             absent = block;
@@ -177,36 +175,82 @@ static struct block *find_block(struct device_pool *pool, CUdevice device)
     return absent && allocate(pool, absent) ? absent : NULL;
 }
 
-struct block *device_pool_claim(struct device_pool *pool, CUdevice device)
+struct device_block *device_pool_claim(struct device_pool *pool, CUdevice device)
 {
-    INVARIANT(lock_is_held(LOCK_PINNED_POOL));
     lock_take(&pool->lock);
-    struct block *block = find_block(pool, device);
+    struct device_block *block = find_block(pool, device);
     if (block)
         block->state = BLOCK_CLAIMED;
     lock_release(&pool->lock);
     return block;
 }
 
-CUresult device_pool_return(struct device_pool *pool, struct block *block, CUstream stream)
+bool device_pool_claim_tagged(struct device_pool *pool, struct device_block *block, uint64_t tag,
+                              CUstream stream)
 {
-    CUresult result = driver.cuEventRecord(block->drained, stream);
+    lock_take(&pool->lock);
+    /* One of the program's streams must never be made to wait for another. */
+    bool is_safe = block->stream_key == own_calls_stream_key(pool->side_stream) ||
+                   block->stream_key == own_calls_stream_key(stream);
+    bool is_claimed =
+        block->tag == tag && ((block->state == BLOCK_DRAINING && is_safe) || is_idle(block));
+    if (is_claimed)
+        block->state = BLOCK_CLAIMED;
+    lock_release(&pool->lock);
+    return is_claimed;
+}
+
+CUresult device_pool_return(struct device_pool *pool, struct device_block *block, CUstream stream)
+{
+    CUresult result = stream ? driver.cuEventRecord(block->drained, stream) : CUDA_SUCCESS;
     lock_take(&pool->lock);
     INVARIANT(block->state == BLOCK_CLAIMED);
     block->state = result == CUDA_SUCCESS ? BLOCK_DRAINING : BLOCK_LOST;
+    if (stream)
+        block->stream_key = own_calls_stream_key(stream);
     lock_release(&pool->lock);
     return result;
 }
 
-static void forget(struct device_pool *pool, struct block *block)
+size_t device_pool_room(struct device_pool *pool)
+{
+    lock_take(&pool->lock);
+    size_t room = pool->block_size ? 0 : SIZE_MAX;
+    for (size_t i = 0; i < pool->max_blocks; i++) {
+        struct device_block *block = &pool->blocks[i];
+        if (block->state == BLOCK_ABSENT || (!block->tag && is_idle(block)))
+            room += pool->block_size;
+    }
+    lock_release(&pool->lock);
+    return room;
+}
+
+void device_pool_tag(struct device_pool *pool, struct device_block *claimed, uint64_t tag)
+{
+    lock_take(&pool->lock);
+    claimed->tag = tag;
+    lock_release(&pool->lock);
+}
+
+void device_pool_untag(struct device_pool *pool, uint64_t tag)
+{
+    lock_take(&pool->lock);
+    for (size_t i = 0; i < pool->max_blocks; i++)
+        if (pool->blocks[i].tag == tag)
+            pool->blocks[i].tag = 0;
+    lock_release(&pool->lock);
+}
+
+static void forget(struct device_pool *pool, struct device_block *block)
 {
     INVARIANT(lock_is_held(LOCK_DEVICE_POOL) && pool->held_blocks > 0);
     block->state = BLOCK_ABSENT;
+    block->tag = 0;
     pool->held_blocks--;
     stats_own_memory(OWN_STAGING, -(int64_t)pool->block_size);
 }
 
-static bool is_draining(const struct block *block)
+static bool is_draining(const struct device_block *block)
 {
     if (block->state != BLOCK_DRAINING)
         return false;
@@ -221,11 +265,8 @@ static void destroy_memory_pool(struct device_pool *pool)
             driver.cuEventDestroy_v2(pool->blocks[i].drained);
         pool->blocks[i].drained = NULL;
     }
-    if (pool->filled)
-        driver.cuEventDestroy_v2(pool->filled);
     if (pool->memory_pool)
         driver.cuMemPoolDestroy(pool->memory_pool);
-    pool->filled = NULL;
     pool->memory_pool = NULL;
 }
 
@@ -236,7 +277,7 @@ bool device_pool_give_back(struct device_pool *pool)
     lock_take(&pool->lock);
     size_t held_before = pool->held_blocks;
     for (size_t i = 0; i < pool->max_blocks; i++) {
-        struct block *block = &pool->blocks[i];
+        struct device_block *block = &pool->blocks[i];
         if (!is_idle(block)) {
             has_more |= block->state == BLOCK_CLAIMED || is_draining(block);
         } else if (driver.cuMemFreeAsync(block->address, pool->side_stream) == CUDA_SUCCESS) {
@@ -261,7 +302,7 @@ static void destroy(struct device_pool *pool)
     if (pool->held_blocks > 0)
         driver.cuCtxSynchronize();
     for (size_t i = 0; i < pool->max_blocks; i++) {
-        struct block *block = &pool->blocks[i];
+        struct device_block *block = &pool->blocks[i];
         if (block->state != BLOCK_ABSENT &&
             driver.cuMemFreeAsync(block->address, pool->side_stream) != CUDA_SUCCESS)
             driver.cuMemFree_v2(block->address);

@@ -3,9 +3,10 @@
  * memory and never waits for the program. The memory comes from a private CUmemoryPool, since
  * cuMemFree would wait for the whole device.
  *
- * Runs on the program's threads. `lock`, LOCK_DEVICE_POOL, is held across driver calls, including
- * waits for the side stream. Only device_pool_drop waits for the program's work while holding it;
- * by then the context is off the list and out of use, so no other thread needs the lock. */
+ * Runs on the program's threads. `lock`, LOCK_DEVICE_POOL, is held across driver
+ * calls, including waits for the side stream. Only device_pool_drop waits for the program's work
+ * while holding it; by then the context is off the list and out of use, so no other thread needs
+ * the lock. */
 #ifndef FEEDSHIM_COPY_POOLS_DEVICE_POOL_H
 #define FEEDSHIM_COPY_POOLS_DEVICE_POOL_H
 
@@ -17,30 +18,30 @@
 
 #define DEVICE_POOL_MAX_BLOCKS 64
 
-struct block {
+struct device_block {
     enum {
         BLOCK_ABSENT,
         BLOCK_IDLE,
-        BLOCK_CLAIMED,  /* by the upload that holds the pinned pool */
+        BLOCK_CLAIMED,  /* by one upload */
         BLOCK_DRAINING, /* being copied to its destination, until the event `drained` */
         BLOCK_LOST,     /* recording `drained` failed, so it is never reused */
     } state;
     CUdeviceptr address;
     CUevent drained;
+    uint64_t stream_key; /* of the stream on which `drained` was recorded */
+    uint64_t tag;        /* not 0: it holds an offer's bytes, and is claimed only for that */
 };
 
 struct device_pool {
     struct lock lock;
-    CUstream side_stream; /* stays until the context ends */
-    /* These two stay while a block is claimed. */
-    CUmemoryPool memory_pool;
-    CUevent filled; /* on the side stream, after the DMAs into the blocks */
+    CUstream side_stream;     /* stays until the context ends */
+    CUmemoryPool memory_pool; /* stays while a block is claimed */
     size_t block_size;
     size_t max_blocks;
     uint64_t retry_at_ns;
     bool is_broken;
     atomic_uint held_blocks;
-    struct block blocks[DEVICE_POOL_MAX_BLOCKS];
+    struct device_block blocks[DEVICE_POOL_MAX_BLOCKS];
 };
 
 /* Call these between own_calls_begin and own_calls_end, with the pool's context current. */
@@ -51,15 +52,23 @@ bool device_pool_has_headroom(void);
 void device_pool_open_side_stream(struct device_pool *pool);
 
 /* A block of block_size bytes, or NULL. Never waits. */
-struct block *device_pool_claim(struct device_pool *pool, CUdevice device);
-/* The block is free again once the stream gets this far. */
-CUresult device_pool_return(struct device_pool *pool, struct block *block, CUstream stream);
+struct device_block *device_pool_claim(struct device_pool *pool, CUdevice device);
+/* Claims this block if it still has that tag, and `stream` may wait for its event `drained`. */
+bool device_pool_claim_tagged(struct device_pool *pool, struct device_block *block, uint64_t tag,
+                              CUstream stream);
+/* The block is free again once the stream gets this far; with NULL, after its last `drained`. */
+CUresult device_pool_return(struct device_pool *pool, struct device_block *block, CUstream stream);
+/* How many bytes could be claimed now; SIZE_MAX before the first claim. */
+size_t device_pool_room(struct device_pool *pool);
 
-/* Frees the blocks that are not in use. Returns whether waiting would free more. */
+/* Frees the blocks that are not in use, tagged or not. Returns whether waiting would free more. */
 bool device_pool_give_back(struct device_pool *pool);
 void device_pool_drop(struct device_pool *pool, bool may_call_driver);
 
 /* The rest makes no driver call. */
+
+void device_pool_tag(struct device_pool *pool, struct device_block *claimed, uint64_t tag);
+void device_pool_untag(struct device_pool *pool, uint64_t tag);
 
 /* At least what all pools hold, a block that is being allocated included. */
 size_t device_pool_most_held(void);

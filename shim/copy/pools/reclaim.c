@@ -109,7 +109,7 @@ void reclaim_all_end(void)
     device_pool_permit();
 }
 
-static bool may_overlap(void)
+bool reclaim_may_overlap(void)
 {
     return flags_may_stage() && !captures_any() &&
            options_get()->pool_size >= PINNED_POOL_MIN_SIZE &&
@@ -138,7 +138,7 @@ void reclaim_before_memory_query(void)
 {
     struct own_calls own_calls;
     device_pool_allow_new_side_streams(true);
-    if (!may_overlap() || !own_calls_begin(&own_calls, NULL))
+    if (!reclaim_may_overlap() || !own_calls_begin(&own_calls, NULL))
         return;
     openers++;
     if (ending_contexts == 0)

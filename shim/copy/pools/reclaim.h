@@ -30,6 +30,9 @@ void reclaim_note_memory_pool_use(void);
 void reclaim_before_memory_query(void);
 void reclaim_note_failed_allocation(void);
 
+/* Whether the options and the process's state let uploads use a device pool. */
+bool reclaim_may_overlap(void);
+
 /* From before feedshim forgets a context until the driver has answered. */
 void reclaim_context_ending(void);
 void reclaim_context_ended(void);

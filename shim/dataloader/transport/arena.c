@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/numbers.h"
+#include "copy/pools/aliases.h"
 
 #define HUGE_PAGE (2 * MIB)
 
@@ -114,6 +115,8 @@ char *arena_map(struct arena *arena, unsigned block, size_t bytes)
     struct mapping *mapping = &arena->mappings[block];
     if (mapping->length >= bytes)
         return mapping->address;
+    if (mapping->address)
+        aliases_drop((uintptr_t)mapping->address);
     char *address = mapping->address
                         ? mremap(mapping->address, mapping->length, bytes, MREMAP_MAYMOVE)
                         : arena_map_new(descriptor_of(arena), block, bytes);
@@ -127,6 +130,7 @@ void arena_unmap(struct arena *arena, unsigned block)
 {
     struct mapping *mapping = &arena->mappings[block];
     if (mapping->address && mapping->leases == 0) {
+        aliases_drop((uintptr_t)mapping->address);
         munmap(mapping->address, mapping->length);
         *mapping = (struct mapping){0};
     }

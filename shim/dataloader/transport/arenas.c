@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/lock.h"
 #include "common/numbers.h"
+#include "copy/offers.h"
 #include "dataloader/transport/blocks.h"
 
 /* Idle blocks may take this many batches' worth of memory: a loop that accumulates gradients drops
@@ -56,6 +57,7 @@ void arenas_drop_holds(void)
 static void after_fork_in_parent(void)
 {
     int saved_errno = errno;
+    offers_sharings++;
     arenas_drop_holds();
     arenas_leave(&saved_errno);
 }

@@ -135,6 +135,12 @@ void blocks_remove_user(struct arena *arena, unsigned block, uint64_t user)
         settle(arena, block);
 }
 
+bool blocks_has_one_user(const struct arena *arena, unsigned block)
+{
+    return arena->table->blocks[block].state == (IN_USE | USER_RECEIVER) &&
+           !arena_is_held(arena, block);
+}
+
 void blocks_check_hold(struct arena *arena, unsigned block)
 {
     if (claim(&arena->table->blocks[block], HELD))

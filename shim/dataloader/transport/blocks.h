@@ -29,6 +29,8 @@ bool blocks_add_user(struct arena *arena, unsigned block, uint64_t user);
 bool blocks_receive(struct arena *arena, unsigned block, uint64_t message);
 void blocks_remove_user(struct arena *arena, unsigned block, uint64_t user);
 bool blocks_are_being_sent_on(const struct arena *arena);
+/* A receiver, and no hold. */
+bool blocks_has_one_user(const struct arena *arena, unsigned block);
 /* After a hold on the block has ended. */
 void blocks_check_hold(struct arena *arena, unsigned block);
 

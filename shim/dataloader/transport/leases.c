@@ -5,10 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/numbers.h"
+#include "common/topology.h"
+#include "copy/offers.h"
 #include "dataloader/transport/arenas.h"
 #include "dataloader/transport/blocks.h"
 
@@ -63,13 +64,6 @@ static void set_storage(struct lease *lease, uintptr_t storage)
         tsearch(lease, &by_storage, compare_storages);
 }
 
-/* Under ulimit -v, a mapping that is kept for the block's next use could be the program's last. */
-static bool is_address_space_limited(void)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
-}
-
 static void end(struct lease *lease)
 {
     ARENAS_LOCKED;
@@ -77,7 +71,7 @@ static void end(struct lease *lease)
     set_storage(lease, 0);
     if (lease->user) {
         arena->mappings[lease->block].leases--;
-        if (is_address_space_limited())
+        if (topology_limits_address_space())
             arena_unmap(arena, lease->block);
         if (lease->process == getpid())
             blocks_remove_user(arena, lease->block, lease->user);
@@ -186,6 +180,13 @@ struct lease *leases_receive(uint64_t arena_id, unsigned block, size_t bytes)
                : NULL;
 }
 
+bool leases_is_only_user(uintptr_t storage)
+{
+    ARENAS_LOCKED;
+    const struct lease *lease = find(storage);
+    return lease && lease->user && blocks_has_one_user(lease->arena, lease->block);
+}
+
 bool leases_send_on(uintptr_t storage, bool uses_names, uint64_t place[PLACE_WORDS])
 {
     ARENAS_LOCKED;
@@ -194,6 +195,7 @@ bool leases_send_on(uintptr_t storage, bool uses_names, uint64_t place[PLACE_WOR
     if (!arena || arena->table->blocks[lease->block].is_named != uses_names ||
         !arena_can_be_opened(arena) || !blocks_add_user(arena, lease->block, USER_SENT_ON))
         return false;
+    offers_sharings++;
     arena->has_sent_on = true;
     arena->table->was_sent_on = true;
     uint64_t words[PLACE_WORDS] = {

@@ -22,6 +22,9 @@ int leases_send(uintptr_t storage);
 /* In the process that reads such a message. */
 struct lease *leases_receive(uint64_t arena_id, unsigned block, size_t bytes);
 
+/* Whether no other storage, in this process or another, has this one's block. */
+bool leases_is_only_user(uintptr_t storage);
+
 /* To send a storage on. The message names its block, and two processes that have the file open.
  * leases_send_on is false if the storage must move, as it would on stock for another strategy. */
 enum {

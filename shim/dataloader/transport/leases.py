@@ -57,9 +57,15 @@ def storage_of(lease: int | None, is_received: bool = False) -> Storage | None:
     if is_received:
         earlier = reductions.storage_from_cache(torch.UntypedStorage, key)
         if earlier is not None:
+            earlier._feedshim_is_old = True
             return earlier
         reductions.shared_cache[key] = _WeakStorage(storage)
     return storage
+
+
+def is_unshared(storage: Storage) -> bool:
+    """For one that has just been received: nothing else has its memory, in any process."""
+    return not hasattr(storage, "_feedshim_is_old") and library.leases_is_only_user(storage._cdata)
 
 
 def adopt(place: tuple[int, ...], size: int) -> Storage:

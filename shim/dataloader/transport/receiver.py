@@ -17,7 +17,7 @@ from .. import native
 from ..bridge import library, without_gil
 from ..measure import FetchCost
 from ..state import Entry
-from . import PackedBatch, leases, stage
+from . import PackedBatch, ahead, leases, stage
 
 NO_ARENA = "feedshim cannot make a memory file for its batches; see ulimit -n and ulimit -f"
 _NO_MEMORY = "some batches travelled PyTorch's way, since a worker could get no block for them"
@@ -68,13 +68,15 @@ def tensor_at(index: int, dtype: Any, *layout: Any) -> Any:
     return torch.empty(0, dtype=dtype, device="cpu").set_(_unpacking.storages[index], *layout)
 
 
-def _unpack(packed: PackedBatch) -> Any:
+def _unpack(packed: PackedBatch, is_for_the_loop: bool) -> Any:
     receive, arena = library.leases_receive, packed.arena
     storages: Any = [leases.storage_of(receive(arena, *place), True) for place in packed.storages]
     if any(storage is None for storage in storages):
         # PyTorch raises it in the loop, if there still is one.
         error = RuntimeError("unable to map a batch: no memory is left, or its worker has ended")
         return ExceptionWrapper((RuntimeError, error, None), where="in the DataLoader")
+    if is_for_the_loop:
+        ahead.note(storages if packed.pickle else storages[:-1], is_pinned=False)
     outer, _unpacking.storages = getattr(_unpacking, "storages", None), storages
     try:
         return pickle.loads(
@@ -92,7 +94,7 @@ def deliver(slot: int, pins: bool, cost: Any, fields: Any, batch: Any) -> Any:
     if fields:
         packed = PackedBatch(*fields)
         start_ns = time.perf_counter_ns()
-        batch = _unpack(packed)
+        batch = _unpack(packed, not pins)
         if packed.pickle is None:  # a long one
             entry.add(b"unpickle_s", time.perf_counter_ns() - start_ns)
             entry.add(b"pickled_bytes", packed.storages[-1][1])

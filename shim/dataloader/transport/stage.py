@@ -19,6 +19,7 @@ from torch.utils.data._utils import pin_memory as stock_pinning
 
 from ..bridge import without_gil
 from ..state import Entry
+from . import ahead
 
 _SMALL = 32 << 10  # bytes: PyTorch's own copy is as fast
 _CALL = compile("function(*arguments, **options)", "<feedshim>/transport/stage.py", "eval")
@@ -55,6 +56,7 @@ class _ThreadedPinning(TorchFunctionMode):
     def __init__(self, entry: Entry) -> None:
         super().__init__()
         self._entry = entry
+        self.filled: list[Any] = []  # the pinned storages
 
     def __torch_function__(
         self, function: Any, types: Any, arguments: Any = (), options: Any = None
@@ -76,7 +78,8 @@ class _ThreadedPinning(TorchFunctionMode):
         pinned = torch.empty(0, dtype=tensor.dtype, device="cpu", pin_memory=True)
         # With deterministic algorithms, PyTorch fills a new tensor with NaN, but not a new storage.
         storage = pinned.untyped_storage().resize_(size)
-        without_gil.host_copy(storage.data_ptr(), tensor.data_ptr(), size)
+        without_gil.ahead_fill(storage.data_ptr(), tensor.data_ptr(), size)
+        self.filled.append(storage)
         self._entry.add(b"pinned_bytes", size)
         return pinned.set_(storage, 0, tensor.shape, tensor.stride())
 
@@ -101,8 +104,10 @@ def _pin_memory(*arguments: Any, **options: Any) -> Any:
     if entry is None:
         return _pin_as_stock(*arguments, **options)
     start_ns = time.perf_counter_ns()
-    with _ThreadedPinning(entry) if largest_storage > _SMALL else contextlib.nullcontext():
+    mode = _ThreadedPinning(entry)
+    with mode if largest_storage > _SMALL else contextlib.nullcontext():
         pinned = _pin_as_stock(*arguments, **options)
+    ahead.note(mode.filled, is_pinned=True)
     entry.add(b"pin_s", time.perf_counter_ns() - start_ns)
     return pinned
 

@@ -1,0 +1,46 @@
+/* Uploads a DataLoader's next batch to the device pool, on the side stream, while the loop waits
+ * for this step's kernels, as in `loss.item()`. The waiting thread does it. Any earlier, the copy
+ * workers would slow the loop's launches by about as much as the upload saves.
+ *
+ * Any thread. These take LOCK_OFFERS, keep errno, and do nothing in a forked child. offers.h says
+ * what an offer is. */
+#ifndef FEEDSHIM_COPY_AHEAD_H
+#define FEEDSHIM_COPY_AHEAD_H
+
+#include "copy/offers.h"
+
+/* For the hooks, around a call that may wait for the GPU. The first may make the upload. */
+struct ahead_wait {
+    unsigned number;   /* within its step */
+    uint64_t start_ns; /* 0: no batch has been handed over */
+};
+struct ahead_wait ahead_wait_begin(void);
+void ahead_wait_end(struct ahead_wait wait);
+
+/* The rest is for the layer's Python. */
+
+/* Whether the options allow offers. */
+bool ahead_is_on(void);
+
+/* As host_copy, into pinned memory that may be offered. */
+void ahead_fill(void *to, const void *from, size_t bytes);
+
+/* `ranges` has `count` pairs of an address and a size. Those that are not pinned must be shared
+ * mappings that no other process uses. NULL if none is worth an offer. */
+struct offer *ahead_offer(const uint64_t *ranges, size_t count, bool is_pinned);
+/* It is the loop's next batch, and likely to go to this context. */
+void ahead_want(struct offer *offer, CUcontext target);
+/* Just before the program can reach it. */
+void ahead_hand_over(struct offer *offer);
+/* What became of most of the bytes that went ahead. ahead.py has the same numbers. */
+enum ahead_outcome {
+    AHEAD_NONE,
+    AHEAD_USED,
+    AHEAD_IN_DOUBT,
+    AHEAD_WASTED,
+};
+/* Frees the offer; `target` is as it was there. Call without the GIL: it waits for an upload that
+ * is under way. */
+enum ahead_outcome ahead_withdraw(struct offer *offer, CUcontext *target);
+
+#endif

@@ -1,0 +1,76 @@
+/* An offer is the large tensors of one DataLoader batch, which the layer expects the loop to
+ * upload. It keeps their memory alive until it withdraws the offer. The program cannot reach them
+ * before the hand-over, so no work that was queued earlier can write them.
+ *
+ * From the hand-over until the program next queues work that could write host memory, an upload
+ * from such a range may be read at once. If it has gone ahead to the device pool (ahead.h), and no
+ * CPU has touched it since, it is copied from there.
+ *
+ * Any thread. LOCK_OFFERS guards every offer, and is held across driver calls that queue work. */
+#ifndef FEEDSHIM_COPY_OFFERS_H
+#define FEEDSHIM_COPY_OFFERS_H
+
+#include <stdatomic.h>
+
+#include "common/lock.h"
+#include "common/relaxed.h"
+#include "copy/pools/device_pool.h"
+#include "copy/request.h"
+
+#define OFFER_RANGES 64
+
+struct offer {
+    struct offer *next;
+    enum {
+        OFFER_WAITING,
+        OFFER_WANTED,    /* it is the loop's next batch */
+        OFFER_UPLOADING, /* one thread has it, without the lock */
+        OFFER_UPLOADED,
+    } state;
+    uint64_t tag; /* of its blocks in the device pool */
+    bool is_pinned;
+    uint64_t sharings; /* offers_sharings when it was made */
+    size_t range_count;
+    struct offer_range {
+        uint64_t start;
+        size_t bytes;
+        const char *alias;
+        size_t end_in_blocks; /* or 0: it is not there */
+    } ranges[OFFER_RANGES];
+
+    uint64_t period, faults; /* offers_period and the process's page faults, at the hand-over */
+    /* Where it is likely to be uploaded; after that, where the next batch should go ahead, or NULL.
+     */
+    CUcontext target;
+    struct context *context; /* a reference, while it has blocks */
+    size_t uploaded_bytes, used_bytes;
+    bool was_asked_for, was_in_doubt;
+    struct device_block *blocks[DEVICE_POOL_MAX_BLOCKS];
+};
+
+extern struct lock offers_lock;
+extern struct offer *offers;
+/* Odd from a hand-over until the program queues work. */
+extern _Atomic uint64_t offers_period;
+/* Goes up with each fork, and when a batch is sent on: another process's writes cannot be seen. */
+extern _Atomic uint64_t offers_sharings;
+
+/* For every hook of a call that may make the GPU write host memory. */
+static inline void offers_note_work(void)
+{
+    uint64_t period = relaxed_load(&offers_period);
+    if (period & 1)
+        atomic_compare_exchange_strong(&offers_period, &period, period + 1);
+}
+
+/* Under the lock: lets the device pool use the offer's blocks again. */
+void offers_release_blocks(struct offer *offer);
+
+/* For plan.c. Whether this upload's source may be read at once; and if so, the tag of an offer that
+ * has those very bytes in the context's device pool, or 0. */
+bool offers_cover(const struct transfer *transfer);
+uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy);
+/* Queues the copies from there. CUDA_ERROR_NOT_READY if the blocks have been given back since. */
+CUresult offers_deliver(const struct transfer *transfer, uint64_t tag);
+
+#endif

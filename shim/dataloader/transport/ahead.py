@@ -1,0 +1,181 @@
+"""Offers a loader's batches to the copy engine, which uploads the next one while the loop works on
+this one. copy/offers.h says what makes that safe."""
+
+from __future__ import annotations
+
+import collections
+import ctypes
+import queue
+import threading
+import weakref
+from typing import Any
+
+from ..bridge import library, without_gil
+from ..signals import is_from_signal_handler
+from .leases import Storage, is_unshared
+
+# These hand the loop the batch before `_rcvd_idx`, and run none of the program's code on it.
+_ITERATOR_MODULES = (
+    "torch.utils.data.dataloader",
+    "torchdata.stateful_dataloader.stateful_dataloader",
+)
+NONE, USED, IN_DOUBT, WASTED = range(4)  # ahead.h's outcomes
+# Uploads pause once they have lost this much in a row. Doubt counts for little: other threads' page
+# faults cause it, mostly as an epoch starts.
+_LOSSES = {NONE: 0, IN_DOUBT: 1, WASTED: 8}
+_MOST_LOSS = 24
+_FIRST_PAUSE, _LONGEST_PAUSE = 64, 1024  # batches
+_SMALL = 64 << 10  # bytes
+
+_collector = threading.local()
+
+
+def note(storages: list[Storage], is_pinned: bool) -> None:
+    """The storages of the batch that this thread has just received or pinned."""
+    if hasattr(_collector, "batch"):
+        _collector.batch = storages, is_pinned
+
+
+def begin_collecting() -> None:
+    """This thread is about to receive or pin one batch."""
+    _collector.batch = [], False
+
+
+def take_offer() -> Offer | None:
+    """For that batch."""
+    storages, is_pinned = vars(_collector).pop("batch", ([], False))
+    storages = [
+        each for each in storages if each.nbytes() > _SMALL and (is_pinned or is_unshared(each))
+    ]
+    offer = Offer(storages, is_pinned) if storages else None
+    return offer if offer and offer.handle else None
+
+
+class Offer:
+    def __init__(self, storages: list[Storage], is_pinned: bool) -> None:
+        self._withdraw, self.handle = without_gil.ahead_withdraw, None
+        self._storages = storages  # no other memory can have their addresses meanwhile
+        numbers = [number for each in storages for number in (each.data_ptr(), each.nbytes())]
+        ranges = (ctypes.c_uint64 * len(numbers))(*numbers)
+        self.handle = library.ahead_offer(ranges, len(storages), is_pinned)
+        self.target = (ctypes.c_void_p * 1)()  # the CUDA context that the loop uploaded it to
+
+    def withdraw(self) -> int:
+        """Returns the outcome."""
+        handle, self.handle = self.handle, None
+        return int(self._withdraw(handle, self.target)) if handle else NONE
+
+    def __del__(self) -> None:
+        self.withdraw()
+
+
+class Ahead:
+    """One iterator's offers, by the numbers of their batches. `add` may run on another thread than
+    the rest: each side stores before it looks, so one of them asks for the next batch's upload."""
+
+    def __init__(self) -> None:
+        self.offers: dict[int, Offer | None] = {}
+        self._current: Offer | None = None
+        self._wanted: int | None = None
+        self._target: int | None = None
+        self._loss = self._pause = 0
+        self._next_pause = _FIRST_PAUSE
+
+    def add(self, number: int, offer: Offer | None) -> None:
+        self.offers[number] = offer
+        if offer and number == self._wanted:
+            library.ahead_want(offer.handle, self._target)
+
+    def begin_epoch(self) -> None:
+        self.withdraw()
+        self.offers, self._wanted = {}, None
+
+    def withdraw(self) -> None:
+        """The loop asks for another batch."""
+        offer, self._current, self._pause = self._current, None, max(self._pause - 1, 0)
+        if not offer:
+            return
+        outcome, self._target = offer.withdraw(), offer.target[0]
+        if outcome == USED:
+            self._loss, self._next_pause = 0, _FIRST_PAUSE
+        elif not self._pause:
+            self._loss += _LOSSES[outcome]
+        if self._loss >= _MOST_LOSS:
+            self._loss, self._pause = _MOST_LOSS - _LOSSES[WASTED], self._next_pause
+            self._next_pause = min(2 * self._pause, _LONGEST_PAUSE)
+
+    def is_worthwhile(self) -> bool:
+        return bool(self._target) and not self._pause
+
+    def hand_over(self, number: int) -> None:
+        """The last thing before the loop gets this batch."""
+        self._current = self.offers.pop(number, None)
+        self._wanted = number + 1 if self.is_worthwhile() else None
+        if self._current:
+            library.ahead_hand_over(self._current.handle)
+        if self._wanted and (offer := self.offers.get(self._wanted)):
+            library.ahead_want(offer.handle, self._target)
+
+
+class AheadOfPyTorch(Ahead):
+    """Learns of batches from the queue that PyTorch's iterator reads."""
+
+    def __init__(self, iterator: Any) -> None:
+        super().__init__()
+        self._early: collections.deque[tuple[Any, Exception | None]] = collections.deque()
+        self._queue: Any = weakref.ref(iterator._data_queue)  # which gets a reference to this
+        self._is_pinned = isinstance(iterator._data_queue, queue.Queue)
+        if self._is_pinned:
+            iterator._data_queue.put = self._put
+        else:
+            iterator._data_queue.get = self._get
+
+    @staticmethod
+    def suits(iterator: Any) -> bool:
+        module = getattr(iterator._next_data, "__globals__", {}).get("__name__")
+        is_ordered = hasattr(iterator, "_rcvd_idx") and getattr(iterator, "_in_order", True)
+        return module in _ITERATOR_MODULES and is_ordered and bool(library.ahead_is_on())
+
+    def _note(self, item: Any) -> None:
+        offer = take_offer()
+        if type(item[0]) is int:
+            self.add(item[0], offer)
+
+    def _put(self, item: Any, *arguments: Any, **options: Any) -> None:
+        """On the pinning thread, after each batch."""
+        self._note(item)
+        begin_collecting()
+        queue.Queue.put(self._queue(), item, *arguments, **options)
+
+    def _receive(self, *arguments: Any, **options: Any) -> Any:
+        begin_collecting()
+        try:
+            item = type(self._queue()).get(self._queue(), *arguments, **options)
+            self._note(item)
+            return item
+        finally:
+            vars(_collector).clear()
+
+    def _get(self, *arguments: Any, **options: Any) -> Any:
+        if not self._early:
+            return self._receive(*arguments, **options)
+        item, error = self._early.popleft()
+        if error:
+            raise error
+        return item
+
+    def hand_over_latest(self, iterator: Any) -> None:
+        # Without a pinning thread, the next batch is still in the pipe.
+        while (
+            self.is_worthwhile() and not self._is_pinned and iterator._rcvd_idx not in self.offers
+        ):
+            try:
+                self._early.append((self._receive(False), None))
+            except queue.Empty:
+                break
+            except Exception as error:
+                if is_from_signal_handler(error):
+                    raise
+                self._early.append((None, error))
+                break
+        self.hand_over(iterator._rcvd_idx - 1)

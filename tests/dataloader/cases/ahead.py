@@ -1,0 +1,318 @@
+"""Loops that upload their batches. Each checks that the GPU gets what the batch then holds, as it
+does on stock, and notes what became of the upload that went ahead."""
+
+import ctypes
+import importlib
+import multiprocessing
+import os
+import threading
+import time
+from ctypes import byref, c_size_t, c_uint64, c_void_p
+
+import torch
+from case_support import Numbered
+from gpu import BUFFER, Gpu
+from torch.utils.data import DataLoader
+
+SAMPLE = 400_000  # floats: a batch of two has over 3 MiB
+USED, WASTED = 1, 2  # the latter also for a batch that was only in doubt
+MADV_DONTNEED, MADV_PAGEOUT = 4, 21
+PATIENCE = 300  # steps, for something that nearly every step should do
+
+
+class Loop:
+    def __init__(self, on_gpu, pins, dataset=None, **settings):
+        self.gpu = Gpu(on_gpu)
+        self.outcome = 0  # of the batch before the latest
+        self._watch_outcomes()
+        settings = {"num_workers": 2, "pin_memory": pins} | settings
+        self.loader = DataLoader(dataset or Numbered(20_000, SAMPLE), 2, **settings)
+        self.batches = iter(self.loader)
+        self.batch = next(self.batches)
+
+    def _watch_outcomes(self):
+        ahead = importlib.import_module("_feedshim.transport.ahead")
+        withdraw = ahead.Offer.withdraw
+
+        def noting(offer):
+            outcome = withdraw(offer)
+            self.outcome = min(outcome, WASTED) or self.outcome
+            return outcome
+
+        ahead.Offer.withdraw = noting
+
+    def step(self, before=None, use=None):
+        """Returns the outcome. `before` and `use` get the batch; `use` replaces the upload."""
+        if before:
+            before(self.batch)
+        if use:
+            use(self.batch)
+        else:
+            self.gpu.upload(self.batch)
+            self.gpu.compute()
+            assert self.gpu.holds(self.batch)
+        time.sleep(0.005)  # the rest of the step
+        self.outcome, self.batch = 0, None
+        self.batch = next(self.batches)
+        return self.outcome
+
+    def until(self, outcome, before=None, use=None):
+        """Steps, until one that follows a plain step has this outcome. Returns all of theirs."""
+        seen = []
+        for _ in range(PATIENCE):
+            if self.step() == USED:
+                seen.append(self.step(before, use))
+                if seen[-1] == outcome:
+                    return seen
+        raise AssertionError(f"no step had the outcome {outcome}: {seen}")
+
+
+def _middle(batch):
+    return batch.data_ptr() + SAMPLE * 4
+
+
+def _on_a_thread(batch):
+    thread = threading.Thread(target=batch[1, 9:].fill_, args=(-1,))
+    thread.start()
+    thread.join()
+
+
+def _by_the_kernel(batch):
+    with open("/dev/urandom", "rb", 0) as file:
+        file.readinto((ctypes.c_char * 8).from_address(_middle(batch)))
+
+
+def _in_a_child(batch):
+    if (child := os.fork()) == 0:
+        ctypes.memset(_middle(batch), 9, 8)
+        os._exit(0)
+    os.waitpid(child, 0)
+
+
+def _write_what_comes(link):
+    while True:
+        link.recv()[1, 5] = -1
+        link.send(None)
+
+
+def _cpu_writers(pins):
+    writers = {
+        "pytorch": lambda batch: batch.data[1, 7:8].neg_().sub_(1),
+        "numpy": lambda batch: batch.numpy().__setitem__((0, -1), -1),
+        "c": lambda batch: ctypes.memset(_middle(batch), 9, 1),
+        "kernel": _by_the_kernel,
+        "thread": _on_a_thread,
+    }
+    if not pins:  # pinned memory is not shared with other processes
+        link, far_end = multiprocessing.Pipe()
+        multiprocessing.Process(target=_write_what_comes, args=(far_end,), daemon=True).start()
+        writers |= {"child": _in_a_child, "receiver": lambda batch: (link.send(batch), link.recv())}
+    return writers
+
+
+def _gpu_writers(gpu):
+    def call(name, *arguments):
+        return lambda batch: gpu.call(name, c_uint64(_middle(batch)), *arguments)
+
+    def write_value(batch):
+        gpu.call("cuStreamWriteValue32_v2", None, c_uint64(_middle(batch)), 12345, 0)
+
+    def host_function(batch):
+        function = ctypes.cast(ctypes.CDLL(None).time, c_void_p)  # it stores at its argument
+        gpu.call("cuLaunchHostFunc", None, function, c_void_p(_middle(batch)))
+
+    zeros, size = gpu.allocate(4096), c_size_t(4096)
+    gpu.call("cuMemsetD8_v2", zeros, 0, size)
+    return {
+        "gpu_kernel": lambda batch: gpu.steps.steps_fill(c_uint64(_middle(batch)), size),
+        "memset": call("cuMemsetD8Async", 9, size, None),
+        "download": call("cuMemcpyDtoHAsync_v2", zeros, size, None),
+        "inferred_copy": call("cuMemcpyAsync", zeros, size, None),
+        "device_copy": call("cuMemcpyDtoDAsync_v2", zeros, size, None),
+        "write_value": write_value,
+        "host_function": host_function,
+    }
+
+
+def _then_reclaim(write):
+    """MADV_PAGEOUT passes over pages that are mapped twice, which memory pressure would not."""
+
+    def both(batch):
+        write(batch)
+        for advice in (MADV_PAGEOUT, MADV_DONTNEED):
+            madvise(c_void_p(batch.data_ptr()), c_size_t(SAMPLE * 8), advice)
+
+    madvise = ctypes.CDLL(None).madvise
+    return both
+
+
+def every_writer(on_gpu, pins):
+    """For each way to write, the outcomes up to the second batch that had gone ahead. The first
+    time, the writer's own code has page faults."""
+    writers = _cpu_writers(pins)
+    loop = Loop(on_gpu, pins)
+    writers |= {f"{name}, reclaimed": _then_reclaim(write) for name, write in writers.items()}
+    writers |= _gpu_writers(loop.gpu) if pins else {}
+    return {
+        name: loop.until(WASTED, write) + loop.until(WASTED, write)
+        for name, write in writers.items()
+    }
+
+
+def written_while_it_waits(on_gpu):
+    """The program has got at the next batch through the iterator, and writes it a step early."""
+    loop, written = Loop(on_gpu, False), []
+
+    def write_next(batch):
+        loop.gpu.upload(batch)
+        loop.gpu.compute()
+        assert loop.gpu.holds(batch)
+        waiting = dict(item for item, _ in loop.batches._feedshim.ahead._early)
+        waiting |= {
+            number: each[-1] for number, each in loop.batches._task_info.items() if each[1:]
+        }
+        if loop.batches._rcvd_idx in waiting:
+            waiting[loop.batches._rcvd_idx][0, 0] = -1
+            written.append(loop.batches._rcvd_idx)
+
+    outcomes = []
+    while len(outcomes) < 5:
+        loop.until(USED, use=write_next)
+        if loop.batches._rcvd_idx - 1 in written:
+            outcomes.append(loop.step())
+    return outcomes
+
+
+class TwoTensors(Numbered):
+    def __getitem__(self, index):
+        return torch.arange(SAMPLE) + index, torch.tensor(index), -super().__getitem__(index)
+
+
+def parts_on_two_streams(on_gpu, pins):
+    """Slices of one tensor, and all of another, on a stream of the program's."""
+    gpu_loop = Loop(on_gpu, pins, TwoTensors(20_000, SAMPLE))
+    gpu, stream = gpu_loop.gpu, c_void_p()
+    gpu.call("cuStreamCreate", byref(stream), 1)
+    places = [gpu.allocate(BUFFER) for _ in range(3)]
+    outcomes = []
+
+    def use(batch):
+        parts = [batch[0][1, 3:], batch[0][0], batch[2]]
+        for part, place in zip(parts, places):
+            gpu.upload(part, place, stream)
+        gpu.compute()
+        assert all(map(gpu.holds, parts, places))
+
+    while outcomes.count(USED) < 3 and len(outcomes) < PATIENCE:
+        outcomes.append(gpu_loop.step(use=use))
+    return outcomes.count(USED)
+
+
+def habit(on_gpu, name, steps):
+    """A loop that does one thing from its tenth step on. Returns its wasted uploads."""
+    loop = Loop(on_gpu, True)
+    before, use = {
+        "changes": (lambda batch: batch.add_(1), None),
+        "never_uploads": (
+            None,
+            lambda batch: (loop.gpu.compute(), loop.gpu.call("cuCtxSynchronize")),
+        ),
+    }[name]
+    loop.until(USED)
+    return [loop.step(before, use) for _ in range(steps)].count(WASTED)
+
+
+def behind_a_busy_stream(on_gpu):
+    """The loop changes each pinned batch, so none that went ahead is of use."""
+    loop = Loop(on_gpu, True)
+    for _ in range(12):
+        loop.gpu.compute(20_000)
+        batch = next(loop.batches).add_(1)
+        loop.gpu.upload(batch)
+        assert loop.gpu.holds(batch)
+    return True
+
+
+def _fill_the_card(gpu, most):
+    address, taken = c_uint64(), []
+    for size in (most, most >> 3, most >> 6, 2 << 20):
+        while gpu.driver.cuMemAlloc_v2(byref(address), c_size_t(size)) == 0:
+            taken.append((address.value, size))
+    for address, _ in taken:
+        gpu.call("cuMemFree_v2", c_uint64(address))
+    return sum(size for _, size in taken)
+
+
+def fills_the_card(pins):
+    """Returns how much less the program could allocate, with a batch ahead, than at first."""
+    loop = Loop(False, pins)
+    loop.gpu.call("cuMemGetInfo_v2", byref(c_size_t()), byref(c_size_t()))
+    sizes = [_fill_the_card(loop.gpu, 1 << 30)]
+    loop.until(WASTED, before=lambda batch: sizes.append(_fill_the_card(loop.gpu, 1 << 30)))
+    return sizes[0] - min(sizes)
+
+
+def captures_a_graph(on_gpu, pins):
+    """With the next batch on the GPU."""
+    loop = Loop(on_gpu, pins)
+    gpu, stream, graph = loop.gpu, c_void_p(), c_void_p()
+    gpu.call("cuStreamCreate", byref(stream), 0)
+
+    def capture(batch):
+        gpu.upload(batch)
+        gpu.compute()
+        assert gpu.holds(batch)
+        gpu.call("cuStreamBeginCapture_v2", stream, 0)
+        gpu.call("cuMemsetD8Async", gpu.buffer, 1, c_size_t(8), stream)
+        gpu.call("cuStreamEndCapture", stream, byref(graph))
+        gpu.call("cuGraphDestroy", graph)
+
+    for _ in range(5):
+        loop.until(USED, use=capture)
+    return True
+
+
+def breaks(on_gpu, pins, persistent):
+    """Each epoch starts with other batches than the one that had gone ahead."""
+    loop = Loop(on_gpu, pins, shuffle=True, persistent_workers=persistent)
+    for _ in range(3):
+        loop.until(USED)
+        loop.batches = iter(loop.loader)
+        loop.batch = next(loop.batches)
+    loop.batches._shutdown_workers()  # at exit, PyTorch would wait 5 s for each
+    return True
+
+
+def two_gpus(pins):
+    loop = Loop(False, pins)
+    gpu, second = loop.gpu, c_void_p()
+    gpu.call("cuDevicePrimaryCtxRetain", byref(second), 1)
+    gpu.call("cuCtxSetCurrent", second)
+    there = gpu.allocate(BUFFER)
+    gpu.call("cuCtxSetCurrent", gpu.context)
+
+    def on_the_second(batch):
+        gpu.call("cuCtxSetCurrent", second)
+        gpu.upload(batch, there)
+        gpu.call("cuLaunchHostFunc", None, ctypes.CDLL(None).usleep, c_void_p(2000))
+        assert gpu.holds(batch, there)
+        gpu.call("cuCtxSetCurrent", gpu.context)
+
+    loop.until(WASTED, use=on_the_second)
+    return any(loop.step(use=on_the_second) == USED for _ in range(PATIENCE))
+
+
+def context_ends(pins):
+    """With the next batch on the GPU."""
+    loop = Loop(False, pins)
+    loop.until(USED)
+    if pins:  # its pinned memory ends with it
+        loop.batches._shutdown_workers()
+    loop.gpu.call("cuDevicePrimaryCtxReset_v2", 0)
+    del loop.batches
+    return True
+
+
+def plain(on_gpu, pins, steps):
+    loop = Loop(on_gpu, pins)
+    return [loop.step() for _ in range(steps)].count(USED)

@@ -1,0 +1,90 @@
+"""The next batch goes to the GPU ahead of the loop, and is used only if nothing has touched it."""
+
+import pytest
+
+USED, WASTED = 1, 2
+
+pinned_or_not = pytest.mark.parametrize("pins", [True, False], ids=["pinned", "pageable"])
+
+
+@pytest.fixture
+def run(cases, build):
+    def run_case(name, *arguments, env=None, **options):
+        variables = {"STEPS_LIBRARY": build / "starvation/libsteps.so", "FEEDSHIM_THREADS": 2}
+        return cases.run(
+            f"ahead.{name}", *arguments, env=variables | (env or {}), starts_cuda=False, **options
+        )
+
+    return run_case
+
+
+def count(done, event):
+    return done.report["engine"][event]["count"]
+
+
+@pytest.mark.both
+@pinned_or_not
+def test_a_batch_that_anything_has_written_is_uploaded_anew(run, on_gpu, pins):
+    done = run("every_writer", on_gpu, pins)
+    assert len(done.result) == (17 if pins else 14)
+    for name, outcomes in done.result.items():
+        assert USED not in outcomes and outcomes[-1] == WASTED, name
+    assert count(done, "uploaded_ahead") >= count(done, "wasted_ahead") / 2 > 0
+
+
+@pytest.mark.both
+def test_a_write_before_the_hand_over_is_seen(run, on_gpu):
+    outcomes = run("written_while_it_waits", on_gpu).result
+    assert USED not in outcomes and WASTED in outcomes
+
+
+@pytest.mark.both
+@pinned_or_not
+def test_each_tensor_and_slices_of_them_on_any_stream(run, on_gpu, pins):
+    done = run("parts_on_two_streams", on_gpu, pins)
+    assert done.result == 3
+    assert count(done, "uploaded_ahead") > 2 * 3  # a page fault may cost a step its last part
+
+
+@pytest.mark.parametrize("habit", ["changes", "never_uploads"])
+def test_a_loop_that_cannot_gain_soon_stops_paying(run, on_gpu, habit):
+    assert 0 < run("habit", on_gpu, habit, 60).result <= 4
+
+
+@pytest.mark.both
+def test_a_pinned_batch_overlaps_a_busy_stream(run, on_gpu):
+    done = run("behind_a_busy_stream", on_gpu)
+    assert count(done, "overlapped") > 0 == count(done, "uploaded_ahead")
+
+
+@pinned_or_not
+def test_a_program_that_fills_the_card_gets_all_of_it(run, pins):
+    assert run("fills_the_card", pins).result == 0
+
+
+@pytest.mark.both
+@pinned_or_not
+def test_a_capture_is_not_spoilt(run, on_gpu, pins):
+    assert run("captures_a_graph", on_gpu, pins).result
+
+
+@pytest.mark.both
+@pytest.mark.parametrize(("pins", "persistent"), [(True, True), (False, True), (True, False)])
+def test_a_new_epoch_never_gets_the_last_ones_batch(run, on_gpu, pins, persistent):
+    assert count(run("breaks", on_gpu, pins, persistent), "uploaded_ahead") >= 6
+
+
+@pinned_or_not
+def test_it_follows_the_loop_to_another_gpu(run, pins):
+    assert run("two_gpus", pins, env={"FAKECUDA_DEVICES": 2}).result
+
+
+@pinned_or_not
+def test_the_context_may_end_meanwhile(run, pins):
+    assert "misuse" not in run("context_ends", pins).output
+
+
+@pytest.mark.parametrize("env", [{"FEEDSHIM_DEVICE_POOL_SIZE": 0}, {"FEEDSHIM_MODE": "observe"}])
+def test_it_can_be_turned_off(run, on_gpu, env):
+    done = run("plain", on_gpu, False, 12, env=env)
+    assert done.result == count(done, "wasted_ahead") == 0
