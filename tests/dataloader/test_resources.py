@@ -83,6 +83,10 @@ def test_memory_is_freed_when_the_last_process_drops_its_batches(cases, persiste
     assert_handed_over(run)
 
 
+def test_a_message_that_is_never_read_ends_with_its_sender(cases):
+    assert cases.same_as_stock("resources.cache_is_read_in_part").result == [0, 0]
+
+
 def test_under_ulimit_v_only_live_batches_are_mapped(cases):
     run = cases.run("resources.limited_address_space")
     assert run.result == [list(range(16)), 2]  # the arenas' tables

@@ -100,6 +100,8 @@ void arena_destroy(struct arena *arena)
 {
     for (unsigned block = 0; block < arena->table->block_count; block++)
         arena_unmap(arena, block);
+    if (arena->sender_hold)
+        munmap(arena->sender_hold, 1);
     munmap(arena->table, sizeof *arena->table);
     close(descriptor_of(arena));
     free(arena);
@@ -152,6 +154,14 @@ bool arena_hold(int holder, unsigned first_block, unsigned count)
 {
     struct flock lock = {.l_type = F_RDLCK, .l_start = first_block, .l_len = count};
     return fcntl(holder, F_OFD_SETLK, &lock) == 0;
+}
+
+void *arena_map_hold(const struct arena *arena, unsigned block)
+{
+    int holder = arena_new_holder(arena);
+    void *hold = arena_hold(holder, block, 1) ? map_shared(holder, 0, 1) : NULL;
+    close(holder);
+    return hold;
 }
 
 bool arena_is_held(const struct arena *arena, unsigned block)

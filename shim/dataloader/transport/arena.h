@@ -12,6 +12,7 @@
 #include <sys/types.h>
 
 #define ARENA_BLOCKS 16384
+#define ARENA_SENDERS ARENA_BLOCKS /* held like a block, by each process that has sent one on */
 #define ARENA_BLOCK_STRIDE (UINT64_C(1) << 36)
 
 struct block {
@@ -46,12 +47,13 @@ struct arena {
     int descriptor;
     ino_t inode;
     struct arena_table *table;
-    bool is_in_use; /* by an iterator, or by this worker */
-    bool has_sent_on;
+    bool is_in_use;  /* by an iterator, or by this worker */
+    bool has_quit;   /* this worker takes no more blocks */
     bool uses_names; /* this worker's strategy is file_system */
     size_t leases;
     uint64_t made, reused, taken_bytes; /* by this worker, since its last batch */
     void *fork_hold;
+    void *sender_hold; /* on ARENA_SENDERS, once this process has sent a block on */
     struct mapping mappings[ARENA_BLOCKS];
 };
 
@@ -76,6 +78,8 @@ void arena_free_pages(struct arena *arena, unsigned block, uint64_t from);
  * a mapping made from it, and ends however they end. arena_new_holder returns -1 on failure. */
 int arena_new_holder(const struct arena *arena);
 bool arena_hold(int holder, unsigned first_block, unsigned count);
+/* A mapping of one byte that holds this block, or NULL. */
+void *arena_map_hold(const struct arena *arena, unsigned block);
 /* True also if that cannot be told. */
 bool arena_is_held(const struct arena *arena, unsigned block);
 

@@ -130,7 +130,7 @@ void arenas_forget_if_unused(struct arena *arena)
     /* Other processes open it through this one. And one that keeps a block from every epoch has a
      * descriptor for each of their files, so those must be the same few. */
     if (is_closed_here(arena) ? blocks_trim(arena, 0) && arena->table->was_sent_on
-                              : arena->has_sent_on && blocks_are_being_sent_on(arena))
+                              : arena->sender_hold && blocks_are_being_sent_on(arena))
         return;
     struct arena **link = &arenas;
     while (*link != arena)
@@ -164,9 +164,7 @@ static void clear_closed_arenas(void)
 /* Some sandboxes have no such locks, or end them with the last descriptor. */
 static bool holds_work(struct arena *arena)
 {
-    int holder = arena_new_holder(arena);
-    char *hold = arena_hold(holder, 0, 1) ? arena_map_new(holder, 0, 1) : NULL;
-    close(holder);
+    char *hold = arena_map_hold(arena, 0);
     bool was_held = hold && arena_is_held(arena, 0);
     if (hold)
         munmap(hold, 1);
@@ -254,7 +252,7 @@ bool arenas_join(uint64_t id, pid_t owner, int descriptor, bool uses_names)
 void arenas_end_batch(uint64_t *made, uint64_t *reused)
 {
     ARENAS_LOCKED;
-    if (own && own->table->id) {
+    if (own && own->table->id && !own->has_quit) {
         struct arena_table *table = own->table;
         table->batches++;
         table->batch_bytes = max_u64(own->taken_bytes, table->batch_bytes / 8 * 7);
@@ -273,7 +271,7 @@ void arenas_quit(void)
         if (!own->uses_names) /* as on stock, where a named file outlives its worker */
             blocks_drop_messages(own, false);
         blocks_trim(own, 0);
-        own = NULL;
+        own->has_quit = true;
     }
 }
 

@@ -88,7 +88,8 @@ int blocks_take(struct arena *arena, size_t bytes, size_t *kept_bytes)
     unsigned number;
     do {
         number = choose(table, bytes);
-        if (number == ARENA_BLOCKS || bytes > ARENA_BLOCK_STRIDE || table->id == 0)
+        if (number == ARENA_BLOCKS || bytes > ARENA_BLOCK_STRIDE || table->id == 0 ||
+            arena->has_quit)
             return -1;
     } while (!claim_idle(table, &table->blocks[number]) && !claim(&table->blocks[number], EMPTY));
     struct block *block = &table->blocks[number];
@@ -155,6 +156,17 @@ bool blocks_are_being_sent_on(const struct arena *arena)
     return all & SENT_ON;
 }
 
+/* As on stock, a message ends with its sender, unless it has a name. */
+static void drop_if_senders_ended(struct arena *arena, unsigned number)
+{
+    struct block *block = &arena->table->blocks[number];
+    uint64_t old = block->state;
+    if (old & SENT_ON && !block->is_named && !arena_is_held(arena, ARENA_SENDERS) &&
+        atomic_compare_exchange_strong(&block->state, &old, old & ~SENT_ON) &&
+        (old & ~SENT_ON) == IN_USE)
+        settle(arena, number);
+}
+
 bool blocks_trim(struct arena *arena, uint64_t most_idle_bytes)
 {
     struct arena_table *table = arena->table;
@@ -162,6 +174,7 @@ bool blocks_trim(struct arena *arena, uint64_t most_idle_bytes)
     table->most_idle_bytes = most_idle_bytes;
     for (unsigned number = table->block_count; number-- > 0;) {
         struct block *block = &table->blocks[number];
+        drop_if_senders_ended(arena, number);
         blocks_check_hold(arena, number);
         bool is_surplus = table->idle_bytes > most_idle_bytes ||
                           table->batches - block->idle_since > LONGEST_IDLE;

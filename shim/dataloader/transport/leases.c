@@ -193,10 +193,13 @@ bool leases_send_on(uintptr_t storage, bool uses_names, uint64_t place[PLACE_WOR
     const struct lease *lease = find(storage);
     struct arena *arena = lease ? lease->arena : NULL;
     if (!arena || arena->table->blocks[lease->block].is_named != uses_names ||
-        !arena_can_be_opened(arena) || !blocks_add_user(arena, lease->block, USER_SENT_ON))
+        !arena_can_be_opened(arena))
+        return false;
+    if (!arena->sender_hold)
+        arena->sender_hold = arena_map_hold(arena, ARENA_SENDERS);
+    if (!arena->sender_hold || !blocks_add_user(arena, lease->block, USER_SENT_ON))
         return false;
     offers_sharings++;
-    arena->has_sent_on = true;
     arena->table->was_sent_on = true;
     uint64_t words[PLACE_WORDS] = {
         arena->inode,      lease->block,        getpid(),

@@ -244,3 +244,13 @@ def worker_runs_out_of_descriptors():
     _limit_descriptors(200)
     collate = _collate_with_no_descriptor_left
     return drain(DataLoader(Numbered(2), 2, num_workers=1, collate_fn=collate, timeout=20))
+
+
+def cache_is_read_in_part():
+    """Its rows are on their way back from a worker at the `break`. Returns the MiB that stay."""
+    cache = list(DataLoader(Sized([MIB] * 8), num_workers=1))
+    iterator = iter(DataLoader(cache, None, num_workers=1, prefetch_factor=6))
+    next(iterator)
+    time.sleep(0.2)
+    del iterator, cache
+    return [sum(batch_files(_job())) // MIB, held()["shared_maps"]]
