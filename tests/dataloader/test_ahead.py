@@ -84,6 +84,16 @@ def test_the_context_may_end_meanwhile(run, pins):
     assert "misuse" not in run("context_ends", pins).output
 
 
+@pytest.mark.both
+@pytest.mark.parametrize(("pins", "num_workers"), [(False, 0), (True, 1)])
+def test_added_workers_batches_go_ahead_too(run, on_gpu, pins, num_workers):
+    done = run(
+        "written_now_and_then", on_gpu, pins, num_workers, env={"FEEDSHIM_LOADER_WORKERS": 2}
+    )
+    assert USED not in done.result
+    assert (done.loader["workers_used"], done.loader["left_alone"]) == (2, None)
+
+
 @pytest.mark.parametrize("env", [{"FEEDSHIM_DEVICE_POOL_SIZE": 0}, {"FEEDSHIM_MODE": "observe"}])
 def test_it_can_be_turned_off(run, on_gpu, env):
     done = run("plain", on_gpu, False, 12, env=env)

@@ -22,7 +22,7 @@ from ..iterators import find_obstacle, pins_for_cuda
 from ..safety import refusals
 from ..signals import is_from_signal_handler
 from ..state import Entry, LoaderState, state_of
-from ..transport import leases, stage
+from ..transport import receiver, stage
 from . import LeaveAlone, NoGain, processes, reason_of
 from .checks import Record
 from .indices import Indices
@@ -81,6 +81,7 @@ class _Scheduled:
         )
         self._state, self._plan = state, plan
         self._scheduler = Scheduler(job, plan, _records[loader], loader, self._pin_memory)
+        self._feedshim.ahead = self._scheduler.uploads
         if self._pin_memory and not pins_for_cuda(self):
             self._give_up(LeaveAlone("it pins for another device; set num_workers yourself"))
 
@@ -216,7 +217,7 @@ def choose(loader: Any, stock: Any, wanted: int) -> Callable[[Any], Any] | None:
         return None
     state = state_of(loader)
     try:
-        if obstacle := find_obstacle(loader) or leases.prepare():
+        if obstacle := find_obstacle(loader) or receiver.find_obstacle():
             raise LeaveAlone(f"{obstacle}; set num_workers yourself")
         if getattr(stock, "__globals__", None) is not vars(dataloader):
             raise LeaveAlone(refusals.REPLACED)

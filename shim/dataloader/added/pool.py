@@ -25,7 +25,7 @@ from torch._utils import ExceptionWrapper
 
 from ..signals import suppress_own
 from ..state import Entry
-from ..transport import stage
+from ..transport import ahead, stage
 from ..transport.receiver import NO_ARENA, Arena
 from . import LeaveAlone, processes, reason_of
 from .messages import LONGEST, Job, Presence, Reply, Role, Task, poll, send, socket_pair
@@ -44,12 +44,15 @@ _HANGS = (
 
 
 class Pool:
-    def __init__(self, job: Job, queues: int, pins_ahead: int, timeout_s: float) -> None:
+    def __init__(
+        self, job: Job, queues: int, pins_ahead: int, timeout_s: float, uploads: ahead.Ahead | None
+    ) -> None:
         """`pins_ahead`: how many batches PyTorch's pinning thread would keep ready, if any. PyTorch
         keeps pinned memory, so later batches wait in their workers' blocks."""
         self.job, self.pid, self.count = job, os.getpid(), 0
         self.reader = threading.Thread(target=self._read, name="feedshim-loader", daemon=True)
         self._pins_ahead, self._timeout_s = pins_ahead, timeout_s
+        self._uploads = uploads
         self._device = torch.cuda.current_device() if pins_ahead else None
         near, far = zip(*(socket_pair() for _ in range(1 + queues)))
         (self._control, *self._queues), self._far = near, list(far)
@@ -202,6 +205,7 @@ class Pool:
 
     def _open(self, message: bytes, unpinned: list[Reply]) -> None:
         start_ns = time.thread_time_ns()
+        ahead.begin_collecting()
         reply = pickle.loads(message)
         if type(reply) is Presence and reply.is_running:
             self._running[reply.pid] = ()
@@ -213,12 +217,19 @@ class Pool:
             raise LeaveAlone("a batch could not be mapped; raise the job's memory limit")
         elif reply:
             reply = reply._replace(receive_ns=time.thread_time_ns() - start_ns)
-            (unpinned.append if self._pins_ahead and reply.cost else self._arrivals.put)(reply)
+            (unpinned.append if self._pins_ahead and reply.cost else self._deliver)(reply)
 
     def _pin_those_due(self, unpinned: list[Reply]) -> None:
         wanted = self._wanted.copy()
         unpinned[:] = sorted(each for each in unpinned if each.serial in wanted)
         while unpinned and wanted[unpinned[0].serial] <= self._front + self._pins_ahead:
             torch.cuda.set_device(self._device)
+            ahead.begin_collecting()
             batch = stage.pin(unpinned[0].batch, Entry(self.job.config.slot))
-            self._arrivals.put(unpinned.pop(0)._replace(batch=batch))
+            self._deliver(unpinned.pop(0)._replace(batch=batch))
+
+    def _deliver(self, reply: Reply) -> None:
+        offer = ahead.take_offer()
+        if self._uploads and reply.cost and reply.serial in self._wanted:
+            self._uploads.add(reply.serial, offer)
+        self._arrivals.put(reply)

@@ -18,6 +18,7 @@ from ..safety import refusals
 from ..safety.changes import ChangeDetector
 from ..safety.contents import Contents
 from ..state import Entry
+from ..transport.ahead import AheadOfScheduler
 from . import LeaveAlone
 from .checks import Checks, Record
 from .indices import END, Indices
@@ -66,6 +67,7 @@ class Scheduler:
         self._tasks: deque[Task] = deque()  # the batches that were asked for, in order
         self._serials, self._epoch = itertools.count(), -1
         self._pool: Pool | None = None
+        self.uploads = AheadOfScheduler()
         self.indices = Indices((), iter(()))
 
     def begin_epoch(self, sampler: object, source: Iterator[Any]) -> Indices:
@@ -107,7 +109,10 @@ class Scheduler:
         fetch = cost.wall_ns, cost.no_core_ns, cost.cpu_ns, reply.receive_ns
         tuner.note_batch(Sample(now_ns - asked_ns, own_ns, *fetch), pool.is_ready())
         self._job.seeds.move_on(reply.drawn)
-        self._tasks.popleft()
+        self.uploads.given = (
+            self._tasks.popleft().serial,
+            self._tasks[0].serial if self._tasks else None,
+        )
         self._plan.lone_batches *= not self._number
         self._number += 1
         next(self.indices)
@@ -134,7 +139,8 @@ class Scheduler:
 
     def _forget_from(self, position: int) -> None:
         while self._pool and len(self._tasks) > position:
-            self._pool.forget(self._tasks.pop())
+            self._pool.forget(task := self._tasks.pop())
+            self.uploads.offers.pop(task.serial, None)
         self.indices.stop_guessing()
 
     def _count_setback(self) -> None:
@@ -176,7 +182,8 @@ class Scheduler:
         self._unit = self._plan.tuner.unit = job.scripts_count if keeps_ids else 1
         if _spare_descriptors() < 3 * self._unit + 6:
             raise LeaveAlone(_FEW_DESCRIPTORS)
-        self._pool = Pool(job, self._unit, self._lead * self._pins, self._timeout_s)
+        uploads = None if self._pins and not self._lead else self.uploads  # the loop pins those
+        self._pool = Pool(job, self._unit, self._lead * self._pins, self._timeout_s, uploads)
         self._checks = Checks(self._record, job.scripts_count)
         return self._pool
 

@@ -107,14 +107,25 @@ class Ahead:
     def is_worthwhile(self) -> bool:
         return bool(self._target) and not self._pause
 
-    def hand_over(self, number: int) -> None:
+    def hand_over(self, number: int, following: int | None) -> None:
         """The last thing before the loop gets this batch."""
         self._current = self.offers.pop(number, None)
-        self._wanted = number + 1 if self.is_worthwhile() else None
+        self._wanted = following if self.is_worthwhile() else None
         if self._current:
             library.ahead_hand_over(self._current.handle)
-        if self._wanted and (offer := self.offers.get(self._wanted)):
+        if self._wanted is not None and (offer := self.offers.get(self._wanted)):
             library.ahead_want(offer.handle, self._target)
+
+
+class AheadOfScheduler(Ahead):
+    """For added workers, whose scheduler adds the offers and names each batch that it gives."""
+
+    given: tuple[int, int | None] | None = None
+
+    def hand_over_latest(self, iterator: Any) -> None:
+        given, self.given = self.given, None
+        if given:
+            self.hand_over(*given)
 
 
 class AheadOfPyTorch(Ahead):
@@ -178,4 +189,4 @@ class AheadOfPyTorch(Ahead):
                     raise
                 self._early.append((None, error))
                 break
-        self.hand_over(iterator._rcvd_idx - 1)
+        self.hand_over(iterator._rcvd_idx - 1, iterator._rcvd_idx)

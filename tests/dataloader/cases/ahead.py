@@ -313,6 +313,10 @@ def context_ends(pins):
     return True
 
 
+def written_now_and_then(on_gpu, pins, num_workers):
+    return Loop(on_gpu, pins, num_workers=num_workers).until(WASTED, lambda batch: batch[0].neg_())
+
+
 def plain(on_gpu, pins, steps):
     loop = Loop(on_gpu, pins)
     return [loop.step() for _ in range(steps)].count(USED)
