@@ -97,6 +97,9 @@ static struct offer usual_remedy(const struct adviser *adviser, const struct loa
 {
     const struct report_loader_totals *totals = &model->totals;
     struct offer offer = advice_at_most(adviser, "speed_up_fetch", totals->idle_ns);
+    /* On a crowded machine, samples miss some of the waits. Their own clock does not. */
+    uint64_t waits_ns = min_u64(totals->wait_ns, period_idle_ns(&adviser->judgement->period));
+    offer.gain_ns = advice_at_most(adviser, offer.key, max_u64(waits_ns, totals->idle_ns)).gain_ns;
     switch (limit) {
     case LIMIT_SAMPLER:
         offer.key = "speed_up_sampler";
