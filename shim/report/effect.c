@@ -11,6 +11,7 @@
 
 #define COSTLY_COPIES 0.05  /* of the period, with the GPU idle */
 #define NOTABLE_SAVING 0.03 /* of the period */
+#define NOTABLE_AHEAD 0.1   /* of the staged uploads' bytes */
 #define AMPLE_THREADS 4
 
 /* What became of the copies. `key` is the effect's, unless a loader has more to tell. */
@@ -105,6 +106,13 @@ static bool stepped_aside(const struct report *report)
 
 static struct copies_outcome describe_copies(const struct report *report, struct effect *effect)
 {
+    /* The loop's call for such an upload only copies within the GPU, so its rate says nothing. */
+    const struct report_copies *uploads = report->directions[DIRECTION_UPLOAD].classes;
+    uint64_t ahead = report->engine[ENGINE_AHEAD].bytes;
+    if (share_of(ahead, max_u64(1, uploads[COPY_STAGED].bytes)) > NOTABLE_AHEAD)
+        return (struct copies_outcome){
+            "unknown", true,
+            sentence("Uploaded %s ahead of the loop.", format_bytes(ahead).text)};
     if (stepped_aside(report))
         return (struct copies_outcome){
             "stepped_aside", false,

@@ -222,6 +222,17 @@ START_TEST(stepping_aside_is_admitted)
 }
 END_TEST
 
+START_TEST(uploads_that_went_ahead_are_given_no_rate)
+{
+    struct report *report = upload_loop(MODE_ON, PASS_NONE, 6, 900);
+    sample_stock(report);
+    report->engine[ENGINE_AHEAD].bytes = 6144 * MIB;
+    judge(report, VERDICT_GPU_BOUND);
+    ck_assert_str_eq(judged.effect.text, "Uploaded 6.00 GiB ahead of the loop.");
+    ck_assert_str_eq(judged.effect.key, "unknown");
+}
+END_TEST
+
 START_TEST(pinned_copies_are_told_to_overlap_not_to_pin)
 {
     judge(upload_loop(MODE_ON, PASS_PINNED, 130, 4), VERDICT_COPY_BOUND);
@@ -405,6 +416,7 @@ int main(void)
     tcase_add_test(tests, a_stalled_stock_sample_does_not_inflate_the_saving);
     tcase_add_test(tests, hidden_copies_count_as_saved_only_if_feedshim_hid_them);
     tcase_add_test(tests, stepping_aside_is_admitted);
+    tcase_add_test(tests, uploads_that_went_ahead_are_given_no_rate);
     tcase_add_test(tests, pinned_copies_are_told_to_overlap_not_to_pin);
     tcase_add_test(tests, prefetcher_leaves_nothing_to_fix);
     tcase_add_test(tests, allocating_in_the_loop_gets_count_cost_site_and_cache);
