@@ -75,10 +75,9 @@ static bool uploads_itself(const struct report *report, const char *where)
 static void advise_on_cpu_work(const struct adviser *adviser)
 {
     struct offer offer = offer_for(adviser, "move_cpu_work", PART_CPU_WORK);
-    if (uploads_itself(adviser->report, offer.where) && report_is_pytorch(adviser->report)) {
+    if (uploads_itself(adviser->report, offer.where) && report_is_python(adviser->report)) {
         offer.gain_ns += parts_idle_at(adviser->report, CAUSE_UPLOAD, offer.where);
-        offer.change =
-            sentence("Upload first and convert on the GPU, as in x.to(device).to(dtype)");
+        offer.change = sentence("Upload before converting, like PyTorch's x.to(device).to(dtype)");
         offer.fact = sentence("The line that uploads also works on the CPU, for %s.",
                               amount_of(adviser, PART_CPU_WORK).text);
     } else {

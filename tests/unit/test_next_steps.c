@@ -82,10 +82,12 @@ END_TEST
 START_TEST(a_line_that_works_and_uploads_is_told_to_convert_on_the_gpu)
 {
     struct report *report = script(1000);
-    own_line(report, CAUSE_HOST_RUNNING, 6000, "train.py:30");
-    model_idle(report, CAUSE_UPLOAD, 1000, "train.py:30");
+    report->sites[0].library[0] = '\0'; /* .to() has no Python frame that would name PyTorch */
+    own_line(report, CAUSE_HOST_RUNNING, 7000, "train.py:30");
+    model_idle(report, CAUSE_UPLOAD, 2800, "train.py:30");
     judge_report(report, &judged);
     ck_assert_ptr_nonnull(strstr(judged.advice[0].text, "x.to(device).to(dtype)"));
+    ck_assert_uint_ge(judged.advice[0].gain_ns, MS(9800)); /* the upload shrinks as well */
 }
 END_TEST
 
