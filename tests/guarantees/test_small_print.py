@@ -1,4 +1,4 @@
-"""Sentences of docs/guarantees.md that no other test bears out."""
+"""Sentences of docs/dev/contract.md that no other test bears out."""
 
 import json
 import os
