@@ -18,7 +18,9 @@
 
 /* A streamed upload crosses the memory bus three times, which slows its own DMA. Through a ring
  * that stays in the shared cache it crosses once; but each core is slower at that, and so short a
- * ring cannot ride out a descheduled worker. */
+ * ring cannot ride out a descheduled worker. The stores must be demoted to that cache (CLDEMOTE),
+ * or the DMA fetches each line from a core. No choice of threads, prefetching, DMA sizes or wider
+ * stores lifts a streamed upload's ceiling. */
 #define CACHED_RING (8 * MIB)
 #define CACHED_MIN_BYTES (16 * MIB)
 #define CACHED_MIN_WORKERS 12

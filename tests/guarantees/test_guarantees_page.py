@@ -1,4 +1,4 @@
-"""Every sentence of docs/dev/contract.md has a test in sentences.txt, or is marked untested."""
+"""Every sentence of the promise and the contract has a test in sentences.txt, or a mark."""
 
 import re
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).parents[1]
+PAGES = ["docs/guarantees.md", "docs/dev/contract.md"]
 UNTESTED = "†"
 
 
@@ -45,7 +46,7 @@ def test_every_sentence_has_a_test_or_a_mark():
     known = find_all(r"(?m)^ *def (test_\w+)\(", "**/test_*.py")
     known |= find_all(r"START_TEST\((\w+)\)", "unit/test_*.c")
     known |= find_all(r'\{"(\w+)",\s+\.run', "scenarios/program/*.c")
-    page = (TESTS.parent / "docs/dev/contract.md").read_text()
+    page = "\n".join((TESTS.parent / name).read_text() for name in PAGES)
     evidence = read_evidence((TESTS / "guarantees/sentences.txt").read_text())
     assert not (found := list(faults(page, evidence, known))), "\n".join(found)
 

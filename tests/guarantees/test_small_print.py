@@ -1,4 +1,4 @@
-"""Sentences of docs/dev/contract.md that no other test bears out."""
+"""Sentences of the promise and the contract that no other test bears out."""
 
 import json
 import os

@@ -2,7 +2,7 @@
  * idle, the kernel wakes a worker on the CPU where it slept, or on the waker's. If it preempts the
  * leader there, or a worker that has claimed an item, the scheduler may run an unrelated thread
  * next, and the copy stalls for a whole time slice. No thread is pinned: a worker may use every CPU
- * but the leader's.
+ * but the leader's. SCHED_BATCH, under which workers never preempt, gains less than half as much.
  *
  * affinity_note_leader runs on the leader, the rest on each worker. No lock: the shared state is
  * atomic, and a stale value costs only speed. */

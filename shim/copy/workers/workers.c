@@ -8,6 +8,8 @@
 #include "common/invariant.h"
 #include "common/thread.h"
 
+/* Waking halted CPUs costs a copy 0.1 to 0.3 ms, whether they are woken at once or as a tree. But a
+ * longer spin would burn CPU between copies. */
 #define SPIN_NS (100 * NS_PER_US)
 
 /* Claims and does one open item, if there is one. `last_job` holds the first ticket of the lane's

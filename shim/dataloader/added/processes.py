@@ -28,7 +28,8 @@ from ..worker_memory import read_table
 
 _TICKS_OF_WORK = 20  # a worker that hangs takes minutes to use as many, on its sampling thread
 # A batch task never preempts the threads that feed the GPU. With a longer slice than theirs, it is
-# also preempted as soon as they wake. Its share of the CPU stays the same.
+# also preempted as soon as they wake. Its share of the CPU stays the same. A lower priority, or
+# keeping off the loop's CPUs, gains nothing: workers still slow the loop through shared cores.
 _TIME_SLICE_NS = 50_000_000
 # No timer survives a fork, so these come from a fetch's own, as when it limits a read's time.
 _TIMER_SIGNALS = {signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF}
