@@ -82,7 +82,7 @@ class _Replay:
 
     def decode(self, data: Any) -> Any:
         if self._request and type(data) is bytes:
-            self._file = self._fetch.ahead.window.take(
+            self._file = self._fetch.read_ahead.window.take(
                 lambda file: (
                     type(file.decoding) is Decoding
                     and file.decoding.request == self._request
@@ -108,7 +108,7 @@ class _Replay:
         else:
             without_gil.file_copy_pixels(file.handle, pixels.rows_of(self._core))
             self._held, self._file, result = [], None, (answer, 0)
-        self._fetch.ahead.window.reuse(file)
+        self._fetch.read_ahead.window.reuse(file)
         return result
 
     def _catch_up(self) -> None:
@@ -127,7 +127,7 @@ def _wrap_get_decoder(stock: Any) -> Any:
         fetch = scope.current()
         if (
             fetch
-            and fetch.ahead.decodes
+            and fetch.read_ahead.decodes
             and decoder_name in ("jpeg", "zip")
             and decoder_name not in Image.DECODERS
             and proof.holds
@@ -154,8 +154,8 @@ def _is_plain_jpeg(image: Any) -> bool:
 def borrow(fetch: scope.Fetch, image: Any) -> Any:
     """An image that has just been opened, loaded. It may lie in the memory in which it was decoded
     ahead, so this is only for a private fetch. Loading a JPEG changes nothing but its pixels."""
-    window, file = fetch.ahead.window, None
-    if fetch.ahead.decodes and _borrowing.holds and _is_plain_jpeg(image):
+    window, file = fetch.read_ahead.window, None
+    if fetch.read_ahead.decodes and _borrowing.holds and _is_plain_jpeg(image):
         file = window.take(lambda file: file.path == image.fp.name and file.flags is None)
     if not (
         file

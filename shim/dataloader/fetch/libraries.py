@@ -6,7 +6,7 @@ import sys
 from typing import Any, Callable
 
 from ..signals import suppress_own
-from . import ahead, batches, scope
+from . import batches, read_ahead, scope
 from .proof import known_version
 
 patches: list[scope.Patch] = [*batches.PATCHES]
@@ -20,7 +20,7 @@ def _add_pillow(_: Any) -> None:
         from . import decoders, pillow
 
         patches.extend(pillow.PATCHES + decoders.PATCHES)
-        ahead.decoders[type(None)] = decoders.start
+        read_ahead.decoders[type(None)] = decoders.start
         _awaited["torchvision.datasets.folder"] = _add_torchvision
 
 
@@ -41,7 +41,7 @@ def _add_opencv(cv2: Any) -> None:
         from . import opencv
 
         patches.extend(opencv.PATCHES)
-        ahead.decoders[int] = opencv.start
+        read_ahead.decoders[int] = opencv.start
 
 
 _awaited: dict[str, Callable[[Any], None]] = {"PIL.Image": _add_pillow, "cv2": _add_opencv}

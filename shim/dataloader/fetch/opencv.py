@@ -57,13 +57,13 @@ def _wrap_imread(stock: Any) -> Any:
         )
         if not fetch or type(path) is not str or type(flags) is not int:
             return stock(*arguments, **options)
-        fetch.ahead.note_open(path, flags)
-        file = fetch.ahead.window.take(lambda file: file.path == path and file.flags == flags)
+        fetch.read_ahead.note_open(path, flags)
+        file = fetch.read_ahead.window.take(lambda file: file.path == path and file.flags == flags)
         if file is None:
             return stock(*arguments, **options)
         is_usable = proof.holds and file.facts.has_succeeded and _is_unchanged(file)
         image = file.decoding[0].pop() if is_usable else None
-        fetch.ahead.window.reuse(file)
+        fetch.read_ahead.window.reuse(file)
         if image is None:
             return stock(*arguments, **options)
         fetch.counts[b"samples_decode_ahead"] += 1

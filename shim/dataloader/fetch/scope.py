@@ -19,9 +19,9 @@ from .proof import is_library_function
 class Fetch:
     """What the patched functions need to know of it."""
 
-    def __init__(self, ahead: Any, batches: Any) -> None:
+    def __init__(self, read_ahead: Any, batches: Any) -> None:
         self.thread: int | None = get_ident()  # None once it is over
-        self.ahead, self.batches = ahead, batches  # its loader's Ahead and Batches
+        self.read_ahead, self.batches = read_ahead, batches  # its loader's ReadAhead and Batches
         self.counts: dict[bytes, int] = defaultdict(int)  # by the shortcut's key in the report
         self.is_private = False  # no code of the program's sees a sample: see folders.py
         self.patches: list[Patch] = []

@@ -15,8 +15,8 @@ from ..bridge import library
 from ..measure import Figures
 from ..signals import is_from_signal_handler, suppress_own
 from . import datasets, libraries, proof, scope
-from .ahead import LEARNING_PATCHES, Ahead
 from .batches import Batches, NewStorage
+from .read_ahead import LEARNING_PATCHES, ReadAhead
 from .storage import Storage
 from .upcoming import next_indices
 
@@ -76,12 +76,16 @@ class Shortcuts:
         own_cpus = min(cpus // workers, len(os.sched_getaffinity(0)))
         self._threads = min(own_cpus - 1, _MAX_DECODING_THREADS)
         self._budget = _BUDGET_BYTES // workers
-        self._ahead, self._batches, self._storage = Ahead(dataset), Batches(new_storage), Storage()
+        self._read_ahead, self._batches, self._storage = (
+            ReadAhead(dataset),
+            Batches(new_storage),
+            Storage(),
+        )
         # Each thread takes 64 MiB of address space for malloc, which the program might miss.
         limits = map(resource.getrlimit, (resource.RLIMIT_AS, resource.RLIMIT_DATA))
         if any(soft != resource.RLIM_INFINITY for soft, _ in limits):
             proof.doubt("it reads nothing ahead under a limit on its address space")
-            self._ahead.give_up()
+            self._read_ahead.give_up()
         self._gathering = proof.Proof("a TensorDataset's batch")
         self._samples, self._looks_left = 0, _FIRST_LOOKS
         self._note = ""
@@ -92,7 +96,7 @@ class Shortcuts:
 
     def end_epoch(self) -> None:
         """The program may keep an iterator that has ended."""
-        self._ahead.forget()
+        self._read_ahead.forget()
         self._batches.free_spares()
 
     def fetch(self, fetcher: Any, indices: Any) -> Any:
@@ -114,7 +118,7 @@ class Shortcuts:
             self.figures += ((b"samples_gather", samples),)
             return batch
 
-        fetch = scope.Fetch(self._ahead, self._batches)
+        fetch = scope.Fetch(self._read_ahead, self._batches)
         try:
             if not scope.enter(fetch):
                 return stock(indices)
@@ -129,7 +133,7 @@ class Shortcuts:
             else:
                 batch = stock(indices)
         except BaseException:
-            self._ahead.forget()
+            self._read_ahead.forget()
             raise
         finally:
             fetch.thread = None
@@ -155,7 +159,7 @@ class Shortcuts:
             return None
 
     def _look_ahead(self, fetch: scope.Fetch, indices: Any) -> None:
-        ahead, storage = self._ahead, self._storage
+        ahead, storage = self._read_ahead, self._storage
         if not (ahead.sources or ahead.is_learning()):
             return
         ahead.decodes = self._threads > 0 and not storage.forbids_ahead
@@ -191,7 +195,7 @@ class Shortcuts:
         self._batches.begin(len(indices))
 
         def collate_fn(samples: Any) -> Any:
-            fetch.ahead.window.finish_renders()
+            fetch.read_ahead.window.finish_renders()
             return collate.default_collate(samples)
 
         return SimpleNamespace(
@@ -201,7 +205,7 @@ class Shortcuts:
         )
 
     def _conclude(self, counts: dict[bytes, int], samples: int, waited_ns: int) -> None:
-        ahead, storage = self._ahead, self._storage
+        ahead, storage = self._read_ahead, self._storage
         if ahead.sources or ahead.is_learning():
             counts[b"samples_read_ahead"] = ahead.end(counts[b"samples_decode_ahead"])
         if ahead.sources and not storage.is_decided:

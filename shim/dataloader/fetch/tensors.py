@@ -184,5 +184,5 @@ def _into_batch(
         def redo() -> None:
             place.copy_(_as_stock(run, image.finish_as_stock()))
 
-        fetch.ahead.window.render(conversion.describe(image, shape, place.data_ptr()), redo)
+        fetch.read_ahead.window.render(conversion.describe(image, shape, place.data_ptr()), redo)
     return place

@@ -33,7 +33,7 @@ class _Source(NamedTuple):
     flags: int | None
 
 
-class Ahead:
+class ReadAhead:
     def __init__(self, dataset: Any) -> None:
         self.window = Window()
         self.decodes = False  # images
@@ -137,7 +137,7 @@ def _wrap_open(stock: Any) -> Any:
         fetch = scope.current()
         is_named = arguments and type(arguments[0]) in (str, pathlib.PosixPath)
         if fetch and is_named and not file.writable():
-            fetch.ahead.note_open(os.fspath(arguments[0]), None)
+            fetch.read_ahead.note_open(os.fspath(arguments[0]), None)
         return file
 
     return open
