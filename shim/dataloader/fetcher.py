@@ -20,7 +20,7 @@ from . import remote
 from .bridge import library
 from .fetch import libraries
 from .fetch.shortcuts import Shortcuts
-from .measure import FetchMeter
+from .measure import FetchMeter, Figures
 from .state import Entry
 from .transport import sender
 from .transport.sender import Message
@@ -96,19 +96,20 @@ class Worker:
         """What to call in place of the fetcher's `fetch`."""
         config = self.config
         shortcuts = _shortcuts_for(fetcher, config, sender.new_storage, type(None))
-        own_fetch = _weak_fetch(fetcher, shortcuts)
+        figures: list[Figures] = []
+        own_fetch = _weak_fetch(fetcher, shortcuts, figures.append)
 
         def fetch(*arguments: Any, **options: Any) -> Message:
             with self._meter:
                 batch = own_fetch(*arguments, **options)
-            cost = self._meter.cost._replace(shortcuts=shortcuts.figures if shortcuts else ())
+            cost = self._meter.cost._replace(shortcuts=figures.pop() if figures else ())
             return Message(batch, cost, config.slot, config.pins, self._has_arena)
 
         return fetch
 
 
 def _weak_fetch(
-    fetcher: Any, shortcuts: Shortcuts | None, entry: Entry | None = None
+    fetcher: Any, shortcuts: Shortcuts | None, add_figures: Callable[[Figures], None]
 ) -> Callable[..., Any]:
     """A cycle through the fetcher would put off the end of its dataset's generator."""
     reference = weakref.ref(fetcher)
@@ -117,9 +118,8 @@ def _weak_fetch(
         alive: Any = reference()
         if shortcuts is None or len(arguments) != 1 or options:
             return type(alive).fetch(alive, *arguments, **options)
-        batch = shortcuts.fetch(alive, arguments[0])
-        if entry:
-            entry.add_figures(shortcuts.figures)
+        batch, figures = shortcuts.fetch(alive, arguments[0])
+        add_figures(figures)
         return batch
 
     return vars(fetcher).get("fetch") or fetch
@@ -142,7 +142,7 @@ def _create_fetcher(*arguments: Any, **options: Any) -> Any:
     if config.pid == os.getpid():
         if shortcuts := _shortcuts_for(fetcher, config, None, ours.sampler_iterator):
             fetcher._feedshim = shortcuts
-            fetcher.fetch = _weak_fetch(fetcher, shortcuts, Entry(config.slot))
+            fetcher.fetch = _weak_fetch(fetcher, shortcuts, Entry(config.slot).add_figures)
     elif sys._getframe(1).f_globals.get("__name__") in _WORKER_MODULES:
         if _worker is None or _worker.pid != os.getpid():
             number = torch.utils.data.get_worker_info().id

@@ -94,17 +94,26 @@ static size_t row_bytes(const struct header *header)
 
 static bool read_all(struct file *file, int descriptor, size_t size)
 {
-    uint8_t unkept[PIECE_BYTES];
-    if (file->is_kept && !buffer_fit(&file->bytes, size, file->budget))
+    if (!buffer_fit(&file->bytes, size, file->budget))
         return false;
     for (size_t done = 0; done < size;) {
-        ssize_t count = file->is_kept ? read(descriptor, file->bytes.start + done, size - done)
-                                      : read(descriptor, unkept, sizeof unkept);
+        ssize_t count = read(descriptor, file->bytes.start + done, size - done);
         if (count <= 0)
             return false;
         done += (size_t)count;
     }
     return true;
+}
+
+/* The piece is not on the stack, since a thread of the program's may run this. */
+static void fill_page_cache(int descriptor, size_t size)
+{
+    void *piece = malloc(PIECE_BYTES);
+    ssize_t count;
+    for (size_t done = 0; piece && done < size; done += (size_t)count)
+        if ((count = read(descriptor, piece, PIECE_BYTES)) <= 0)
+            break;
+    free(piece);
 }
 
 static void run_read(struct task *task)
@@ -118,7 +127,9 @@ static void run_read(struct task *task)
     if (descriptor < 0)
         return;
     size_t size = (size_t)status.st_size;
-    if (read_all(file, descriptor, file->is_kept ? size : min_u64(size, file->budget)))
+    if (!file->is_kept)
+        fill_page_cache(descriptor, min_u64(size, file->budget));
+    if (!file->is_kept || read_all(file, descriptor, size))
         file->size = size;
     close(descriptor);
     if (file->size && file->is_kept)
@@ -220,7 +231,8 @@ void file_render(struct file *file, const struct render *job)
 
 bool file_wait(struct file *file, uint64_t most_ns)
 {
-    return task_wait(&file->task, most_ns);
+    return file->task.state == TASK_IDLE || file->process != getpid() ||
+           task_wait(&file->task, most_ns);
 }
 
 bool file_withdraw(struct file *file)

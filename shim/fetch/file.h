@@ -3,7 +3,7 @@
  *
  * One thread owns a file. It may read the members, and call anything but file_wait, file_withdraw
  * and file_free, only while the file's task is idle. In a forked child, the parent's files are good
- * only for file_free. No lock of its own. */
+ * only for file_wait and file_free. No lock of its own. */
 #ifndef FEEDSHIM_FETCH_FILE_H
 #define FEEDSHIM_FETCH_FILE_H
 

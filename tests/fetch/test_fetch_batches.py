@@ -23,6 +23,10 @@ def test_memory_is_reused_only_when_the_loop_has_let_go_of_it(fetches):
     assert_ran(fetches.same_as_stock("stacking.batches_are_the_loops_own"), stack=0.9)
 
 
+def test_the_memory_of_at_most_two_batches_is_kept(fetches):
+    assert fetches.run("stacking.most_batches_in_memory").result <= 2
+
+
 def test_a_late_batch_takes_few_page_faults(fetches):
     faults = fetches.run("stacking.page_faults_in_a_late_batch").result
     if faults is None:

@@ -88,6 +88,11 @@ def test_the_programs_code_in_an_image_folder_gets_finished_results(fetches):
     assert shares(fetches.same_as_stock("files.watched_folder"))["decode_ahead"] > 0.8
 
 
+@pytest.mark.parametrize("name", ["Compose", "open", "stack"])
+def test_an_image_folder_whose_calls_are_patched_in_mid_epoch(fetches, name):
+    assert "decode_ahead" in shares(fetches.same_as_stock("files.patched_folder", name))
+
+
 def test_a_pipe_is_not_read_ahead(fetches):
     assert_ran(fetches.same_as_stock("files.pipe_among_the_files"), decode_ahead=0.8)
 
@@ -114,6 +119,13 @@ def test_errors_from_signal_handlers_reach_the_loop(fetches, reader):
 
 def test_loaders_on_several_threads(fetches):
     assert "to_tensor" in shares(fetches.same_as_stock("upsets.two_threads"))
+
+
+@pytest.mark.parametrize(
+    "case", ["one_iterator_on_two_threads", "image_loaded_in_mid_call", "image_in_a_traceback"]
+)
+def test_upsets_within_a_fetch(fetches, case):
+    assert "decode_ahead" in shares(fetches.same_as_stock(f"upsets.{case}"))
 
 
 def test_a_loader_inside_a_fetch(fetches):

@@ -31,6 +31,15 @@ def test_padded_crops_of_small_images(fetches):
     assert_ran(fetches.same_as_stock("images.small_images"), crop=0.6, to_tensor=0.7)
 
 
+def test_a_check_that_raises_turns_its_shortcut_off(fetches):
+    run = fetches.same_as_stock("images.draws_that_take_no_generator")
+    assert "RandomHorizontalFlip differs" in run.loader["shortcut_off"]
+
+
+def test_a_v1_transform_of_a_v2_image_follows_the_return_type(fetches):
+    fetches.same_as_stock("images.return_type_of_mixed_versions")
+
+
 def test_normalising_in_place_is_learnt_apart(fetches):
     assert_ran(fetches.same_as_stock("images.normalised_in_place_or_not"), to_tensor=0.4)
 

@@ -107,6 +107,30 @@ START_TEST(only_regular_files_within_the_budget_are_read)
     file_free(file);
 }
 
+static void *fill_page_cache(void *file)
+{
+    file_read(file, path_of("image"), false, MIB);
+    finish(file);
+    return NULL;
+}
+
+START_TEST(a_thread_with_a_small_stack_may_read)
+{
+    close(write_file(BYTES(JPEG)));
+    tasks_set_limits(0, 0);
+    struct file *file = file_new();
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 128 * KIB);
+    pthread_attr_setguardsize(&attributes, MIB);
+    ck_assert(pthread_create(&thread, &attributes, fill_page_cache, file) == 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    ck_assert(file->size == sizeof JPEG - 1);
+    file_free(file);
+}
+
 START_TEST(a_file_equals_only_the_same_bytes)
 {
     struct file *file = read_jpeg();
@@ -274,6 +298,7 @@ int main(void)
     tcase_add_test(tests, a_png_is_cut_as_pillow_reads_it);
     tcase_add_test(tests, no_damage_leads_outside_the_file);
     tcase_add_test(tests, only_regular_files_within_the_budget_are_read);
+    tcase_add_test(tests, a_thread_with_a_small_stack_may_read);
     tcase_add_test(tests, a_file_equals_only_the_same_bytes);
     tcase_add_loop_test(tests, a_decode_is_replayed_for_the_same_bytes, 0, 2);
     tcase_add_test(tests, decodes_keep_to_their_cpus_and_stop_for_a_fork);

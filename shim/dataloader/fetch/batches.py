@@ -85,18 +85,19 @@ class Batches:
     def __init__(self, new_storage: NewStorage | None) -> None:
         self.stacks_early = False  # once a batch would have gained by it
         self._worker_storage = new_storage  # None in the training process
-        self._spares: list[Any] = []  # byte tensors, which may share memory with the loop's batches
+        # Byte tensors, which may share memory with the loop's batches, and their ages in fetches.
+        self._spares: dict[Any, int] = {}
         self._row_major: dict[object, bool] = {}  # whether stock stacks such samples so
         self._stacks: dict[object, _Stack | None] = {}  # by their key or index in a sample
         self._length = self._position = 0
 
     def _reused_storage(self, size: int) -> Any:
-        free = [each for each in self._spares if _owns_its_memory(each)]
-        spare = next((each for each in free if each.untyped_storage().nbytes() == size), None)
+        fitting = (each for each in self._spares if each.untyped_storage().nbytes() == size)
+        spare = next(filter(_owns_its_memory, fitting), None)
         if spare is None:
             spare = torch.empty(size, dtype=torch.uint8, device="cpu")
-            self._spares = [each for each in self._spares if id(each) not in map(id, free)]
-            self._spares = [*self._spares, spare][-_MAX_SPARES:] if _SOLE_OWNER else []
+        if _SOLE_OWNER and (spare in self._spares or len(self._spares) < _MAX_SPARES):
+            self._spares[spare] = 0
         return spare.untyped_storage()
 
     def new_tensor(self, shape: Any, dtype: Any) -> Any:
@@ -113,10 +114,15 @@ class Batches:
         return self.new_tensor((count, *tensor.shape[1:]), tensor.dtype) if is_needed else None
 
     def free_spares(self) -> None:
-        self._spares = []
+        self._spares = {}
 
     def begin(self, length: int) -> None:
         self._stacks, self._length, self._position = {}, length, 0
+
+    def end(self) -> None:
+        """Only the memory of this batch and of the one before stays."""
+        self.begin(0)
+        self._spares = {spare: age + 1 for spare, age in self._spares.items() if age < 2}
 
     def place(self, key: object, shape: Any, dtype: Any) -> Any:
         """Where this part of the present sample goes; or None."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import io
 import struct
 import sys
 from typing import Any, NamedTuple
@@ -131,7 +132,7 @@ def _wrap_get_decoder(stock: Any) -> Any:
             and decoder_name in ("jpeg", "zip")
             and decoder_name not in Image.DECODERS
             and proof.holds
-            and sys._getframe(1).f_globals is vars(ImageFile)
+            and sys._getframe(2).f_globals is vars(ImageFile)  # beyond the StandIn
         ):
             arguments = mode, *(args if isinstance(args, tuple) else (args,)), *extra
             return _Replay(fetch, decoder, decoder_name, arguments)
@@ -143,7 +144,7 @@ def _wrap_get_decoder(stock: Any) -> Any:
 def _is_plain_jpeg(image: Any) -> bool:
     kind: Any = type(image)
     return bool(
-        getattr(image, "fp", None)
+        type(getattr(image, "fp", None)) is io.BufferedReader
         and image.format == "JPEG"
         and "jpeg" not in Image.DECODERS
         and _loading_of(kind)()
@@ -171,7 +172,9 @@ def borrow(fetch: scope.Fetch, image: Any) -> Any:
         image.load()
         _borrowing.check(pixels.contents(image.im) == pixels.contents(file.decoding.core))
         return image
-    return image._new(file.decoding.core)
+    borrowed = image._new(file.decoding.core)
+    borrowed._feedshim = file  # its memory: an error's traceback keeps the image beyond the fetch
+    return borrowed
 
 
 PATCHES = [scope.Patch(Image, "_getdecoder", _wrap_get_decoder)]

@@ -20,6 +20,7 @@ _are_unpatched = (
     Unpatched(folder.ImageFolder, "__getitem__"),
     Unpatched(folder, "default_loader pil_loader"),
     Unpatched(Image, "open"),
+    Unpatched(torchvision.transforms.Compose, "__call__"),
 )
 
 

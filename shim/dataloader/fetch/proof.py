@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import operator
+import pkgutil
 import re
 from types import FunctionType
-from typing import Any
+from typing import Any, Callable
 
 import torch
 
@@ -45,10 +46,27 @@ def known_version(package: Any) -> tuple[int, ...] | None:
     return None
 
 
+class StandIn:
+    """For a module's function, in a fetch. The program may keep it: it pickles as the library's,
+    and like a built-in function does not turn into a method when it is put in a class."""
+
+    def __init__(self, name: str, call: Callable[..., Any]) -> None:
+        self._name, self._call = name, call
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        return self._call(*arguments, **options)
+
+    def __repr__(self) -> str:
+        return repr(vars(self)["__wrapped__"])
+
+    def __reduce__(self) -> Any:
+        return pkgutil.resolve_name, (self._name,)
+
+
 def is_library_function(function: Any) -> bool:
     """By its globals, which functools.wraps does not copy."""
     if type(function) is not FunctionType:
-        return False
+        return type(function) is StandIn
     return str(function.__globals__.get("__name__")).partition(".")[0] in _LIBRARIES
 
 

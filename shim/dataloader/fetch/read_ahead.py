@@ -58,8 +58,9 @@ class ReadAhead:
 
     def forget(self) -> None:
         """Frees every file: at an epoch's end, and after a fetch that has raised."""
-        self.window, self._has_requested_next = Window(), False
+        window, self.window, self._has_requested_next = self.window, Window(), False
         self._indices, self._opened = [], []
+        window.abandon_renders()
 
     def begin(self, indices: list[Any], next_indices: list[Any]) -> None:
         start = self.window.end_sample
@@ -68,7 +69,7 @@ class ReadAhead:
         self._indices = self._indices + indices if self.is_learning() else indices
         self._next_indices, self._has_requested_next = next_indices, False
         self._requested = len(indices) if is_requested else 0
-        self.window.drop_before(start if is_requested else math.inf)
+        self.window.move_on(start if is_requested else math.inf)
         self._request_rest([] if is_requested else indices)
 
     def _request_rest(self, indices: list[Any]) -> None:
@@ -85,10 +86,9 @@ class ReadAhead:
                 if (decode := self._decoder_for(path, source)) or self.reads
             ]
             if requests:
-                self.window.add(requests)
                 self._requested += len(indices)
                 self._has_requested_next = bool(self._next_indices)
-                self.window.advance()
+                self.window.move_on(0, requests)
 
     def _decoder_for(self, path: str, source: _Source) -> Callable[[File], None] | None:
         is_image = self.decodes and path[-5:].lower().endswith(_IMAGE_ENDINGS)
@@ -125,9 +125,7 @@ class ReadAhead:
             if self._useless_batches == _TRIES:  # the rule is wrong, or another decoder is used
                 self.sources, self._useless_batches, self._has_requested_next = [], 0, False
                 self._tries -= 1
-        self.window.drop_before(self.window.end_sample if self.sources else math.inf)
-        with suppress_own(Exception):
-            self.window.advance()
+        self.window.move_on(self.window.end_sample if self.sources else math.inf)
         return self._requested if self.reads else 0
 
 

@@ -10,17 +10,19 @@ import os
 import sys
 from collections import defaultdict
 from threading import get_ident
-from types import BuiltinFunctionType
-from typing import Any, Callable
+from types import BuiltinFunctionType, ModuleType
+from typing import Any, Callable, TypeVar
 
-from .proof import is_library_function
+from .proof import StandIn, is_library_function
+
+_Result = TypeVar("_Result")
 
 
 class Fetch:
     """What the patched functions need to know of it."""
 
     def __init__(self, read_ahead: Any, batches: Any) -> None:
-        self.thread: int | None = get_ident()  # None once it is over
+        self.thread, self.is_over = get_ident(), False
         self.read_ahead, self.batches = read_ahead, batches  # its loader's ReadAhead and Batches
         self.counts: dict[bytes, int] = defaultdict(int)  # by the shortcut's key in the report
         self.is_private = False  # no code of the program's sees a sample: see folders.py
@@ -32,14 +34,15 @@ class Fetch:
             patch.apply()
 
 
-# One fetch at a time has the shortcuts. A dictionary, since setdefault claims it in one step.
+# One fetch at a time has the shortcuts, since threads may share the libraries and even an iterator.
+# A dictionary, since setdefault claims it in one step.
 _running: dict[None, Fetch] = {}
 
 
 def current() -> Fetch | None:
     """None on any thread but the one that fetches."""
     fetch = _running.get(None)
-    return fetch if fetch and fetch.thread == get_ident() else None
+    return fetch if fetch and fetch.thread == get_ident() and not fetch.is_over else None
 
 
 def is_private_call(fetch: Fetch) -> bool:
@@ -55,13 +58,19 @@ def is_private_call(fetch: Fetch) -> bool:
     )
 
 
-def enter(fetch: Fetch) -> bool:
-    if (other := _running.get(None)) and other.thread is None:  # a Ctrl-C cut its leaving short
-        leave(other)
-    return _running.setdefault(None, fetch) is fetch
+def run_alone(fetch: Fetch, action: Callable[[], _Result]) -> _Result | None:
+    """None, with no call, if another fetch is running: on another thread, or around this one."""
+    try:
+        other = _running.get(None)
+        if other and other.is_over and other.thread == fetch.thread:  # Ctrl-C cut its leaving short
+            _leave(other)
+        return action() if _running.setdefault(None, fetch) is fetch else None
+    finally:
+        fetch.is_over = True
+        _leave(fetch)
 
 
-def leave(fetch: Fetch | None) -> None:
+def _leave(fetch: Fetch | None) -> None:
     """Harmless if it has not entered, or has left."""
     if fetch and _running.get(None) is fetch:
         for patch in fetch.patches:
@@ -69,24 +78,7 @@ def leave(fetch: Fetch | None) -> None:
         _running.pop(None, None)
 
 
-os.register_at_fork(after_in_child=lambda: leave(_running.get(None)))
-
-
-class StandIn:
-    """For a built-in function, which does not turn into a method when it is put in a class."""
-
-    def __init__(self, owner: Any, name: str, call: Callable[..., Any]) -> None:
-        functools.update_wrapper(self, getattr(owner, name))
-        self._place, self._call = (owner.__name__, name), call
-
-    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
-        return self._call(*arguments, **options)
-
-    def __repr__(self) -> str:
-        return repr(vars(self)["__wrapped__"])
-
-    def __reduce__(self) -> Any:
-        return eval, ("__import__({!r}).{}".format(*self._place),)
+os.register_at_fork(after_in_child=lambda: _leave(_running.get(None)))
 
 
 class Patch:
@@ -108,10 +100,12 @@ class Patch:
         found = self._table.get(self._name)
         if self._own is None:
             self._stock = found
-            if type(found) is BuiltinFunctionType and found.__name__ == self._name:
-                self._own = StandIn(self._owner, self._name, self._wrap(found))
-            elif is_library_function(found) and not hasattr(found, "__wrapped__"):
-                self._own = functools.wraps(found)(self._wrap(found))
+            is_built_in = type(found) is BuiltinFunctionType and found.__name__ == self._name
+            if is_built_in or (is_library_function(found) and not hasattr(found, "__wrapped__")):
+                own = self._wrap(found)
+                if isinstance(self._owner, ModuleType):
+                    own = StandIn(f"{self._owner.__name__}:{self._name}", own)
+                self._own = functools.update_wrapper(own, found)
         if found is self._stock and self._own is not None:
             self._set(self._name, self._own)
 

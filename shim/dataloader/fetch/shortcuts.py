@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import resource
-from types import MethodType, SimpleNamespace
+from functools import partial
+from types import BuiltinFunctionType, MethodType, SimpleNamespace
 from typing import Any, Callable
 
+import torch
 from torch.utils.data import Subset
 from torch.utils.data._utils import collate
 from torch.utils.data._utils.fetch import _MapDatasetFetcher
@@ -38,7 +40,11 @@ def _collates_as_stock(fetcher: Any) -> bool:
         if not all(map(proof.is_library_function, table.values())):
             return False
         _stock_collate_table.update(table)
-    return fetcher.collate_fn is collate.default_collate and _is_collate_unpatched()
+    return (
+        fetcher.collate_fn is collate.default_collate
+        and _is_collate_unpatched()
+        and type(torch.stack) is BuiltinFunctionType
+    )
 
 
 class _EarlyStacking:
@@ -70,7 +76,6 @@ class Shortcuts:
     ) -> None:
         """`workers` processes fetch for the loader, on `cpus` CPUs. A worker gives the memory for
         its batches; the training process, the sampler's iterator."""
-        self.figures: Figures = ()  # of the latest fetch
         self._sampler_iterator = sampler_iterator
         self._pid = os.getpid()
         own_cpus = min(cpus // workers, len(os.sched_getaffinity(0)))
@@ -96,34 +101,37 @@ class Shortcuts:
 
     def end_epoch(self) -> None:
         """The program may keep an iterator that has ended."""
-        self._read_ahead.forget()
-        self._batches.free_spares()
 
-    def fetch(self, fetcher: Any, indices: Any) -> Any:
-        stock = MethodType(type(fetcher).fetch, fetcher)
+        def free() -> None:
+            self._read_ahead.forget()
+            self._batches.free_spares()
+
+        scope.run_alone(scope.Fetch(self._read_ahead, self._batches), free)
+
+    def fetch(self, fetcher: Any, indices: Any) -> tuple[Any, Figures]:
+        """The batch, and what to add to the loader's entry."""
         samples = len(indices) if type(indices) is list and fetcher.auto_collation else 1
-        self.figures = ((b"samples", samples),)
         self._samples += samples
         self._looks_left -= 1
-        if (
-            (self._looks_left < 0 and self._looks_left % _REST_PERIOD)
-            or not samples
-            or self._pid != os.getpid()
-        ):
-            return stock(indices)
+        is_resting = self._looks_left < 0 and self._looks_left % _REST_PERIOD
+        result = None
+        if samples and not is_resting and self._pid == os.getpid():
+            fetch = scope.Fetch(self._read_ahead, self._batches)
+            result = scope.run_alone(fetch, partial(self._fetch, fetch, fetcher, indices, samples))
+        batch, figures = result or (type(fetcher).fetch(fetcher, indices), ())
+        return batch, ((b"samples", samples), *figures)
+
+    def _fetch(
+        self, fetch: scope.Fetch, fetcher: Any, indices: Any, samples: int
+    ) -> tuple[Any, Figures]:
+        stock = MethodType(type(fetcher).fetch, fetcher)
         is_map = type(fetcher) is _MapDatasetFetcher and _is_fetch_unpatched()
         is_plain = is_map and fetcher.auto_collation and samples > 1 and _collates_as_stock(fetcher)
-        if is_plain and (batch := self._gather(fetcher, stock, indices)) is not None:
-            self._looks_left = _FURTHER_LOOKS
-            self.figures += ((b"samples_gather", samples),)
-            return batch
-
-        fetch = scope.Fetch(self._read_ahead, self._batches)
         try:
-            if not scope.enter(fetch):
-                return stock(indices)
+            if is_plain and (batch := self._gather(fetcher, stock, indices)) is not None:
+                self._looks_left = _FURTHER_LOOKS
+                return batch, ((b"samples_gather", samples),)
             libraries.look()
-            self._batches.begin(0)
             waited_ns = library.tasks_waited_ns()
             fetch.apply(libraries.patches)
             if is_map:
@@ -136,12 +144,10 @@ class Shortcuts:
             self._read_ahead.forget()
             raise
         finally:
-            fetch.thread = None
-            scope.leave(fetch)
-            self._batches.begin(0)
-        if self._pid == os.getpid():  # else the dataset has forked
-            self._conclude(fetch.counts, samples, library.tasks_waited_ns() - waited_ns)
-        return batch
+            self._batches.end()
+        if self._pid != os.getpid():  # the dataset has forked
+            return batch, ()
+        return batch, self._conclude(fetch.counts, samples, library.tasks_waited_ns() - waited_ns)
 
     def _gather(self, fetcher: Any, stock: Callable[[Any], Any], indices: Any) -> Any:
         dataset, batches = fetcher.dataset, self._batches
@@ -204,7 +210,7 @@ class Shortcuts:
             collate_fn=collate_fn,
         )
 
-    def _conclude(self, counts: dict[bytes, int], samples: int, waited_ns: int) -> None:
+    def _conclude(self, counts: dict[bytes, int], samples: int, waited_ns: int) -> Figures:
         ahead, storage = self._read_ahead, self._storage
         if ahead.sources or ahead.is_learning():
             counts[b"samples_read_ahead"] = ahead.end(counts[b"samples_decode_ahead"])
@@ -216,12 +222,13 @@ class Shortcuts:
         note = proof.doubts[-1] if proof.doubts else ""
         if storage.is_decided and storage.forbids_ahead:
             note = "reading its files ahead did not help"
-        self.figures += uses
+        figures: Figures = uses
         if ahead.sources:
-            self.figures += (
+            figures += (
                 (b"fetch_decode_wait_s", waited_ns),
                 (b"ahead_cpu_s", library.tasks_take_cpu_ns()),
             )
         if note != self._note:
-            self.figures += ((b"shortcut_off", note),)
+            figures += ((b"shortcut_off", note),)
         self._note = note
+        return figures

@@ -12,6 +12,7 @@ import torch
 from PIL import Image, ImageOps
 from torchvision import transforms
 
+from ..signals import suppress_own
 from . import pillow
 from .proof import Proof, Unpatched, is_torch_plain
 from .scope import Fetch
@@ -69,10 +70,14 @@ def apply(fetch: Fetch, transform: Any, image: Any) -> Any:
         # The check draws from a copy, so that the program's generator moves only as on stock.
         twin = torch.Generator()
         twin.set_state(torch.get_rng_state())
-        expected, result = transform(image), step(transform, image, core, generator=twin)
-        if result is not None:
-            is_same = pillow.facts(result) == pillow.facts(expected)
-            proof.check(is_same and torch.equal(twin.get_state(), torch.get_rng_state()))
+        expected, is_same = transform(image), False
+        with suppress_own(Exception):  # as where draws are made on the GPU by default
+            result = step(transform, image, core, generator=twin)
+            is_same = result is None or (
+                pillow.facts(result) == pillow.facts(expected)
+                and torch.equal(twin.get_state(), torch.get_rng_state())
+            )
+        proof.check(is_same)
         return expected
     result = step(transform, image, core)
     if result is None:

@@ -126,6 +126,8 @@ def _learn(run: Run, is_array: bool, channels: int) -> Conversion | None:
     for transform in run:
         if vars(transform).get("dtype", torch.float32) is not torch.float32:
             return None
+        if type(run[0]).__name__ == "ToImage" and ".v2." not in transform.__module__:
+            return None  # the result's type would follow tv_tensors.set_return_type
         if "mean" in vars(transform):
             mean, deviation = (_numbers(transform.mean) * 3)[:3], (_numbers(transform.std) * 3)[:3]
     every_value = (np.arange(256)[:, None] + np.arange(channels) * 85).astype(np.uint8)

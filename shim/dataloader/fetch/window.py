@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 from collections import deque
+from collections.abc import Sequence
 from typing import Any, Callable, NamedTuple
 
 from ..bridge import library, without_gil
-from ..signals import is_from_signal_handler
+from ..signals import suppress_own
 from .native import File
 
 _FIRST_GUESS_BYTES = 8 << 20
@@ -39,11 +40,19 @@ class Window:
         self._borrowed: File | None = None  # for the present sample
         self._spares: list[File] = []
         self._file_bytes = _FIRST_GUESS_BYTES  # a running mean
+        self._is_changing = False  # a signal handler or a finaliser that loads an image gets none
 
-    def add(self, requests: list[Request]) -> None:
-        self._requests += requests
+    def move_on(self, sample: float, requests: Sequence[Request] = ()) -> None:
+        """Drops the files of the samples before that one, and starts further ones."""
+        try:
+            self._is_changing = True
+            self._drop_before(sample)
+            self._requests += requests
+            self._advance()
+        finally:
+            self._is_changing = False
 
-    def drop_before(self, sample: float) -> None:
+    def _drop_before(self, sample: float) -> None:
         while self._requests and self._requests[0].sample < sample:
             self._requests.popleft()
         while self._reading and self._reading[0][0].sample < sample:
@@ -63,13 +72,14 @@ class Window:
         """With room for buffers that once held a larger image."""
         return max(2, min(self.most_files, self.budget // (2 * self._file_bytes)))
 
-    def advance(self) -> None:
+    def _advance(self) -> None:
         """Starts what can be started. Reads start in groups, since waking a thread takes time."""
         size = self._size()
         room = size - len(self._files) - len(self._lent)
         if room >= max(1, size // 4):
-            for _ in range(min(len(self._requests), room)):
-                self._read(self._requests.popleft())
+            with suppress_own(MemoryError):
+                for _ in range(min(len(self._requests), room)):
+                    self._read(self._requests.popleft())
         while self._reading and not self._reading[0][0].facts.is_busy:
             self._decode_next()
 
@@ -87,15 +97,21 @@ class Window:
         facts = file.facts
         used = facts.size + 4 * facts.width * facts.height if request.decode else 0
         self._file_bytes += (used - self._file_bytes) // 8 + 1
-        try:
-            if request.decode and facts.format:
+        if request.decode and facts.format:
+            with suppress_own(Exception):  # stock's call will meet it, if it is the file's
                 request.decode(file)
-        except Exception as error:  # stock's call will meet it, if it is the file's
-            if is_from_signal_handler(error):
-                raise
 
     def take(self, is_wanted: Callable[[File], Any]) -> File | None:
         """The first such file of this batch, once it is decoded. Earlier samples' are dropped."""
+        if self._is_changing:
+            return None
+        try:
+            self._is_changing = True
+            return self._take(is_wanted)
+        finally:
+            self._is_changing = False
+
+    def _take(self, is_wanted: Callable[[File], Any]) -> File | None:
         for file in self._files:
             if file.sample >= self.end_sample:
                 break
@@ -110,11 +126,11 @@ class Window:
                 self._decode_next()
             if file.decoding and is_wanted(file):
                 self._files.remove(file)
-                self.drop_before(file.sample)
-                self.advance()
+                self._drop_before(file.sample)
+                self._advance()
                 # Reads that end meanwhile must not wait long for their decodes to start.
                 while self._reading and not without_gil.file_wait(file.handle, _POLL_NS):
-                    self.advance()
+                    self._advance()
                 file.wait()
                 return file
         return None
@@ -148,3 +164,9 @@ class Window:
         self._borrowed = None
         while self._lent:
             self._take_back()
+
+    def abandon_renders(self) -> None:
+        """Else each file and its image would keep each other until a garbage collection."""
+        for file in self._lent:
+            file.wait()
+            file.rendering = None

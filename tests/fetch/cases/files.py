@@ -10,6 +10,7 @@ import sys
 import time
 import zlib
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -28,6 +29,7 @@ from fetch_support import (
 )
 from PIL import Image, ImageFile
 from torch.utils.data import ConcatDataset, Subset, SubsetRandomSampler
+from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 COUNT = 48
@@ -257,6 +259,27 @@ def watched_folder():
         run(ImageFolder("data", usual(), loader=lambda path: spy(load(path)))),
         run(ImageFolder("data", usual()), collate_fn=spy),
     ]
+
+
+def patched_folder(name):
+    paths = write_pictures([f"data/a/{index}.jpg" for index in range(COUNT)])
+    contents, kept = {path: Path(path).read_bytes() for path in paths}, []
+    compose, stack = transforms.Compose.__call__, torch.stack
+    patch = {
+        "Compose": (
+            transforms.Compose,
+            "__call__",
+            lambda *pair: kept.append(pair[1]) or compose(*pair),
+        ),
+        "open": (builtins, "open", lambda path, mode: io.BytesIO(contents[path])),
+        "stack": (torch, "stack", lambda *arguments, **options: -stack(*arguments, **options)),
+    }[name]
+    batches = iter(torch.utils.data.DataLoader(ImageFolder("data", usual()), 8))
+    seed_everything()
+    seen = [next(batches), next(batches)]
+    with mock.patch.object(*patch):
+        seen += batches
+    return describe([seen, kept])
 
 
 def pipe_among_the_files():

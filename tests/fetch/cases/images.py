@@ -157,6 +157,25 @@ def small_images():
     return run_each(120, call)
 
 
+def draws_that_take_no_generator():
+    """As after torch.set_default_tensor_type(torch.cuda.FloatTensor), for one of the CPU's."""
+    stock, steps = torch.rand, [transforms.RandomHorizontalFlip(), transforms.ToTensor()]
+    torch.rand = lambda *size: stock(*size)
+    return run_each(8, lambda index: transforms.Compose(steps)(picture(index, (32, 32))))
+
+
+def return_type_of_mixed_versions():
+    if not hasattr(v2, "ToImage"):
+        return []
+    steps = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True), transforms.Normalize(MEAN, STD)]
+
+    def call(index):
+        with torchvision.tv_tensors.set_return_type("TVTensor" if index > 7 else "Tensor"):
+            return v2.Compose(steps)(picture(index))
+
+    return run_each(16, call)
+
+
 def normalised_in_place_or_not():
     """For one channel of an array, v2's first stride tells the two apart."""
     start = (
@@ -306,7 +325,7 @@ def libraries_look_as_they_do():
         ]
 
     def call(index):
-        kept.setdefault("open", open)
+        kept.setdefault("functions", [open, functional.to_tensor, Image.blend])
         kept.setdefault("resize", Image.Image.resize)
         return look() if index == 3 else compose(picture(index))
 
@@ -315,7 +334,11 @@ def libraries_look_as_they_do():
     after = [dict(vars(each)) for each in (Image, Image.Image, functional, transforms.Compose)]
     changed = [key for old, new in zip(before, after) for key in old if old[key] is not new[key]]
     assert not {"resize", "convert", "blend", "to_tensor", "__call__"} & {*changed}
-    assert pickle.loads(pickle.dumps(kept["open"])) is open
+    assert pickle.loads(pickle.dumps(kept["functions"])) == [
+        open,
+        functional.to_tensor,
+        Image.blend,
+    ]
     return seen, describe(kept["resize"](picture(1), (50, 50)))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from case_support import describe
 from fetch_support import Calls, attempt, run
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils.data import DataLoader, IterableDataset, Subset, TensorDataset, default_collate
 
 SHAPE = 4, 256, 256  # eight make the smallest batch that is worth it
@@ -101,6 +102,16 @@ def batches_are_the_loops_own():
     return [
         describe(as_tensor(each) if type(each) is torch.UntypedStorage else each) for each in kept
     ]
+
+
+def most_batches_in_memory():
+    """The loop keeps none. One that NumPy has seen cannot be reused."""
+    storages, counts = [], []
+    for batch in DataLoader(Calls(8 * 8, lambda index: _noise()), 8):
+        storages.append(StorageWeakRef(batch.untyped_storage()))
+        batch.numpy()
+        counts.append(sum(not each.expired() for each in storages))
+    return max(counts)
 
 
 def page_faults_in_a_late_batch():

@@ -1,18 +1,22 @@
 """Forks, signals, threads and exits, while files are being decoded ahead."""
 
 import gc
+import io
 import os
 import signal
 import sys
 import threading
 import time
+import traceback
+import zlib
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
-from fetch_support import Calls, describe, picture, run, usual
+from fetch_support import Calls, describe, encoded, picture, run, usual
 from PIL import Image
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Subset
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
@@ -104,6 +108,53 @@ def two_threads():
     for thread in threads:
         thread.join()
     return sorted(seen.items())
+
+
+def one_iterator_on_two_threads():
+    """In the middle of one thread's fetch, the other takes the last batch, and ends the epoch."""
+    dataset, seen = _dataset("folder"), []
+    batches = iter(DataLoader(dataset, 16))
+
+    def open_file(path, mode):
+        if path == dataset.samples[40][0]:
+            other = threading.Thread(target=lambda: seen.extend(batches))
+            other.start()
+            other.join()
+        return io.BufferedReader(io.FileIO(path))
+
+    seen += next(batches), next(batches)
+    with mock.patch("builtins.open", open_file):
+        seen.append(next(batches))
+    return describe(seen)
+
+
+def image_loaded_in_mid_call():
+    """As by a signal handler or a finaliser, while the layer works on its files."""
+    dataset, other, loaded = _dataset("pillow"), encoded(picture(0, (8, 8)), "jpg"), []
+
+    def load_one(frame, event, argument):
+        if event == "call" and frame.f_code.co_name == "_decode_next":
+            loaded.append(Image.open(io.BytesIO(other)).tobytes())
+
+    sys.setprofile(load_one)
+    seen = run(dataset, 16)
+    sys.setprofile(None)
+    assert loaded or "_feedshim" not in sys.modules
+    return seen
+
+
+def image_in_a_traceback():
+    """As a debugger finds it."""
+    dataset = _dataset("folder")
+    dataset.transform.transforms[0] = transforms.RandomCrop(96)
+    picture(0, (30, 30)).save(dataset.samples[29][0])
+    try:
+        list(DataLoader(dataset, 8))
+    except ValueError as error:
+        gc.collect()
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        (frame,) = (each for each in frames if "target" in each.f_locals)
+        return zlib.crc32(frame.f_locals["sample"].tobytes())
 
 
 def loader_in_a_fetch():
