@@ -68,6 +68,7 @@ static const struct {
     FUNCTION(ahead_withdraw, "ipp"),
     FUNCTION(loaders_open, "u"),
     FUNCTION(loaders_add, "vusq"),
+    FUNCTION(loaders_get, "qus"),
     FUNCTION(loaders_set, "vusq"),
     FUNCTION(loaders_raise, "vusq"),
     FUNCTION(loaders_set_text, "vuss"),

@@ -7,6 +7,7 @@ PyTorch's worker loop runs unchanged. It only puts a Message on its queue in pla
 from __future__ import annotations
 
 import functools
+import math
 import os
 import sys
 import weakref
@@ -37,6 +38,7 @@ class FetchConfig(NamedTuple):
     cpus: int  # that the loader may keep busy with shortcuts; 0: it takes none
     workers: int  # that share them
     expects_shortcuts: bool = True  # else the first fetches do not look for any
+    epoch_samples: float = math.inf  # the mean, once the loader has had two
 
 
 def cpus_for_shortcuts(entry: Entry) -> int:
@@ -45,7 +47,14 @@ def cpus_for_shortcuts(entry: Entry) -> int:
         entry.set_text(b"shortcut_off", "FEEDSHIM_FETCH is off" * (not library.only_observes()))
         return 0
     libraries.look()
-    return int(library.cpu_share())
+    return int(library.loaders_get(entry.slot, b"cpus") or library.cpu_share())
+
+
+def _with_epoch_samples(config: FetchConfig) -> FetchConfig:
+    """From the loader's entry, since len() would run code of the program's."""
+    earlier = library.loaders_get(config.slot, b"epochs") - 1
+    samples = library.loaders_get(config.slot, b"samples")
+    return config._replace(epoch_samples=samples / earlier) if earlier > 1 else config
 
 
 class CollateWithConfig:
@@ -53,7 +62,7 @@ class CollateWithConfig:
         self, collate: Callable[[Any], Any], config: FetchConfig, iterator: Any = None
     ) -> None:
         self.collate = collate
-        self.config = config
+        self.config = config if iterator is None else _with_epoch_samples(config)
         self._iterator: Any = None if iterator is None else weakref.proxy(iterator)
 
     def sampler_iterator(self) -> Any:
@@ -76,7 +85,12 @@ def _shortcuts_for(
     if not config.cpus or not isinstance(fetcher, _BaseDatasetFetcher):
         return None
     shortcuts = Shortcuts(
-        fetcher.dataset, config.cpus, config.workers or 1, new_storage, sampler_iterator
+        fetcher.dataset,
+        config.cpus,
+        config.workers or 1,
+        config.epoch_samples,
+        new_storage,
+        sampler_iterator,
     )
     if not config.expects_shortcuts:
         shortcuts.rest()

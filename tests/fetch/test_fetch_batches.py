@@ -35,10 +35,16 @@ def test_a_late_batch_takes_few_page_faults(fetches):
 
 
 @pytest.mark.parametrize("options", [{}, {"num_workers": 1}])
-@pytest.mark.parametrize("name", ["plain", "large", "strided", "subsets"])
+@pytest.mark.parametrize("name", ["plain", "in pieces", "large", "strided", "subsets"])
 def test_a_tensor_dataset_is_gathered(fetches, name, options):
     run = fetches.same_as_stock("stacking.tables", name, **options)
     assert_ran(run, gather=0.95)
+
+
+def test_a_small_gather_stays_on_one_thread(fetches):
+    run = fetches.run("stacking.threads_that_a_gather_starts")
+    assert run.result == 0
+    assert "gather" in shares(run)
 
 
 @pytest.mark.parametrize(

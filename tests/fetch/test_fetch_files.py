@@ -23,6 +23,23 @@ def test_the_next_batch_is_foreseen_without_moving_the_sampler(fetches, sampler)
     assert_ran(fetches.same_as_stock("files.sampled", sampler), decode_ahead=0.9)
 
 
+@pytest.mark.parametrize("habit", ["tiny", "draft", "size"])
+def test_nothing_is_decoded_ahead_in_vain(fetches, habit):
+    run = fetches.same_as_stock("files.in_vain", habit)
+    assert "read_ahead" in shares(run) or not run.loader["ahead_cpu_s"]
+
+
+def test_short_epochs_start_no_thread(fetches):
+    run = fetches.same_as_stock("files.short_epochs")
+    assert 0 < run.loader["samples_decode_ahead"] <= 2 * 16
+    assert run.loader["samples_resize"] == 4 * 16
+
+
+def test_short_epochs_take_no_shortcut_in_new_workers(fetches):
+    run = fetches.same_as_stock("files.short_epochs", num_workers=1)
+    assert (run.loader["samples"], run.loader["samples_resize"]) == (4 * 16, 2 * 16)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("allows_truncated", [False, True])
 @pytest.mark.any_version

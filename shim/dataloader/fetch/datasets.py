@@ -14,6 +14,7 @@ from .proof import Unpatched, is_torch_plain
 _is_subset_unpatched = Unpatched(Subset, "__getitem__ __getitems__")
 _is_tensor_dataset_unpatched = Unpatched(TensorDataset, "__getitem__")
 _INTEGERS = {("builtins", "int"), ("numpy", "int64"), ("numpy", "int32")}
+_GRAIN_VALUES, _MAX_PIECES = 32768, 16  # the first is at::internal::GRAIN_SIZE
 
 
 def are_integers(indices: Any) -> bool:
@@ -78,10 +79,22 @@ def gather(dataset: Any, indices: Any, batches: Batches) -> list[Any] | None:
     ):
         return None
     rows = torch.frombuffer(array.array("q", indices), dtype=torch.int64)
-    return [
-        torch.index_select(each, 0, rows, out=batches.memory_for_rows(each, len(indices)))
-        for each in dataset.tensors
-    ]
+    return [_select(each, rows, batches) for each in dataset.tensors]
+
+
+def _select(tensor: Any, rows: Any, batches: Batches) -> Any:
+    """A small batch goes in pieces, for each of which PyTorch does not wake its threads. They would
+    spin for longer than the whole step takes."""
+    batch, count = batches.memory_for_rows(tensor, len(rows)), len(rows)
+    row_values = tensor.numel() // len(tensor)
+    if not row_values <= _GRAIN_VALUES < row_values * count <= _MAX_PIECES * _GRAIN_VALUES:
+        return torch.index_select(tensor, 0, rows, out=batch)
+    if batch is None:
+        batch = tensor.new_empty((count, *tensor.shape[1:]))
+    step = _GRAIN_VALUES // row_values
+    for start in range(0, count, step):
+        torch.index_select(tensor, 0, rows[start : start + step], out=batch[start : start + step])
+    return batch
 
 
 def describe(batch: Any) -> object:

@@ -50,11 +50,16 @@ def _has_known_layout() -> bool:
 proof.check(hasattr(Image.core, "jpeg_decoder") and _has_known_layout())
 
 
+def _usual_arguments(name: str, mode: str) -> tuple[str, ...]:
+    return (mode, mode, "") if name == "jpeg" else (mode, mode)
+
+
 def start(file: File) -> None:
     """The file has been read, and is an image."""
     facts = file.facts
     mode, size = "P" if facts.has_palette else _MODES[facts.channels], (facts.width, facts.height)
-    name, arguments = ("jpeg", (mode, mode, "")) if facts.format == JPEG else ("zip", (mode, mode))
+    name = "jpeg" if facts.format == JPEG else "zip"
+    arguments = _usual_arguments(name, mode)
     block = ImageFile.MAXBLOCK
     if proof.holds and type(block) is int and block > 0:
         core = pixels.over_memory(view(facts.pixels, facts.pixel_capacity), mode, size)
@@ -78,8 +83,10 @@ class _Replay:
     def setimage(self, core: Any, extents: Any) -> None:
         self._decoder.setimage(core, extents)
         self._core = core
-        if extents == (0, 0, *core.size) and core.mode == self._arguments[0]:
+        is_usual = self._arguments == _usual_arguments(self._name, core.mode)
+        if is_usual and extents == (0, 0, *core.size):
             self._request = self._name, self._arguments, core.size
+            self._fetch.read_ahead.note_decode(*core.size)
 
     def decode(self, data: Any) -> Any:
         if self._request and type(data) is bytes:

@@ -60,7 +60,9 @@ def _wrap_imread(stock: Any) -> Any:
         fetch.read_ahead.note_open(path, flags)
         file = fetch.read_ahead.window.take(lambda file: file.path == path and file.flags == flags)
         if file is None:
-            return stock(*arguments, **options)
+            if (image := stock(*arguments, **options)) is not None:
+                fetch.read_ahead.note_decode(*image.shape[:2])
+            return image
         is_usable = proof.holds and file.facts.has_succeeded and _is_unchanged(file)
         image = file.decoding[0].pop() if is_usable else None
         fetch.read_ahead.window.reuse(file)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import resource
 from functools import partial
 from types import BuiltinFunctionType, MethodType, SimpleNamespace
 from typing import Any, Callable
@@ -15,16 +14,16 @@ from torch.utils.data._utils.fetch import _MapDatasetFetcher
 
 from ..bridge import library
 from ..measure import Figures
-from ..signals import is_from_signal_handler, suppress_own
+from ..signals import is_from_signal_handler
 from . import datasets, libraries, proof, scope
 from .batches import Batches, NewStorage
-from .read_ahead import LEARNING_PATCHES, ReadAhead
-from .storage import Storage
-from .upcoming import next_indices
+from .read_ahead import ReadAhead
 
 _BUDGET_BYTES = 512 << 20  # for files ahead, shared among a loader's workers
-_MAX_DECODING_THREADS, _READING_THREADS = 12, 16
-_WORKER_WINDOW = 32  # files ahead, where the next batch is not known
+_MAX_DECODING_THREADS = 12
+# Each epoch learns the paths and maps its buffers anew. That pays from so many samples, divided by
+# the number of threads; and the checks in a new worker from so many of its own.
+_MIN_EPOCH_FOR_THREADS, _MIN_EPOCH_FOR_WORKER = 32, 24
 # So many fetches look for a shortcut: at first, and after one that had any. Then only one in each
 # period does, so that a dataset which none fits pays next to nothing.
 _FIRST_LOOKS, _FURTHER_LOOKS, _REST_PERIOD = 4, 64, 64
@@ -71,29 +70,26 @@ class Shortcuts:
         dataset: Any,
         cpus: int,
         workers: int,
+        epoch_samples: float,
         new_storage: NewStorage | None,
         sampler_iterator: Callable[[], Any],
     ) -> None:
         """`workers` processes fetch for the loader, on `cpus` CPUs. A worker gives the memory for
         its batches; the training process, the sampler's iterator."""
-        self._sampler_iterator = sampler_iterator
         self._pid = os.getpid()
-        own_cpus = min(cpus // workers, len(os.sched_getaffinity(0)))
-        self._threads = min(own_cpus - 1, _MAX_DECODING_THREADS)
-        self._budget = _BUDGET_BYTES // workers
-        self._read_ahead, self._batches, self._storage = (
-            ReadAhead(dataset),
-            Batches(new_storage),
-            Storage(),
+        own_cpus, own_samples = (
+            min(cpus // workers, len(os.sched_getaffinity(0))),
+            epoch_samples / workers,
         )
-        # Each thread takes 64 MiB of address space for malloc, which the program might miss.
-        limits = map(resource.getrlimit, (resource.RLIMIT_AS, resource.RLIMIT_DATA))
-        if any(soft != resource.RLIM_INFINITY for soft, _ in limits):
-            proof.doubt("it reads nothing ahead under a limit on its address space")
-            self._read_ahead.give_up()
+        threads = min(own_cpus - 1, _MAX_DECODING_THREADS)
+        threads = threads if threads * own_samples >= _MIN_EPOCH_FOR_THREADS else 0
+        self._read_ahead = ReadAhead(dataset, threads, _BUDGET_BYTES // workers, sampler_iterator)
+        self._batches = Batches(new_storage)
         self._gathering = proof.Proof("a TensorDataset's batch")
         self._samples, self._looks_left = 0, _FIRST_LOOKS
         self._note = ""
+        if new_storage and own_samples < _MIN_EPOCH_FOR_WORKER:
+            self.rest()
         library.memory_keep_freed()
 
     def rest(self) -> None:
@@ -132,10 +128,10 @@ class Shortcuts:
                 self._looks_left = _FURTHER_LOOKS
                 return batch, ((b"samples_gather", samples),)
             libraries.look()
-            waited_ns = library.tasks_waited_ns()
             fetch.apply(libraries.patches)
             if is_map:
-                self._look_ahead(fetch, indices if fetcher.auto_collation else [indices])
+                wanted = indices if fetcher.auto_collation else [indices]
+                self._read_ahead.begin(fetch, wanted, self._samples)
             if is_plain and (stand_in := self._stacking_early(fetch, fetcher, indices)):
                 batch = _MapDatasetFetcher.fetch(stand_in, indices)
             else:
@@ -147,7 +143,8 @@ class Shortcuts:
             self._batches.end()
         if self._pid != os.getpid():  # the dataset has forked
             return batch, ()
-        return batch, self._conclude(fetch.counts, samples, library.tasks_waited_ns() - waited_ns)
+        figures = self._read_ahead.end(fetch, samples) if is_map else ()
+        return batch, self._conclude(fetch, samples, figures)
 
     def _gather(self, fetcher: Any, stock: Callable[[Any], Any], indices: Any) -> Any:
         dataset, batches = fetcher.dataset, self._batches
@@ -163,31 +160,6 @@ class Shortcuts:
             if is_from_signal_handler(error):
                 raise
             return None
-
-    def _look_ahead(self, fetch: scope.Fetch, indices: Any) -> None:
-        ahead, storage = self._read_ahead, self._storage
-        if not (ahead.sources or ahead.is_learning()):
-            return
-        ahead.decodes = self._threads > 0 and not storage.forbids_ahead
-        ahead.reads = storage.is_slow and not storage.forbids_ahead
-        upcoming: list[Any] = []
-        if not datasets.are_integers(indices):
-            indices = []
-        elif ahead.decodes or ahead.reads:
-            with suppress_own(Exception):
-                upcoming = next_indices(self._sampler_iterator(), indices, self._samples)
-            library.tasks_set_limits(
-                self._threads, _READING_THREADS if ahead.reads else self._threads + 1
-            )
-        # Only a decoder's calls move the window on during a fetch.
-        is_whole = upcoming or ahead.reads
-        files = 2 * len(indices) * max(1, len(ahead.sources))
-        ahead.window.most_files = files if is_whole else min(files, _WORKER_WINDOW)
-        ahead.window.budget, ahead.window.read_wait_ns = self._budget, 0
-        storage.begin()
-        ahead.begin(indices, upcoming)
-        if ahead.is_learning():
-            fetch.apply(LEARNING_PATCHES)
 
     def _stacking_early(self, fetch: scope.Fetch, fetcher: Any, indices: Any) -> Any:
         """A stand-in for the fetcher, if that pays."""
@@ -210,25 +182,14 @@ class Shortcuts:
             collate_fn=collate_fn,
         )
 
-    def _conclude(self, counts: dict[bytes, int], samples: int, waited_ns: int) -> Figures:
-        ahead, storage = self._read_ahead, self._storage
-        if ahead.sources or ahead.is_learning():
-            counts[b"samples_read_ahead"] = ahead.end(counts[b"samples_decode_ahead"])
-        if ahead.sources and not storage.is_decided:
-            storage.end(samples, waited_ns, ahead.window.read_wait_ns)
-        uses = tuple((key, min(count, samples)) for key, count in counts.items() if count)
-        if uses or (storage.is_slow and not storage.is_decided):
+    def _conclude(self, fetch: scope.Fetch, samples: int, figures: Figures) -> Figures:
+        uses = tuple((key, min(count, samples)) for key, count in fetch.counts.items() if count)
+        if uses or self._read_ahead.is_busy():
             self._looks_left = _FURTHER_LOOKS
-        note = proof.doubts[-1] if proof.doubts else ""
+        note, storage = proof.doubts[-1] if proof.doubts else "", self._read_ahead.storage
         if storage.is_decided and storage.forbids_ahead:
             note = "reading its files ahead did not help"
-        figures: Figures = uses
-        if ahead.sources:
-            figures += (
-                (b"fetch_decode_wait_s", waited_ns),
-                (b"ahead_cpu_s", library.tasks_take_cpu_ns()),
-            )
         if note != self._note:
             figures += ((b"shortcut_off", note),)
         self._note = note
-        return figures
+        return uses + figures

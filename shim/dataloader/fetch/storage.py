@@ -5,17 +5,20 @@ The dataset still reads each file itself. So it helps only where the kernel keep
 
 from __future__ import annotations
 
+import operator
 import resource
 import time
+
+from ..bridge import library
 
 _MIN_BLOCKED_SHARE, _MIN_BLOCKED_NS = 0.25, 200_000  # of a fetch; for each sample
 _SLOW_FETCHES = 4  # in a row, in spite of reading ahead, before it tries without
 _MIN_GAIN = 1.1
 
 
-def _clocks() -> tuple[int, int, int]:
+def _clocks() -> tuple[int, int, int, int]:
     sleeps = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
-    return time.perf_counter_ns(), time.thread_time_ns(), sleeps
+    return time.perf_counter_ns(), time.thread_time_ns(), sleeps, library.tasks_waited_ns()
 
 
 class Storage:
@@ -28,9 +31,15 @@ class Storage:
     def begin(self) -> None:
         self._start = _clocks()
 
-    def end(self, samples: int, decode_wait_ns: int, read_wait_ns: int) -> None:
-        """The fetch has waited that long for feedshim's threads."""
-        wall_ns, cpu_ns, sleeps = (now - then for now, then in zip(_clocks(), self._start))
+    def decode_wait_ns(self) -> int:
+        """How long this fetch has waited for feedshim's threads to decode."""
+        return int(library.tasks_waited_ns() - self._start[-1])
+
+    def end(self, samples: int, read_wait_ns: int) -> None:
+        """The fetch has waited that long for feedshim's threads to read."""
+        if self.is_decided:
+            return
+        wall_ns, cpu_ns, sleeps, decode_wait_ns = map(operator.sub, _clocks(), self._start)
         blocked_ns = wall_ns - cpu_ns - decode_wait_ns - read_wait_ns
         least_ns = max(_MIN_BLOCKED_SHARE * wall_ns, _MIN_BLOCKED_NS * samples)
         # A thread that only lacks a core does not sleep.

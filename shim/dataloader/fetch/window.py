@@ -28,9 +28,9 @@ class Request(NamedTuple):
 
 
 class Window:
-    def __init__(self) -> None:
+    def __init__(self, budget: int) -> None:
         self.most_files = 0
-        self.budget = 0  # bytes
+        self.budget = budget  # bytes
         self.end_sample = 0  # the first of the next batch
         self.read_wait_ns = 0
         self._requests: deque[Request] = deque()

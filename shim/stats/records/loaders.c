@@ -100,6 +100,17 @@ static void update(unsigned slot, const char *key, uint64_t number, enum update 
     lock_release(&lock);
 }
 
+uint64_t loaders_get(unsigned slot, const char *key)
+{
+    const struct field *field = find_field(key);
+    struct loader *loader = field ? take(slot) : NULL;
+    if (!loader)
+        return 0;
+    uint64_t count = *(uint64_t *)((char *)&loader->entry + field->offset);
+    lock_release(&lock);
+    return count;
+}
+
 void loaders_add(unsigned slot, const char *key, uint64_t amount)
 {
     update(slot, key, amount, UPDATE_ADD);

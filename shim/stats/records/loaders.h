@@ -13,6 +13,7 @@ void loaders_add(unsigned slot, const char *key, uint64_t amount);
 void loaders_set(unsigned slot, const char *key, uint64_t value);
 void loaders_raise(unsigned slot, const char *key, uint64_t value); /* unless it is higher */
 void loaders_set_text(unsigned slot, const char *key, const char *text);
+uint64_t loaders_get(unsigned slot, const char *key); /* a count */
 
 /* Samples of a worker that was inside this function. */
 void loaders_add_function(unsigned slot, const char *name, uint64_t samples);

@@ -32,10 +32,10 @@ def encoded(image, ending, **options):
     return file.getvalue()
 
 
-def write_pictures(names):
+def write_pictures(names, side=128):
     for seed, name in enumerate(names):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
-        picture(seed, (70 + seed % 50, 90)).save(name)
+        picture(seed, (side + seed % 50, side)).save(name)
     return names
 
 

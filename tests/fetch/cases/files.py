@@ -127,6 +127,29 @@ def sampled(sampler):
     return seen, states
 
 
+def in_vain(habit):
+    paths = write_pictures(
+        [f"{index}.jpg" for index in range(COUNT)], 32 if habit == "tiny" else 256
+    )
+
+    def read(index):
+        with Image.open(paths[index]) as image:
+            if habit == "draft":
+                image.draft("RGB", (128, 128))
+            return image.size if habit == "size" else image.copy()
+
+    return run_each(COUNT, read, {"paths": paths})
+
+
+def short_epochs(**options):
+    paths = write_pictures([f"{index}.jpg" for index in range(16)])
+    compose = usual()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    return run(
+        Calls(16, lambda index: compose(load(paths[index])), paths=paths), epochs=4, **options
+    )
+
+
 def _odd_files(seed):
     """Of every kind, and two in three of them damaged."""
     draw, exif = random.Random(seed), Image.Exif()

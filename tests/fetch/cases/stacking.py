@@ -1,5 +1,6 @@
 """Batches of large tensors, and of a TensorDataset."""
 
+import os
 import resource
 import warnings
 import weakref
@@ -123,6 +124,15 @@ def page_faults_in_a_late_batch():
     return faults[-1] - faults[-2]
 
 
+def threads_that_a_gather_starts():
+    torch.set_num_threads(2)
+    loader = DataLoader(TensorDataset(torch.from_numpy(np.ones((2048, 100), np.float32))), 1024)
+    next(iter(DataLoader(range(1))))
+    before = len(os.listdir("/proc/self/task"))
+    assert len([*loader]) == 2
+    return len(os.listdir("/proc/self/task")) - before
+
+
 class Doubled(TensorDataset):
     def __getitem__(self, index):
         return tuple(2 * each for each in super().__getitem__(index))
@@ -134,6 +144,7 @@ def tables(name, **options):
     plain = TensorDataset(rows, labels)
     dataset, more = {
         "plain": (TensorDataset(rows, labels, images, labels > 9, rows.half()), {}),
+        "in pieces": (TensorDataset(torch.rand(50, 2, 5000), torch.rand(10_000, 50).T), {}),
         "large": (TensorDataset(torch.rand(50, 300_000)), {}),
         "strided": (
             TensorDataset(rows.T.contiguous().T, labels[:1].expand(50), images[:, 0].mT),

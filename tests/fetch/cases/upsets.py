@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from fetch_support import Calls, describe, encoded, picture, run, usual
 from PIL import Image
-from torch.utils.data import DataLoader, Subset
+from torch.utils.data import DataLoader
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
