@@ -62,8 +62,8 @@ def test_a_loop_that_changes_the_dataset_at_every_step(cases):
 @pytest.mark.parametrize("persistent_workers", [False, True])
 def test_the_scripts_own_workers_never_see_the_loops_changes(cases, persistent_workers):
     settings = {"num_workers": 2, "persistent_workers": persistent_workers}
-    run = cases.same_as_stock("workers_changes.by_loop_always", **settings, env=workers())
-    assert_fed(run)
+    run = cases.same_as_stock("workers_changes.by_loop_always", **settings, env=workers(4))
+    assert_fed(run, 4)
 
 
 @pytest.mark.parametrize("name", ["collate", "lambda"])

@@ -23,6 +23,23 @@ def test_a_hidden_change_in_an_epoch_that_is_shorter_than_the_period(cases):
     assert 0 < run.result["stale"] <= affected(run.loader) <= 12
 
 
+@pytest.mark.parametrize("taken", [99, 12], ids=["whole", "broken_off"])
+def test_the_periodic_check_runs_however_epochs_end(cases, taken):
+    run = cases.run("workers_checks.hidden_change_in_short_epochs", taken, env=workers())
+    assert_left_alone(run.loader, "differs from a fresh fetch")
+    assert run.result == 0 or run.result <= affected(run.loader)
+
+
+def test_what_a_fetch_draws_once_and_caches(cases):
+    run = cases.same_as_stock("workers_checks.draws_once", env=workers())
+    assert_left_alone(run.loader, "two fetches of a batch under one seed differ")
+
+
+def test_a_history_that_two_fetches_do_not_show(cases):
+    run = cases.run("workers_checks.late_history", env=workers(2))
+    assert "fetched before" in run.loader["caveat"]
+
+
 def test_a_change_to_a_long_list_may_show_late(cases):
     run = cases.run("workers_checks.hidden_change", "long_list", period_s=99, env=workers())
     assert run.result["is_fresh_at_last"]

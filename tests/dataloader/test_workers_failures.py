@@ -34,6 +34,29 @@ def test_slow_storage_is_no_hang(cases):
     assert_fed(run)
 
 
+def test_a_wait_for_a_tool_is_no_hang(cases):
+    run = cases.run("workers_failures.slow_tool", env=workers())
+    assert run.result == EVERY_INDEX
+    assert_fed(run)
+
+
+def test_a_fetch_that_was_not_asked_for_may_finish(cases):
+    run = cases.run("workers_failures.broken_off_beside_a_slow_fetch", env=workers())
+    assert run.result == "whole"
+
+
+@pytest.mark.parametrize("taken", [99, 3], ids=["whole", "broken_off"])
+def test_no_worker_keeps_a_files_lock_past_the_loop(cases, taken):
+    assert_fed(
+        cases.same_as_stock("workers_failures.locked_after_each_epoch", taken, env=workers())
+    )
+
+
+def test_a_sampler_that_hangs_in_a_fork_is_not_tried_in_each_epoch(cases):
+    run = cases.same_as_stock("workers_failures.sampler_that_hangs_in_a_fork", env=workers())
+    assert_left_alone(run.loader, "waits for other ranks")
+
+
 def test_workers_are_killed_between_batches(cases):
     run = cases.same_as_stock("workers_failures.killed_between_batches", env=workers())
     assert_left_alone(run.loader, "a worker died")

@@ -34,7 +34,9 @@ def test_forks_neither_add_nor_repeat_a_warning(cases):
 
 def test_persistent_workers_keep_their_own_shuffles(cases):
     settings = {"num_workers": 2, "persistent_workers": True}
-    assert_fed(cases.same_as_stock("workers_order.epochs", "shuffled", **settings, env=workers()))
+    assert_fed(
+        cases.same_as_stock("workers_order.epochs", "shuffled", **settings, env=workers(4)), 4
+    )
 
 
 @either_script
@@ -106,6 +108,21 @@ def test_a_break_does_not_run_the_samplers_end(cases, num_workers):
     run = cases.same_as_stock("workers_order.ends", num_workers=num_workers, env=workers(4))
     assert run.result == [0, 1]
     assert_fed(run, 4)
+
+
+@either_script
+def test_the_loop_ramps_the_batch_size_up(cases, num_workers):
+    case = "workers_order.ramped_batch_size"
+    assert_fed(cases.same_as_stock(case, num_workers=num_workers, env=workers()))
+
+
+def test_an_iterator_shows_its_processes(cases):
+    assert_fed(cases.same_as_stock("workers_order.processes_of_an_iterator", env=workers(2)), 2)
+
+
+def test_persistent_workers_get_the_batches_that_they_have_cached(cases):
+    run = cases.same_as_stock("workers_order.cached_by_persistent_workers", env=workers())
+    assert run.result == [0, 48, 48]
 
 
 def test_a_samplers_error_comes_in_its_turn(cases):

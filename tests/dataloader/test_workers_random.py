@@ -19,7 +19,7 @@ def test_numbers_follow_the_seed_alone(cases, settings):
         return [number for batch in first + second for number in batch]
 
     first = draws(2, seed=0)
-    assert draws(3, seed=0) == first
+    assert draws(4, seed=0) == first
     numbers = first + draws(2, seed=1)
     assert len(set(numbers)) == len(numbers) >= 2 * 12 * 11
 

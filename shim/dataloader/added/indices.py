@@ -12,6 +12,7 @@ import socket
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from torch.utils import data
@@ -43,6 +44,10 @@ def _is_same(*pair: bytes) -> bool:
     return pair[0] == pair[1] or len(set(digests)) == 1
 
 
+def _grouped(sampler: Any, indices: Iterator[Any]) -> Iterator[Any]:
+    return iter(lambda: list(islice(indices, sampler.batch_size)), [])
+
+
 def _run_ahead(source: Iterator[Any], random_state: Any, end: socket.socket) -> None:
     processes.keep_out_of_sight()
     native.on_segmentation_fault(os._exit)
@@ -55,11 +60,28 @@ def _run_ahead(source: Iterator[Any], random_state: Any, end: socket.socket) -> 
 class Indices:
     """Also an iterator over all that has not been taken, for PyTorch to go on with."""
 
-    def __init__(self, sampler: object, source: Iterator[Any]) -> None:
+    def __init__(self, sampler: Any, source: Iterator[Any]) -> None:
         self.source, self._is_plain = source, _is_plain(sampler)
         self.read: deque[Any] = deque()  # from the sampler itself; an Exception is its last
         self._guesses: deque[bytes] = deque()  # for those that follow
         self._guesser: socket.socket | None = None
+        self.is_stuck = False  # the last guesser gave no answer, as when it waits for other ranks
+        self._sampler = sampler
+        self._batch_size = sampler.batch_size if type(sampler) is data.BatchSampler else None
+
+    def follow_batch_size(self, due: int) -> bool:
+        """A loop may ramp it up. Then all after the `due` batches is grouped anew, on time."""
+        sampler = self._sampler
+        if not (self._is_plain and self._batch_size) or sampler.batch_size == self._batch_size:
+            return False
+        self._is_plain = False
+        if sampler.drop_last:  # PyTorch then keeps the size for the epoch
+            return False
+        read = [self.read.popleft() for _ in range(len(self.read))]
+        self.read.extend(read[:due])
+        early = [each for each in read[due:] if not isinstance(each, Exception)]
+        self.source = _grouped(sampler, chain.from_iterable(chain(early, self.source)))
+        return True
 
     def _has_ended(self) -> bool:
         return bool(self.read) and isinstance(self.read[-1], Exception)
@@ -93,15 +115,16 @@ class Indices:
         if not self._guesser:
             self._guesser, far = socket_pair()
             with far:
-                pool.start_process(
-                    "fork", 0, partial(_run_ahead, self.source, random.getstate(), far), [far]
-                )
+                main = partial(_run_ahead, self.source, random.getstate(), far)
+                self._process, self.is_stuck = pool.start_process("fork", 0, main, [far]), False
         return self._guess(self._guesser, position - len(self.read))
 
     def _guess(self, guesser: socket.socket, position: int) -> bytes:
         while len(self._guesses) <= position:
-            has_more = END not in self._guesses and poll(guesser, select.POLLIN, _GUESS_PATIENCE_S)
-            self._guesses.append(guesser.recv(LONGEST) if has_more else END)
+            if not (self.is_stuck or poll(guesser, select.POLLIN, _GUESS_PATIENCE_S)):
+                self.is_stuck = True
+                self._process.kill()
+            self._guesses.append(END if self.is_stuck else guesser.recv(LONGEST))
         return self._guesses[position]
 
     def stop_guessing(self) -> None:

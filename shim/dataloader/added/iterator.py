@@ -92,7 +92,8 @@ class _Scheduled:
             if isinstance(error, Exception) and not is_from_signal_handler(error):
                 return self._give_up(error)
             if self._scheduler:
-                self._scheduler.close()  # it may be half way through a step, and the loop may go on
+                # It may be half way through a step, and the loop may go on.
+                self._scheduler.close(waits=False)
             raise
 
     def _give_up(self: Any, error: Exception) -> Any:
@@ -100,7 +101,7 @@ class _Scheduled:
         self._plan.retry_at = time.monotonic() + _RETRY_S if type(error) is NoGain else math.inf
         _leave_alone(self._state, self._num_workers, error)
         scheduler, self._scheduler = self._scheduler, None
-        scheduler.close(waits=True)
+        scheduler.close()
 
 
 class SingleProcessIterator(_Scheduled, StockSingleProcess):
@@ -168,6 +169,11 @@ class MultiProcessIterator(_Scheduled, StockMultiProcess):
     @property
     def _shutdown(self) -> bool:
         return self._stock is None or bool(self._stock._shutdown)
+
+    @property
+    def _workers(self) -> Any:
+        """Scripts and frameworks look at these processes, or end them."""
+        return self._scheduler.processes() if self._scheduler else self._stock._workers
 
     def _next_data(self) -> Any:
         if self._scheduler and (reply := self._guarded(self._scheduler.next)):

@@ -20,6 +20,8 @@ from .seeds import Seeds
 
 LONGEST = 400_000  # bytes in a message; about what Linux allows by default
 
+Digests = tuple[tuple[object, ...], ...]  # for each fetch: of its batch, and of generators after it
+
 _near_ends: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 
 
@@ -71,7 +73,7 @@ class Reply(NamedTuple):
     cost: Any = None
     drawn: tuple[int, ...] = ()  # the generators that the fetch drew from
     has_read_id: bool = False  # the dataset has asked which worker it is in
-    digests: tuple[int, ...] = ()  # one for each fetch
+    digests: Digests = ()
     private_bytes: int = 0  # of a check's process
     receive_ns: int = 0  # CPU time in the training process
 

@@ -31,7 +31,6 @@ from . import LeaveAlone, processes, reason_of
 from .messages import LONGEST, Job, Presence, Reply, Role, Task, poll, send, socket_pair
 from .worker import serve
 
-EXIT_PATIENCE_S = 5.0  # as PyTorch's, for a worker to finish its fetch
 # Workers are taken to hang if a batch is this much later than ten times the slowest so far.
 _IDLE_PATIENCE_S, _BUSY_PATIENCE_S = 5.0, 60.0
 _POLL_S = 0.5
@@ -41,6 +40,12 @@ _HANGS = (
     "a worker gave no batch for {:.0f} s, as when it waits for a thread that a fork has lost; "
     "start threads inside __getitem__, or use workers with spawn"
 )
+
+
+def wait_for(reader: threading.Thread | None, patience_s: float = _BUSY_PATIENCE_S) -> None:
+    """Until a closed pool's processes have ended. The garbage collector may run on any thread."""
+    if reader and reader.is_alive() and reader is not threading.current_thread():
+        reader.join(patience_s)
 
 
 class Pool:
@@ -56,7 +61,7 @@ class Pool:
         self._device = torch.cuda.current_device() if pins_ahead else None
         near, far = zip(*(socket_pair() for _ in range(1 + queues)))
         (self._control, *self._queues), self._far = near, list(far)
-        self._children: list[Any] = []  # of the training process itself
+        self.children: list[Any] = []  # of the training process itself
         self._running: dict[int, object] = {}  # workers and checks: each pid's latest activity
         self._arenas: dict[object, Arena] = {}  # by address
         self._starting: set[object] = set()  # those whose workers have not been heard from
@@ -69,9 +74,9 @@ class Pool:
         return not self._starting
 
     def start_process(self, method: str, sharers: int, main: Callable[[], None], ends: Any) -> Any:
-        self._children = [each for each in self._children if each.is_alive()]
-        self._children.append(processes.start(method, sharers, main, ends))
-        return self._children[-1]
+        self.children = [each for each in self.children if each.is_alive()]
+        self.children.append(processes.start(method, sharers, main, ends))
+        return self.children[-1]
 
     def _start(self, roles: list[Role]) -> None:
         job, main = self.job, partial(serve, self.job, roles, self._far)
@@ -91,7 +96,7 @@ class Pool:
             self._starting.add(arena.address)
             roles.append(Role(number % ids, arena.address, samples_functions=not number))
         if not self.count:
-            self._at_exit = util.Finalize(None, self.close_and_wait, exitpriority=0)
+            self._at_exit = util.Finalize(None, self._close_at_exit, exitpriority=0)
             self.reader.start()
             # A spawn takes seconds, so there the script's own workers start at once, as on stock.
             for _ in roles[: 1 if self.job.start_method == "fork" else self.job.scripts_count]:
@@ -149,7 +154,7 @@ class Pool:
         before = self._running.copy()
         if None in before.values():  # at the last call, so its farewell would have come by now
             raise LeaveAlone(_DIED)
-        now = {pid: processes.activity(pid) for pid in before}
+        now = {pid: processes.activity(pid, before) for pid in before}
         self._running.update((pid, now[pid]) for pid in now if pid in self._running)
         return now != before or self.job.start_method != "fork"
 
@@ -161,7 +166,7 @@ class Pool:
             raise LeaveAlone(_HANGS.format(waited_s))
 
     def _kill(self) -> None:
-        for pid in [*self._running, *(each.pid for each in self._children if each.is_alive())]:
+        for pid in [*self._running, *(each.pid for each in self.children if each.is_alive())]:
             with suppress_own(OSError):
                 if os.getpgid(pid) == os.getpgrp():  # else it has ended, and its pid is another's
                     os.kill(pid, signal.SIGKILL)
@@ -179,11 +184,26 @@ class Pool:
         for end in (self._control, *self._queues, *self._far):
             end.close()
 
-    def close_and_wait(self) -> None:
-        """Also at exit, since a thread that is inside PyTorch then would abort the process."""
+    def _close_at_exit(self) -> None:
+        """A thread that is inside PyTorch then would abort the process."""
         self.close()
-        if self.reader.is_alive():
-            self.reader.join(EXIT_PATIENCE_S + 1)
+        wait_for(self.reader, _IDLE_PATIENCE_S)
+
+    def holds_file_lock(self) -> bool:
+        """Judged by its oldest process, since the look takes a millisecond for each."""
+        return any(map(processes.holds_file_lock, list(self._running)[:1]))
+
+    def _wait_for_children(self) -> None:
+        """A fetch may finish while it gets anywhere: killed, it could leave half a cached file."""
+        deadline = time.monotonic() + _BUSY_PATIENCE_S
+        for child in self.children:
+            while child.join(_IDLE_PATIENCE_S) or child.is_alive():
+                before, self._running = self._running, {}
+                for pid in before:
+                    if activity := processes.activity(pid, before):
+                        self._running[pid] = activity
+                if self._running == before or time.monotonic() > deadline:
+                    self._kill()
 
     def _read(self) -> None:
         unpinned: list[Reply] = []
@@ -193,12 +213,7 @@ class Pool:
                 self._pin_those_due(unpinned)
         except BaseException as error:  # the loop will meet it for itself
             self._arrivals.put(Reply(_FAILURE, reason_of(error)))
-        deadline = time.monotonic() + EXIT_PATIENCE_S
-        for child in self._children:
-            child.join(max(0, deadline - time.monotonic()))
-            if child.is_alive():
-                self._kill()
-                child.join()
+        self._wait_for_children()
         self._close_sockets()
         self._arenas.clear()
         self._at_exit.cancel()

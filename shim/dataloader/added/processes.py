@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import gc
+import glob
 import logging
 import multiprocessing
 import os
@@ -15,7 +16,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Callable
 
 import torch
@@ -129,11 +130,28 @@ def keep_out_of_sight() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
-def activity(pid: int) -> tuple[int, int] | None:
-    """Its CPU time, and how often its main thread has slept; None if it has ended."""
+def _children(pid: int) -> list[int]:
+    with suppress_own(OSError), open(f"/proc/{pid}/task/{pid}/children", "rb") as file:
+        return list(map(int, file.read().split()))
+    return []
+
+
+def holds_file_lock(pid: int) -> bool:
+    """Its own or an inherited one, as HDF5 takes on any open file."""
+    for path in glob.glob(f"/proc/{pid}/fdinfo/*"):
+        with suppress_own(OSError), open(path, "rb", buffering=0) as file:
+            if b"\nlock:" in file.read(4096):
+                return True
+    return False
+
+
+def activity(pid: int, pool: Collection[int]) -> tuple[int, int] | None:
+    """Its CPU time, and how often its main thread has slept; None if it has ended. While it has
+    a child outside the pool, such as ffmpeg, it counts as computing."""
     with suppress_own(OSError), open(f"/proc/{pid}/stat", "rb") as file:
         state, *fields = file.read().rpartition(b")")[2].split()
         sleeps = read_table(f"/proc/{pid}/status").get("voluntary_ctxt_switches", 0)
-        ticks = time.monotonic_ns() if state in b"RD" else int(fields[10]) + int(fields[11])
+        is_busy = state in b"RD" or any(child not in pool for child in _children(pid))
+        ticks = time.monotonic_ns() if is_busy else int(fields[10]) + int(fields[11])
         return None if state == b"Z" else (ticks // _TICKS_OF_WORK, sleeps)
     return None

@@ -23,7 +23,7 @@ from . import LeaveAlone
 from .checks import Checks, Record
 from .indices import END, Indices
 from .messages import Job, Reply, Task
-from .pool import EXIT_PATIENCE_S, Pool
+from .pool import Pool, wait_for
 from .seeds import all_generators
 from .tuner import Sample, Tuner
 
@@ -31,10 +31,11 @@ _TASKS_A_WORKER = 2
 # A setback costs the batches that were fetched ahead. So many of them, each within so many
 # batches of the last, end the attempt.
 _MAX_QUICK_SETBACKS, _QUICK_SETBACK_BATCHES = 3, 100
+_MAX_STUCK_GUESSERS = 2  # each costs a second, so they count over all epochs
 _FEW_DESCRIPTORS = "two thirds of the process's descriptors are in use; raise ulimit -n"
 _UNKNOWN_ORDER = (
-    "its sampler cannot be read ahead, as when the loop changes it or draws from its generator; "
-    "give it its own, or raise num_workers yourself"
+    "its sampler cannot be read ahead, as when it shares a generator or waits for other ranks; "
+    "if it may run early, raise num_workers yourself"
 )
 _KEEPS_CHANGING = "the loop keeps changing {}; if that may show late, set num_workers yourself"
 
@@ -47,6 +48,7 @@ class Plan:
     reason: str | None = None  # while it is set, they run as the script wrote them
     retry_at: float = math.inf
     lone_batches: int = 0  # epochs in a row in which the loop has not asked for a second batch
+    stuck_guessers: int = 0
     busy_reader: threading.Thread | None = None  # of a pool that was closed while it fetched
 
 
@@ -123,19 +125,30 @@ class Scheduler:
             self._checks.finish(self._pool)
         if not self._is_persistent:
             self.close()
+        self._plan.lone_batches = 0
         self._plan.tuner.end_epoch()
 
-    def close(self, waits: bool = False) -> None:
-        """If the loop asks again, new workers start from the next index. They, or PyTorch, first
-        wait for the fetches that still run: those may be writing a file that the next one reads."""
+    def close(self, waits: bool = True) -> None:
+        """If the loop asks again, new workers start from the next index.
+
+        The script may next use a file that a running fetch writes, or that an idle worker has
+        locked. So those are waited for: here, or else before the next workers start."""
         if self._is_finalizing():
             return
-        if self._pool:
-            self._plan.busy_reader = self._pool.reader if self._tasks else None
-            (self._pool.close_and_wait if waits else self._pool.close)()
+        if (pool := self._pool) and pool.pid == os.getpid():
+            self._checks.abandon(self._tasks)
+            is_in_use = self._tasks or pool.holds_file_lock()
+            self._plan.busy_reader = pool.reader if is_in_use else None
         self._forget_from(0)
         self._job.seeds.end_epoch()
         self._pool = None
+        if pool:
+            pool.close()
+        if waits:
+            wait_for(self._plan.busy_reader)
+
+    def processes(self) -> list[Any]:
+        return list(self._pool.children) if self._pool else []
 
     def _forget_from(self, position: int) -> None:
         while self._pool and len(self._tasks) > position:
@@ -147,11 +160,18 @@ class Scheduler:
         is_quick = self._number - self._setback_at < _QUICK_SETBACK_BATCHES
         self._setbacks, self._setback_at = (self._setbacks + 1) * is_quick, self._number
 
+    def _may_guess(self) -> bool:
+        is_stuck = self._plan.stuck_guessers >= _MAX_STUCK_GUESSERS
+        return self._setbacks <= _MAX_QUICK_SETBACKS and not is_stuck
+
     def _follow_the_sampler(self) -> None:
+        if self.indices.follow_batch_size(self._lead):
+            self._forget_from(self._lead)
         if (wrong_from := self.indices.make_due(self._lead + 1)) is not None:
             self._forget_from(wrong_from)
             self._count_setback()
-            if self._setbacks > _MAX_QUICK_SETBACKS:
+            self._plan.stuck_guessers += self.indices.is_stuck
+            if not self._may_guess():
                 if not self._lead:
                     raise LeaveAlone(_UNKNOWN_ORDER)
                 self._entry.set_text(b"caveat", _UNKNOWN_ORDER)
@@ -168,9 +188,8 @@ class Scheduler:
                 raise LeaveAlone(_KEEPS_CHANGING.format(path))
 
     def _open_pool(self) -> Pool:
-        job, reader = self._job, self._plan.busy_reader
-        if reader and reader.is_alive():
-            reader.join(EXIT_PATIENCE_S + 1)
+        job = self._job
+        wait_for(self._plan.busy_reader)
         if not (job.scripts_count and self._record.has_passed):
             contents = Contents(job.dataset, job.collate)
             if reason := refusals.find_in_contents(contents, job.scripts_count > 0):
@@ -178,7 +197,8 @@ class Scheduler:
         if not job.scripts_count:
             job.seeds.add_for_epoch(all_generators(*contents.generators))
             job = job._replace(detector=ChangeDetector(contents))
-        keeps_ids = job.worker_init or self._record.has_read_id
+        # A persistent worker may have cached the samples of its own batches.
+        keeps_ids = job.worker_init or self._record.has_read_id or self._is_persistent
         self._unit = self._plan.tuner.unit = job.scripts_count if keeps_ids else 1
         if _spare_descriptors() < 3 * self._unit + 6:
             raise LeaveAlone(_FEW_DESCRIPTORS)
@@ -191,13 +211,13 @@ class Scheduler:
         pool, tasks, record = self._pool or self._open_pool(), self._tasks, self._record
         count = self._plan.tuner.count if record.has_passed else self._job.scripts_count or 1
         is_ahead = record.has_passed and count > self._job.scripts_count
-        guesser = pool if is_ahead and self._setbacks <= _MAX_QUICK_SETBACKS else None
+        guesser = pool if is_ahead and self._may_guess() else None
         while len(tasks) < max(count * _TASKS_A_WORKER * record.has_passed, self._lead, 1):
             if (indices := self.indices.peek(len(tasks), guesser)) == END:
                 break
-            may_be_last = guesser and record.checks_last_batch and not self._lead
+            may_be_last = guesser and record.checks_last_batch
             is_last = may_be_last and self.indices.peek(len(tasks) + 1, guesser) == END
-            is_checked = self._checks.is_wanted(bool(is_last) or not (pool.count or tasks))
+            is_checked = self._checks.is_wanted(not (pool.count or tasks), bool(is_last))
             number = self._number + len(tasks)
             task = Task(next(self._serials), self._epoch, number, indices, is_checked)
             if not pool.submit(task, may_wait=not tasks):

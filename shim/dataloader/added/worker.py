@@ -84,8 +84,8 @@ class _Server:
         if job.worker_init:
             job.worker_init(own_id % job.scripts_count)
         generators = all_generators(*Contents(job.dataset, job.collate).generators)
-        # Checks compare workers in all but these generators.
-        (job.seeds.add_unseeded if role.check else job.seeds.add)(generators)
+        # Checks compare workers in all but the generators that worker_init_fn may seed.
+        (job.seeds.add_unseeded if role.check and job.worker_init else job.seeds.add)(generators)
 
     def _pose_as(self, own_id: int) -> None:
         """The dataset sees the workers that the script asked for, however many there are."""
@@ -109,24 +109,31 @@ class _Server:
                 raise LeaveAlone(reason)
         if job.detector and (path := job.detector.find_change(True, task.wants_digest)):
             raise LeaveAlone(_CHANGES.format(path))
-        drawn = tuple(dict(seeds.states().items() - states.items())) if states else ()
+        # What a fetch draws once and then caches shows only here.
+        self._states_after = seeds.states() if job.detector else {}
+        drawn = tuple(dict(self._states_after.items() - states.items()))
         return Reply(task.serial, None, message, message.cost, drawn, _WatchedInfo.was_read)
 
+    def _digest(self, reply: Reply) -> tuple[Digest, tuple[object, ...]]:
+        """Of the fetch that has just ended."""
+        digest = _pickled(Digest, reply.batch.batch)
+        return digest, (digest.value, *self._states_after.values())
+
     def check(self, task: Task) -> Reply:
-        batches = (self._fetch(task, each).batch.batch for each in task.reversals)
-        first, *others = digests = [_pickled(Digest, batch) for batch in batches]
+        (first, *others), values = zip(
+            *(self._digest(self._fetch(task, r)) for r in task.reversals)
+        )
         kept = [
             each for d in others for key, each in first.changeable.items() if key in d.changeable
         ]
         if kept and not self._job.scripts_count:
             raise LeaveAlone(_NOT_COPIED.format(type(kept[0]).__name__))
-        values = tuple(each.value for each in digests)
         return Reply(task.serial, digests=values, private_bytes=own_private_bytes())
 
     def answer(self, task: Task) -> Reply:
         reply = self._fetch(task)
         message = reply.batch
-        digests = (_pickled(Digest, message.batch).value,) if task.wants_digest else ()
+        digests = (self._digest(reply)[1],) if task.wants_digest else ()
         _pickled(message.pack)
         if message.packed.lacked_memory:
             raise LeaveAlone("a worker ran short of memory or mappings; raise the job's limits")

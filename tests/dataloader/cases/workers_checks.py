@@ -1,6 +1,7 @@
 """Datasets with state that no walk of their contents can see."""
 
 import ctypes
+import functools
 import importlib
 import random
 import sqlite3
@@ -10,7 +11,7 @@ import types
 import numpy as np
 import torch
 from torch.utils.data import DataLoader, get_worker_info
-from workers_common import Numbers, make_loader, set_constants
+from workers_common import Numbers, make_loader, record_epochs, set_constants
 
 libc = ctypes.CDLL(None)  # its rand() stands for the generator of any C library
 libc.rand.restype = ctypes.c_int
@@ -165,3 +166,47 @@ def facts():
             "with workers": refusals.find_in_contents(found, has_workers=True),
             "settings": refusals.find_in_settings(DataLoader(Numbers()), is_auto=False),
         }
+
+
+def hidden_change_in_short_epochs(taken):
+    """From the fourth epoch on, each step changes a large array. Returns the stale batches."""
+    set_constants("checks", _PERIOD_S=0.5, _FORK_SHARE=0)
+    weights, stale, was_fresh = np.zeros(250_000), 0, 0
+    loader = DataLoader(Reads(16, lambda index: weights[index]))
+    for epoch in range(200):
+        for _, value in zip(range(taken), loader):
+            is_stale = int(value) != int(weights[0])
+            stale, was_fresh = stale + is_stale, 0 if is_stale else was_fresh + (epoch > 2)
+            weights += epoch > 2
+            time.sleep(0.002)
+        if was_fresh > 32:
+            return stale
+    return None
+
+
+class DrawsOnce(Numbers):
+    @functools.cached_property
+    def order(self):
+        return np.random.permutation(len(self))
+
+    def __getitem__(self, index):
+        return self.order[index]
+
+
+def draws_once():
+    return record_epochs(make_loader(DrawsOnce()))
+
+
+class Counting:
+    """A collate function that changes its scale after a few batches."""
+
+    calls = 0
+
+    def __call__(self, samples):
+        time.sleep(0.005)  # so that all workers get their share
+        self.calls += 1
+        return torch.tensor(samples) * (1 + (self.calls > 2))
+
+
+def late_history():
+    return len(list(make_loader(Numbers(), batch_size=1, num_workers=1, collate_fn=Counting())))

@@ -2,11 +2,13 @@
 
 import atexit
 import contextlib
+import fcntl
 import gc
 import multiprocessing
 import os
 import random
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -378,3 +380,66 @@ def many_epochs(pairs, **settings):
     for length in [3, 99] * pairs:
         epoch(length)
     return [before, belongings()]
+
+
+class Locking(Numbers):
+    """Keeps a file open and locked from its first fetch on, as HDF5 does."""
+
+    file = None
+
+    def __getitem__(self, index):
+        if not self.file:
+            self.file = open("labels", "rb")  # noqa: SIM115
+            fcntl.flock(self.file, fcntl.LOCK_SH)
+        return index
+
+
+def locked_after_each_epoch(taken):
+    """The lock raises while any worker lingers."""
+    for _ in range(3):
+        with open("labels", "ab") as file:
+            list(zip(range(taken), make_loader(Locking(), num_workers=2)))
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return "locked"
+
+
+class Caching(Numbers):
+    def __getitem__(self, index):
+        if index == 8 and not Path("cache").exists():
+            with open("cache", "w") as file:
+                subprocess.run(["sleep", "1.5"], check=True)
+                file.write("whole")
+        return index
+
+
+def broken_off_beside_a_slow_fetch():
+    be_impatient()
+    for number, _ in enumerate(make_loader(Caching())):
+        if number == 1:
+            wait_until(Path("cache").exists)
+            break
+    return Path("cache").read_text()
+
+
+def slow_tool():
+    be_impatient()
+    return flat(make_loader(Caching()))
+
+
+class Meeting:
+    """A batch sampler that needs a thread of its process, as one that calls all_reduce does."""
+
+    def __iter__(self):
+        with ThreadPoolExecutor(1) as pool:
+            for start in range(0, SIZE, 4):
+                yield pool.submit(list, range(start, start + 4)).result()
+                time.sleep(0.01)  # until that thread is idle, so that no other is started
+
+
+def sampler_that_hangs_in_a_fork():
+    set_constants("indices", _GUESS_PATIENCE_S=0.1)
+    forks = []
+    loader = make_loader(Numbers(), batch_size=1, batch_sampler=Meeting())
+    seen = flat(loader)
+    os.register_at_fork(before=lambda: forks.append(1))
+    return [seen + flat(loader), forks, belongings()["children"]]

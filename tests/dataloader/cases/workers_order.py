@@ -268,3 +268,33 @@ def shown_warnings():
             for _ in loader:
                 warnings.warn("of the loop", stacklevel=1)
         return [[str(each.message) for each in shown], warnings.filters == filters]
+
+
+def ramped_batch_size(**settings):
+    loader = make_loader(Numbers(), batch_size=2, shuffle=True, **settings)
+
+    def step(number):
+        loader.batch_sampler.batch_size += number in (2, 8)
+
+    return record_epochs(loader, step=step)
+
+
+def processes_of_an_iterator():
+    iterator = iter(make_loader(Numbers(), num_workers=2))
+    next(iterator)
+    return {each.is_alive() for each in iterator._workers} == {True}
+
+
+class Caching(Numbers):
+    def __init__(self):
+        self.seen = set()
+
+    def __getitem__(self, index):
+        was_seen = index in self.seen
+        self.seen.add(index)
+        return was_seen
+
+
+def cached_by_persistent_workers():
+    loader = make_loader(Caching(), num_workers=3, persistent_workers=True)
+    return [torch.cat(list(loader)).sum().item() for _ in range(3)]
