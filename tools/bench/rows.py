@@ -65,6 +65,10 @@ ROWS = {
     "trainer-vit-64": images("trainer_vit", "transformers", batch=64, bf16=True),
     "trainer-bert": loop("trainer_bert", "transformers"),
     "lightning": loop("lightning", "lightning"),
+    **{
+        name: pair(name, name, also=",auto")
+        for name in ("albumentations", "monai", "webdataset", "datasets", "fastai", "ultralytics")
+    },
     "slices": pair("slices", also=",tuned,gpu,gpu-sync"),
     "slices-2-cores": replace(pair("slices"), variants="stock+cores=2,feedshim+cores=2"),
     "mlp": pair("slices.mlp", also=",tuned,gpu,gpu-sync"),
