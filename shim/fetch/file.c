@@ -92,6 +92,14 @@ static size_t row_bytes(const struct header *header)
     return (size_t)header->width * (header->channels == 1 ? 1 : 4);
 }
 
+/* While libjpeg decodes a progressive file, it holds two bytes for each value. Pages of the buffer
+ * that are never touched stand for those in the budget. */
+static size_t decoding_bytes(const struct header *header)
+{
+    size_t held = header->is_progressive ? 2 * (size_t)header->channels * header->width : 0;
+    return (row_bytes(header) + held) * header->height;
+}
+
 static bool read_all(struct file *file, int descriptor, size_t size)
 {
     if (!buffer_fit(&file->bytes, size, file->budget))
@@ -135,7 +143,7 @@ static void run_read(struct task *task)
     if (file->size && file->is_kept)
         file->header = formats_read_header(file->bytes.start, size);
     if (file->header.format &&
-        !buffer_fit(&file->pixels, row_bytes(&file->header) * file->header.height, file->budget))
+        !buffer_fit(&file->pixels, decoding_bytes(&file->header), file->budget))
         file->header.format = FORMAT_OTHER;
 }
 

@@ -48,6 +48,7 @@ static struct header read_jpeg(const uint8_t *bytes, size_t size)
             header.height = (int32_t)big_endian(bytes + at + 5, 2);
             header.width = (int32_t)big_endian(bytes + at + 7, 2);
             header.channels = bytes[at + 9];
+            header.is_progressive = marker == PROGRESSIVE_FRAME;
         } else if (marker != HUFFMAN_TABLES && marker != QUANTIZATION_TABLES &&
                    marker != RESTART_INTERVAL && marker != COMMENT &&
                    (marker < FIRST_APPLICATION || marker > LAST_APPLICATION)) {

@@ -61,8 +61,8 @@ static struct file *read_jpeg(void)
 START_TEST(headers_give_the_size_and_only_regular_ones_count)
 {
     struct header jpeg = formats_read_header(BYTES(JPEG)), png = formats_read_header(BYTES(PNG));
-    ck_assert_mem_eq(&jpeg, (&(struct header){FORMAT_JPEG, 3, 2, 3, false}), sizeof jpeg);
-    ck_assert_mem_eq(&png, (&(struct header){FORMAT_PNG, 3, 2, 1, true}), sizeof png);
+    ck_assert_mem_eq(&jpeg, (&(struct header){FORMAT_JPEG, 3, 2, 3, 0, 0}), sizeof jpeg);
+    ck_assert_mem_eq(&png, (&(struct header){FORMAT_PNG, 3, 2, 1, 1, 0}), sizeof png);
     ck_assert(!formats_read_header(BYTES("\xff\xd8" FRAME FRAME SCAN)).format);
     ck_assert(!formats_read_header(BYTES("\xff\xd8" FRAME "\xff\xd9\0\2" SCAN)).format);
     ck_assert(!formats_read_header(BYTES("\xff\xd8\xff\xfe\0\4hi" SCAN)).format);
@@ -104,6 +104,16 @@ START_TEST(only_regular_files_within_the_budget_are_read)
     }
     struct file *file = read_ahead("image", 100 * KIB); /* enough for the bytes alone */
     ck_assert(file->size == sizeof JPEG - 1 && file->header.format == FORMAT_OTHER);
+    file_free(file);
+}
+
+START_TEST(a_progressive_jpeg_needs_room_for_libjpegs_own_memory)
+{
+    uint8_t jpeg[] = "\xff\xd8\xff\xc0\0\x08\x08\4\0\4\0\3" SCAN; /* 4 MiB of pixels */
+    jpeg[3] += 2 * _i;
+    close(write_file(jpeg, sizeof jpeg));
+    struct file *file = read_ahead("image", 8 * MIB);
+    ck_assert(file->header.format == (_i ? FORMAT_OTHER : FORMAT_JPEG));
     file_free(file);
 }
 
@@ -298,6 +308,7 @@ int main(void)
     tcase_add_test(tests, a_png_is_cut_as_pillow_reads_it);
     tcase_add_test(tests, no_damage_leads_outside_the_file);
     tcase_add_test(tests, only_regular_files_within_the_budget_are_read);
+    tcase_add_loop_test(tests, a_progressive_jpeg_needs_room_for_libjpegs_own_memory, 0, 2);
     tcase_add_test(tests, a_thread_with_a_small_stack_may_read);
     tcase_add_test(tests, a_file_equals_only_the_same_bytes);
     tcase_add_loop_test(tests, a_decode_is_replayed_for_the_same_bytes, 0, 2);
