@@ -16,6 +16,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
+from .bridge import library
 from .safety import refusals
 from .safety.code import all_names, assigned_attributes, attributes_of, is_users
 from .safety.contents import Contents, Part
@@ -107,7 +108,10 @@ def _find_refusal(loader: Any) -> str | None:
 
 def inspect(loader: Any, entry: Entry, obstacle: str | None) -> None:
     """Before its first fetch, when the dataset is as workers would inherit it."""
-    entry.set_text(b"auto_refusal", obstacle or _find_refusal(loader) or "")
+    refusal = obstacle or _find_refusal(loader) or ""
+    entry.set_text(b"auto_refusal", refusal)
+    if refusal == refusals.OWN_ITERATOR and library.workers_to_add():  # added/ never sees it
+        entry.leave_alone(refusal)
     contents = Contents(loader.dataset, getattr(loader, "collate_fn", None), _BUDGET_NS)
     init = getattr(loader, "worker_init_fn", None)
     set_up = set(all_names(init.__code__)) if type(init) is types.FunctionType else set()

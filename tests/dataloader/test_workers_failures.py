@@ -57,6 +57,12 @@ def test_a_sampler_that_hangs_in_a_fork_is_not_tried_in_each_epoch(cases):
     assert_left_alone(run.loader, "waits for other ranks")
 
 
+def test_a_retiring_workers_last_batches_arrive(cases):
+    run = cases.run("workers_failures.count_is_lowered", env=workers(4))
+    assert run.result == EVERY_INDEX
+    assert_fed(run, 1)
+
+
 def test_workers_are_killed_between_batches(cases):
     run = cases.same_as_stock("workers_failures.killed_between_batches", env=workers())
     assert_left_alone(run.loader, "a worker died")
@@ -75,6 +81,7 @@ def test_the_datasets_own_error_comes_in_its_turn(cases, num_workers):
         ("unpicklable", "cannot be sent between processes"),
         ("views_of_the_dataset", "the dataset's own Tensor"),
         ("daemonic", "daemonic process"),
+        ("own_iterator", "an iterator of its own"),
     ],
 )
 def test_what_cannot_leave_the_training_process(cases, case, reason):

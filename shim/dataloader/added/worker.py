@@ -24,6 +24,7 @@ from ..fetcher import Worker
 from ..safety import fork_errors
 from ..safety.contents import Contents
 from ..safety.digest import Digest
+from ..transport import sender
 from . import LeaveAlone, processes
 from .memory import own_private_bytes
 from .messages import Job, Presence, Reply, Role, Task, poll, receive, send
@@ -192,4 +193,5 @@ def serve(job: Job, roles: list[Role], ends: list[socket]) -> None:
         processes.keep_out_of_sight()
     send(control, Presence(os.getpid(), role.arena, True))
     _work(job, role, control, queues[role.number % len(queues)])
+    sender.keep_messages()
     send(control, Presence(os.getpid(), role.arena, False))

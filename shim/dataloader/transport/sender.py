@@ -24,15 +24,16 @@ _LONGEST_INLINE = 2048
 _LONG_COPY = 256 << 10  # bytes: worth giving up the GIL for
 
 _arena = 0
+_at_exit: Any = None
 
 
 def start(owner: int, arena: int, descriptor: int) -> bool:
     """Makes this process the arena's worker, if it can."""
-    global _arena
+    global _arena, _at_exit
     if leases.prepare() or not library.arenas_join(arena, owner, descriptor, leases.uses_names()):
         return False
     _arena = arena
-    util.Finalize(None, without_gil.arenas_quit, exitpriority=-100)
+    _at_exit = util.Finalize(None, without_gil.arenas_quit, exitpriority=-100)
     stock = torch.UntypedStorage._new_shared
 
     @functools.wraps(stock)
@@ -47,6 +48,12 @@ def start(owner: int, arena: int, descriptor: int) -> bool:
 
     torch.UntypedStorage._new_shared = staticmethod(_new_shared)
     return True
+
+
+def keep_messages() -> None:
+    """For a worker that ends while the training process goes on reading. That frees its blocks."""
+    if _at_exit:
+        _at_exit.cancel()
 
 
 def _take(size: int, source: int | bytes | None, is_zeroed: bool = False) -> Storage | None:

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
-from torch.utils.data import IterableDataset, TensorDataset
+from torch.utils.data import DataLoader, IterableDataset, TensorDataset, dataloader
 from workers_common import (
     SIZE,
     Numbers,
@@ -443,3 +443,31 @@ def sampler_that_hangs_in_a_fork():
     seen = flat(loader)
     os.register_at_fork(before=lambda: forks.append(1))
     return [seen + flat(loader), forks, belongings()["children"]]
+
+
+class SlowToOpen:
+    def __init__(self, samples):
+        self.tensor = torch.tensor(samples)
+
+    def __setstate__(self, state):
+        time.sleep(0.03)
+        vars(self).update(state)
+
+
+def count_is_lowered():
+    """The workers that retire have ended before their last replies are read."""
+    loader, seen = make_loader(Numbers(), batch_size=2, num_workers=1, collate_fn=SlowToOpen), []
+    for number, batch in enumerate(iterator := iter(loader)):
+        seen += batch.tensor.tolist()
+        if number == 8:
+            iterator._plan.tuner.count = 1
+    return seen
+
+
+class OwnIterator(DataLoader):
+    def _get_iterator(self):
+        return dataloader._SingleProcessDataLoaderIter(self)
+
+
+def own_iterator():
+    return flat(OwnIterator(Numbers(), 4))
