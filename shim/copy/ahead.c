@@ -62,11 +62,16 @@ static char *alias_of_pinned(uint64_t start, size_t bytes)
     if (driver.cuPointerGetAttributes(1, &attribute, &value, start) != CUDA_SUCCESS || !id)
         return NULL;
     char *alias = aliases_get(start, bytes, id, &is_new);
-    if (alias && is_new) { /* both take milliseconds, once */
-        madvise(alias, bytes, POPULATE_READ);
-        madvise(as_pointer(start), bytes, MADV_DONTNEED);
-    }
-    return alias;
+    if (!alias || !is_new)
+        return alias;
+    lock_take(&offers_lock);
+    bool has_begun = untouched_begin(start, bytes);
+    lock_release(&offers_lock);
+    /* This takes milliseconds, once. It fails if the mapping ends early. */
+    if (has_begun && madvise(alias, bytes, POPULATE_READ) == 0)
+        return alias;
+    aliases_drop(start);
+    return NULL;
 }
 
 /* A write through the alias cannot be seen. PyTorch gives an offer's memory to another batch if the
@@ -78,7 +83,7 @@ static void forget_ranges_within(uint64_t start, size_t bytes)
         for (struct offer_range *each = offer->ranges; each < offer->ranges + offer->range_count;
              each++)
             if (each->start < start + bytes && start < each->start + each->bytes)
-                offer->sharings = UINT64_MAX;
+                offer->is_refilled = true;
     lock_release(&offers_lock);
 }
 
@@ -93,7 +98,12 @@ void ahead_fill(void *to, const void *from, size_t bytes)
     errno = saved_errno;
 }
 
-struct offer *ahead_offer(const uint64_t *ranges, size_t count, bool is_pinned)
+uint64_t ahead_count_work(void)
+{
+    return offers_threads_work;
+}
+
+void ahead_offer(struct offer **handle, const uint64_t *ranges, size_t count, bool is_pinned)
 {
     static uint64_t tags;
     int saved_errno = errno;
@@ -112,14 +122,12 @@ struct offer *ahead_offer(const uint64_t *ranges, size_t count, bool is_pinned)
         offer->is_pinned = is_pinned;
         offer->sharings = offers_sharings;
         offer->next = offers;
-        offers = offer;
+        *handle = offers = offer;
         lock_release(&offers_lock);
     } else {
         free(offer);
-        offer = NULL;
     }
     errno = saved_errno;
-    return offer;
 }
 
 static bool send_range(const struct offer *offer, const struct offer_range *range,
@@ -201,8 +209,7 @@ static struct offer *take_wanted(CUcontext handle)
     for (struct offer *offer = offers; offer; offer = offer->next) {
         if (offer->state == OFFER_UPLOADED && offer->period && offer->period != offers_period)
             offers_release_blocks(offer);
-        if (offer->state == OFFER_WANTED && offer->target == handle &&
-            offer->sharings == offers_sharings)
+        if (offer->state == OFFER_WANTED && offer->target == handle && offers_is_private(offer))
             wanted = offer;
     }
     if (wanted) {
@@ -240,12 +247,13 @@ void ahead_wait_end(struct ahead_wait wait)
     }
 }
 
-void ahead_want(struct offer *offer, CUcontext target)
+void ahead_want(struct offer *const *handle, CUcontext target)
 {
     if (!process_is_original() || !has_proof)
         return;
     lock_take(&offers_lock);
-    if (offer->state == OFFER_WAITING && !offer->period) {
+    struct offer *offer = *handle;
+    if (offer && offer->state == OFFER_WAITING && !offer->period) {
         offer->state = OFFER_WANTED;
         offer->target = target;
     }
@@ -269,12 +277,14 @@ void ahead_hand_over(struct offer *offer)
     lock_release(&offers_lock);
 }
 
-enum ahead_outcome ahead_withdraw(struct offer *offer, CUcontext *target)
+enum ahead_outcome ahead_withdraw(struct offer **handle, CUcontext *next_target)
 {
-    if (!process_is_original())
+    if (!process_is_original() || !*handle)
         return AHEAD_NONE;
     int saved_errno = errno;
     lock_take(&offers_lock);
+    struct offer *offer = *handle;
+    *handle = NULL;
     while (offer->state == OFFER_UPLOADING) {
         lock_release(&offers_lock);
         thread_nap();
@@ -294,7 +304,7 @@ enum ahead_outcome ahead_withdraw(struct offer *offer, CUcontext *target)
         outcome = offer->used_bytes ? AHEAD_USED : AHEAD_NONE;
     log_debug("of a batch, %zu bytes went ahead and %zu were used%s", offer->uploaded_bytes,
               offer->used_bytes, offer->was_in_doubt ? ": there was a page fault" : "");
-    *target = offer->target;
+    *next_target = offer->was_asked_for ? offer->next_target : offer->target;
     free(offer);
     errno = saved_errno;
     return outcome;

@@ -25,11 +25,15 @@ bool ahead_is_on(void);
 /* As host_copy, into pinned memory that may be offered. */
 void ahead_fill(void *to, const void *from, size_t bytes);
 
+/* Goes up with each call of this thread's that queues work. */
+uint64_t ahead_count_work(void);
+
 /* `ranges` has `count` pairs of an address and a size. Those that are not pinned must be shared
- * mappings that no other process uses. NULL if none is worth an offer. */
-struct offer *ahead_offer(const uint64_t *ranges, size_t count, bool is_pinned);
-/* It is the loop's next batch, and likely to go to this context. */
-void ahead_want(struct offer *offer, CUcontext target);
+ * mappings that no other process uses. Sets `*handle`, unless none is worth an offer. */
+void ahead_offer(struct offer **handle, const uint64_t *ranges, size_t count, bool is_pinned);
+/* It is the loop's next batch, and likely to go to this context. Another thread may be withdrawing
+ * it. */
+void ahead_want(struct offer *const *handle, CUcontext target);
 /* Just before the program can reach it. */
 void ahead_hand_over(struct offer *offer);
 /* What became of most of the bytes that went ahead. ahead.py has the same numbers. */
@@ -39,8 +43,8 @@ enum ahead_outcome {
     AHEAD_IN_DOUBT,
     AHEAD_WASTED,
 };
-/* Frees the offer; `target` is as it was there. Call without the GIL: it waits for an upload that
- * is under way. */
-enum ahead_outcome ahead_withdraw(struct offer *offer, CUcontext *target);
+/* Frees the offer, if any, and clears the handle. `next_target` is where the next batch should go,
+ * or NULL. Call without the GIL: it waits for an upload that is under way. */
+enum ahead_outcome ahead_withdraw(struct offer **handle, CUcontext *next_target);
 
 #endif

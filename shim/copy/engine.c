@@ -61,6 +61,8 @@ CUresult engine_copy(const struct copy_call *call)
     bool has_direction = eligibility_direction(call, &direction);
     if (!has_direction || direction != DIRECTION_UPLOAD)
         offers_note_work();
+    else
+        offers_note_upload(call->to.layout.base);
     if (!has_direction)
         return call->call_driver(call->packed);
     if (engine_try_tiny_copy(direction, call->bytes, call->is_async, call->call_driver,

@@ -1,6 +1,5 @@
 #include "copy/offers.h"
 
-#include "common/thread.h"
 #include "copy/hazards/untouched.h"
 #include "copy/pools/context.h"
 #include "driver/driver.h"
@@ -9,6 +8,22 @@
 struct lock offers_lock = LOCK_INITIALIZER(LOCK_OFFERS);
 struct offer *offers;
 _Atomic uint64_t offers_period, offers_sharings;
+THREAD_LOCAL uint64_t offers_threads_work;
+
+void offers_check_destination(uint64_t address)
+{
+    lock_take(&offers_lock);
+    for (const struct offer *offer = offers; offer; offer = offer->next)
+        for (size_t i = 0; offer->period == offers_period && i < offer->range_count; i++)
+            if (address - offer->ranges[i].start < offer->ranges[i].bytes)
+                offers_note_work();
+    lock_release(&offers_lock);
+}
+
+bool offers_is_private(const struct offer *offer)
+{
+    return offer->sharings == offers_sharings && !offer->is_refilled;
+}
 
 void offers_release_blocks(struct offer *offer)
 {
@@ -61,10 +76,9 @@ uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
     if (offer) {
         /* An upload that finds its stream busy overlaps it anyway. The batch's first one tells. */
         if (!offer->was_asked_for)
-            offer->target = is_stream_busy ? NULL : transfer->context->handle;
+            offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
         offer->was_asked_for = true;
-        if (offer->context == transfer->context && range->end_in_blocks &&
-            offer->sharings == offers_sharings)
+        if (offer->context == transfer->context && range->end_in_blocks && offers_is_private(offer))
             answer = untouched_since(transfer->host.base, transfer->bytes, offer->faults);
         offer->was_in_doubt |= answer == UNTOUCHED_IN_DOUBT;
     }

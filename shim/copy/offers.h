@@ -1,6 +1,7 @@
 /* An offer is the large tensors of one DataLoader batch, which the layer expects the loop to
- * upload. It keeps their memory alive until it withdraws the offer. The program cannot reach them
- * before the hand-over, so no work that was queued earlier can write them.
+ * upload. It keeps their memory alive until it withdraws the offer. Before the hand-over, only code
+ * that unpickles, pins or returns the batch can reach them. If that queues work, the layer makes no
+ * offer or no hand-over, so no work that was queued earlier can write them.
  *
  * From the hand-over until the program next queues work that could write host memory, an upload
  * from such a range may be read at once. If it has gone ahead to the device pool (ahead.h), and no
@@ -14,6 +15,7 @@
 
 #include "common/lock.h"
 #include "common/relaxed.h"
+#include "common/thread.h"
 #include "copy/pools/device_pool.h"
 #include "copy/request.h"
 
@@ -30,18 +32,18 @@ struct offer {
     uint64_t tag; /* of its blocks in the device pool */
     bool is_pinned;
     uint64_t sharings; /* offers_sharings when it was made */
+    bool is_refilled;  /* through an alias, for another batch */
     size_t range_count;
     struct offer_range {
         uint64_t start;
         size_t bytes;
-        const char *alias;
+        const char *alias;    /* NULL: it cannot go ahead. A pinned range's is never followed */
         size_t end_in_blocks; /* or 0: it is not there */
     } ranges[OFFER_RANGES];
 
     uint64_t period, faults; /* offers_period and the process's page faults, at the hand-over */
-    /* Where it is likely to be uploaded; after that, where the next batch should go ahead, or NULL.
-     */
-    CUcontext target;
+    CUcontext target;        /* where it is likely to be uploaded */
+    CUcontext next_target;   /* where the next batch should go ahead, or NULL */
     struct context *context; /* a reference, while it has blocks */
     size_t uploaded_bytes, used_bytes;
     bool was_asked_for, was_in_doubt;
@@ -54,15 +56,29 @@ extern struct offer *offers;
 extern _Atomic uint64_t offers_period;
 /* Goes up with each fork, and when a batch is sent on: another process's writes cannot be seen. */
 extern _Atomic uint64_t offers_sharings;
+/* How many calls this thread has made that queue work. */
+extern THREAD_LOCAL uint64_t offers_threads_work;
 
 /* For every hook of a call that may make the GPU write host memory. */
 static inline void offers_note_work(void)
 {
+    offers_threads_work++;
     uint64_t period = relaxed_load(&offers_period);
     if (period & 1)
         atomic_compare_exchange_strong(&offers_period, &period, period + 1);
 }
 
+/* An upload writes host memory only if its destination is a pinned batch's device address. */
+void offers_check_destination(uint64_t address);
+static inline void offers_note_upload(uint64_t destination)
+{
+    offers_threads_work++;
+    if (relaxed_load(&offers_period) & 1)
+        offers_check_destination(destination);
+}
+
+/* Under the lock: whether the memory is still this batch's, and no other process's. */
+bool offers_is_private(const struct offer *offer);
 /* Under the lock: lets the device pool use the offer's blocks again. */
 void offers_release_blocks(struct offer *offer);
 

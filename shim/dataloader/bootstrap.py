@@ -14,7 +14,7 @@ try:
         code = compile(sources["__init__.py"], "<feedshim>/__init__.py", "exec")  # noqa: F821
         exec(code, vars(package))
         package.start(sources, exports)  # noqa: F821
-        sys.modules["_feedshim"] = package
+        package = sys.modules.setdefault("_feedshim", package)  # another thread may be here too
     if added_workers is not None:  # noqa: F821
         package.hook_data_loader(added_workers)  # noqa: F821
 except Exception as error:  # the program runs as stock, unless its own signal handler raised this

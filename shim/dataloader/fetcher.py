@@ -76,7 +76,13 @@ class CollateWithConfig:
         return getattr(self.collate, name)
 
     def __reduce__(self) -> Any:
-        return remote.reduce_to(remote.rebuild_collate, self.collate, tuple(self.config))
+        """Without the layer, a worker's batches go PyTorch's way."""
+        arguments = self.collate, tuple(self.config)
+        return remote.reduce_to_or(self.collate, "fetcher", "_rebuild_collate", *arguments)
+
+
+def _rebuild_collate(collate: Any, config: tuple[Any, ...]) -> CollateWithConfig:
+    return CollateWithConfig(collate, FetchConfig(*config))
 
 
 def _shortcuts_for(

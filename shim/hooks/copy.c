@@ -94,6 +94,8 @@ __attribute__((always_inline)) static inline CUresult run(enum form form, union 
     if (forms[form].to == SIDE_HOST) {
         offers_note_work();
         wait = ahead_wait_begin();
+    } else if (forms[form].to == SIDE_DEVICE) {
+        offers_note_upload(to);
     }
     CUresult result;
     if (forms[form].to == SIDE_INFERRED ||

@@ -111,8 +111,7 @@ static struct copies_outcome describe_copies(const struct report *report, struct
     uint64_t ahead = report->engine[ENGINE_AHEAD].bytes;
     if (share_of(ahead, max_u64(1, uploads[COPY_STAGED].bytes)) > NOTABLE_AHEAD)
         return (struct copies_outcome){
-            "unknown", true,
-            sentence("Uploaded %s ahead of the loop.", format_bytes(ahead).text)};
+            "unknown", true, sentence("Uploaded %s ahead of the loop.", format_bytes(ahead).text)};
     if (stepped_aside(report))
         return (struct copies_outcome){
             "stepped_aside", false,

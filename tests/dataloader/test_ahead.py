@@ -26,7 +26,7 @@ def count(done, event):
 @pinned_or_not
 def test_a_batch_that_anything_has_written_is_uploaded_anew(run, on_gpu, pins):
     done = run("every_writer", on_gpu, pins)
-    assert len(done.result) == (17 if pins else 14)
+    assert len(done.result) == (18 if pins else 14)
     for name, outcomes in done.result.items():
         assert USED not in outcomes and outcomes[-1] == WASTED, name
     assert count(done, "uploaded_ahead") >= count(done, "wasted_ahead") / 2 > 0
@@ -36,6 +36,29 @@ def test_a_batch_that_anything_has_written_is_uploaded_anew(run, on_gpu, pins):
 def test_a_write_before_the_hand_over_is_seen(run, on_gpu):
     outcomes = run("written_while_it_waits", on_gpu).result
     assert USED not in outcomes and WASTED in outcomes
+
+
+def test_a_write_that_was_queued_while_pinning_is_waited_for(run):
+    assert run("downloads_as_it_is_pinned").result == [True] * 8
+
+
+def test_nothing_goes_ahead_whose_pages_may_be_registered(run):
+    if (used := run("beside_io_uring").result) == "no io_uring":
+        pytest.skip("needs io_uring")
+    assert used == 0
+
+
+def test_a_batch_that_is_read_early_is_unpickled_when_asked_for(run):
+    done = run("unpickled_when_asked_for")
+    assert done.result == [[number + 1, number % 4 == 3] for number in range(40)]
+    assert count(done, "uploaded_ahead") > 0
+
+
+@pytest.mark.parametrize(
+    ("pins", "env"), [(False, {}), (True, {}), (False, {"FEEDSHIM_LOADER_WORKERS": 2})]
+)
+def test_a_loop_that_bypasses_next_keeps_few_batches(run, pins, env):
+    assert run("taken_past_next", pin_memory=pins, num_workers=1, env=env).result < 8
 
 
 @pytest.mark.both

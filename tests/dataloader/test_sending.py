@@ -57,3 +57,15 @@ def test_kept_batches_cost_the_other_process_few_descriptors(cases):
     run = cases.same_as_stock("sending.receiver_keeps_all", 3)
     assert run.result == [list(range(100)) * 3, True]
     assert_handed_over(run)
+
+
+def test_a_pipe_holds_many_unread_batches(cases):
+    assert_handed_over(cases.same_as_stock("sending.queued_before_any_is_read"))
+
+
+def test_an_ended_senders_message_never_gives_another_batch(cases):
+    assert_reused(cases.same_as_stock("sending.message_of_an_ended_sender"))
+
+
+def test_an_ended_senders_unread_messages_keep_no_memory(cases):
+    assert cases.same_as_stock("sending.unread_messages_of_ended_helpers").result == [0]

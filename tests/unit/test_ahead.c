@@ -96,9 +96,10 @@ static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is
     memset(filling, number, BYTES);
     is_programs_call = true; /* its one driver call only asks */
     ahead_fill(source, filling, BYTES);
-    struct offer *offer = ahead_offer((uint64_t[]){(uintptr_t)source, BYTES}, 1, is_pinned);
+    struct offer *offer = NULL;
+    ahead_offer(&offer, (uint64_t[]){(uintptr_t)source, BYTES}, 1, is_pinned);
     is_programs_call = false;
-    ahead_want(offer, context);
+    ahead_want(&offer, context);
     wait_for_the_gpu();
     is_programs_call = true;
     ck_assert(!driver.cuCtxSynchronize());
@@ -125,7 +126,7 @@ static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is
     is_programs_call = false;
     ck_assert(memcmp(result, filling, BYTES) == 0);
     CUcontext target;
-    return ahead_withdraw(offer, &target);
+    return ahead_withdraw(&offer, &target);
 }
 
 static void step_until_used(bool is_pinned)

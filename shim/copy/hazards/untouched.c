@@ -1,5 +1,6 @@
 #include "copy/hazards/untouched.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -13,11 +14,6 @@
 #define ENTRIES_AT_ONCE 4096
 
 static uint64_t entries[ENTRIES_AT_ONCE];
-
-bool untouched_begin(uint64_t start, size_t bytes)
-{
-    return madvise(as_pointer(start), bytes, MADV_DONTNEED) == 0;
-}
 
 uint64_t untouched_count_faults(void)
 {
@@ -67,6 +63,29 @@ static bool lacks_page_tables(uint64_t start, size_t bytes)
     bool lacks = found < 0 ? reads_as_empty(pagemap, first, end) : found == 0;
     close(pagemap);
     return lacks;
+}
+
+static bool can_register_pages(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return true;
+    bool can = false;
+    for (const struct dirent *entry; !can && (entry = readdir(folder));) {
+        char name[64] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, name, sizeof name - 1) > 0)
+            can = strstr(name, "[io_uring]") || strstr(name, "/dev/infiniband/") ||
+                  strstr(name, "/dev/vfio/");
+    }
+    closedir(folder);
+    return can;
+}
+
+bool untouched_begin(uint64_t start, size_t bytes)
+{
+    static bool has_given_up;
+    has_given_up = has_given_up || (!lacks_page_tables(start, bytes) && can_register_pages());
+    return !has_given_up && madvise(as_pointer(start), bytes, MADV_DONTNEED) == 0;
 }
 
 enum untouched_answer untouched_since(uint64_t start, size_t bytes, uint64_t faults)

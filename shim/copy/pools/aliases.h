@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* NULL if the range is not one shared mapping from the start of a page, or no alias is to be had.
+/* The range must be one mapping. NULL if that is not shared, or no alias is to be had.
  * `id` tells the memory from any that was at this address before. An alias lasts until it is
  * dropped, or another is made for the same address. */
 char *aliases_get(uint64_t start, size_t bytes, uint64_t id, bool *is_new);

@@ -105,7 +105,7 @@ class _Entry:
     __call__ = staticmethod(enter)
 
     def __reduce__(self) -> Any:
-        return remote.reduce_to(remote.rebuild_function, "added.processes", "enter")
+        return remote.reduce_to("added.processes", "_Entry")
 
 
 def start(method: str, sharers: int, main: Callable[[], None], ends: list[socket.socket]) -> Any:

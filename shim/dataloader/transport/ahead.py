@@ -5,24 +5,26 @@ from __future__ import annotations
 
 import collections
 import ctypes
+import functools
 import queue
 import threading
 import weakref
-from typing import Any
+from operator import attrgetter
+from typing import Any, Callable
 
 from ..bridge import library, without_gil
 from ..signals import is_from_signal_handler
 from .leases import Storage, is_unshared
 
-# These hand the loop the batch before `_rcvd_idx`, and run none of the program's code on it.
+# These hand the loop the batch before `_rcvd_idx`.
 _ITERATOR_MODULES = (
     "torch.utils.data.dataloader",
     "torchdata.stateful_dataloader.stateful_dataloader",
 )
 NONE, USED, IN_DOUBT, WASTED = range(4)  # ahead.h's outcomes
-# Uploads pause once they have lost this much in a row. Doubt counts for little: other threads' page
-# faults cause it, mostly as an epoch starts.
-_LOSSES = {NONE: 0, IN_DOUBT: 1, WASTED: 8}
+# Uploads pause once they have lost this much. Doubt counts for little: other threads' page faults
+# cause it, mostly as an epoch starts.
+_LOSSES = {NONE: 0, USED: -10, IN_DOUBT: 1, WASTED: 8}
 _MOST_LOSS = 24
 _FIRST_PAUSE, _LONGEST_PAUSE = 64, 1024  # batches
 _SMALL = 64 << 10  # bytes
@@ -36,37 +38,55 @@ def note(storages: list[Storage], is_pinned: bool) -> None:
         _collector.batch = storages, is_pinned
 
 
-def begin_collecting() -> None:
+def begin_collecting(is_early: bool = False) -> None:
     """This thread is about to receive or pin one batch."""
-    _collector.batch = [], False
+    vars(_collector).update(batch=([], False), work=library.ahead_count_work(), is_early=is_early)
+
+
+class _Later(functools.partial[Any]):
+    """In place of a batch that is read before the loop asks. Unpickling may run the program's code,
+    and depends on modes such as inference_mode."""
+
+
+def load_when_due(load: Callable[..., Any], *arguments: Any) -> Any:
+    is_early = vars(_collector).pop("is_early", False)
+    return _Later(load, *arguments) if is_early else load(*arguments)
+
+
+def _loaded(item: Any) -> Any:
+    return (
+        tuple(map(_loaded, item))
+        if type(item) is tuple
+        else item()
+        if type(item) is _Later
+        else item
+    )
 
 
 def take_offer() -> Offer | None:
     """For that batch."""
     storages, is_pinned = vars(_collector).pop("batch", ([], False))
+    if not storages or _collector.work != library.ahead_count_work():
+        return None
     storages = [
         each for each in storages if each.nbytes() > _SMALL and (is_pinned or is_unshared(each))
     ]
     offer = Offer(storages, is_pinned) if storages else None
-    return offer if offer and offer.handle else None
+    return offer if offer and offer.handle[0] else None
 
 
 class Offer:
+    # It runs no bytecode, so no Ctrl-C can leave the engine with an offer of freed memory.
+    __del__ = property(attrgetter("withdraw"))
+
     def __init__(self, storages: list[Storage], is_pinned: bool) -> None:
-        self._withdraw, self.handle = without_gil.ahead_withdraw, None
+        self.handle = (ctypes.c_void_p * 1)()
+        self.next_target = (ctypes.c_void_p * 1)()  # the CUDA context that the loop uploaded it to
+        self.withdraw = functools.partial(without_gil.ahead_withdraw, self.handle, self.next_target)
         self._storages = storages  # no other memory can have their addresses meanwhile
         numbers = [number for each in storages for number in (each.data_ptr(), each.nbytes())]
         ranges = (ctypes.c_uint64 * len(numbers))(*numbers)
-        self.handle = library.ahead_offer(ranges, len(storages), is_pinned)
-        self.target = (ctypes.c_void_p * 1)()  # the CUDA context that the loop uploaded it to
-
-    def withdraw(self) -> int:
-        """Returns the outcome."""
-        handle, self.handle = self.handle, None
-        return int(self._withdraw(handle, self.target)) if handle else NONE
-
-    def __del__(self) -> None:
-        self.withdraw()
+        library.ahead_offer(self.handle, ranges, len(storages), is_pinned)
 
 
 class Ahead:
@@ -78,13 +98,19 @@ class Ahead:
         self._current: Offer | None = None
         self._wanted: int | None = None
         self._target: int | None = None
-        self._loss = self._pause = 0
+        self._loss = self._pause = self._work = 0
         self._next_pause = _FIRST_PAUSE
 
     def add(self, number: int, offer: Offer | None) -> None:
+        for old in list(self.offers):  # a loop that calls _next_data() itself gets no hand-over
+            if old < self._latest_given():
+                self.offers.pop(old, None)
         self.offers[number] = offer
         if offer and number == self._wanted:
             library.ahead_want(offer.handle, self._target)
+
+    def _latest_given(self) -> int:
+        raise NotImplementedError
 
     def begin_epoch(self) -> None:
         self.withdraw()
@@ -93,14 +119,17 @@ class Ahead:
     def withdraw(self) -> None:
         """The loop asks for another batch."""
         offer, self._current, self._pause = self._current, None, max(self._pause - 1, 0)
-        if not offer:
-            return
-        outcome, self._target = offer.withdraw(), offer.target[0]
-        if outcome == USED:
-            self._loss, self._next_pause = 0, _FIRST_PAUSE
-        elif not self._pause:
-            self._loss += _LOSSES[outcome]
-        if self._loss >= _MOST_LOSS:
+        self._work = library.ahead_count_work()
+        if offer:
+            outcome, self._target = offer.withdraw(), offer.next_target[0]
+            self.note_outcome(outcome)
+
+    def note_outcome(self, outcome: int) -> None:
+        if not self._pause:
+            self._loss = max(0, self._loss + _LOSSES[outcome])
+        if not self._loss:
+            self._next_pause = _FIRST_PAUSE
+        elif self._loss >= _MOST_LOSS:
             self._loss, self._pause = _MOST_LOSS - _LOSSES[WASTED], self._next_pause
             self._next_pause = min(2 * self._pause, _LONGEST_PAUSE)
 
@@ -111,8 +140,11 @@ class Ahead:
         """The last thing before the loop gets this batch."""
         self._current = self.offers.pop(number, None)
         self._wanted = following if self.is_worthwhile() else None
-        if self._current:
-            library.ahead_hand_over(self._current.handle)
+        if self._current and self._work == library.ahead_count_work():
+            library.ahead_hand_over(self._current.handle[0])
+        elif self._current:
+            self._current.withdraw()
+            self._current = None
         if self._wanted is not None and (offer := self.offers.get(self._wanted)):
             library.ahead_want(offer.handle, self._target)
 
@@ -121,6 +153,9 @@ class AheadOfScheduler(Ahead):
     """For added workers, whose scheduler adds the offers and names each batch that it gives."""
 
     given: tuple[int, int | None] | None = None
+
+    def _latest_given(self) -> int:
+        return (self.given or (0,))[0]
 
     def hand_over_latest(self, iterator: Any) -> None:
         given, self.given = self.given, None
@@ -135,6 +170,7 @@ class AheadOfPyTorch(Ahead):
         super().__init__()
         self._early: collections.deque[tuple[Any, Exception | None]] = collections.deque()
         self._queue: Any = weakref.ref(iterator._data_queue)  # which gets a reference to this
+        self._iterator = weakref.ref(iterator)
         self._is_pinned = isinstance(iterator._data_queue, queue.Queue)
         if self._is_pinned:
             iterator._data_queue.put = self._put
@@ -147,6 +183,9 @@ class AheadOfPyTorch(Ahead):
         is_ordered = hasattr(iterator, "_rcvd_idx") and getattr(iterator, "_in_order", True)
         return module in _ITERATOR_MODULES and is_ordered and bool(library.ahead_is_on())
 
+    def _latest_given(self) -> int:
+        return int(getattr(self._iterator(), "_rcvd_idx", 0)) - 1
+
     def _note(self, item: Any) -> None:
         offer = take_offer()
         if type(item[0]) is int:
@@ -158,8 +197,8 @@ class AheadOfPyTorch(Ahead):
         begin_collecting()
         queue.Queue.put(self._queue(), item, *arguments, **options)
 
-    def _receive(self, *arguments: Any, **options: Any) -> Any:
-        begin_collecting()
+    def _receive(self, is_early: bool, *arguments: Any, **options: Any) -> Any:
+        begin_collecting(is_early)
         try:
             item = type(self._queue()).get(self._queue(), *arguments, **options)
             self._note(item)
@@ -169,11 +208,11 @@ class AheadOfPyTorch(Ahead):
 
     def _get(self, *arguments: Any, **options: Any) -> Any:
         if not self._early:
-            return self._receive(*arguments, **options)
+            return self._receive(False, *arguments, **options)
         item, error = self._early.popleft()
         if error:
             raise error
-        return item
+        return _loaded(item)
 
     def hand_over_latest(self, iterator: Any) -> None:
         # Without a pinning thread, the next batch is still in the pipe.
@@ -181,7 +220,7 @@ class AheadOfPyTorch(Ahead):
             self.is_worthwhile() and not self._is_pinned and iterator._rcvd_idx not in self.offers
         ):
             try:
-                self._early.append((self._receive(False), None))
+                self._early.append((self._receive(is_early=True, block=False), None))
             except queue.Empty:
                 break
             except Exception as error:

@@ -12,7 +12,7 @@
 #include <sys/types.h>
 
 #define ARENA_BLOCKS 16384
-#define ARENA_SENDERS ARENA_BLOCKS /* held like a block, by each process that has sent one on */
+#define ARENA_SENDERS ARENA_BLOCKS /* held like a block, by each sender but the owner */
 #define ARENA_BLOCK_STRIDE (UINT64_C(1) << 36)
 
 struct block {
@@ -20,7 +20,10 @@ struct block {
     /* Written only by a process that has the block to itself. */
     _Atomic uint64_t bytes;      /* whole pages */
     _Atomic bool is_named;       /* stock would have used the file_system strategy for it */
+    _Atomic unsigned uses;       /* tells a message from one about an earlier batch */
     _Atomic uint64_t idle_since; /* the table's `batches` then */
+    /* Of the messages that are sent on, at least as many as the table's owner has sent. */
+    _Atomic unsigned owners_messages;
 };
 
 struct arena_table {

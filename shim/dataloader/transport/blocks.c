@@ -101,6 +101,8 @@ int blocks_take(struct arena *arena, size_t bytes, size_t *kept_bytes)
     if (shrinks)
         arena_free_pages(arena, number, bytes);
     block->bytes = shrinks ? bytes : max_u64(block->bytes, bytes);
+    block->uses++;
+    block->owners_messages = 0;
     block->is_named = arena->uses_names;
     block->state = IN_USE | USER_WORKER;
     return (int)number;
@@ -160,10 +162,10 @@ bool blocks_are_being_sent_on(const struct arena *arena)
 static void drop_if_senders_ended(struct arena *arena, unsigned number)
 {
     struct block *block = &arena->table->blocks[number];
-    uint64_t old = block->state;
-    if (old & SENT_ON && !block->is_named && !arena_is_held(arena, ARENA_SENDERS) &&
-        atomic_compare_exchange_strong(&block->state, &old, old & ~SENT_ON) &&
-        (old & ~SENT_ON) == IN_USE)
+    uint64_t old = block->state, kept = block->owners_messages * USER_SENT_ON;
+    uint64_t rest = (old & ~SENT_ON) | kept;
+    if ((old & SENT_ON) > kept && !block->is_named && !arena_is_held(arena, ARENA_SENDERS) &&
+        atomic_compare_exchange_strong(&block->state, &old, rest) && rest == IN_USE)
         settle(arena, number);
 }
 

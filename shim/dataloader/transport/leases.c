@@ -192,18 +192,24 @@ bool leases_send_on(uintptr_t storage, bool uses_names, uint64_t place[PLACE_WOR
     ARENAS_LOCKED;
     const struct lease *lease = find(storage);
     struct arena *arena = lease ? lease->arena : NULL;
-    if (!arena || arena->table->blocks[lease->block].is_named != uses_names ||
-        !arena_can_be_opened(arena))
+    struct block *block = arena ? &arena->table->blocks[lease->block] : NULL;
+    if (!block || block->is_named != uses_names || !arena_can_be_opened(arena))
         return false;
-    if (!arena->sender_hold)
+    bool is_owner = arena->table->owner == getpid();
+    if (!is_owner && !arena->sender_hold)
         arena->sender_hold = arena_map_hold(arena, ARENA_SENDERS);
-    if (!arena->sender_hold || !blocks_add_user(arena, lease->block, USER_SENT_ON))
+    block->owners_messages += is_owner;
+    if (!(is_owner || arena->sender_hold) || !blocks_add_user(arena, lease->block, USER_SENT_ON))
         return false;
     offers_sharings++;
     arena->table->was_sent_on = true;
-    uint64_t words[PLACE_WORDS] = {
-        arena->inode,      lease->block,        getpid(),
-        arena->descriptor, arena->table->owner, arena->table->owners_descriptor};
+    uint64_t words[PLACE_WORDS] = {arena->inode,
+                                   lease->block,
+                                   block->uses,
+                                   getpid(),
+                                   arena->descriptor,
+                                   arena->table->owner,
+                                   arena->table->owners_descriptor};
     memcpy(place, words, sizeof words);
     return true;
 }
@@ -218,10 +224,12 @@ struct lease *leases_adopt(const uint64_t place[PLACE_WORDS], size_t bytes)
     if (!arena)
         return NULL;
     struct lease *lease = NULL;
-    if (blocks_receive(arena, block, USER_SENT_ON)) {
+    struct block *shared = &arena->table->blocks[block];
+    if (shared->uses == place[PLACE_USE] && blocks_receive(arena, block, USER_SENT_ON)) {
+        shared->owners_messages -= place[PLACE_SENDER] == place[PLACE_OWNER];
         /* This process may end without a word, so it takes a hold in place of the count. */
         int holder = arena_new_holder(arena);
-        if (arena_hold(holder, block, 1))
+        if (shared->uses == place[PLACE_USE] && arena_hold(holder, block, 1))
             lease = begin(arena, block, arena_map_new(holder, block, bytes), bytes);
         close(holder);
         blocks_remove_user(arena, block, USER_RECEIVER);

@@ -30,6 +30,7 @@ bool leases_is_only_user(uintptr_t storage);
 enum {
     PLACE_INODE,
     PLACE_BLOCK,
+    PLACE_USE,
     PLACE_SENDER,
     PLACE_OWNER = PLACE_SENDER + 2,
     PLACE_WORDS = PLACE_OWNER + 2

@@ -27,7 +27,7 @@ _reduce_as_stock = reductions.reduce_storage
 _kept_blocks: list[tuple[Any, Storage]] = []  # see _move_out
 
 
-_Place = ctypes.c_uint64 * 6  # as in leases.h
+_Place = ctypes.c_uint64 * 7  # as in leases.h
 
 
 class _WeakStorage:
@@ -96,7 +96,7 @@ def reduce_storage(storage: Storage) -> Any:
         return _reduce_as_stock(storage)
     if parent_process():
         _end_leases_at_exit()
-    return remote.reduce_to(remote.rebuild_storage, tuple(place), storage.nbytes())
+    return remote.reduce_to("transport.leases", "adopt", tuple(place), storage.nbytes())
 
 
 def _move_out(storage: Storage, stock: Callable[[], Any]) -> Any:

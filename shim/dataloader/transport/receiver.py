@@ -68,7 +68,21 @@ def tensor_at(index: int, dtype: Any, *layout: Any) -> Any:
     return torch.empty(0, dtype=dtype, device="cpu").set_(_unpacking.storages[index], *layout)
 
 
-def _unpack(packed: PackedBatch, is_for_the_loop: bool) -> Any:
+def _load(packed: PackedBatch, entry: Entry, storages: list[leases.Storage]) -> Any:
+    outer, _unpacking.storages = getattr(_unpacking, "storages", None), storages
+    try:
+        if packed.pickle:
+            return pickle.loads(packed.pickle)
+        start_ns, size = time.perf_counter_ns(), storages[-1].nbytes()  # a long one, in a block
+        batch = pickle.loads(native.view(storages[-1].data_ptr(), size))
+        entry.add(b"unpickle_s", time.perf_counter_ns() - start_ns)
+        entry.add(b"pickled_bytes", size)
+        return batch
+    finally:
+        _unpacking.storages = outer
+
+
+def _unpack(packed: PackedBatch, entry: Entry, is_for_the_loop: bool) -> Any:
     receive, arena = library.leases_receive, packed.arena
     storages: Any = [leases.storage_of(receive(arena, *place), True) for place in packed.storages]
     if any(storage is None for storage in storages):
@@ -77,13 +91,7 @@ def _unpack(packed: PackedBatch, is_for_the_loop: bool) -> Any:
         return ExceptionWrapper((RuntimeError, error, None), where="in the DataLoader")
     if is_for_the_loop:
         ahead.note(storages if packed.pickle else storages[:-1], is_pinned=False)
-    outer, _unpacking.storages = getattr(_unpacking, "storages", None), storages
-    try:
-        return pickle.loads(
-            packed.pickle or native.view(storages[-1].data_ptr(), storages[-1].nbytes())
-        )
-    finally:
-        _unpacking.storages = outer
+    return ahead.load_when_due(_load, packed, entry, storages)
 
 
 def deliver(slot: int, pins: bool, cost: Any, fields: Any, batch: Any) -> Any:
@@ -93,11 +101,7 @@ def deliver(slot: int, pins: bool, cost: Any, fields: Any, batch: Any) -> Any:
     largest = 0
     if fields:
         packed = PackedBatch(*fields)
-        start_ns = time.perf_counter_ns()
-        batch = _unpack(packed, not pins)
-        if packed.pickle is None:  # a long one
-            entry.add(b"unpickle_s", time.perf_counter_ns() - start_ns)
-            entry.add(b"pickled_bytes", packed.storages[-1][1])
+        batch = _unpack(packed, entry, not pins)
         largest = max((size for _, size in packed.storages), default=0)
         entry.add(b"handed_over")
         entry.add(b"blocks_made", packed.blocks_made)

@@ -12,11 +12,13 @@ from ctypes import byref, c_size_t, c_uint64, c_void_p
 import torch
 from case_support import Numbered
 from gpu import BUFFER, Gpu
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils.data import DataLoader
 
 SAMPLE = 400_000  # floats: a batch of two has over 3 MiB
 USED, WASTED = 1, 2  # the latter also for a batch that was only in doubt
 MADV_DONTNEED, MADV_PAGEOUT = 4, 21
+IO_URING_SETUP = 425
 PATIENCE = 300  # steps, for something that nearly every step should do
 
 
@@ -32,14 +34,13 @@ class Loop:
 
     def _watch_outcomes(self):
         ahead = importlib.import_module("_feedshim.transport.ahead")
-        withdraw = ahead.Offer.withdraw
+        note_outcome = ahead.Ahead.note_outcome
 
-        def noting(offer):
-            outcome = withdraw(offer)
-            self.outcome = min(outcome, WASTED) or self.outcome
-            return outcome
+        def noting(uploads, outcome):
+            self.outcome = min(outcome, WASTED)
+            note_outcome(uploads, outcome)
 
-        ahead.Offer.withdraw = noting
+        ahead.Ahead.note_outcome = noting
 
     def step(self, before=None, use=None):
         """Returns the outcome. `before` and `use` get the batch; `use` replaces the upload."""
@@ -129,6 +130,7 @@ def _gpu_writers(gpu):
         "download": call("cuMemcpyDtoHAsync_v2", zeros, size, None),
         "inferred_copy": call("cuMemcpyAsync", zeros, size, None),
         "device_copy": call("cuMemcpyDtoDAsync_v2", zeros, size, None),
+        "upload": call("cuMemcpyHtoDAsync_v2", bytes(4096), size, None),
         "write_value": write_value,
         "host_function": host_function,
     }
@@ -167,7 +169,7 @@ def written_while_it_waits(on_gpu):
         loop.gpu.upload(batch)
         loop.gpu.compute()
         assert loop.gpu.holds(batch)
-        waiting = dict(item for item, _ in loop.batches._feedshim.ahead._early)
+        waiting = {number: load() for (number, load), _ in loop.batches._feedshim.ahead._early}
         waiting |= {
             number: each[-1] for number, each in loop.batches._task_info.items() if each[1:]
         }
@@ -320,3 +322,70 @@ def written_now_and_then(on_gpu, pins, num_workers):
 def plain(on_gpu, pins, steps):
     loop = Loop(on_gpu, pins)
     return [loop.step() for _ in range(steps)].count(USED)
+
+
+def downloads_as_it_is_pinned():
+    """The batch's own pin_memory() queues a write to it, which runs after the hand-over."""
+    gpu = Gpu(False)
+    nines = gpu.allocate(4096)
+    gpu.call("cuMemsetD8_v2", nines, 9, c_size_t(4096))
+
+    class Batch:
+        def __init__(self, samples):
+            self.tensor = torch.stack(samples)
+
+        def pin_memory(self):
+            pinned = self.tensor.pin_memory()
+            gpu.call("cuCtxSetCurrent", gpu.context)
+            gpu.compute(30_000)
+            gpu.call("cuMemcpyDtoHAsync_v2", c_void_p(pinned.data_ptr()), nines, c_size_t(64), None)
+            return pinned
+
+    globals()["Batch"], Batch.__qualname__ = Batch, "Batch"
+    loader = DataLoader(Numbered(16, SAMPLE), 2, num_workers=1, pin_memory=True, collate_fn=Batch)
+    return [gpu.upload(batch) or gpu.holds(batch) for batch in loader]
+
+
+def beside_io_uring():
+    """Returns the steps that used an upload ahead, once a batch could have been registered."""
+    loop = Loop(False, True)
+    loop.until(USED)
+    if ctypes.CDLL(None).syscall(IO_URING_SETUP, 1, ctypes.create_string_buffer(120)) < 0:
+        return "no io_uring"
+    for _ in range(20):  # each block in turn
+        loop.step(lambda batch: batch.sum())
+    return [loop.step() for _ in range(100)].count(USED)
+
+
+class Witness:
+    loaded = 0
+
+    def __init__(self, samples):
+        self.tensor = torch.stack(samples)
+
+    def __setstate__(self, state):
+        Witness.loaded += 1
+        vars(self).update(state)
+
+
+def unpickled_when_asked_for():
+    """For each batch: how many have been unpickled, and whether it is an inference tensor."""
+    gpu, seen = Gpu(False), []
+    batches = iter(DataLoader(Numbered(80, SAMPLE), 2, num_workers=1, collate_fn=Witness))
+    for number in range(40):
+        with torch.inference_mode(number % 4 == 3):
+            tensor = next(batches).tensor
+        gpu.upload(tensor)
+        gpu.compute()
+        assert gpu.holds(tensor)
+        time.sleep(0.01)
+        seen.append([Witness.loaded, tensor.is_inference()])
+    return seen
+
+
+def taken_past_next(**settings):
+    """Returns how many of the batches are still alive."""
+    Gpu(False)
+    batches = iter(DataLoader(Numbered(100, SAMPLE), 2, **settings))
+    storages = [StorageWeakRef(batches._next_data().untyped_storage()) for _ in range(40)]
+    return sum(not each.expired() for each in storages)

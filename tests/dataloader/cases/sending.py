@@ -193,3 +193,43 @@ def receiver_keeps_all(epochs):
         link.send(list(torch.utils.data.DataLoader(Numbered(100, 1), num_workers=2)))
     link.send(None)
     return link.recv()
+
+
+def queued_before_any_is_read():
+    queue = multiprocessing.SimpleQueue()
+    for batch in torch.utils.data.DataLoader(Numbered(60, 100), num_workers=1):
+        queue.put(batch)
+    return [describe(queue.get()) for _ in range(60)]
+
+
+def message_of_an_ended_sender():
+    """By the time that it is read, its memory has held other batches, which are sent on too."""
+    relayed, log = multiprocessing.SimpleQueue(), multiprocessing.SimpleQueue()
+    iterator = iter(torch.utils.data.DataLoader(Numbered(200, 1000), num_workers=1))
+    helper = multiprocessing.Process(target=relayed.put, args=(next(iterator),))
+    helper.start()
+    helper.join()
+    for number in range(18):
+        (log.put if number >= 10 else id)(next(iterator))
+        time.sleep(0.01)
+    try:
+        relayed.get()
+    except OSError:
+        return [describe(log.get()) for _ in range(8)]
+
+
+def _pass_on(source, target):
+    target.put(source.get())
+
+
+def unread_messages_of_ended_helpers():
+    """Returns the MiB of batch memory that is left."""
+    for batch in torch.utils.data.DataLoader(Numbered(8, 1 << 18), num_workers=1):
+        queues = multiprocessing.SimpleQueue(), multiprocessing.SimpleQueue()
+        helper = multiprocessing.Process(target=_pass_on, args=queues)
+        helper.start()
+        queues[0].put(batch)
+        helper.join()
+    del batch
+    drain(torch.utils.data.DataLoader(Numbered(1, 4), num_workers=1))
+    return [sum(batch_files([os.getpid()])) >> 20]
