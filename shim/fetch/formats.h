@@ -17,7 +17,7 @@ struct header {
     int32_t format;
     int32_t width, height;
     int32_t channels;
-    int16_t has_palette, is_progressive;
+    uint16_t has_palette, is_progressive;
 };
 
 struct header formats_read_header(const uint8_t *bytes, size_t size);

@@ -9,7 +9,7 @@ import operator
 import os
 import struct
 from collections.abc import Sequence
-from ctypes import c_int, c_int16, c_int32, c_size_t, c_void_p
+from ctypes import c_int, c_int32, c_size_t, c_uint16, c_void_p
 from typing import Any
 
 from ..bridge import library, without_gil
@@ -34,7 +34,7 @@ class _Facts(ctypes.Structure):
     _fields_ = (
         *((name, c_size_t) for name in ("bytes", "capacity", "pixels", "pixel_capacity", "size")),
         *((name, c_int32) for name in ("format", "width", "height", "channels")),
-        *((name, c_int16) for name in ("has_palette", "is_progressive")),
+        *((name, c_uint16) for name in ("has_palette", "is_progressive")),
         ("has_succeeded", c_int32),
         ("is_busy", c_int),
     )
