@@ -17,6 +17,7 @@ CASE_VARIABLES = {
     "PYTHONPATH": CASES,
     "PYTHONDONTWRITEBYTECODE": 1,
     "OMP_NUM_THREADS": 1,  # an OpenMP team does not survive a fork
+    "FAKECUDA_DEVICES": 2,  # too late in a case: PyTorch's CUDA build loads the driver on import
 }
 FIRST_IMPORT_S = 300
 IS_LONG = "LONG_TESTS" in os.environ  # under `make test-long`

@@ -99,7 +99,7 @@ def test_a_new_epoch_never_gets_the_last_ones_batch(run, on_gpu, pins, persisten
 
 @pinned_or_not
 def test_it_follows_the_loop_to_another_gpu(run, pins):
-    assert run("two_gpus", pins, env={"FAKECUDA_DEVICES": 2}).result
+    assert run("two_gpus", pins).result
 
 
 @pinned_or_not
