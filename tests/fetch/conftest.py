@@ -1,4 +1,5 @@
 import contextlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,13 +15,18 @@ from dataloader_support import CASE_VARIABLES, CASES, CaseServer  # noqa: E402
 IMPORTS = "torchvision", "cv2", "pandas", "timm"
 
 
+def without_folder(value):
+    """Each run has a folder of its own, which Pillow 10.4 puts into errors and warnings."""
+    return re.sub(r"/case\d+/", "/", value) if type(value) is str else value
+
+
 def differences(stock, own, place=""):
     if type(stock) is type(own) is dict and stock.keys() == own.keys():
         for key in stock:
             yield from differences(stock[key], own[key], f"{place}[{key!r}]")
     elif type(stock) is type(own) is list and len(stock) == len(own):
         yield from differences(dict(enumerate(stock)), dict(enumerate(own)), place)
-    elif stock != own:
+    elif without_folder(stock) != without_folder(own):
         texts = repr(stock), repr(own)
         start = max(0, next((at for at, (a, b) in enumerate(zip(*texts)) if a != b), 0) - 200)
         yield f"{place}\n  stock: {texts[0][start:][:400]}\n  own:   {texts[1][start:][:400]}"
