@@ -153,6 +153,19 @@ def test_forks_from_two_threads_leave_the_programs_unraisable_hook(cases):
     assert_fed(run)
 
 
+@pytest.mark.parametrize("function", ["checks.py:__init__", "pool.py:close"])
+def test_ctrl_c_as_workers_start_or_end(cases, function):
+    run = cases.run("workers_failures.interrupted_on_entering", f"added/{function}", env=workers())
+    assert run.result == [EVERY_INDEX, 1]
+    assert_fed(run)
+
+
+def test_a_program_that_ignores_sigchld(cases):
+    run = cases.run("workers_failures.children_reaped_unseen", env=workers())
+    assert run.result == [EVERY_INDEX, 1]
+    assert_fed(run)
+
+
 def test_interruptions_at_any_moment(cases):
     times = 300 if IS_LONG else 10
     run = cases.run("workers_failures.interrupted_anywhere", times, timeout=600, env=workers())

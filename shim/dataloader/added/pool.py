@@ -74,7 +74,7 @@ class Pool:
         return not self._starting
 
     def start_process(self, method: str, sharers: int, main: Callable[[], None], ends: Any) -> Any:
-        self.children = [each for each in self.children if each.is_alive()]
+        self.children = [each for each in self.children if processes.is_running(each)]
         self.children.append(processes.start(method, sharers, main, ends))
         return self.children[-1]
 
@@ -166,7 +166,8 @@ class Pool:
             raise LeaveAlone(_HANGS.format(waited_s))
 
     def _kill(self) -> None:
-        for pid in [*self._running, *(each.pid for each in self.children if each.is_alive())]:
+        children = filter(processes.is_running, self.children)
+        for pid in [*self._running, *(each.pid for each in children)]:
             with suppress_own(OSError):
                 if os.getpgid(pid) == os.getpgrp():  # else it has ended, and its pid is another's
                     os.kill(pid, signal.SIGKILL)
@@ -197,7 +198,7 @@ class Pool:
         """A fetch may finish while it gets anywhere: killed, it could leave half a cached file."""
         deadline = time.monotonic() + _BUSY_PATIENCE_S
         for child in self.children:
-            while child.join(_IDLE_PATIENCE_S) or child.is_alive():
+            while processes.is_running(child, _IDLE_PATIENCE_S):
                 before, self._running = self._running, {}
                 for pid in before:
                     if activity := processes.activity(pid, before):

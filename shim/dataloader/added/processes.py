@@ -17,6 +17,7 @@ import threading
 import time
 import warnings
 from collections.abc import Collection, Iterator
+from multiprocessing import connection
 from typing import Any, Callable
 
 import torch
@@ -119,6 +120,15 @@ def start(method: str, sharers: int, main: Callable[[], None], ends: list[socket
         # Else multiprocessing would wait for it at exit, also in any child that the program forks.
         vars(multiprocessing.process)["_children"].discard(process)
     return process
+
+
+def is_running(process: Any, after_s: float = 0.0) -> bool:
+    """Reaps it if it ends by then. `is_alive` alone stays true for one that something else has
+    reaped, as when the program ignores SIGCHLD."""
+    if connection.wait([process.sentinel], after_s):
+        process.join()
+        return False
+    return bool(process.is_alive())
 
 
 def keep_out_of_sight() -> None:

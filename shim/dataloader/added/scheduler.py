@@ -141,9 +141,9 @@ class Scheduler:
             self._plan.busy_reader = pool.reader if is_in_use else None
         self._forget_from(0)
         self._job.seeds.end_epoch()
-        self._pool = None
         if pool:
             pool.close()
+        self._pool = None  # only now, so that a call that Ctrl-C cuts short can be made again
         if waits:
             wait_for(self._plan.busy_reader)
 
@@ -203,8 +203,8 @@ class Scheduler:
         if _spare_descriptors() < 3 * self._unit + 6:
             raise LeaveAlone(_FEW_DESCRIPTORS)
         uploads = None if self._pins and not self._lead else self.uploads  # the loop pins those
-        self._pool = Pool(job, self._unit, self._lead * self._pins, self._timeout_s, uploads)
         self._checks = Checks(self._record, job.scripts_count)
+        self._pool = Pool(job, self._unit, self._lead * self._pins, self._timeout_s, uploads)
         return self._pool
 
     def _ask_ahead(self) -> Pool:

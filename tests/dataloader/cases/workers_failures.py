@@ -367,6 +367,25 @@ def interrupted_anywhere(times):
     return [faults, belongings()["threads"]]
 
 
+def interrupted_on_entering(function):
+    def interrupt(frame, event, argument):
+        code = frame.f_code
+        if event == "call" and f"{code.co_filename}:{code.co_name}".endswith(function):
+            raise KeyboardInterrupt  # which also ends the profiling
+
+    iterator, seen = iter(make_loader(Numbers())), []
+    sys.setprofile(interrupt)
+    try:
+        seen.extend(iterator)
+    except KeyboardInterrupt:
+        return [flat([*seen, *iterator]), belongings()["threads"]]
+
+
+def children_reaped_unseen():
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    return [flat(make_loader(Numbers())), belongings()["threads"]]
+
+
 def many_epochs(pairs, **settings):
     def epoch(length):
         for number, _ in enumerate(loader):
