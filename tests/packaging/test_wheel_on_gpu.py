@@ -4,8 +4,10 @@ Takes the wheel from dist/, or from the path in WHEEL. Run with -s to see each r
 """
 
 import contextlib
+import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -54,19 +56,28 @@ def test_doctor(venv, launch):
     assert "Likely gain" in result.stdout
 
 
-def test_the_pytorch_example(venv, launch, tmp_path):
-    example = [
-        venv / "bin/python",
-        EXAMPLES / "train_from_memory.py",
-        "--no-pin-memory",
-        "--steps",
-        "40",
-    ]
-    run = [venv / "bin/feedshim", "run", "--json", tmp_path / "report.json", "--"]
-    result = shown(launch([*run, *example], shim=False, timeout=LIMIT_S, cwd=tmp_path))
-    assert result.returncode == 0
-    assert len(re.findall(r"(?m)^feedshim: (?:GPU idle|too short)", result.stderr)) == 1
-    assert re.search(r'"staged_bytes": *[1-9]', (tmp_path / "report.json").read_text())
+def test_the_first_run(venv, launch, tmp_path):
+    """As docs/first-run.md has it, outside the checkout."""
+    shutil.copy(EXAMPLES / "train.py", tmp_path)
+    python, saved = venv / "bin/python", tmp_path / "report.json"
+
+    def run(*argv, **env):
+        result = shown(launch(argv, shim=False, env=env, timeout=LIMIT_S, cwd=tmp_path))
+        assert result.returncode == 0
+        assert "ms a step" in result.stdout
+        return result.stderr
+
+    def loader_under(*flags):
+        errors = run(
+            venv / "bin/feedshim", "run", *flags, "--", python, "train.py", FEEDSHIM_JSON=saved
+        )
+        assert len(re.findall(r"(?m)^feedshim: (?:GPU idle|too short)", errors)) == 1
+        [loader] = json.loads(saved.read_text())["loaders"]
+        return loader
+
+    assert "feedshim" not in run(python, "train.py", "--steps", "10")
+    assert loader_under()["samples_decode_ahead"] > 0
+    assert loader_under("--loader-workers", "auto")["workers_used"] > 1
 
 
 def test_workers_are_added_to_a_loader(venv, check_loader):

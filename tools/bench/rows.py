@@ -107,11 +107,10 @@ ROWS |= {
 # The README's table, with what it calls each row.
 README = {
     "jpeg-0": "ResNet-50 on JPEGs; no workers",
-    "own-dataframe": "A dataset class with paths in a DataFrame; no workers",
     "table": "An MLP on a `TensorDataset`; no workers",
     "timm": "timm's loader; 4 workers",
     "molecules": "PyG on molecules; no workers",
-    "trainer-vit-64": "ViT under the Hugging Face Trainer; no workers",
+    "trainer-vit": "ViT under the Hugging Face Trainer; no workers",
     "pinned": "ResNet-18 on tensors in memory; 8 workers, pinned",
     "lightning": "A 3-D U-Net under Lightning; 8 workers, pinned",
 }
