@@ -45,6 +45,14 @@ def test_a_fetch_that_was_not_asked_for_may_finish(cases):
     assert run.result == "whole"
 
 
+@pytest.mark.parametrize(("ending", "num_workers"), [("break", 2), ("exit", 2), ("ctrl_c", 0)])
+def test_a_stalled_fetch_ends_with_the_loop(cases, ending, num_workers):
+    case = "workers_failures.beside_a_stalled_fetch"
+    run = cases.run(case, ending, num_workers=num_workers, env=workers())
+    assert run.result == []
+    assert_fed(run)
+
+
 @pytest.mark.parametrize("taken", [99, 3], ids=["whole", "broken_off"])
 def test_no_worker_keeps_a_files_lock_past_the_loop(cases, taken):
     assert_fed(

@@ -14,6 +14,7 @@ import queue
 import select
 import signal
 import socket
+import sys
 import threading
 import time
 from functools import partial
@@ -186,8 +187,15 @@ class Pool:
             end.close()
 
     def _close_at_exit(self) -> None:
-        """A thread that is inside PyTorch then would abort the process."""
-        self.close()
+        """A thread that is inside PyTorch then would abort the process, and a stalled worker would
+        outlive it. Stock, too, cuts a fetch short on Ctrl-C, or if it is in a worker."""
+        is_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+        is_urgent = is_interrupted or self.job.scripts_count
+        try:
+            self.close()
+            wait_for(self.reader, _IDLE_PATIENCE_S if is_urgent else _BUSY_PATIENCE_S)
+        finally:
+            self._kill()
         wait_for(self.reader, _IDLE_PATIENCE_S)
 
     def holds_file_lock(self) -> bool:
@@ -195,14 +203,16 @@ class Pool:
         return any(map(processes.holds_file_lock, list(self._running)[:1]))
 
     def _wait_for_children(self) -> None:
-        """A fetch may finish while it gets anywhere: killed, it could leave half a cached file."""
-        deadline = time.monotonic() + _BUSY_PATIENCE_S
+        """A fetch may finish while it gets anywhere: killed, it could leave half a cached file.
+        Where the script has workers, it gets as long as PyTorch may give those."""
+        deadline = time.monotonic() + (
+            self.job.scripts_count * _IDLE_PATIENCE_S or _BUSY_PATIENCE_S
+        )
         for child in self.children:
             while processes.is_running(child, _IDLE_PATIENCE_S):
-                before, self._running = self._running, {}
-                for pid in before:
-                    if activity := processes.activity(pid, before):
-                        self._running[pid] = activity
+                before = self._running
+                now = {pid: processes.activity(pid, before) for pid in before}
+                self._running = {pid: activity for pid, activity in now.items() if activity}
                 if self._running == before or time.monotonic() > deadline:
                     self._kill()
 

@@ -440,6 +440,30 @@ def broken_off_beside_a_slow_fetch():
     return Path("cache").read_text()
 
 
+class Stalling(Numbers):
+    def __getitem__(self, index):
+        while index == 8:  # as one that tries a server again and again
+            Path("stalled").touch()
+            time.sleep(0.01)
+        return index
+
+
+def beside_a_stalled_fetch(ending, **settings):
+    """Returns the processes that are left. Only PyTorch's patience is short enough for the test."""
+    set_constants("pool", _IDLE_PATIENCE_S=0.4, _BUSY_PATIENCE_S=3600)
+    iterator = iter(make_loader(Stalling(), **settings))
+    next(iterator), next(iterator)
+    wait_until(Path("stalled").exists)
+    started = descendants()
+    if ending == "break":
+        del iterator
+    else:
+        sys.last_value = KeyboardInterrupt() if ending == "ctrl_c" else None
+        atexit._run_exitfuncs()
+    wait_until(lambda: not any(map(is_running, started)))
+    return list(filter(is_running, started))
+
+
 def slow_tool():
     be_impatient()
     return flat(make_loader(Caching()))
