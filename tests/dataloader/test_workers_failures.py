@@ -60,6 +60,10 @@ def test_no_worker_keeps_a_files_lock_past_the_loop(cases, taken):
     )
 
 
+def test_a_lock_is_seen_though_the_first_worker_has_none(cases):
+    assert_fed(cases.run("workers_failures.locked_after_a_late_start", env=workers()))
+
+
 def test_a_sampler_that_hangs_in_a_fork_is_not_tried_in_each_epoch(cases):
     run = cases.same_as_stock("workers_failures.sampler_that_hangs_in_a_fork", env=workers())
     assert_left_alone(run.loader, "waits for other ranks")

@@ -74,6 +74,7 @@ class Reply(NamedTuple):
     drawn: tuple[int, ...] = ()  # the generators that the fetch drew from
     has_read_id: bool = False  # the dataset has asked which worker it is in
     digests: Digests = ()
+    pid: int = 0  # of the worker that has fetched the batch
     private_bytes: int = 0  # of a check's process
     receive_ns: int = 0  # CPU time in the training process
 

@@ -64,6 +64,7 @@ class Pool:
         (self._control, *self._queues), self._far = near, list(far)
         self.children: list[Any] = []  # of the training process itself
         self._running: dict[int, object] = {}  # workers and checks: each pid's latest activity
+        self._fetchers: set[int] = set()  # the pids that replies have come from
         self._arenas: dict[object, Arena] = {}  # by address
         self._starting: set[object] = set()  # those whose workers have not been heard from
         self._arrivals: queue.SimpleQueue[Reply] = queue.SimpleQueue()
@@ -199,8 +200,9 @@ class Pool:
         wait_for(self.reader, _IDLE_PATIENCE_S)
 
     def holds_file_lock(self) -> bool:
-        """Judged by its oldest process, since the look takes a millisecond for each."""
-        return any(map(processes.holds_file_lock, list(self._running)[:1]))
+        """Judged by the oldest worker that has fetched: the look takes a millisecond for each."""
+        fetchers = [pid for pid in list(self._running) if pid in self._fetchers]
+        return any(map(processes.holds_file_lock, fetchers[:1]))
 
     def _wait_for_children(self) -> None:
         """A fetch may finish while it gets anywhere: killed, it could leave half a cached file.
@@ -242,6 +244,7 @@ class Pool:
         elif reply and isinstance(reply.batch, ExceptionWrapper):
             raise LeaveAlone("a batch could not be mapped; raise the job's memory limit")
         elif reply:
+            self._fetchers.add(reply.pid)
             reply = reply._replace(receive_ns=time.thread_time_ns() - start_ns)
             (unpinned.append if self._pins_ahead and reply.cost else self._deliver)(reply)
 

@@ -138,7 +138,7 @@ class _Server:
         _pickled(message.pack)
         if message.packed.lacked_memory:
             raise LeaveAlone("a worker ran short of memory or mappings; raise the job's limits")
-        return reply._replace(digests=digests)
+        return reply._replace(digests=digests, pid=os.getpid())
 
 
 def _work(job: Job, role: Role, control: socket, tasks: socket) -> None:

@@ -422,6 +422,21 @@ def locked_after_each_epoch(taken):
     return "locked"
 
 
+def locked_after_a_late_start():
+    """The first worker starts too late to fetch anything."""
+
+    def wait_if_first():
+        if len(kept) == 1:
+            wait_until(Path("fetched").exists)
+
+    os.register_at_fork(before=lambda: kept.append("fork"), after_in_child=wait_if_first)
+    with open("labels", "ab") as file:
+        for batch in make_loader(Locking(), num_workers=2):
+            if SIZE - 1 in batch:
+                Path("fetched").touch()
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 class Caching(Numbers):
     def __getitem__(self, index):
         if index == 8 and not Path("cache").exists():
