@@ -26,7 +26,7 @@ def test_slow_pinning_is_not_taken_for_a_dead_worker(cases):
 
 
 def test_the_loaders_timeout_covers_pinning(cases):
-    run = cases.same_as_stock("workers_pinning.one_batch", "SlowToPin", limit_s=0.3, env=workers())
+    run = cases.same_as_stock("workers_pinning.timed_out", env=workers())
     assert "timed out" in run.result
     assert run.loader["left_alone"]
 

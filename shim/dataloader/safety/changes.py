@@ -121,9 +121,10 @@ class ChangeDetector:
         change, start = self._quick.find_change(is_fetch), time.perf_counter()
         self._slow_skips += 1
         if change is None and (is_thorough or start >= self._slow_due):
+            cpu_s = time.thread_time()  # the clock would also count a wait for a core
             change = self._slow.find_change(is_fetch)
             self.late_by, self._slow_skips = self._slow_skips - 1 if change else 0, 0
-            self._slow_due = start + (time.perf_counter() - start) * _SLOW_SHARE
+            self._slow_due = start + (time.thread_time() - cpu_s) * _SLOW_SHARE
         return change
 
     def _copy(self, part: Part, owner: type | None = None) -> None:

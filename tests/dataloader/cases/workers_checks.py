@@ -3,15 +3,17 @@
 import ctypes
 import functools
 import importlib
+import os
 import random
 import sqlite3
 import time
 import types
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch.utils.data import DataLoader, get_worker_info
-from workers_common import Numbers, make_loader, record_epochs, set_constants
+from workers_common import Numbers, make_loader, record_epochs, set_constants, wait_until
 
 libc = ctypes.CDLL(None)  # its rand() stands for the generator of any C library
 libc.rand.restype = ctypes.c_int
@@ -203,8 +205,10 @@ class Counting:
     calls = 0
 
     def __call__(self, samples):
-        time.sleep(0.005)  # so that all workers get their share
         self.calls += 1
+        if self.calls == 3:  # so that both workers have a history by the last batch
+            Path(f"worker{os.getpid()}").touch()
+            wait_until(lambda: len(list(Path().glob("worker*"))) == 2)
         return torch.tensor(samples) * (1 + (self.calls > 2))
 
 

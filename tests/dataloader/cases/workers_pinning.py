@@ -6,9 +6,10 @@ import threading
 import time
 
 import pinning_stand_in
-from workers_common import Numbers, make_loader
+from workers_common import Numbers, make_loader, set_constants
 
 pinned = queue.SimpleQueue()
+has_failed = threading.Event()
 
 
 class Batch:
@@ -28,6 +29,12 @@ class FailsToPin(Batch):
 class SlowToPin(Batch):
     def pin_memory(self):
         time.sleep(0.6)  # the loop looks for a lost batch twice a second
+        return self
+
+
+class NeverPinned(Batch):
+    def pin_memory(self):
+        has_failed.wait()
         return self
 
 
@@ -56,7 +63,13 @@ def one_batch(collate, limit_s=0):
     try:
         return [batch.samples for batch in loader]
     except (KeyError, RuntimeError) as error:
+        has_failed.set()
         return str(error).strip().splitlines()[-1]
+
+
+def timed_out():
+    set_constants("scheduler", wait_for=lambda reader: None)  # which is the thread that pins
+    return one_batch("NeverPinned", limit_s=0.3)
 
 
 def interrupted_start():
