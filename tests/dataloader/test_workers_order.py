@@ -111,9 +111,10 @@ def test_a_break_does_not_run_the_samplers_end(cases, num_workers):
 
 
 @either_script
-def test_the_loop_ramps_the_batch_size_up(cases, num_workers):
-    case = "workers_order.ramped_batch_size"
-    assert_fed(cases.same_as_stock(case, num_workers=num_workers, env=workers()))
+@pytest.mark.parametrize("drop_last", [False, True])
+def test_the_loop_ramps_the_batch_size_up(cases, num_workers, drop_last):
+    settings = {"num_workers": num_workers, "drop_last": drop_last}
+    assert_fed(cases.same_as_stock("workers_order.ramped_batch_size", **settings, env=workers()))
 
 
 def test_an_iterator_shows_its_processes(cases):

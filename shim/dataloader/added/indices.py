@@ -28,11 +28,20 @@ END = b""  # in place of a batch's pickled indices
 _GUESS_PATIENCE_S = 1.0
 
 
+def _keeps_batch_size() -> bool:
+    """With drop_last, for the epoch. An older PyTorch does not, and so cannot be read early: the
+    indices that it has dropped might make a batch of the new size."""
+    batches = iter(sampler := data.BatchSampler(range(3), 1, drop_last=True))
+    next(batches)
+    sampler.batch_size = 2
+    return len(next(batches)) == 1
+
+
 def _is_plain(sampler: Any) -> bool:
     """PyTorch's own, where reading has no effect once it has given its first index."""
     kind = type(sampler)
     if kind is data.BatchSampler:
-        return _is_plain(sampler.sampler)
+        return _is_plain(sampler.sampler) and (not sampler.drop_last or _keeps_batch_size())
     if kind in (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler):
         return sampler.generator is None
     return kind in (data.SequentialSampler, data.DistributedSampler, range)
