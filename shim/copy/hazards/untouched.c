@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/numbers.h"
+#include "common/sysfs.h"
 
 #define PRESENT_OR_SWAPPED (UINT64_C(3) << 62) /* in an entry of /proc/self/pagemap */
 #define ENTRIES_AT_ONCE 4096
@@ -65,6 +66,14 @@ static bool lacks_page_tables(uint64_t start, size_t bytes)
     return lacks;
 }
 
+/* Many programs have a ring without any, as libuv's in the store of torch.distributed. */
+static bool may_have_buffers(const char *ring)
+{
+    char text[1024];
+    sysfs_read(text, sizeof text, "/proc/self/fdinfo/%s", ring);
+    return !strstr(text, "\nUserBufs:\t0\n");
+}
+
 static bool can_register_pages(void)
 {
     DIR *folder = opendir("/proc/self/fd");
@@ -74,8 +83,8 @@ static bool can_register_pages(void)
     for (const struct dirent *entry; !can && (entry = readdir(folder));) {
         char name[64] = "";
         if (readlinkat(dirfd(folder), entry->d_name, name, sizeof name - 1) > 0)
-            can = strstr(name, "[io_uring]") || strstr(name, "/dev/infiniband/") ||
-                  strstr(name, "/dev/vfio/");
+            can = (strstr(name, "[io_uring]") && may_have_buffers(entry->d_name)) ||
+                  strstr(name, "/dev/infiniband/") || strstr(name, "/dev/vfio/");
     }
     closedir(folder);
     return can;

@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 SAMPLE = 400_000  # floats: a batch of two has over 3 MiB
 USED, WASTED = 1, 2  # the latter also for a batch that was only in doubt
 MADV_DONTNEED, MADV_PAGEOUT = 4, 21
-IO_URING_SETUP = 425
+IO_URING_SETUP, IO_URING_REGISTER = 425, 427
 PATIENCE = 300  # steps, for something that nearly every step should do
 
 
@@ -348,12 +348,21 @@ def downloads_as_it_is_pinned():
 
 def beside_io_uring():
     """Returns the steps that used an upload ahead, once a batch could have been registered."""
+
+    def touch_each_block():
+        for _ in range(20):
+            loop.step(lambda batch: batch.sum())
+
     loop = Loop(False, True)
     loop.until(USED)
-    if ctypes.CDLL(None).syscall(IO_URING_SETUP, 1, ctypes.create_string_buffer(120)) < 0:
+    syscall, buffer = ctypes.CDLL(None).syscall, ctypes.create_string_buffer(120)
+    if (ring := syscall(IO_URING_SETUP, 1, buffer)) < 0:
         return "no io_uring"
-    for _ in range(20):  # each block in turn
-        loop.step(lambda batch: batch.sum())
+    touch_each_block()
+    loop.until(USED)  # a ring without buffers is harmless
+    vector = (c_size_t * 2)(ctypes.addressof(buffer), len(buffer))
+    assert syscall(IO_URING_REGISTER, ring, 0, vector, 1) == 0
+    touch_each_block()
     return [loop.step() for _ in range(100)].count(USED)
 
 
