@@ -17,7 +17,6 @@ import threading
 import time
 import warnings
 from collections.abc import Collection, Iterator
-from multiprocessing import connection
 from typing import Any, Callable
 
 import torch
@@ -125,10 +124,8 @@ def start(method: str, sharers: int, main: Callable[[], None], ends: list[socket
 def is_running(process: Any, after_s: float = 0.0) -> bool:
     """Reaps it if it ends by then. `is_alive` alone stays true for one that something else has
     reaped, as when the program ignores SIGCHLD."""
-    if connection.wait([process.sentinel], after_s):
-        process.join()
-        return False
-    return bool(process.is_alive())
+    process.join(after_s)
+    return process.is_alive() and os.path.exists(f"/proc/{process.pid}")
 
 
 def keep_out_of_sight() -> None:
