@@ -28,6 +28,7 @@ from .transport.sender import Message
 
 # Their worker loops are known to pass on what a fetch returns without looking at it.
 _WORKER_MODULES = ("torch.utils.data._utils.worker", "torchdata.stateful_dataloader.worker")
+_HEAVY_SAMPLE_NS = 10_000_000  # a sample that takes longer counts as several in `epoch_samples`
 
 
 class FetchConfig(NamedTuple):
@@ -52,8 +53,9 @@ def cpus_for_shortcuts(entry: Entry) -> int:
 
 def _with_epoch_samples(config: FetchConfig) -> FetchConfig:
     """From the loader's entry, since len() would run code of the program's."""
-    earlier = library.loaders_get(config.slot, b"epochs") - 1
-    samples = library.loaders_get(config.slot, b"samples")
+    get = functools.partial(library.loaders_get, config.slot)
+    earlier, cpu_ns = get(b"epochs") - 1, get(b"fetch_cpu_s") + get(b"ahead_cpu_s")
+    samples = max(get(b"samples"), cpu_ns / _HEAVY_SAMPLE_NS)
     return config._replace(epoch_samples=samples / earlier) if earlier > 1 else config
 
 

@@ -40,6 +40,11 @@ def test_short_epochs_take_no_shortcut_in_new_workers(fetches):
     assert (run.loader["samples"], run.loader["samples_resize"]) == (4 * 16, 2 * 16)
 
 
+def test_an_epoch_of_few_heavy_samples_is_not_short(fetches):
+    run = fetches.run("files.short_epochs", 0.016, num_workers=1)
+    assert run.loader["samples_resize"] == 4 * 16
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("allows_truncated", [False, True])
 @pytest.mark.any_version

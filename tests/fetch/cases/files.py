@@ -141,13 +141,18 @@ def in_vain(habit):
     return run_each(COUNT, read, {"paths": paths})
 
 
-def short_epochs(**options):
+def short_epochs(sample_cpu_s=0, **options):
     paths = write_pictures([f"{index}.jpg" for index in range(16)])
     compose = usual()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    return run(
-        Calls(16, lambda index: compose(load(paths[index])), paths=paths), epochs=4, **options
-    )
+
+    def get(index):
+        end = time.thread_time() + sample_cpu_s
+        while time.thread_time() < end:
+            pass
+        return compose(load(paths[index]))
+
+    return run(Calls(16, get, paths=paths), epochs=4, **options)
 
 
 def _odd_files(seed):
