@@ -68,6 +68,11 @@ def test_what_is_patched_pickles_prints_and_scripts(fetches):
     assert "to_tensor" in shares(fetches.same_as_stock("images.libraries_look_as_they_do"))
 
 
+@pytest.mark.any_version
+def test_a_function_that_the_program_keeps_is_still_the_librarys(fetches):
+    assert_ran(fetches.same_as_stock("images.kept_functions"), resize=1, to_tensor=0.4)
+
+
 def test_a_compiled_compose_has_no_graph_break(fetches):
     assert "to_tensor" in shares(fetches.same_as_stock("images.compiled_transform"))
 

@@ -203,4 +203,4 @@ def _wrap_collate(stock: Any) -> Any:
     return collate_tensors
 
 
-PATCHES = [scope.Patch(collate.default_collate_fn_map, torch.Tensor, _wrap_collate)]
+PATCHES = [scope.Patch(collate.default_collate_fn_map, torch.Tensor, _wrap_collate, math.inf)]

@@ -5,6 +5,7 @@ Compose's own loop runs, over other steps. A transform that is not known gets a 
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -145,12 +146,13 @@ def _wrap_to_tensor(stock: Any) -> Any:
     return to_tensor
 
 
+# A further reference to a Compose's method means only that another thread is in it.
 PATCHES = [
-    scope.Patch(transforms.Compose, "__call__", _wrap_compose),
+    scope.Patch(transforms.Compose, "__call__", _wrap_compose, math.inf),
     scope.Patch(functional, "to_tensor", _wrap_to_tensor),
 ]
 
 
 def patches_for_v2(package: Any) -> list[scope.Patch]:
     _are_unpatched.append(Unpatched(package.functional, _FUNCTIONS))
-    return [scope.Patch(package.Compose, "forward", _wrap_compose)]
+    return [scope.Patch(package.Compose, "forward", _wrap_compose, math.inf)]

@@ -6,7 +6,6 @@ from __future__ import annotations
 import functools
 import itertools
 import os
-from types import BuiltinFunctionType
 from typing import Any
 
 import cv2
@@ -20,16 +19,16 @@ from .proof import Proof
 _COPY_PATH = "/proc/thread-self/fd/0"  # see file_call
 
 proof = Proof("an image that OpenCV decoded ahead")
+_imread: Any = None  # OpenCV's, in a holder, so that the files add no references: see scope.Patch
 
 
 def start(file: File) -> None:
     """The file has been read, and is an image."""
-    imread = getattr(cv2.imread, "__wrapped__", cv2.imread)
-    if proof.holds and type(imread) is BuiltinFunctionType:
+    if proof.holds and _imread:
         arguments = _COPY_PATH, file.flags
         results: list[Any] = []
         # All in C, so the other thread runs no bytecode, and with it no garbage collection.
-        call = functools.partial(results.extend, itertools.starmap(imread, [arguments]))
+        call = functools.partial(results.extend, itertools.starmap(_imread, [arguments]))
         file.decoding = results, call, arguments
         library.file_call(file.handle, id(call), PYTHON_CALLS)
 
@@ -49,6 +48,9 @@ def _facts(image: Any) -> object:
 
 
 def _wrap_imread(stock: Any) -> Any:
+    global _imread
+    _imread = functools.partial(stock)
+
     def imread(*arguments: Any, **options: Any) -> Any:
         fetch = scope.current()
         is_plain = arguments and len(arguments) + len(options) <= 2 and options.keys() <= {"flags"}
@@ -78,4 +80,5 @@ def _wrap_imread(stock: Any) -> Any:
     return imread
 
 
-PATCHES = [scope.Patch(cv2, "imread", _wrap_imread)]
+# OpenCV keeps each of its functions in several places, and hardly a program keeps that other one.
+PATCHES = [scope.Patch(cv2, "imread", _wrap_imread, scope.references(vars(cv2), "imreadmulti"))]

@@ -28,6 +28,7 @@ _function_modes, _dispatch_modes = (
 _tracing_state = torch._C._get_tracing_state
 
 doubts: list[str] = []  # why shortcuts are off in this process, for the report
+replacements: dict[Any, Any] = {}  # feedshim's for a fetch, by the library's function
 
 
 def doubt(reason: str) -> None:
@@ -84,9 +85,12 @@ class Unpatched:
         found = self._get(self._owner)
         if found == self._trusted:
             return True
-        if self._trusted is None and all(map(is_library_function, found[1:])):
-            self._trusted = found
-            return True
+        if all(map(is_library_function, found[1:])):
+            # Some fetches do without a replacement. Keeping the library's would make all do so.
+            found = tuple(replacements.get(each, each) for each in found)
+            self._trusted = self._trusted or found
+            if found == self._trusted:
+                return True
         doubt(f"a function of {found[0]} has been replaced")
         return False
 

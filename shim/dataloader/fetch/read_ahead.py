@@ -200,4 +200,5 @@ def _wrap_open(stock: Any) -> Any:
     return open
 
 
-_LEARNING_PATCHES = [scope.Patch(module, "open", _wrap_open) for module in (builtins, io)]
+# Python itself keeps `open` in several places.
+_LEARNING_PATCHES = [scope.Patch(module, "open", _wrap_open, math.inf) for module in (builtins, io)]

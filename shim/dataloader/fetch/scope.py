@@ -13,7 +13,7 @@ from threading import get_ident
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, Callable, TypeVar
 
-from .proof import StandIn, is_library_function
+from .proof import StandIn, is_library_function, replacements
 
 _Result = TypeVar("_Result")
 
@@ -81,33 +81,55 @@ def _leave(fetch: Fetch | None) -> None:
 os.register_at_fork(after_in_child=lambda: _leave(_running.get(None)))
 
 
+def references(table: Any, name: Any) -> int:
+    return sys.getrefcount(table.get(name))
+
+
+_ONLY_IN_TABLE = references({None: object()}, None)
+
+
 class Patch:
     """Replaces a function of a module or a class, or one in a dictionary; unless another has.
 
     `wrap` gets the library's function. What it returns may outlive the fetch, or be called by
     another thread, so it asks `current` first.
+
+    A function with more than its usual references is left alone. The program keeps it, and would
+    find that it neither pickles nor is the one of that name.
     """
 
-    def __init__(self, owner: Any, name: Any, wrap: Callable[[Any], Any]) -> None:
+    def __init__(
+        self,
+        owner: Any,
+        name: Any,
+        wrap: Callable[[Any], Any],
+        usual_references: float = _ONLY_IN_TABLE,
+    ) -> None:
         is_table = type(owner) is dict
         self._table, self._name = owner if is_table else vars(owner), name
         self._set = owner.__setitem__ if is_table else functools.partial(setattr, owner)
-        self._owner, self._wrap = owner, wrap
+        self._owner, self._wrap, self._usual_references = owner, wrap, usual_references
         self._stock: Any = None
         self._own: Any = None
 
+    def _make(self, found: Any) -> None:
+        is_built_in = type(found) is BuiltinFunctionType and found.__name__ == self._name
+        if is_built_in or (is_library_function(found) and not hasattr(found, "__wrapped__")):
+            own = self._wrap(found)
+            if isinstance(self._owner, ModuleType):
+                own = StandIn(f"{self._owner.__name__}:{self._name}", own)
+            self._stock, self._own = found, functools.update_wrapper(own, found)
+            replacements[found] = own
+
     def apply(self) -> None:
-        found = self._table.get(self._name)
+        table, name = self._table, self._name
+        count = references(table, name)
+        is_kept = count > self._usual_references
         if self._own is None:
-            self._stock = found
-            is_built_in = type(found) is BuiltinFunctionType and found.__name__ == self._name
-            if is_built_in or (is_library_function(found) and not hasattr(found, "__wrapped__")):
-                own = self._wrap(found)
-                if isinstance(self._owner, ModuleType):
-                    own = StandIn(f"{self._owner.__name__}:{self._name}", own)
-                self._own = functools.update_wrapper(own, found)
-        if found is self._stock and self._own is not None:
-            self._set(self._name, self._own)
+            self._make(table.get(name))
+            self._usual_references += references(table, name) - count
+        if not is_kept and self._own is not None and table.get(name) is self._stock:
+            self._set(name, self._own)
 
     def remove(self) -> None:
         if self._table.get(self._name) is self._own is not None:

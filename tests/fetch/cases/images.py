@@ -4,6 +4,7 @@ import copy
 import functools
 import pickle
 import random
+import sys
 import warnings
 
 import numpy as np
@@ -329,10 +330,12 @@ def libraries_look_as_they_do():
         kept.setdefault("resize", Image.Image.resize)
         return look() if index == 3 else compose(picture(index))
 
-    before = [dict(vars(each)) for each in (Image, Image.Image, functional, transforms.Compose)]
-    seen = run_each(8, call)
-    after = [dict(vars(each)) for each in (Image, Image.Image, functional, transforms.Compose)]
-    changed = [key for old, new in zip(before, after) for key in old if old[key] is not new[key]]
+    def identities():
+        owners = Image, Image.Image, functional, transforms.Compose
+        return [{key: id(value) for key, value in vars(each).items()} for each in owners]
+
+    before, seen, after = identities(), run_each(8, call), identities()
+    changed = [key for old, new in zip(before, after) for key in old if old[key] != new[key]]
     assert not {"resize", "convert", "blend", "to_tensor", "__call__"} & {*changed}
     assert pickle.loads(pickle.dumps(kept["functions"])) == [
         open,
@@ -340,6 +343,24 @@ def libraries_look_as_they_do():
         Image.blend,
     ]
     return seen, describe(kept["resize"](picture(1), (50, 50)))
+
+
+def kept_functions():
+    """In two epochs of four, as when a dataset is given them, and then pickles itself."""
+    places = [(functional, "to_tensor"), (Image.Image, "convert"), (Image, "blend")]
+    places += [(sys.modules["cv2"], "imread")] if "cv2" in sys.modules else []
+    kept, compose = [], transforms.Compose([transforms.Resize(30)])
+
+    def look(index):
+        are_same = [each is getattr(*place) for each, place in zip(kept, places)]
+        tensors = compose(picture(index)), functional.to_tensor(picture(index))
+        return tensors, are_same, pickle.dumps(kept)
+
+    seen = []
+    for keeps in (True, False, True, False):
+        kept[:] = [getattr(*place) for place in places if keeps]
+        seen.append(run_each(8, look))
+    return seen
 
 
 def compiled_transform():
