@@ -104,6 +104,7 @@ static const struct {
     FUNCTION(render, "bs"),
     FUNCTION(render_colors, "vipppiif"),
     FUNCTION(memory_keep_freed, "v"),
+    FUNCTION(memory_misalign, "vpq"),
     FUNCTION(memory_stream, "vppq"),
     FUNCTION(tasks_set_limits, "vuu"),
     FUNCTION(tasks_pause, "v"),

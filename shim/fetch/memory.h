@@ -10,4 +10,8 @@ void memory_keep_freed(void);
 /* For memory that this thread will not read soon: the copy goes past its caches. */
 void memory_stream(void *to, const void *from, size_t bytes);
 
+/* Tries to exchange a block from calloc, which is still unused, for one whose address is no
+ * multiple of 32. */
+void memory_misalign(void **block, size_t bytes);
+
 #endif

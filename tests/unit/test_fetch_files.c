@@ -11,6 +11,7 @@
 #include "common/numbers.h"
 #include "common/thread.h"
 #include "fetch/file.h"
+#include "fetch/memory.h"
 #include "unit.h"
 
 /* 3 x 2 pixels of three channels. */
@@ -301,6 +302,16 @@ START_TEST(a_call_that_writes_to_stderr_fails)
     }
 }
 
+START_TEST(an_exchanged_block_is_as_large_and_cleared)
+{
+    static const char zeros[2000];
+    void *block = memset(aligned_alloc(32, 2048), 0, 2048), *none = NULL;
+    memory_misalign(&block, sizeof zeros);
+    memory_misalign(&none, 0);
+    ck_assert(memcmp(block, zeros, sizeof zeros) == 0 && !none);
+    free(block);
+}
+
 int main(void)
 {
     TCase *tests = tcase_create("fetch_files");
@@ -315,5 +326,6 @@ int main(void)
     tcase_add_test(tests, decodes_keep_to_their_cpus_and_stop_for_a_fork);
     tcase_add_test(tests, files_may_be_freed_at_any_moment);
     tcase_add_test(tests, a_call_that_writes_to_stderr_fails);
+    tcase_add_test(tests, an_exchanged_block_is_as_large_and_cleared);
     return unit_run("fetch_files", tests);
 }

@@ -22,7 +22,9 @@ from .native import JPEG, OTHER_BYTES, File
 from .proof import Proof, Unpatched
 
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
-_STATE_OFFSET = 32  # in struct pillow_decoder
+# In Pillow's decoder: its state, as in struct pillow_decoder; the size and address of its row.
+_STATE_OFFSET, _ROW_BYTES_OFFSET, _ROW_OFFSET = 32, 84, 88
+_HAS_ROW = pixels.VERSION < (13,)  # from setimage on
 
 proof = Proof("an image that Pillow decoded ahead")
 _borrowing = Proof("a JPEG that Pillow decoded ahead")
@@ -43,8 +45,8 @@ class Decoding(NamedTuple):
 def _has_known_layout() -> bool:
     decoder = Image.core.zip_decoder("L", "L")
     decoder.setimage(Image.core.new("L", (37, 23)), (0, 0, 37, 23))
-    state = struct.unpack("8i", ctypes.string_at(id(decoder) + _STATE_OFFSET, 32))
-    return state == (0, 0, 0, 0, 0, 0, 37, 23)
+    state = struct.unpack("10i8x2i", ctypes.string_at(id(decoder) + _STATE_OFFSET, 56))
+    return state == (0, 0, 0, 0, 0, 0, 37, 23, 0, 0, 8, 37)
 
 
 proof.check(hasattr(Image.core, "jpeg_decoder") and _has_known_layout())
@@ -52,6 +54,15 @@ proof.check(hasattr(Image.core, "jpeg_decoder") and _has_known_layout())
 
 def _usual_arguments(name: str, mode: str) -> tuple[str, ...]:
     return (mode, mode, "") if name == "jpeg" else (mode, mode)
+
+
+def _set_image(decoder: Any, core: Any, extents: Any) -> None:
+    """libjpeg-turbo writes a row past the caches if its address is a multiple of 32. Pillow's next
+    step is to copy that row, and would wait for memory."""
+    decoder.setimage(core, extents)
+    if _HAS_ROW:
+        row_bytes = ctypes.c_int.from_address(id(decoder) + _ROW_BYTES_OFFSET).value
+        library.memory_misalign(id(decoder) + _ROW_OFFSET, row_bytes)
 
 
 def start(file: File) -> None:
@@ -64,7 +75,7 @@ def start(file: File) -> None:
     if proof.holds and type(block) is int and block > 0:
         core = pixels.over_memory(view(facts.pixels, facts.pixel_capacity), mode, size)
         decoder = getattr(Image.core, f"{name}_decoder")(*arguments)
-        decoder.setimage(core, (0, 0, *size))
+        _set_image(decoder, core, (0, 0, *size))
         file.decoding = Decoding((name, arguments, size), core, decoder)
         library.file_decode(file.handle, id(decoder), pixels.address_of(core), block)
 
@@ -81,7 +92,9 @@ class _Replay:
         self._request: object = None  # until the first call
 
     def setimage(self, core: Any, extents: Any) -> None:
-        self._decoder.setimage(core, extents)
+        _set_image(self._decoder, core, extents)
+        if not self._fetch.read_ahead.decodes:
+            return
         self._core = core
         is_usual = self._arguments == _usual_arguments(self._name, core.mode)
         if is_usual and extents == (0, 0, *core.size):
@@ -135,8 +148,8 @@ def _wrap_get_decoder(stock: Any) -> Any:
         fetch = scope.current()
         if (
             fetch
-            and fetch.read_ahead.decodes
             and decoder_name in ("jpeg", "zip")
+            and (fetch.read_ahead.decodes or (_HAS_ROW and decoder_name == "jpeg"))
             and decoder_name not in Image.DECODERS
             and proof.holds
             and sys._getframe(2).f_globals is vars(ImageFile)  # beyond the StandIn

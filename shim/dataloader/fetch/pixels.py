@@ -20,10 +20,10 @@ from .proof import Proof, doubt, known_version
 MAX_SIDE = 32767
 FILTERS = BILINEAR, BICUBIC = 2, 3
 _NO_FORMULA = (0.0,) * 8
-_VERSION = known_version(PIL) or (0,)
+VERSION = known_version(PIL) or (0,)
 # In Pillow's C structures, after an image's width and height and three other pointers.
-_ROWS_OFFSET = 48 if _VERSION >= (12,) else 56
-_MAY_RESIZE_Y_FIRST = _VERSION >= (13,)
+_ROWS_OFFSET = 48 if VERSION >= (12,) else 56
+_MAY_RESIZE_Y_FIRST = VERSION >= (13,)
 _IMAGE_OFFSET = object.__basicsize__
 
 _word_at = ctypes.c_size_t.from_address
@@ -130,7 +130,7 @@ def _compare_on_test_images() -> None:
 
 def prove() -> bool:
     """Whether anything in this module may be used."""
-    if _VERSION == (0,):
+    if VERSION == (0,):
         return False
     if not _has_known_layout():
         doubt("this Pillow keeps its pixels in another way")
