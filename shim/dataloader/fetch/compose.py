@@ -17,7 +17,7 @@ from PIL import Image
 from torch.nn.modules import module as modules
 from torchvision.transforms import functional, transforms
 
-from . import pillow, scope, small, tensors
+from . import draws, pillow, scope, tensors
 from .deferred import defer, finish
 from .proof import Unpatched, known_version
 
@@ -113,8 +113,8 @@ def _steps(
             yield partial(tensors.convert, fetch, run, is_private and index == len(given))
             may_be_deferred = False
         elif is_small:
-            has_step = type(transform) in small.STEPS
-            yield partial(small.apply, fetch, transform) if has_step else transform
+            has_step = type(transform) in draws.STEPS
+            yield partial(draws.apply, fetch, transform) if has_step else transform
         else:
             may_be_deferred = True
             yield defer
