@@ -31,6 +31,12 @@ def test_padded_crops_of_small_images(fetches):
     assert_ran(fetches.same_as_stock("images.small_images"), crop=0.6, to_tensor=0.7)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.any_version
+def test_random_resized_crops(fetches, seed):
+    assert_ran(fetches.same_as_stock("images.resized_crops", seed), resize=0.2)
+
+
 def test_a_check_that_raises_turns_its_shortcut_off(fetches):
     run = fetches.same_as_stock("images.draws_that_take_no_generator")
     assert "RandomHorizontalFlip differs" in run.loader["shortcut_off"]

@@ -118,7 +118,10 @@ def _steps(
         else:
             may_be_deferred = True
             yield defer
-            yield getattr(transform, "forward", transform)  # it has no hooks
+            if type(transform) is transforms.RandomResizedCrop:
+                yield partial(draws.apply, fetch, transform)
+            else:
+                yield getattr(transform, "forward", transform)  # it has no hooks
     if may_be_deferred:
         yield finish
 

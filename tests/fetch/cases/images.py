@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import io
 import pickle
 import random
 import sys
@@ -11,7 +12,7 @@ import numpy as np
 import PIL
 import torch
 import torchvision
-from fetch_support import MEAN, STD, attempt, describe, picture, run_each, usual
+from fetch_support import MEAN, STD, attempt, describe, encoded, picture, run_each, usual
 from PIL import Image, ImageEnhance
 from torch.overrides import TorchFunctionMode
 from torchvision import transforms
@@ -156,6 +157,25 @@ def small_images():
         ]
 
     return run_each(120, call)
+
+
+def resized_crops(seed):
+    """Narrow images use up the transform's tries. A damaged one raises only after its draws."""
+    ratios = [(3 / 4, 4 / 3)] * 3 + [(1, 1), [2, 5.5], (0.01, 0.02), tuple(np.array([0.7, 1.1]))]
+    scales = [(0.08, 1.0)] * 3 + [(1, 1), [0.9, 3], (0, 0.001)]
+
+    def call(index):
+        draw = random.Random(f"{seed}/{index}")
+        how = InterpolationMode(draw.choice(["bilinear", "bicubic"]))
+        size = draw.choice([24, (9, 31)])
+        crop = transforms.RandomResizedCrop(size, draw.choice(scales), draw.choice(ratios), how)
+        image = picture(index, draw.choice([None, (24, 24), (draw_side(draw), draw_side(draw))]))
+        if index % 20 == 19:
+            image = Image.open(io.BytesIO(encoded(image, "jpg")[:-20]))
+        torch.set_default_dtype(torch.float64 if index % 50 == 48 else torch.float32)
+        return transforms.Compose([crop])(image)
+
+    return run_each(400, call)
 
 
 def draws_that_take_no_generator():
