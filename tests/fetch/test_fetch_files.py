@@ -29,6 +29,12 @@ def test_nothing_is_decoded_ahead_in_vain(fetches, habit):
     assert "read_ahead" in shares(run) or not run.loader["ahead_cpu_s"]
 
 
+@pytest.mark.any_version
+@pytest.mark.parametrize("place", ["attribute", "table", "class", "module"])
+def test_an_open_that_the_dataset_keeps_is_still_pythons(fetches, place):
+    assert fetches.same_as_stock("files.kept_open", place).result == [[True] * 4] * 2
+
+
 def test_short_epochs_start_no_thread(fetches):
     run = fetches.same_as_stock("files.short_epochs")
     assert 0 < run.loader["samples_decode_ahead"] <= 2 * 16

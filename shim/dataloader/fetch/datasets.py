@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import array
+import itertools
+import sys
 from typing import Any
 
 import torch
-from torch.utils.data import Subset, TensorDataset
+from torch.utils.data import Dataset, Subset, TensorDataset
 
+from ..signals import suppress_own
 from .batches import Batches, is_plain, is_row_major, values_of
 from .proof import Unpatched, is_torch_plain
 
@@ -15,6 +18,8 @@ _is_subset_unpatched = Unpatched(Subset, "__getitem__ __getitems__")
 _is_tensor_dataset_unpatched = Unpatched(TensorDataset, "__getitem__")
 _INTEGERS = {("builtins", "int"), ("numpy", "int64"), ("numpy", "int32")}
 _GRAIN_VALUES, _MAX_PIECES = 32768, 16  # the first is at::internal::GRAIN_SIZE
+_MAX_VISITS, _MAX_ENTRIES = 200, 64
+_CONTAINERS = dict, list, tuple
 
 
 def are_integers(indices: Any) -> bool:
@@ -47,6 +52,23 @@ def inner_indices(subset: Any, indices: list[Any]) -> list[Any]:
         found: list[Any] = chosen[indices].tolist()
         return found
     raise TypeError
+
+
+def holds(dataset: Any, wanted: object) -> bool:
+    """In its attributes, its classes or its module, or in small containers or datasets there."""
+    nodes = [dataset]
+    for node in itertools.islice(nodes, _MAX_VISITS):
+        kind, found = type(node), []
+        if kind not in _CONTAINERS:
+            for owner in (node, *kind.__mro__, sys.modules.get(kind.__module__)):
+                with suppress_own(AttributeError):
+                    found += object.__getattribute__(owner, "__dict__").values()
+        elif len(node) <= _MAX_ENTRIES:  # fewer than `builtins` has
+            found += [*node, *node.values()] if kind is dict else node
+        if id(wanted) in map(id, found):
+            return True
+        nodes += [n for n in found if type(n) in _CONTAINERS or issubclass(type(n), Dataset)]
+    return False
 
 
 def has_batched_getter(dataset: Any) -> bool:

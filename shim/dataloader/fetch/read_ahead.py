@@ -19,7 +19,7 @@ from ..bridge import library
 from ..measure import Figures
 from ..signals import suppress_own
 from . import paths, proof, scope
-from .datasets import are_integers
+from .datasets import are_integers, holds
 from .native import File
 from .storage import Storage
 from .upcoming import next_indices
@@ -54,6 +54,7 @@ class ReadAhead:
         self._sources: list[_Source] = []
         self._tries, self._useless_batches = _TRIES, 0
         self._has_large_images = False
+        self._may_replace_open = not holds(dataset, builtins.open)
         self._indices: list[Any] = []  # from which it learns, with the first files that they open
         self._opened: list[tuple[str, int | None]] = []
         self._next_indices: list[Any] = []
@@ -90,7 +91,8 @@ class ReadAhead:
             if len(self._indices) >= _EXAMPLES:  # else small batches are adding up
                 self._indices, self._opened = [], []
             self._indices += indices
-            fetch.apply(_LEARNING_PATCHES)
+            if self._may_replace_open:
+                fetch.apply(_LEARNING_PATCHES)
         if indices and (self.decodes or self._reads):
             with suppress_own(Exception):
                 upcoming = next_indices(self._sampler_iterator(), indices, given)
@@ -200,5 +202,5 @@ def _wrap_open(stock: Any) -> Any:
     return open
 
 
-# Python itself keeps `open` in several places.
+# Python itself keeps `open` in several places, so `holds` stands in for its count of references.
 _LEARNING_PATCHES = [scope.Patch(module, "open", _wrap_open, math.inf) for module in (builtins, io)]

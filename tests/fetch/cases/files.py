@@ -5,6 +5,7 @@ import collections
 import inspect
 import io
 import os
+import pickle
 import random
 import sys
 import time
@@ -139,6 +140,22 @@ def in_vain(habit):
             return image.size if habit == "size" else image.copy()
 
     return run_each(COUNT, read, {"paths": paths})
+
+
+def kept_open(place):
+    class Texts(torch.utils.data.Dataset):
+        def __getitem__(self, index):
+            kept = vars(self).get("table", {}).get(".txt") or tables[place]["opener"]
+            return kept is open and pickle.loads(pickle.dumps(kept)) is open
+
+    dataset = Texts()
+    tables = {"attribute": vars(dataset), "class": vars(Texts), "module": globals()}
+    if place == "table":
+        dataset.table = {".txt": open}
+    else:
+        owners = {"attribute": dataset, "class": Texts, "module": sys.modules[__name__]}
+        owners[place].opener = open
+    return [batch.tolist() for batch in torch.utils.data.DataLoader(Subset(dataset, range(8)), 4)]
 
 
 def short_epochs(sample_cpu_s=0, **options):
