@@ -120,14 +120,12 @@ static void *serve(void *unused)
                 wake_a_thread();
             run_task(task, task->kind != TASK_PYTHON || take_own_streams());
             pool.computing -= computes;
+            uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+            cpu_ns += used_ns - counted_ns;
+            counted_ns = used_ns;
         }
-        lock_release(&pool.lock);
-        uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-        cpu_ns += used_ns - counted_ns;
-        counted_ns = used_ns;
-        lock_take(&pool.lock);
         pool.sleeping++;
-        is_needed = next_task() || (!pool.is_ending && sleep_on(&pool.has_work, IDLE_NS));
+        is_needed = !pool.is_ending && sleep_on(&pool.has_work, IDLE_NS);
         pool.sleeping--;
     }
     pool.is_waking = false;
