@@ -35,6 +35,13 @@ def test_an_open_that_the_dataset_keeps_is_still_pythons(fetches, place):
     assert fetches.same_as_stock("files.kept_open", place).result == [[True] * 4] * 2
 
 
+@pytest.mark.needs("cv2")
+def test_the_fetching_thread_shares_opencvs_work_and_the_others_is_counted(fetches):
+    run = fetches.same_as_stock("files.slow_decodes", starts_cuda=False)
+    assert 0.1 < shares(run)["decode_ahead"] < 0.8
+    assert run.loader["ahead_cpu_s"] > run.loader["fetch_cpu_s"] / 10
+
+
 def test_short_epochs_start_no_thread(fetches):
     run = fetches.same_as_stock("files.short_epochs")
     assert 0 < run.loader["samples_decode_ahead"] <= 2 * 16

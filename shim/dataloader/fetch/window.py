@@ -38,6 +38,7 @@ class Window:
         self._reading: deque[tuple[File, Request]] = deque()  # of those; their decode is to start
         self._lent: deque[File] = deque()
         self._borrowed: File | None = None  # for the present sample
+        self._own_sample = -1  # the latest that is left to the fetching thread
         self._spares: list[File] = []
         self._file_bytes = _FIRST_GUESS_BYTES  # a running mean
         self._is_changing = False  # a signal handler or a finaliser that loads an image gets none
@@ -129,11 +130,22 @@ class Window:
                 self._drop_before(file.sample)
                 self._advance()
                 # Reads that end meanwhile must not wait long for their decodes to start.
-                while self._reading and not without_gil.file_wait(file.handle, _POLL_NS):
+                while not without_gil.file_wait(file.handle, _POLL_NS):
                     self._advance()
-                file.wait()
+                    if file.flags is not None and file.sample > self._own_sample:
+                        self._leave_one_undecoded()
+                    elif not self._reading:
+                        file.wait()
                 return file
         return None
+
+    def _leave_one_undecoded(self) -> None:
+        """A waiting thread cannot run OpenCV ahead: its warnings would show out of turn. So it
+        takes its share by decoding a later file when that is due, while the others go on."""
+        for file in self._files:
+            if file.decoding and file.facts.is_busy and library.file_withdraw(file.handle):
+                self._own_sample = file.sample
+                return
 
     # In a private fetch, a sample is made from the decoded pixels where they lie: see folders.py.
 

@@ -15,7 +15,7 @@ from unittest import mock
 
 import numpy as np
 import torch
-from case_support import seed_everything
+from case_support import seed_everything, start_cuda
 from fetch_support import (
     Calls,
     attempt,
@@ -156,6 +156,16 @@ def kept_open(place):
         owners = {"attribute": dataset, "class": Texts, "module": sys.modules[__name__]}
         owners[place].opener = open
     return [batch.tolist() for batch in torch.utils.data.DataLoader(Subset(dataset, range(8)), 4)]
+
+
+def slow_decodes():
+    """One thread decodes ahead, and never catches up."""
+    import cv2
+
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    start_cuda()
+    paths = write_pictures(["0.jpg", "1.jpg"], 1200) * 32
+    return run(Calls(64, lambda index: cv2.imread(paths[index])[:4, :4].copy(), paths=paths))
 
 
 def short_epochs(sample_cpu_s=0, **options):
