@@ -22,7 +22,7 @@ from .safety.code import all_names, assigned_attributes, attributes_of, is_users
 from .safety.contents import Contents, Part
 from .state import Entry
 
-_BUDGET_NS = 5_000_000  # of CPU time
+_BUDGET_NS = 30_000_000  # of CPU time; an ImageFolder can take over 5 ms on a slow CPU
 _NAMED = 2  # of several generators or handles
 
 # Each process has its own position in these, or the library reopens them after a fork.

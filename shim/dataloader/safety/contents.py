@@ -103,7 +103,7 @@ def _is_users_module(module: Any) -> bool:
 class Contents:
     def __init__(self, dataset: object, collate: object, budget_ns: float = math.inf) -> None:
         """With a budget of CPU time, it also leaves out what has a metaclass of the user's."""
-        self.is_whole = True  # nothing was left out for either reason
+        self.is_whole = True  # nothing was left out, for those reasons or for its size
         self.functions: list[types.FunctionType] = []
         self.generators: list[Part] = []  # of PyTorch, NumPy and Python
         self.handles: list[Part] = []  # open files, connections, locks and the like
@@ -125,6 +125,7 @@ class Contents:
                 seen[id(thing)] = thing
                 path = path if len(path) <= _MAX_PATH else f"...{path[3 - _MAX_PATH :]}"
                 pending.extend(self._visit(Part(path, thing, is_theirs)))
+        self.is_whole &= not pending
 
     def _visit(self, part: Part) -> Iterable[Part]:
         thing, kind = part.thing, type(part.thing)
