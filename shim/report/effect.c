@@ -156,15 +156,21 @@ static bool describe_hand_over(const struct report *report, struct strbuf *out)
     return true;
 }
 
+static uint64_t count_shortcut_samples(const struct report *report)
+{
+    uint64_t samples = 0;
+    for (size_t i = 0; i < report->loader_count; i++)
+        samples += report_shortcut_samples(&report->loaders[i]);
+    return samples;
+}
+
 /* Returns whether there were any. */
 static bool describe_shortcuts(const struct report *report, struct strbuf *out)
 {
-    uint64_t samples = 0;
+    uint64_t samples = count_shortcut_samples(report);
     uint64_t ahead_ns = 0;
-    for (size_t i = 0; i < report->loader_count; i++) {
-        samples += report_shortcut_samples(&report->loaders[i]);
+    for (size_t i = 0; i < report->loader_count; i++)
         ahead_ns += report->loaders[i].ahead_cpu_ns;
-    }
     struct sentence ahead =
         sentence(", with %s of work on its threads", format_time(ahead_ns).text);
     if (samples > 0)
@@ -208,11 +214,13 @@ void effect_describe(const struct report *report, struct judgement *judgement)
         effect->key = "saved";
         effect->idle_saved_ns = max_u64(effect->idle_saved_ns, workers_ns);
         effect->speedup = 1 + share_of(workers_ns, report_judged(report).window_ns);
+        /* The estimate starts from fetches that the shortcuts have made shorter already. */
         put_sentence(
             &out,
             sentence(
-                "With added workers, the run is about %s as fast as without feedshim (estimate).",
-                format_factor(effect->speedup).text));
+                "With added workers, the run is about %s as fast as without feedshim (estimate%s).",
+                format_factor(effect->speedup).text,
+                count_shortcut_samples(report) ? ", without the shortcuts' gain" : ""));
     } else {
         bool has_helped = describe_shortcuts(report, &out);
         has_helped |= describe_hand_over(report, &out);

@@ -241,6 +241,10 @@ START_TEST(added_workers_are_claimed_as_a_factor)
     report->loaders[0].workers = 0;
     expect(report, "none", "");
     ck_assert_double_eq_tol(judged.effect.speedup, 4, 0.01);
+    ck_assert_ptr_nonnull(strstr(judged.effect.text, "(estimate)."));
+    report->loaders[0].resize = 1;
+    expect(report, "none", "");
+    ck_assert_ptr_nonnull(strstr(judged.effect.text, "(estimate, without the shortcuts' gain)."));
 }
 END_TEST
 
