@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -57,27 +58,28 @@ def test_doctor(venv, launch):
 
 
 def test_the_first_run(venv, launch, tmp_path):
-    """As docs/first-run.md has it, outside the checkout."""
+    """As docs/first-run.md has it, outside the checkout. Side by side, which spoils the times."""
     shutil.copy(EXAMPLES / "train.py", tmp_path)
-    python, saved = venv / "bin/python", tmp_path / "report.json"
-
-    def run(*argv, **env):
-        result = shown(launch(argv, shim=False, env=env, timeout=LIMIT_S, cwd=tmp_path))
+    train, run = [venv / "bin/python", "train.py"], [venv / "bin/feedshim", "run"]
+    commands = [
+        [*train, "--steps", "10"],
+        [*run, "--json", "plain.json", "--", *train],
+        [*run, "--json", "auto.json", "--loader-workers", "auto", "--", *train],
+    ]
+    with ThreadPoolExecutor() as pool:
+        results = list(
+            pool.map(partial(launch, shim=False, timeout=LIMIT_S, cwd=tmp_path), commands)
+        )
+    for result, reports in zip(map(shown, results), (0, 1, 1)):
         assert result.returncode == 0
         assert "ms a step" in result.stdout
-        return result.stderr
-
-    def loader_under(*flags):
-        errors = run(
-            venv / "bin/feedshim", "run", *flags, "--", python, "train.py", FEEDSHIM_JSON=saved
-        )
-        assert len(re.findall(r"(?m)^feedshim: (?:GPU idle|too short)", errors)) == 1
-        [loader] = json.loads(saved.read_text())["loaders"]
-        return loader
-
-    assert "feedshim" not in run(python, "train.py", "--steps", "10")
-    assert loader_under()["samples_decode_ahead"] > 0
-    assert loader_under("--loader-workers", "auto")["workers_used"] > 1
+        assert len(re.findall(r"(?m)^feedshim: (?:GPU idle|too short)", result.stderr)) == reports
+    [plain], [auto] = (
+        json.loads((tmp_path / f"{name}.json").read_text())["loaders"] for name in ("plain", "auto")
+    )
+    assert plain["inspected"]
+    assert plain["samples_decode_ahead"] > 0
+    assert auto["workers_used"] > 1
 
 
 def test_workers_are_added_to_a_loader(venv, check_loader):
