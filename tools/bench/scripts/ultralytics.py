@@ -48,5 +48,5 @@ def main(trial: Trial) -> None:
     dataset = build_yolo_dataset(model.args, str(folder), batch, {"names": model.names})
     loader = build_dataloader(dataset, batch, trial.workers(8))
     loop = Loop(trial, model, pinned=True, reads_loss=True, adam=True)
-    example = loop.upload_batch(dataset.collate_fn([dataset[0]] * batch))
+    example = loop.upload_batch(dataset.collate_fn([dataset[index] for index in range(batch)]))
     loop.train(loader, example, loop.upload_batch)
