@@ -17,8 +17,8 @@ import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from .bridge import library
+from .code import all_names, assigned_attributes, attributes_of, is_users
 from .safety import refusals
-from .safety.code import all_names, assigned_attributes, attributes_of, is_users
 from .safety.contents import Contents, Part
 from .state import Entry
 

@@ -52,7 +52,7 @@ PYTHON_LAYERS = [
     ["fetcher"],
     ["transport", "fetch"],
     ["state"],
-    ["measure"],
+    ["measure", "code"],
     ["frames", "function_sampler", "worker_memory"],
     ["bridge", "native", "remote", "signals"],
 ]

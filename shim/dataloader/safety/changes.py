@@ -17,8 +17,8 @@ from typing import Any, Callable, NamedTuple
 
 import torch
 
+from ..code import is_librarys
 from ..signals import is_from_signal_handler
-from .code import is_librarys
 from .contents import CONTAINERS, SMALL, Contents, Part, is_handle
 from .digest import checksum, is_array
 

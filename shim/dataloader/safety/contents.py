@@ -25,8 +25,7 @@ from typing import Any, Callable, NamedTuple
 import torch
 from torch.utils.data import Dataset
 
-from ..frames import is_library
-from .code import (
+from ..code import (
     all_names,
     attributes_of,
     attributes_used,
@@ -35,6 +34,7 @@ from .code import (
     is_librarys,
     is_users,
 )
+from ..frames import is_library
 
 CONTAINERS = (dict, list, set, deque)
 VALUES = (type(None), int, float, complex, str, bytes, range, enum.Enum, pathlib.PurePath)

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from .. import native
-from .code import is_users
+from ..code import is_users
 
 
 def is_array(thing: object) -> bool:

@@ -10,7 +10,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from ..frames import is_library
+from .frames import is_library
 
 _MAX_REMEMBERED = 1024
 
