@@ -35,6 +35,17 @@ def test_an_open_that_the_dataset_keeps_is_still_pythons(fetches, place):
     assert fetches.same_as_stock("files.kept_open", place).result == [[True] * 4] * 2
 
 
+@pytest.mark.any_version
+@pytest.mark.parametrize("place", ["attribute", "default"])
+def test_an_open_that_the_datasets_helper_keeps_is_still_pythons(fetches, place):
+    assert fetches.same_as_stock("files.open_kept_by_a_helper", place).result == [[True] * 4] * 2
+
+
+@pytest.mark.any_version
+def test_the_search_for_open_runs_no_code_of_the_programs(fetches):
+    assert fetches.same_as_stock("files.objects_that_notice_a_look").result[1] == []
+
+
 @pytest.mark.needs("cv2")
 def test_the_fetching_thread_shares_opencvs_work_and_the_others_is_counted(fetches):
     run = fetches.same_as_stock("files.slow_decodes", starts_cuda=False)

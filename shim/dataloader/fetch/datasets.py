@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import array
-import itertools
 import sys
+from types import FunctionType
 from typing import Any
 
 import torch
 from torch.utils.data import Dataset, Subset, TensorDataset
 
+from ..code import attributes_of, is_users
+from ..frames import is_library
 from ..signals import suppress_own
 from .batches import Batches, is_plain, is_row_major, values_of
 from .proof import Unpatched, is_torch_plain
@@ -19,7 +21,6 @@ _is_tensor_dataset_unpatched = Unpatched(TensorDataset, "__getitem__")
 _INTEGERS = {("builtins", "int"), ("numpy", "int64"), ("numpy", "int32")}
 _GRAIN_VALUES, _MAX_PIECES = 32768, 16  # the first is at::internal::GRAIN_SIZE
 _MAX_VISITS, _MAX_ENTRIES = 200, 64
-_CONTAINERS = dict, list, tuple
 
 
 def are_integers(indices: Any) -> bool:
@@ -54,21 +55,49 @@ def inner_indices(subset: Any, indices: list[Any]) -> list[Any]:
     raise TypeError
 
 
+def _parts(node: Any, seen: set[int]) -> list[Any]:
+    """Of a small container, a dataset, or a function or an object of the program's. `seen` has the
+    classes and modules whose parts have been given."""
+    kind = type(node)
+    if kind is dict or kind is list or kind is tuple:  # `in` would ask its metaclass
+        if len(node) > _MAX_ENTRIES:  # fewer than `builtins` has
+            return []
+        return [*node, *node.values()] if kind is dict else [*node]
+    if kind is FunctionType:
+        is_own = not is_library(node.__code__.co_filename)
+        return [*filter(None, (node.__defaults__, node.__kwdefaults__))] if is_own else []
+    is_searched = issubclass(kind, Dataset) or (is_users(kind) and not issubclass(kind, type))
+    return _attributes(node, seen) if is_searched else []
+
+
+def _attributes(node: Any, seen: set[int]) -> list[Any]:
+    """Its own, and those of its classes and its module."""
+    kind = type(node)
+    found = [*dict.values(attributes_of(node))]
+    for base in kind.__mro__:
+        found += () if id(base) in seen else vars(base).values()
+        seen.add(id(base))
+    if id(module := sys.modules.get(kind.__module__)) not in seen:
+        found += attributes_of(module).values()
+        seen.add(id(module))
+    return found
+
+
 def holds(dataset: Any, wanted: object) -> bool:
-    """In its attributes, its classes or its module, or in small containers or datasets there."""
-    nodes = [dataset]
-    for node in itertools.islice(nodes, _MAX_VISITS):
-        kind, found = type(node), []
-        if kind not in _CONTAINERS:
-            for owner in (node, *kind.__mro__, sys.modules.get(kind.__module__)):
-                with suppress_own(AttributeError):
-                    found += object.__getattribute__(owner, "__dict__").values()
-        elif len(node) <= _MAX_ENTRIES:  # fewer than `builtins` has
-            found += [*node, *node.values()] if kind is dict else node
-        if id(wanted) in map(id, found):
-            return True
-        nodes += [n for n in found if type(n) in _CONTAINERS or issubclass(type(n), Dataset)]
-    return False
+    """As far as a short search shows, which runs no code of the program's. In doubt, it does."""
+    tables: set[int] = set()
+    seen, visits = set(), 0
+    with suppress_own(Exception):  # a class of SWIG's, for one, has no module
+        nodes = [dataset, *_attributes(dataset, tables)]
+        for node in nodes:  # which grows
+            if node is wanted:
+                return True
+            if visits < _MAX_VISITS and id(node) not in seen:
+                seen.add(id(node))
+                nodes += (parts := _parts(node, tables))
+                visits += bool(parts)
+        return False
+    return True
 
 
 def has_batched_getter(dataset: Any) -> bool:

@@ -54,7 +54,7 @@ class ReadAhead:
         self._sources: list[_Source] = []
         self._tries, self._useless_batches = _TRIES, 0
         self._has_large_images = False
-        self._may_replace_open = not holds(dataset, builtins.open)
+        self._keeps_open: bool | None = None  # the dataset; most epochs need not know
         self._indices: list[Any] = []  # from which it learns, with the first files that they open
         self._opened: list[tuple[str, int | None]] = []
         self._next_indices: list[Any] = []
@@ -91,7 +91,9 @@ class ReadAhead:
             if len(self._indices) >= _EXAMPLES:  # else small batches are adding up
                 self._indices, self._opened = [], []
             self._indices += indices
-            if self._may_replace_open:
+            if self._keeps_open is None:
+                self._keeps_open = holds(self._dataset, builtins.open)
+            if not self._keeps_open:
                 fetch.apply(_LEARNING_PATCHES)
         if indices and (self.decodes or self._reads):
             with suppress_own(Exception):

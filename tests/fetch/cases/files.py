@@ -158,6 +158,47 @@ def kept_open(place):
     return [batch.tolist() for batch in torch.utils.data.DataLoader(Subset(dataset, range(8)), 4)]
 
 
+def open_kept_by_a_helper(place):
+    class Reader:
+        def is_plain(self, opener=open if place == "default" else None):
+            return (opener or self.opener) is open
+
+    class Texts(torch.utils.data.Dataset):
+        def __getitem__(self, index):
+            return self.reader.is_plain()
+
+    dataset = Texts()
+    dataset.reader = Reader()
+    dataset.reader.opener = open if place == "attribute" else None
+    return [batch.tolist() for batch in torch.utils.data.DataLoader(Subset(dataset, range(8)), 4)]
+
+
+def objects_that_notice_a_look():
+    calls = []
+
+    class Unit(type):
+        def __eq__(cls, other):
+            calls.append("==")
+            return False
+
+        __hash__ = type.__hash__
+
+    class Proxy(torch.utils.data.Dataset):
+        unit = Unit("Metre", (), {})()
+        of_no_module = eval("type('Wrapped', (), {})()", {})
+
+        @property
+        def __dict__(self):
+            calls.append("__dict__")
+            return {}
+
+        def __getitem__(self, index):
+            return index
+
+    loader = torch.utils.data.DataLoader(Subset(Proxy(), range(8)), 4)
+    return [batch.tolist() for batch in loader], calls
+
+
 def slow_decodes():
     """One thread decodes ahead, and never catches up."""
     import cv2
