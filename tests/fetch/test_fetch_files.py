@@ -134,7 +134,7 @@ def test_the_programs_code_in_an_image_folder_gets_finished_results(fetches):
     assert shares(fetches.same_as_stock("files.watched_folder"))["decode_ahead"] > 0.8
 
 
-@pytest.mark.parametrize("name", ["Compose", "open", "stack"])
+@pytest.mark.parametrize("name", ["Compose", "open", "stack", "decoder"])
 def test_an_image_folder_whose_calls_are_patched_in_mid_epoch(fetches, name):
     assert "decode_ahead" in shares(fetches.same_as_stock("files.patched_folder", name))
 

@@ -11,6 +11,7 @@ import functools
 import io
 import struct
 import sys
+from types import BuiltinFunctionType
 from typing import Any, NamedTuple
 
 from PIL import Image, ImageFile
@@ -42,8 +43,14 @@ class Decoding(NamedTuple):
     decoder: Any
 
 
+def _is_pillows(decoder: Any) -> bool:
+    """Only then may its memory be used. A program can replace the function that makes it."""
+    return (type(decoder).__module__, type(decoder).__name__) == ("builtins", "ImagingDecoder")
+
+
 def _has_known_layout() -> bool:
-    decoder = Image.core.zip_decoder("L", "L")
+    if not _is_pillows(decoder := Image.core.zip_decoder("L", "L")):
+        return False
     decoder.setimage(Image.core.new("L", (37, 23)), (0, 0, 37, 23))
     state = struct.unpack("10i8x2i", ctypes.string_at(id(decoder) + _STATE_OFFSET, 56))
     return state == (0, 0, 0, 0, 0, 0, 37, 23, 0, 0, 8, 37)
@@ -72,9 +79,10 @@ def start(file: File) -> None:
     name = "jpeg" if facts.format == JPEG else "zip"
     arguments = _usual_arguments(name, mode)
     block = ImageFile.MAXBLOCK
-    if proof.holds and type(block) is int and block > 0:
+    make = getattr(Image.core, f"{name}_decoder")
+    if proof.holds and type(block) is int and block > 0 and type(make) is BuiltinFunctionType:
         core = pixels.over_memory(view(facts.pixels, facts.pixel_capacity), mode, size)
-        decoder = getattr(Image.core, f"{name}_decoder")(*arguments)
+        decoder = make(*arguments)
         _set_image(decoder, core, (0, 0, *size))
         file.decoding = Decoding((name, arguments, size), core, decoder)
         library.file_decode(file.handle, id(decoder), pixels.address_of(core), block)
@@ -152,6 +160,7 @@ def _wrap_get_decoder(stock: Any) -> Any:
             and (fetch.read_ahead.decodes or (_HAS_ROW and decoder_name == "jpeg"))
             and decoder_name not in Image.DECODERS
             and proof.holds
+            and _is_pillows(decoder)
             and sys._getframe(2).f_globals is vars(ImageFile)  # beyond the StandIn
         ):
             arguments = mode, *(args if isinstance(args, tuple) else (args,)), *extra

@@ -357,11 +357,21 @@ def watched_folder():
     ]
 
 
+class _Spy:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
 def patched_folder(name):
     paths = write_pictures([f"data/a/{index}.jpg" for index in range(COUNT)])
     contents, kept = {path: Path(path).read_bytes() for path in paths}, []
     compose, stack = transforms.Compose.__call__, torch.stack
+    decoder = Image.core.jpeg_decoder
     patch = {
+        "decoder": (Image.core, "jpeg_decoder", lambda *arguments: _Spy(decoder(*arguments))),
         "Compose": (
             transforms.Compose,
             "__call__",
