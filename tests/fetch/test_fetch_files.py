@@ -46,6 +46,12 @@ def test_the_search_for_open_runs_no_code_of_the_programs(fetches):
     assert fetches.same_as_stock("files.objects_that_notice_a_look").result[1] == []
 
 
+@pytest.mark.any_version
+@pytest.mark.parametrize("place", ["closure", "partial", "slot", "set"])
+def test_an_open_that_is_kept_outside_a_dictionary_is_still_pythons(fetches, place):
+    assert fetches.same_as_stock("files.wrapped_open", place).result == [[True] * 4] * 2
+
+
 @pytest.mark.needs("cv2")
 def test_the_fetching_thread_shares_opencvs_work_and_the_others_is_counted(fetches):
     run = fetches.same_as_stock("files.slow_decodes", starts_cuda=False)

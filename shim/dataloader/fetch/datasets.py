@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import array
+import gc
 import sys
-from types import FunctionType
+from functools import partial
+from types import CellType, FunctionType, MethodType
 from typing import Any
 
 import torch
@@ -20,7 +22,10 @@ _is_subset_unpatched = Unpatched(Subset, "__getitem__ __getitems__")
 _is_tensor_dataset_unpatched = Unpatched(TensorDataset, "__getitem__")
 _INTEGERS = {("builtins", "int"), ("numpy", "int64"), ("numpy", "int32")}
 _GRAIN_VALUES, _MAX_PIECES = 32768, 16  # the first is at::internal::GRAIN_SIZE
-_MAX_VISITS, _MAX_ENTRIES = 200, 64
+_MAX_VISITS = 200
+_MAX_ENTRIES = 64  # fewer than `builtins` has, which every module refers to
+_CONTAINERS = {*map(id, (dict, list, tuple, set, frozenset))}
+_HOLDERS = {*map(id, (CellType, MethodType, partial))}
 
 
 def are_integers(indices: Any) -> bool:
@@ -56,18 +61,20 @@ def inner_indices(subset: Any, indices: list[Any]) -> list[Any]:
 
 
 def _parts(node: Any, seen: set[int]) -> list[Any]:
-    """Of a small container, a dataset, or a function or an object of the program's. `seen` has the
-    classes and modules whose parts have been given."""
+    """What a small container, a dataset, or a function or an object of the program's refers to.
+    `seen` has the classes and modules whose parts have been given."""
     kind = type(node)
-    if kind is dict or kind is list or kind is tuple:  # `in` would ask its metaclass
-        if len(node) > _MAX_ENTRIES:  # fewer than `builtins` has
-            return []
-        return [*node, *node.values()] if kind is dict else [*node]
+    if id(kind) in _CONTAINERS:  # by id, since `==` would ask its metaclass
+        return gc.get_referents(node) if len(node) <= _MAX_ENTRIES else []
+    if id(kind) in _HOLDERS:
+        return gc.get_referents(node)
     if kind is FunctionType:
         is_own = not is_library(node.__code__.co_filename)
-        return [*filter(None, (node.__defaults__, node.__kwdefaults__))] if is_own else []
-    is_searched = issubclass(kind, Dataset) or (is_users(kind) and not issubclass(kind, type))
-    return _attributes(node, seen) if is_searched else []
+        return [node.__defaults__, node.__kwdefaults__, node.__closure__] if is_own else []
+    if issubclass(kind, Dataset) or (is_users(kind) and not issubclass(kind, type)):
+        has_slots = any("__slots__" in vars(base) for base in filter(is_users, kind.__mro__))
+        return _attributes(node, seen) + (gc.get_referents(node) if has_slots else [])
+    return []
 
 
 def _attributes(node: Any, seen: set[int]) -> list[Any]:
@@ -84,7 +91,8 @@ def _attributes(node: Any, seen: set[int]) -> list[Any]:
 
 
 def holds(dataset: Any, wanted: object) -> bool:
-    """As far as a short search shows, which runs no code of the program's. In doubt, it does."""
+    """Whether a short search finds `wanted` in the dataset; also True if the search fails. It runs
+    no code of the program's."""
     tables: set[int] = set()
     seen, visits = set(), 0
     with suppress_own(Exception):  # a class of SWIG's, for one, has no module

@@ -2,6 +2,7 @@
 
 import builtins
 import collections
+import functools
 import inspect
 import io
 import os
@@ -197,6 +198,36 @@ def objects_that_notice_a_look():
 
     loader = torch.utils.data.DataLoader(Subset(Proxy(), range(8)), 4)
     return [batch.tolist() for batch in loader], calls
+
+
+class _Slotted:
+    __slots__ = ("opener",)
+
+
+def wrapped_open(place):
+    class Texts(torch.utils.data.Dataset):
+        def __getitem__(self, index):
+            return find(self.holder) is open
+
+    def hold(opener):
+        slotted = _Slotted()
+        slotted.opener = opener
+        return {
+            "closure": lambda: opener,
+            "partial": functools.partial(opener, mode="rb"),
+            "slot": slotted,
+            "set": {opener},
+        }[place]
+
+    find = {
+        "closure": lambda holder: holder(),
+        "partial": lambda holder: holder.func,
+        "slot": lambda holder: holder.opener,
+        "set": lambda holder: next(iter(holder)),
+    }[place]
+    dataset = Texts()
+    dataset.holder = hold(open)
+    return [batch.tolist() for batch in torch.utils.data.DataLoader(Subset(dataset, range(8)), 4)]
 
 
 def slow_decodes():
