@@ -11,7 +11,7 @@ import select
 import socket
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -28,6 +28,7 @@ END = b""  # in place of a batch's pickled indices
 _GUESS_PATIENCE_S = 1.0
 
 
+@cache
 def _keeps_batch_size() -> bool:
     """With drop_last, for the epoch. An older PyTorch does not, and so cannot be read early: the
     indices that it has dropped might make a batch of the new size."""

@@ -25,7 +25,7 @@ from .proof import Proof, Unpatched
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 # In Pillow's decoder: its state, as in struct pillow_decoder; the size and address of its row.
 _STATE_OFFSET, _ROW_BYTES_OFFSET, _ROW_OFFSET = 32, 84, 88
-_HAS_ROW = pixels.VERSION < (13,)  # from setimage on
+_HAS_ROW = pixels.VERSION < (13,)  # these versions allocate the row in setimage
 
 proof = Proof("an image that Pillow decoded ahead")
 _borrowing = Proof("a JPEG that Pillow decoded ahead")

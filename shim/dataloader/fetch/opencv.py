@@ -80,5 +80,6 @@ def _wrap_imread(stock: Any) -> Any:
     return imread
 
 
-# OpenCV keeps each of its functions in several places, and hardly a program keeps that other one.
+# OpenCV itself refers to each of its functions several times. imreadmulti, which programs seldom
+# keep, shows how many.
 PATCHES = [scope.Patch(cv2, "imread", _wrap_imread, scope.references(vars(cv2), "imreadmulti"))]

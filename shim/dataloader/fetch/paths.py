@@ -16,6 +16,7 @@ from typing import Any, Callable, NamedTuple, Union
 
 from torch.utils.data import ConcatDataset, Dataset, Subset
 
+from ..code import attributes_of
 from ..signals import suppress_own
 from .datasets import inner_indices
 
@@ -54,14 +55,10 @@ def _kind(node: Any) -> str:
     return "tuple" if issubclass(kind, tuple) and hasattr(kind, "_fields") else "object"
 
 
-def _attributes(node: Any) -> Any:
-    return object.__getattribute__(node, "__dict__")
-
-
 def _child(node: Any, step: Any) -> Any:
     kind = _kind(node)
     if kind == "object":
-        return _attributes(node)[step]
+        return attributes_of(node)[step]
     if kind == "tuple":
         return tuple.__getitem__(node, step)
     if kind == "DataFrame":  # by position, since a lookup by name changes the frame's cache
@@ -103,7 +100,7 @@ def _steps_from(node: Any, has_row: bool) -> list[object]:
     kind = _kind(node)
     steps: list[object] = []
     if kind == "object" and not callable(node):  # a transform holds no paths
-        steps = [*_attributes(node)] if has_row else [_INDEX, *_attributes(node)]
+        steps = [*attributes_of(node)] if has_row else [_INDEX, *attributes_of(node)]
     elif kind == "DataFrame":
         steps = [*range(min(node.shape[1], _MAX_CHILDREN))]
     elif kind == "dict":

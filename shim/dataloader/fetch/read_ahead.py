@@ -54,7 +54,7 @@ class ReadAhead:
         self._sources: list[_Source] = []
         self._tries, self._useless_batches = _TRIES, 0
         self._has_large_images = False
-        self._keeps_open: bool | None = None  # the dataset; most epochs need not know
+        self._keeps_open: bool | None = None  # whether the dataset holds `open`; found when needed
         self._indices: list[Any] = []  # from which it learns, with the first files that they open
         self._opened: list[tuple[str, int | None]] = []
         self._next_indices: list[Any] = []

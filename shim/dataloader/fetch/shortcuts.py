@@ -77,10 +77,8 @@ class Shortcuts:
         """`workers` processes fetch for the loader, on `cpus` CPUs. A worker gives the memory for
         its batches; the training process, the sampler's iterator."""
         self._pid = os.getpid()
-        own_cpus, own_samples = (
-            min(cpus // workers, len(os.sched_getaffinity(0))),
-            epoch_samples / workers,
-        )
+        own_cpus = min(cpus // workers, len(os.sched_getaffinity(0)))
+        own_samples = epoch_samples / workers
         threads = min(own_cpus - 1, _MAX_DECODING_THREADS)
         threads = threads if threads * own_samples >= _MIN_EPOCH_FOR_THREADS else 0
         self._read_ahead = ReadAhead(dataset, threads, _BUDGET_BYTES // workers, sampler_iterator)

@@ -128,10 +128,8 @@ class ChangeDetector:
         return change
 
     def _copy(self, part: Part, owner: type | None = None) -> None:
-        length, probe = (
-            len(part.thing),
-            _Probe(part, itertools.repeat(part.thing).__next__, True, owner),
-        )
+        length = len(part.thing)
+        probe = _Probe(part, itertools.repeat(part.thing).__next__, True, owner)
         self._quick.add(probe if length <= SMALL else _Probe(part, part.thing.__len__))
         if SMALL < length <= (_MAX_COPIED_LIST if type(part.thing) is list else _MAX_COPIED_TABLE):
             self._slow.add(probe)

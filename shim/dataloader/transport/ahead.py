@@ -54,13 +54,9 @@ def load_when_due(load: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _loaded(item: Any) -> Any:
-    return (
-        tuple(map(_loaded, item))
-        if type(item) is tuple
-        else item()
-        if type(item) is _Later
-        else item
-    )
+    if type(item) is tuple:
+        return tuple(map(_loaded, item))
+    return item() if type(item) is _Later else item
 
 
 def take_offer() -> Offer | None:
