@@ -42,7 +42,7 @@ def test_a_spawned_worker_finds_the_library_without_ld_preload(cases):
 
 
 def test_blocks_are_reused_behind_a_long_queue(cases):
-    run = cases.same_as_stock("settings.epochs", num_workers=1, batch_size=1, prefetch_factor=14)
+    run = cases.same_as_stock("settings.behind_a_long_queue", 14)
     assert run.loader["blocks_reused"] > run.loader["blocks_made"]
 
 

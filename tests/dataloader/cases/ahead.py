@@ -293,14 +293,16 @@ def two_gpus(pins):
     there = gpu.allocate(BUFFER)
     gpu.call("cuCtxSetCurrent", gpu.context)
 
-    def on_the_second(batch):
+    def on_the_second(batch, waits=True):
         gpu.call("cuCtxSetCurrent", second)
         gpu.upload(batch, there)
-        gpu.call("cuLaunchHostFunc", None, ctypes.CDLL(None).usleep, c_void_p(2000))
+        if waits:
+            gpu.call("cuLaunchHostFunc", None, ctypes.CDLL(None).usleep, c_void_p(2000))
         assert gpu.holds(batch, there)
         gpu.call("cuCtxSetCurrent", gpu.context)
 
-    loop.until(WASTED, use=on_the_second)
+    # This may take several tries, and a host function there would end uploads ahead to the first.
+    loop.until(WASTED, use=lambda batch: on_the_second(batch, waits=False))
     return any(loop.step(use=on_the_second) == USED for _ in range(PATIENCE))
 
 

@@ -41,6 +41,29 @@ def epochs(dataset="map", strategy="file_descriptor", **settings):
     return [drain(loader), drain(loader), torch.rand(1).item()]
 
 
+class Counted(Augmented):
+    def __init__(self):
+        self.fetches = multiprocessing.Semaphore(0)
+
+    def __getitem__(self, index):
+        self.fetches.release()
+        return super().__getitem__(index)
+
+
+def behind_a_long_queue(depth):
+    """The loop lets the worker refill the queue. Drained in bursts, its blocks would be freed."""
+    seed_everything()
+    dataset, seen = Counted(), []
+    loader = DataLoader(dataset, shuffle=True, num_workers=1, prefetch_factor=depth)
+    for _ in range(2):
+        awaited = 0
+        for taken, batch in enumerate(loader, 1):
+            seen.append(describe(batch))
+            while awaited < min(taken + depth, len(dataset)):
+                awaited += dataset.fetches.acquire()
+    return [seen, torch.rand(1).item()]
+
+
 def what_frameworks_look_at():
     loader = DataLoader(Numbered(), 2, num_workers=1, persistent_workers=True)
     before = dict(vars(loader))
