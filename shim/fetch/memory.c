@@ -10,10 +10,11 @@
 #define MISALIGN_TRIES 6
 
 /* Once a mapped block has been freed, glibc takes smaller ones from its heap, and lets twice that
- * size lie free there. mallopt would do the same, but override the program's own settings. */
+ * size lie free there, for blocks under 32 MiB. mallopt would do the same, but override the
+ * program's own settings. */
 void memory_keep_freed(void)
 {
-    void *volatile block = malloc(16 * MIB);
+    void *volatile block = malloc(31 * MIB);
     free(block);
 }
 

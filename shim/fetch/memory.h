@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* Has malloc keep up to 32 MiB of freed memory, unless the program has tuned it. */
+/* Has malloc keep up to 62 MiB of freed memory, unless the program has tuned it. */
 void memory_keep_freed(void);
 
 /* For memory that this thread will not read soon: the copy goes past its caches. */

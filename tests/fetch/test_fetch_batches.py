@@ -9,9 +9,18 @@ def test_samples_that_the_dataset_can_still_change(fetches):
 
 
 def test_in_a_worker(fetches):
-    names = ["tuple", "dictionary", "buffer", "kept view", "permuted"]
+    names = ["tuple", "dictionary", "kept view", "permuted", "channels last", "other type"]
     run = fetches.same_as_stock("stacking.samples", names, num_workers=1)
     assert shares(run).keys() <= {"stack"}
+
+
+@pytest.mark.parametrize("names", [["array", "buffer"], ["kept array", "twice"]])
+def test_a_worker_stacks_samples_that_are_not_its_own(fetches, names):
+    assert_ran(fetches.same_as_stock("stacking.samples", names, num_workers=1), stack=0.9)
+
+
+def test_a_worker_calls_the_programs_own_stack(fetches):
+    assert not shares(fetches.same_as_stock("stacking.with_a_patched_stack"))
 
 
 def test_an_iterable_dataset_with_a_collate_function_of_its_own(fetches):

@@ -11,6 +11,7 @@ import math
 import operator
 import sys
 import weakref
+from types import BuiltinFunctionType
 from typing import Any, Callable
 
 import torch
@@ -163,6 +164,15 @@ class Batches:
         self._position += 1
         return sample[0] if is_bare else sample
 
+    def _stream(self, samples: Any) -> Any:
+        """In a worker, whose batch is next read by another process, and so need not be cached."""
+        first = samples[0]
+        tensor = self.new_tensor((len(samples), *first.shape), first.dtype)
+        size = first.numel() * first.element_size()
+        for place, sample in zip(() if tensor is None else tensor.unbind(), samples):
+            without_gil.memory_stream(place.data_ptr(), sample.data_ptr(), size)
+        return tensor
+
     def stack(self, samples: Any, stock: Callable[[], Any]) -> tuple[Any, bool]:
         """The batch, and whether a shortcut made it."""
         for stack in filter(None, self._stacks.values()):
@@ -178,8 +188,12 @@ class Batches:
         kinds = {(each.shape, each.dtype, each.stride()) for each in samples}
         self.stacks_early |= not self._length and is_row_major(first)
         kind = len(samples), kinds.pop()
-        if kinds or torch.utils.data.get_worker_info():  # a worker stacks into shared memory
+        if kinds:
             return stock(), False
+        if torch.utils.data.get_worker_info():
+            is_simple = is_row_major(first) and type(torch.stack) is BuiltinFunctionType
+            tensor = self._stream(samples) if is_simple and self._worker_storage else None
+            return (stock(), False) if tensor is None else (tensor, True)
         if self._row_major.get(kind):
             tensor = self.new_tensor((len(samples), *first.shape), first.dtype)
             if tensor is not None:

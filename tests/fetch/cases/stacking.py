@@ -4,6 +4,7 @@ import os
 import resource
 import warnings
 import weakref
+from unittest import mock
 
 import numpy as np
 import torch
@@ -74,6 +75,12 @@ def samples(names=None, **options):
         name: attempt(lambda get: repr(run(Subset(Calls(16, get), range(16)), **options)), get)
         for name, get in chosen.items()
     }
+
+
+def with_a_patched_stack():
+    stack = torch.stack
+    with mock.patch("torch.stack", lambda *arguments, **options: -stack(*arguments, **options)):
+        return samples(["array", "tuple"], num_workers=1)
 
 
 class Stream(IterableDataset):
