@@ -3,11 +3,12 @@
 #include "copy/hazards/untouched.h"
 #include "copy/pools/context.h"
 #include "driver/driver.h"
+#include "driver/own_calls.h"
 #include "stats/stats.h"
 
 struct lock offers_lock = LOCK_INITIALIZER(LOCK_OFFERS);
 struct offer *offers;
-_Atomic uint64_t offers_period, offers_sharings;
+_Atomic uint64_t offers_period, offers_sharings, offers_free_stream;
 THREAD_LOCAL uint64_t offers_threads_work;
 
 void offers_check_destination(uint64_t address)
@@ -62,7 +63,7 @@ bool offers_cover(const struct transfer *transfer)
     return is_covered;
 }
 
-uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
+bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t *tag)
 {
     const struct offer_range *range;
     struct offer *offer;
@@ -73,18 +74,24 @@ uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
         lock_take(&offers_lock);
     }
     enum untouched_answer answer = TOUCHED;
+    uint64_t stream = own_calls_stream_key(transfer->stream);
+    if (!is_stream_busy)
+        offers_free_stream = stream;
+    bool is_behind_work = transfer->is_pinned && stream != offers_free_stream;
+    bool may_read = offer && (!is_behind_work || offer->trust == TRUST_EARNED);
     if (offer) {
         /* An upload that finds its stream busy overlaps it anyway. The batch's first one tells. */
         if (!offer->was_asked_for)
             offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
         offer->was_asked_for = true;
+        offer->was_behind_work |= is_behind_work;
         if (offer->context == transfer->context && range->end_in_blocks && offers_is_private(offer))
             answer = untouched_since(transfer->host.base, transfer->bytes, offer->faults);
         offer->was_in_doubt |= answer == UNTOUCHED_IN_DOUBT;
     }
-    uint64_t tag = answer == UNTOUCHED ? offer->tag : 0;
+    *tag = answer == UNTOUCHED ? offer->tag : 0;
     lock_release(&offers_lock);
-    return tag;
+    return may_read;
 }
 
 static CUresult copy_from_blocks(const struct offer *offer, size_t offset,

@@ -1,7 +1,8 @@
 /* An offer is the large tensors of one DataLoader batch, which the layer expects the loop to
  * upload. It keeps their memory alive until it withdraws the offer. Before the hand-over, only code
- * that unpickles, pins or returns the batch can reach them. If that queues work, the layer makes no
- * offer or no hand-over, so no work that was queued earlier can write them.
+ * that unpickles, pins or returns the batch can reach them. If that queues work, or the program's
+ * own code sees pinned tensors, the layer makes no offer or no hand-over. So no work that was
+ * queued earlier can write them.
  *
  * From the hand-over until the program next queues work that could write host memory, an upload
  * from such a range may be read at once. If it has gone ahead to the device pool (ahead.h), and no
@@ -20,6 +21,16 @@
 #include "copy/request.h"
 
 #define OFFER_RANGES 64
+
+/* The driver reads a pinned source only after the stream's earlier work, so a loop may still fill
+ * it while a kernel waits for a flag. Such an upload passes that work only in a loop that has been
+ * seen to leave its batches alone. Each offer gets this from the iterator's last. */
+enum offer_trust {
+    TRUST_UNNEEDED, /* no pinned upload has had to wait for other work */
+    TRUST_ON_TRIAL,
+    TRUST_EARNED,
+    TRUST_LOST,
+};
 
 struct offer {
     struct offer *next;
@@ -46,7 +57,8 @@ struct offer {
     CUcontext next_target;   /* where the next batch should go ahead, or NULL */
     struct context *context; /* a reference, while it has blocks */
     size_t uploaded_bytes, used_bytes;
-    bool was_asked_for, was_in_doubt;
+    enum offer_trust trust;
+    bool was_asked_for, was_behind_work, was_in_doubt;
     struct device_block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };
 
@@ -56,6 +68,8 @@ extern struct offer *offers;
 extern _Atomic uint64_t offers_period;
 /* Goes up with each fork, and when a batch is sent on: another process's writes cannot be seen. */
 extern _Atomic uint64_t offers_sharings;
+/* The key of a stream that was idle after the hand-over, and has had only uploads since; or 0. */
+extern _Atomic uint64_t offers_free_stream;
 /* How many calls this thread has made that queue work. */
 extern THREAD_LOCAL uint64_t offers_threads_work;
 
@@ -82,10 +96,11 @@ bool offers_is_private(const struct offer *offer);
 /* Under the lock: lets the device pool use the offer's blocks again. */
 void offers_release_blocks(struct offer *offer);
 
-/* For plan.c. Whether this upload's source may be read at once; and if so, the tag of an offer that
- * has those very bytes in the context's device pool, or 0. */
+/* For plan.c. Whether this upload's source is part of a batch that has just been handed over. */
 bool offers_cover(const struct transfer *transfer);
-uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy);
+/* Whether it may be read at once. If so, `tag` is that of an offer that has those very bytes in the
+ * context's device pool, or 0. */
+bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t *tag);
 /* Queues the copies from there. CUDA_ERROR_NOT_READY if the blocks have been given back since. */
 CUresult offers_deliver(const struct transfer *transfer, uint64_t tag);
 

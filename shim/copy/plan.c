@@ -125,9 +125,9 @@ static struct plan plan_offered(const struct transfer *transfer)
     bool is_busy;
     enum pass_reason unused;
     if (!transfer->context->has_memory_pools || host_writers_pending(transfer->context->handle) ||
-        !ask_if_busy(transfer, &is_busy, &unused))
+        !ask_if_busy(transfer, &is_busy, &unused) ||
+        !offers_prove(transfer, is_busy, &plan.offer_tag))
         return plan;
-    plan.offer_tag = offers_prove(transfer, is_busy);
     plan.returns_early =
         transfer->is_pinned || must_not_wait(transfer) || options_get()->mode == MODE_EAGER;
     if (plan.offer_tag)

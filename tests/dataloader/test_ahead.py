@@ -75,9 +75,21 @@ def test_a_loop_that_cannot_gain_soon_stops_paying(run, on_gpu, habit):
 
 
 @pytest.mark.both
-def test_a_pinned_batch_overlaps_a_busy_stream(run, on_gpu):
-    done = run("behind_a_busy_stream", on_gpu)
-    assert count(done, "overlapped") > 0 == count(done, "uploaded_ahead")
+@pytest.mark.parametrize(("first_written", "overlapped"), [(12, 10), (6, 5)])
+def test_a_pinned_batch_overlaps_a_busy_stream(run, on_gpu, first_written, overlapped):
+    done = run("behind_a_busy_stream", on_gpu, "numpy", first_written)
+    assert (count(done, "overlapped"), count(done, "uploaded_ahead")) == (overlapped, 0)
+
+
+@pytest.mark.both
+@pytest.mark.parametrize("writer", ["pytorch", "kernel", "thread"])
+def test_a_loop_may_fill_a_pinned_batch_while_its_upload_waits(run, on_gpu, writer):
+    assert count(run("behind_a_busy_stream", on_gpu, writer, 0), "overlapped") == 0
+
+
+@pytest.mark.both
+def test_a_kernel_from_before_the_hand_over_may_write_a_pinned_batch(run, on_gpu):
+    assert count(run("written_by_an_earlier_kernel", on_gpu), "overlapped") == 0
 
 
 @pinned_or_not

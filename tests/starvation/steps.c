@@ -29,6 +29,12 @@ EXPORTED void steps_launch(unsigned microseconds)
     CUDA_CHECK(kernel_spin(&kernels, NULL, microseconds * MICROSECONDS));
 }
 
+/* Queues a kernel that runs until the flag is raised. */
+EXPORTED void steps_await(struct kernel_flag *flag)
+{
+    CUDA_CHECK(kernel_wait_flag(&kernels, NULL, flag, 10 * SECONDS));
+}
+
 EXPORTED void steps_fill(CUdeviceptr address, size_t bytes)
 {
     CUDA_CHECK(kernel_fill(&kernels, NULL, address, bytes, 7));

@@ -29,6 +29,7 @@ static CUcontext context;
 static CUdeviceptr destination;
 static char *sources[2], filling[BYTES], result[BYTES];
 static void *fake;
+static struct ahead_habits habits;
 
 static THREAD_LOCAL bool is_programs_call;
 static atomic_int calls_until_failure = -1;
@@ -106,7 +107,7 @@ static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is
     ck_assert(!is_busy || !driver.cuMemsetD8Async(destination, 0, BYTES, NULL));
     is_programs_call = false;
 
-    ahead_hand_over(offer);
+    ahead_hand_over(offer, (enum offer_trust)habits.trust);
     if (is_written)
         source[BYTES / 2] = filling[BYTES / 2] = (char)~number;
     struct copy_call call = {
@@ -125,8 +126,7 @@ static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is
     ck_assert(!code && !driver.cuMemcpyDtoH_v2(result, destination, BYTES));
     is_programs_call = false;
     ck_assert(memcmp(result, filling, BYTES) == 0);
-    CUcontext target;
-    return ahead_withdraw(&offer, &target);
+    return ahead_withdraw(&offer, &habits);
 }
 
 static void step_until_used(bool is_pinned)
@@ -159,6 +159,7 @@ START_TEST(any_call_of_an_upload_ahead_may_fail)
     bool is_pinned = _i % 2;
     start(is_pinned);
     step_until_used(is_pinned);
+    habits.trust = is_pinned ? TRUST_EARNED : TRUST_UNNEEDED;
     calls_until_failure = _i / 2;
     ((fakecuda_set_filter_fn *)dlsym(fake, "fakecuda_set_filter"))(fail_once);
     for (int number = 0; number < 3 || calls_until_failure >= 0; number++)

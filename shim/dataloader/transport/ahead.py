@@ -77,8 +77,8 @@ class Offer:
 
     def __init__(self, storages: list[Storage], is_pinned: bool) -> None:
         self.handle = (ctypes.c_void_p * 1)()
-        self.next_target = (ctypes.c_void_p * 1)()  # the CUDA context that the loop uploaded it to
-        self.withdraw = functools.partial(without_gil.ahead_withdraw, self.handle, self.next_target)
+        self.habits = (ctypes.c_uint64 * 2)()  # a struct ahead_habits, once it is withdrawn
+        self.withdraw = functools.partial(without_gil.ahead_withdraw, self.handle, self.habits)
         self._storages = storages  # no other memory can have their addresses meanwhile
         numbers = [number for each in storages for number in (each.data_ptr(), each.nbytes())]
         ranges = (ctypes.c_uint64 * len(numbers))(*numbers)
@@ -93,7 +93,7 @@ class Ahead:
         self.offers: dict[int, Offer | None] = {}
         self._current: Offer | None = None
         self._wanted: int | None = None
-        self._target: int | None = None
+        self._target = self._trust = 0  # the habits that the last batch showed
         self._loss = self._pause = self._work = 0
         self._next_pause = _FIRST_PAUSE
 
@@ -117,8 +117,8 @@ class Ahead:
         offer, self._current, self._pause = self._current, None, max(self._pause - 1, 0)
         self._work = library.ahead_count_work()
         if offer:
-            outcome, self._target = offer.withdraw(), offer.next_target[0]
-            self.note_outcome(outcome)
+            self.note_outcome(offer.withdraw())
+            self._target, self._trust = offer.habits
 
     def note_outcome(self, outcome: int) -> None:
         if not self._pause:
@@ -137,7 +137,7 @@ class Ahead:
         self._current = self.offers.pop(number, None)
         self._wanted = following if self.is_worthwhile() else None
         if self._current and self._work == library.ahead_count_work():
-            library.ahead_hand_over(self._current.handle[0])
+            library.ahead_hand_over(self._current.handle[0], self._trust)
         elif self._current:
             self._current.withdraw()
             self._current = None

@@ -18,6 +18,8 @@ from torch.overrides import TorchFunctionMode, has_torch_function
 from torch.utils.data._utils import pin_memory as stock_pinning
 
 from ..bridge import without_gil
+from ..code import is_users
+from ..signals import suppress_own
 from ..state import Entry
 from . import ahead
 
@@ -98,16 +100,28 @@ def pin(batch: Any, entry: Entry) -> Any:
         vars(_arrived).clear()
 
 
+def _keeps_to_itself(kind: type) -> bool:
+    """A class of the program's may show its pinned tensors to a kernel before the hand-over."""
+    with suppress_own(Exception):
+        is_named_tuple = kind.__bases__ == (tuple,) and "_fields" in vars(kind)
+        return not is_users(kind) or (is_named_tuple and "pin_memory" not in vars(kind))
+    return False
+
+
 @functools.wraps(_pin_as_stock)
-def _pin_memory(*arguments: Any, **options: Any) -> Any:
+def _pin_memory(data: Any, *arguments: Any, **options: Any) -> Any:
+    """PyTorch calls it for the batch, and then for each part."""
     entry, largest_storage = vars(_arrived).pop("batch", (None, 0))
     if entry is None:
-        return _pin_as_stock(*arguments, **options)
+        vars(_arrived).get("kinds", {})[id(type(data))] = type(data)
+        return _pin_as_stock(data, *arguments, **options)
     start_ns = time.perf_counter_ns()
+    kinds = _arrived.kinds = {id(type(data)): type(data)}
     mode = _ThreadedPinning(entry)
     with mode if largest_storage > _SMALL else contextlib.nullcontext():
-        pinned = _pin_as_stock(*arguments, **options)
-    ahead.note(mode.filled, is_pinned=True)
+        pinned = _pin_as_stock(data, *arguments, **options)
+    is_unseen = mode.filled and all(map(_keeps_to_itself, kinds.values()))
+    ahead.note(mode.filled if is_unseen else [], is_pinned=True)
     entry.add(b"pin_s", time.perf_counter_ns() - start_ns)
     return pinned
 

@@ -5,6 +5,7 @@ import ctypes
 import importlib
 import multiprocessing
 import os
+import queue
 import threading
 import time
 from ctypes import byref, c_size_t, c_uint64, c_void_p
@@ -224,15 +225,64 @@ def habit(on_gpu, name, steps):
     return [loop.step(before, use) for _ in range(steps)].count(WASTED)
 
 
-def behind_a_busy_stream(on_gpu):
-    """The loop changes each pinned batch, so none that went ahead is of use."""
-    loop = Loop(on_gpu, True)
-    for _ in range(12):
-        loop.gpu.compute(20_000)
-        batch = next(loop.batches).add_(1)
-        loop.gpu.upload(batch)
-        assert loop.gpu.holds(batch)
-    return True
+class Gate:
+    """Keeps the stream busy from `with` until its end."""
+
+    def __init__(self, gpu):
+        self._gpu, self._flag = gpu, c_void_p()
+        gpu.call("cuMemHostAlloc", byref(self._flag), c_size_t(8), 0)
+
+    def __enter__(self):
+        ctypes.memset(self._flag, 0, 8)
+        self._gpu.steps.steps_await(self._flag)
+
+    def __exit__(self, *_):
+        ctypes.memset(self._flag, 1, 1)
+
+
+def behind_a_busy_stream(on_gpu, writer, first_written):
+    """Each pinned batch's upload waits behind a kernel. From some step on, the loop writes to the
+    batch before that upload; and later, or if that is step 0, also after it."""
+    loop, write = Loop(on_gpu, True), _cpu_writers(True)[writer]
+    gate = Gate(loop.gpu)
+    for _ in range(7):  # the first batches may arrive before anything watches for them
+        next(loop.batches)
+    for step in range(12):
+        with gate:
+            batch = next(loop.batches)
+            if step == first_written > 0:
+                write(batch)
+            loop.gpu.upload(batch)
+            if step > first_written or not first_written:
+                write(batch)
+        # A read would count as a touch.
+        expected = torch.stack([loop.loader.dataset[2 * (8 + step) + row] for row in range(2)])
+        assert loop.gpu.holds(batch if step >= first_written else expected)
+
+
+class _Published:
+    """A batch that shows its pinned tensor to the loop before the loop has asked for it."""
+
+    pinned = queue.SimpleQueue()
+
+    def __init__(self, samples):
+        self.tensor = torch.stack(samples)
+
+    def pin_memory(self):
+        self.pinned.put(tensor := self.tensor.pin_memory())
+        return tensor
+
+
+def written_by_an_earlier_kernel(on_gpu):
+    gpu = Gpu(on_gpu)
+    settings = {"num_workers": 1, "pin_memory": True, "collate_fn": _Published}
+    batches, gate = iter(DataLoader(Numbered(16, SAMPLE), 2, **settings)), Gate(gpu)
+    for _ in range(8):
+        address = _middle(_Published.pinned.get())
+        with gate:
+            gpu.steps.steps_fill(c_uint64(address), c_size_t(4096))
+            gpu.upload(batch := next(batches))
+        assert gpu.holds(batch)
 
 
 def _fill_the_card(gpu, most):
