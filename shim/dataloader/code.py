@@ -2,30 +2,16 @@
 
 from __future__ import annotations
 
-import ctypes
 import dis
 import functools
 import sys
 import types
-from collections.abc import Iterator
 from typing import Any
 
 from .frames import is_library
+from .native import attributes_of
 
 _MAX_REMEMBERED = 1024
-
-
-_generic_dict = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_void_p)(
-    ("PyObject_GenericGetDict", ctypes.pythonapi)
-)
-
-
-def attributes_of(thing: object) -> dict[str, Any]:
-    """Its own __dict__. A proxy or a lazy module would run code if it were asked for that."""
-    if not type(thing).__dictoffset__:
-        return {}
-    table = _generic_dict(ctypes.py_object(thing), None)
-    return table if issubclass(type(table), dict) else {}
 
 
 def function_behind(member: Any) -> Any:
@@ -56,11 +42,9 @@ def is_librarys(owner: Any, name: object) -> bool:
     return is_installed and not any(name in all_names(code) for code in codes)
 
 
-def _with_nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _with_nested(constant)
+def _with_nested(code: types.CodeType) -> list[types.CodeType]:
+    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
+    return [code, *(nested for each in inner for nested in _with_nested(each))]
 
 
 def all_names(code: types.CodeType) -> list[str]:
@@ -76,26 +60,10 @@ def global_names(code: types.CodeType) -> list[str]:
     return list(dict.fromkeys(step.argval for step in steps if step.opname.endswith("_GLOBAL")))
 
 
-def assigned_attributes(method: types.CodeType, table: dict[str, Any]) -> list[str]:
-    """Those of `self`, whose attributes are `table`, that a method sets or sets an item of. One
-    that is still unset and that the method tests is taken to be opened on first use."""
-    steps = list(dis.get_instructions(method))
-    read = {step.argval for step in steps if step.opname == "LOAD_ATTR"} | {*method.co_consts}
-    names = []
-    for earlier, last, step in zip(steps, steps[1:], steps[2:]):
-        if step.opname == "STORE_SUBSCR" and earlier.opname == "LOAD_ATTR":
-            names += [earlier.argval] * (earlier.argval in table)
-        elif step.opname == "STORE_ATTR" and ("self" in last.argrepr or step.argval in table):
-            names += [step.argval] * (table.get(step.argval) is not None or step.argval not in read)
-    return list(dict.fromkeys(names))
-
-
 def attributes_used(function: Any, owner: type) -> list[str]:
     """Of its `self`, by a function and the methods and properties that it names in turn."""
-    members = [
-        function,
-        *(vars(base).get("__getattr__") for base in filter(is_users, owner.__mro__)),
-    ]
+    members = [function]
+    members += (vars(base).get("__getattr__") for base in filter(is_users, owner.__mro__))
     names: list[str] = []
     for member in members:  # which grows
         member = function_behind(member)

@@ -5,10 +5,12 @@ This runs by default, once for each entry of the report. So it only reads, and o
 
 from __future__ import annotations
 
+import dis
 import io
 import mmap
 import random
 import sys
+import time
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -17,13 +19,15 @@ import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from .bridge import library
-from .code import all_names, assigned_attributes, attributes_of, is_users
+from .code import all_names, is_users
+from .native import attributes_of
 from .safety import refusals
 from .safety.contents import Contents, Part
 from .state import Entry
 
 _BUDGET_NS = 30_000_000  # of CPU time; an ImageFolder can take over 5 ms on a slow CPU
 _NAMED = 2  # of several generators or handles
+_OWN_ITERATOR = "it has an iterator of its own; set num_workers yourself"
 
 # Each process has its own position in these, or the library reopens them after a fork.
 _HARMLESS_HANDLES = (mmap.mmap, io.BytesIO, io.StringIO)
@@ -31,6 +35,21 @@ _HARMLESS_NAMES = {"_thread", "logging", "zarr", "fsspec", "memmap", "safe_open"
 # A stream that shards itself names one of these, or comes from a library that does it out of sight.
 _SHARDING_NAMES = {"get_worker_info", "pytorch_worker_info", "pytorch_worker_seed"}
 _SHARDING_PACKAGES = {"litdata", "streaming", "megatron"}
+
+
+class _Limits:
+    """What the walk may enter: only for so long, and nothing with a metaclass of the user's. Even
+    its class's name, or whether it is a subclass, might be asked of that."""
+
+    def __init__(self) -> None:
+        self.were_met = False
+        self._end_ns = time.thread_time_ns() + _BUDGET_NS
+
+    def allow(self, thing: object) -> bool:
+        meta = type(thing) if issubclass(type(thing), type) else type(type(thing))
+        is_barred = (meta is not type and is_users(meta)) or time.thread_time_ns() > self._end_ns
+        self.were_met |= is_barred
+        return not is_barred
 
 
 def _package_of(kind: type) -> str:
@@ -77,12 +96,27 @@ def _methods_of(kinds: Iterable[type]) -> Iterator[Any]:
 
 def _shards(contents: Contents, set_up: set[str]) -> bool:
     kinds = {type(part.thing) for part in contents.objects}
-    functions = (*contents.functions, *_methods_of(kinds))
+    functions = [part.thing for part in contents.objects if type(part.thing) is types.FunctionType]
+    functions += _methods_of(kinds)
     return bool(
         _SHARDING_NAMES & set_up
         or _SHARDING_PACKAGES & set(map(_package_of, kinds))
         or not all(_SHARDING_NAMES.isdisjoint(each.__code__.co_names) for each in functions)
     )
+
+
+def _assigned_attributes(method: types.CodeType, table: dict[str, Any]) -> list[str]:
+    """Those of `self`, whose attributes are `table`, that a method sets or sets an item of. One
+    that is still unset and that the method tests is taken to be opened on first use."""
+    steps = list(dis.get_instructions(method))
+    read = {step.argval for step in steps if step.opname == "LOAD_ATTR"} | {*method.co_consts}
+    names = []
+    for earlier, last, step in zip(steps, steps[1:], steps[2:]):
+        if step.opname == "STORE_SUBSCR" and earlier.opname == "LOAD_ATTR":
+            names += [earlier.argval] * (earlier.argval in table)
+        elif step.opname == "STORE_ATTR" and ("self" in last.argrepr or step.argval in table):
+            names += [step.argval] * (table.get(step.argval) is not None or step.argval not in read)
+    return list(dict.fromkeys(names))
 
 
 def _assigned_in_a_fetch(contents: Contents) -> Iterator[Part]:
@@ -91,7 +125,7 @@ def _assigned_in_a_fetch(contents: Contents) -> Iterator[Part]:
         if part.path == "dataset" or Dataset in kind.__mro__:
             for method in _methods_of([kind] if is_users(kind) else []):
                 if method.__name__ in ("__getitem__", "__getitems__"):
-                    names = assigned_attributes(method.__code__, attributes_of(part.thing))
+                    names = _assigned_attributes(method.__code__, attributes_of(part.thing))
                     yield from (Part(f"{part.path}.{name}", None) for name in names)
 
 
@@ -102,7 +136,7 @@ def _on_the_gpu(contents: Contents) -> list[Part]:
 
 def _find_refusal(loader: Any) -> str | None:
     if getattr(type(loader), "_get_iterator", None) is not DataLoader._get_iterator:
-        return refusals.OWN_ITERATOR
+        return _OWN_ITERATOR
     return refusals.find_in_settings(loader, is_auto=True)
 
 
@@ -110,9 +144,10 @@ def inspect(loader: Any, entry: Entry, obstacle: str | None) -> None:
     """Before its first fetch, when the dataset is as workers would inherit it."""
     refusal = obstacle or _find_refusal(loader) or ""
     entry.set_text(b"auto_refusal", refusal)
-    if refusal == refusals.OWN_ITERATOR and library.workers_to_add():  # added/ never sees it
+    if refusal == _OWN_ITERATOR and library.workers_to_add():  # added/ never sees it
         entry.leave_alone(refusal)
-    contents = Contents(loader.dataset, getattr(loader, "collate_fn", None), _BUDGET_NS)
+    limits = _Limits()
+    contents = Contents(loader.dataset, getattr(loader, "collate_fn", None), limits.allow)
     init = getattr(loader, "worker_init_fn", None)
     set_up = set(all_names(init.__code__)) if type(init) is types.FunctionType else set()
     is_stream = issubclass(type(loader.dataset), IterableDataset)
@@ -125,6 +160,6 @@ def inspect(loader: Any, entry: Entry, obstacle: str | None) -> None:
     if not loader.num_workers:
         entry.set_text(b"cuda_at", _listed(_on_the_gpu(contents), set()))
         entry.set_text(b"state_at", _listed(_assigned_in_a_fetch(contents), set()))
-    if contents.is_whole:
+    if contents.is_whole and not limits.were_met:
         entry.set(b"unsharded", is_stream and not _shards(contents, set_up))
         entry.set(b"inspected", True)

@@ -1,4 +1,4 @@
-"""Raw memory and system calls, through ctypes, which PyTorch has already imported."""
+"""Raw memory, objects and system calls, through ctypes, which PyTorch has already imported."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import signal
 import struct
 from ctypes import c_char_p, c_int, c_long, c_size_t, c_ssize_t, c_uint, c_void_p
-from typing import Callable
+from typing import Any, Callable
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _PR_SET_CHILD_SUBREAPER = 36
@@ -26,6 +26,9 @@ _syscall = ctypes.CFUNCTYPE(c_long, c_long, c_long, c_char_p, c_long)(("syscall"
 _view = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_ssize_t, c_int)(
     ("PyMemoryView_FromMemory", ctypes.pythonapi)
 )
+_generic_dict = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, c_void_p)(
+    ("PyObject_GenericGetDict", ctypes.pythonapi)
+)
 _callbacks: list[object] = []  # which C code holds
 
 
@@ -33,6 +36,14 @@ def view(address: int, size: int) -> memoryview:
     """The caller keeps the memory alive for as long as it uses the view."""
     result: memoryview = _view(address, size, _PYBUF_WRITE)
     return result
+
+
+def attributes_of(thing: object) -> dict[str, Any]:
+    """Its own __dict__. A proxy or a lazy module would run code if it were asked for that."""
+    if not type(thing).__dictoffset__:
+        return {}
+    table = _generic_dict(ctypes.py_object(thing), None)
+    return table if issubclass(type(table), dict) else {}
 
 
 def peer_address(descriptor: int) -> bytes:

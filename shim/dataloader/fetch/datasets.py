@@ -12,8 +12,9 @@ from typing import Any
 import torch
 from torch.utils.data import Dataset, Subset, TensorDataset
 
-from ..code import attributes_of, is_users
+from ..code import is_users
 from ..frames import is_library
+from ..native import attributes_of
 from ..signals import suppress_own
 from .batches import Batches, is_plain, is_row_major, values_of
 from .proof import Unpatched, is_torch_plain

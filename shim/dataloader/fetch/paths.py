@@ -16,7 +16,7 @@ from typing import Any, Callable, NamedTuple, Union
 
 from torch.utils.data import ConcatDataset, Dataset, Subset
 
-from ..code import attributes_of
+from ..native import attributes_of
 from ..signals import suppress_own
 from .datasets import inner_indices
 

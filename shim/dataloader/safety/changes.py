@@ -18,7 +18,7 @@ from typing import Any, Callable, NamedTuple
 import torch
 
 from ..code import is_librarys
-from ..signals import is_from_signal_handler
+from ..signals import suppress_own
 from .contents import CONTAINERS, SMALL, Contents, Part, is_handle
 from .digest import checksum, is_array
 
@@ -30,12 +30,9 @@ _BUFFERS = (bytearray, array.array, ctypes._SimpleCData, ctypes.Array, ctypes.St
 
 
 def _is_equal(first: Any, second: Any) -> bool:
-    try:
+    with suppress_own(Exception):  # arrays, which were not the same object
         return first is second or bool(first == second)
-    except Exception as error:  # arrays, which were not the same object
-        if is_from_signal_handler(error):
-            raise
-        return False
+    return False
 
 
 def _is_only_opened(old: Any, new: Any) -> bool:

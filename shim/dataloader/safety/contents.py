@@ -10,12 +10,10 @@ import enum
 import gc
 import io
 import itertools
-import math
 import mmap
 import pathlib
 import random
 import sys
-import time
 import types
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -25,16 +23,9 @@ from typing import Any, Callable, NamedTuple
 import torch
 from torch.utils.data import Dataset
 
-from ..code import (
-    all_names,
-    attributes_of,
-    attributes_used,
-    function_behind,
-    global_names,
-    is_librarys,
-    is_users,
-)
+from ..code import all_names, attributes_used, function_behind, global_names, is_librarys, is_users
 from ..frames import is_library
+from ..native import attributes_of
 
 CONTAINERS = (dict, list, set, deque)
 VALUES = (type(None), int, float, complex, str, bytes, range, enum.Enum, pathlib.PurePath)
@@ -89,43 +80,28 @@ def _read(slot: Any, owner: object) -> Any:
         return None
 
 
-def _has_users_metaclass(thing: object) -> bool:
-    """Even its class's name, or whether it is a subclass, might be asked of that."""
-    meta = type(thing) if issubclass(type(thing), type) else type(type(thing))
-    return meta is not type and is_users(meta)
-
-
 def _is_users_module(module: Any) -> bool:
     table = attributes_of(module)
     return not is_library(table.get("__file__") or ("<frozen >" if table.get("__spec__") else ""))
 
 
 class Contents:
-    def __init__(self, dataset: object, collate: object, budget_ns: float = math.inf) -> None:
-        """With a budget of CPU time, it also leaves out what has a metaclass of the user's."""
-        self.is_whole = True  # nothing was left out, for those reasons or for its size
-        self.functions: list[types.FunctionType] = []
+    def __init__(self, dataset: Any, collate: Any, may_enter: Any = lambda thing: True) -> None:
         self.generators: list[Part] = []  # of PyTorch, NumPy and Python
         self.handles: list[Part] = []  # open files, connections, locks and the like
         self.tensors: list[Part] = []  # on any device
-        self.objects: list[Part] = []  # all other containers, arrays and instances
+        self.objects: list[Part] = []  # all other containers, arrays, functions and instances
         self.tables: list[tuple[Part, type]] = []  # each instance's attributes, and its class
         self.variables: list[Part] = []  # functions that read globals, cells and slots
         seen: dict[int, object] = {}
         pending = deque([Part("dataset", dataset), Part("collate_fn", collate)])
-        end_ns = time.thread_time_ns() + budget_ns
         while pending and len(seen) < _MAX_OBJECTS:
             path, thing, is_theirs = pending.popleft()
-            if budget_ns < math.inf and _has_users_metaclass(thing):
-                self.is_whole = False
-            elif id(thing) not in seen and not issubclass(type(thing), VALUES):
-                if time.thread_time_ns() > end_ns:
-                    self.is_whole = False
-                    return
+            if may_enter(thing) and id(thing) not in seen and not issubclass(type(thing), VALUES):
                 seen[id(thing)] = thing
                 path = path if len(path) <= _MAX_PATH else f"...{path[3 - _MAX_PATH :]}"
                 pending.extend(self._visit(Part(path, thing, is_theirs)))
-        self.is_whole &= not pending
+        self.is_whole = not pending  # else it was too large
 
     def _visit(self, part: Part) -> Iterable[Part]:
         thing, kind = part.thing, type(part.thing)
@@ -136,14 +112,13 @@ class Contents:
         elif is_handle(thing):
             self.handles.append(part)
         elif kind is types.FunctionType:
-            self.functions.append(thing)
+            self.objects.append(part)
             return self._visit_function(part)
         elif kind is types.MethodType:
             owner = self._visit_owner(part._replace(thing=thing.__self__), thing.__func__)
             return *owner, part._replace(thing=thing.__func__)
         elif kind is types.BuiltinMethodType:  # such as a generator's `random`
-            owner_is_module = type(thing.__self__) is types.ModuleType
-            return () if owner_is_module else (part._replace(thing=thing.__self__),)
+            return (part._replace(thing=thing.__self__),)
         elif issubclass(kind, type):
             return self._visit_class(thing)
         elif not issubclass(kind, types.ModuleType) or _is_users_module(thing):
@@ -226,8 +201,7 @@ class Contents:
             yield from self._follow_some(part.path, each, filter(each.__contains__, names))
 
     def _follow_some(self, path: str, table: Any, names: Iterable[str]) -> Iterator[Part]:
-        for name in names:
-            yield self._follow(f"{path}.{name}", partial(table.get, name))
+        return (self._follow(f"{path}.{name}", partial(table.get, name)) for name in names)
 
     def _follow(self, path: str, read: Callable[[], Any], is_theirs: bool = False) -> Part:
         """A variable that is not in a container of its own."""

@@ -13,7 +13,6 @@ from ..bridge import library
 from .contents import Contents
 
 REPLACED = "another library has replaced PyTorch's iterators; set num_workers yourself"
-OWN_ITERATOR = "it has an iterator of its own; set num_workers yourself"
 
 
 def find_in_settings(loader: Any, is_auto: bool) -> str | None:
