@@ -92,8 +92,8 @@ def measure(pairs: int, rounds: int, device: str) -> dict[str, list[float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=12, help="processes in each mode, at least 2")
-    parser.add_argument("--turns", type=int, default=40, help="for each process")
+    parser.add_argument("--pairs", type=int, default=20, help="processes in each mode, at least 2")
+    parser.add_argument("--turns", type=int, default=30, help="for each process")
     parser.add_argument("--device", default="cuda", help="cpu only tries the plumbing")
     options = parser.parse_args()
     if "libfeedshim" not in os.environ.get("LD_PRELOAD", ""):
