@@ -11,7 +11,7 @@ import time
 from multiprocessing import Pipe, reduction
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from session import BenchError
 
@@ -30,6 +30,17 @@ def receive(connection: Connection, timeout_s: float, who: str) -> Any:
     except (EOFError, OSError):
         raise BenchError(f"{who} died") from None
     raise BenchError(f"{who} gave no answer in {timeout_s:g} s")
+
+
+def has_live_threads(group: int) -> bool:
+    """An orphan may stay a zombie for good, where nothing reaps it."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if os.getpgid(int(process.name)) == group and not all(
+                b") Z " in stat.read_bytes() for stat in process.glob("task/*/stat")
+            ):
+                return True
+    return False
 
 
 class Parent:
@@ -102,9 +113,9 @@ class Child:
     def output(self) -> str:
         return self.job.log.read_text(errors="replace")
 
-    def await_exit(self, timeout_s: float) -> None:
+    def await_exit(self, has_ended: Callable[[], object], timeout_s: float) -> None:
         deadline = time.monotonic() + timeout_s
-        while not self.parent.ask(self.pid) and time.monotonic() < deadline:
+        while not has_ended() and time.monotonic() < deadline:
             time.sleep(0.01)
 
     def kill(self) -> None:
@@ -112,7 +123,8 @@ class Child:
             os.killpg(self.pid, signal.SIGKILL)
 
     def end(self, patience_s: float = EXIT_TIMEOUT_S) -> None:
-        """Waits until it is gone: the driver's clean-up would disturb the next one."""
-        self.await_exit(patience_s)
+        """Waits for its workers too. They have inherited the driver's files, so the last to go
+        frees the pinned memory, which would stall the next job's launches."""
+        self.await_exit(lambda: self.parent.ask(self.pid), patience_s)
         self.kill()
-        self.await_exit(EXIT_TIMEOUT_S)
+        self.await_exit(lambda: not has_live_threads(self.pid), EXIT_TIMEOUT_S)
