@@ -5,6 +5,7 @@ This runs by default, once for each entry of the report. So it only reads, and o
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import io
 import mmap
@@ -37,19 +38,32 @@ _SHARDING_NAMES = {"get_worker_info", "pytorch_worker_info", "pytorch_worker_see
 _SHARDING_PACKAGES = {"litdata", "streaming", "megatron"}
 
 
-class _Limits:
-    """What the walk may enter: only for so long, and nothing with a metaclass of the user's. Even
-    its class's name, or whether it is a subclass, might be asked of that."""
+class _OutOfTime(Exception):
+    pass
 
-    def __init__(self) -> None:
-        self.were_met = False
+
+class _BriefContents(Contents):
+    """Stops at the budget, and leaves out what has a metaclass of the user's: even its class's
+    name, or whether it is a subclass, might be asked of that."""
+
+    def __init__(self, dataset: object, collate: object) -> None:
         self._end_ns = time.thread_time_ns() + _BUDGET_NS
+        self.is_whole = self._has_left_out = False
+        with contextlib.suppress(_OutOfTime):
+            super().__init__(dataset, collate)
+        self.is_whole &= not self._has_left_out
 
-    def allow(self, thing: object) -> bool:
+    def _may_enter(self, thing: object) -> bool:
         meta = type(thing) if issubclass(type(thing), type) else type(type(thing))
-        is_barred = (meta is not type and is_users(meta)) or time.thread_time_ns() > self._end_ns
-        self.were_met |= is_barred
-        return not is_barred
+        if meta is not type and is_users(meta):
+            self._has_left_out = True
+            return False
+        return super()._may_enter(thing)
+
+    def _visit(self, part: Part) -> Iterable[Part]:
+        if time.thread_time_ns() > self._end_ns:
+            raise _OutOfTime
+        return super()._visit(part)
 
 
 def _package_of(kind: type) -> str:
@@ -146,8 +160,7 @@ def inspect(loader: Any, entry: Entry, obstacle: str | None) -> None:
     entry.set_text(b"auto_refusal", refusal)
     if refusal == _OWN_ITERATOR and library.workers_to_add():  # added/ never sees it
         entry.leave_alone(refusal)
-    limits = _Limits()
-    contents = Contents(loader.dataset, getattr(loader, "collate_fn", None), limits.allow)
+    contents = _BriefContents(loader.dataset, getattr(loader, "collate_fn", None))
     init = getattr(loader, "worker_init_fn", None)
     set_up = set(all_names(init.__code__)) if type(init) is types.FunctionType else set()
     is_stream = issubclass(type(loader.dataset), IterableDataset)
@@ -160,6 +173,6 @@ def inspect(loader: Any, entry: Entry, obstacle: str | None) -> None:
     if not loader.num_workers:
         entry.set_text(b"cuda_at", _listed(_on_the_gpu(contents), set()))
         entry.set_text(b"state_at", _listed(_assigned_in_a_fetch(contents), set()))
-    if contents.is_whole and not limits.were_met:
+    if contents.is_whole:
         entry.set(b"unsharded", is_stream and not _shards(contents, set_up))
         entry.set(b"inspected", True)

@@ -86,7 +86,7 @@ def _is_users_module(module: Any) -> bool:
 
 
 class Contents:
-    def __init__(self, dataset: Any, collate: Any, may_enter: Any = lambda thing: True) -> None:
+    def __init__(self, dataset: object, collate: object) -> None:
         self.generators: list[Part] = []  # of PyTorch, NumPy and Python
         self.handles: list[Part] = []  # open files, connections, locks and the like
         self.tensors: list[Part] = []  # on any device
@@ -97,11 +97,14 @@ class Contents:
         pending = deque([Part("dataset", dataset), Part("collate_fn", collate)])
         while pending and len(seen) < _MAX_OBJECTS:
             path, thing, is_theirs = pending.popleft()
-            if may_enter(thing) and id(thing) not in seen and not issubclass(type(thing), VALUES):
+            if id(thing) not in seen and self._may_enter(thing):
                 seen[id(thing)] = thing
                 path = path if len(path) <= _MAX_PATH else f"...{path[3 - _MAX_PATH :]}"
                 pending.extend(self._visit(Part(path, thing, is_theirs)))
         self.is_whole = not pending  # else it was too large
+
+    def _may_enter(self, thing: object) -> bool:
+        return not issubclass(type(thing), VALUES)
 
     def _visit(self, part: Part) -> Iterable[Part]:
         thing, kind = part.thing, type(part.thing)
@@ -118,7 +121,8 @@ class Contents:
             owner = self._visit_owner(part._replace(thing=thing.__self__), thing.__func__)
             return *owner, part._replace(thing=thing.__func__)
         elif kind is types.BuiltinMethodType:  # such as a generator's `random`
-            return (part._replace(thing=thing.__self__),)
+            owner_is_module = type(thing.__self__) is types.ModuleType
+            return () if owner_is_module else (part._replace(thing=thing.__self__),)
         elif issubclass(kind, type):
             return self._visit_class(thing)
         elif not issubclass(kind, types.ModuleType) or _is_users_module(thing):
