@@ -260,16 +260,10 @@ void ahead_want(struct offer *const *handle, CUcontext target)
     lock_release(&offers_lock);
 }
 
-static bool is_watched(const struct offer *offer)
-{
-    return offer->trust == TRUST_ON_TRIAL || offer->trust == TRUST_EARNED;
-}
-
 void ahead_hand_over(struct offer *offer, enum offer_trust trust)
 {
     if (!process_is_original())
         return;
-    int saved_errno = errno;
     has_handed_over = true;
     if (atomic_exchange(&waits, 0) > 0) { /* else another loader's batch has just begun the step */
         chosen_wait = atomic_exchange(&longest_wait, 0);
@@ -280,25 +274,9 @@ void ahead_hand_over(struct offer *offer, enum offer_trust trust)
         offer->state = OFFER_WAITING;
     offer->trust = trust;
     offers_free_stream = 0;
-    if (is_watched(offer) && offer->state == OFFER_WAITING)
-        begin_proof(offer);
     offer->period = atomic_fetch_or(&offers_period, 1) | 1;
     offer->faults = untouched_count_faults();
     lock_release(&offers_lock);
-    errno = saved_errno;
-}
-
-/* Under the lock. */
-static enum offer_trust judge(const struct offer *offer)
-{
-    for (size_t i = 0; is_watched(offer) && i < offer->range_count; i++) {
-        const struct offer_range *range = &offer->ranges[i];
-        if (!range->alias || !untouched_lacks_page_tables(range->start, range->bytes))
-            return TRUST_LOST;
-    }
-    if (!offer->was_behind_work || offer->trust == TRUST_LOST)
-        return offer->trust;
-    return is_watched(offer) ? TRUST_EARNED : TRUST_ON_TRIAL;
 }
 
 enum ahead_outcome ahead_withdraw(struct offer **handle, struct ahead_habits *habits)
@@ -319,7 +297,6 @@ enum ahead_outcome ahead_withdraw(struct offer **handle, struct ahead_habits *ha
         link = &(*link)->next;
     *link = offer->next;
     offers_release_blocks(offer);
-    habits->trust = judge(offer);
     lock_release(&offers_lock);
     size_t wasted = excess_u64(offer->uploaded_bytes, offer->used_bytes);
     if (wasted)
@@ -329,6 +306,7 @@ enum ahead_outcome ahead_withdraw(struct offer **handle, struct ahead_habits *ha
         outcome = offer->used_bytes ? AHEAD_USED : AHEAD_NONE;
     log_debug("of a batch, %zu bytes went ahead and %zu were used%s", offer->uploaded_bytes,
               offer->used_bytes, offer->was_in_doubt ? ": there was a page fault" : "");
+    habits->trust = offer->trust;
     habits->target = offer->was_asked_for ? offer->next_target : offer->target;
     free(offer);
     errno = saved_errno;

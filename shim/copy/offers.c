@@ -84,7 +84,6 @@ bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t
         if (!offer->was_asked_for)
             offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
         offer->was_asked_for = true;
-        offer->was_behind_work |= is_behind_work;
         if (offer->context == transfer->context && range->end_in_blocks && offers_is_private(offer))
             answer = untouched_since(transfer->host.base, transfer->bytes, offer->faults);
         offer->was_in_doubt |= answer == UNTOUCHED_IN_DOUBT;
@@ -92,6 +91,34 @@ bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t
     *tag = answer == UNTOUCHED ? offer->tag : 0;
     lock_release(&offers_lock);
     return may_read;
+}
+
+/* Unless the batch has been touched. Without an alias, that cannot be seen. */
+static bool change_trust(const struct transfer *transfer, enum offer_trust from,
+                         enum offer_trust to)
+{
+    const struct offer_range *range;
+    lock_take(&offers_lock);
+    struct offer *offer = find(transfer, &range);
+    bool changes = offer && offer->trust == from;
+    for (size_t i = 0; changes && i < offer->range_count; i++) {
+        range = &offer->ranges[i];
+        changes = !range->alias || untouched_lacks_page_tables(range->start, range->bytes);
+    }
+    if (changes)
+        offer->trust = to;
+    lock_release(&offers_lock);
+    return changes;
+}
+
+bool offers_begin_trial(const struct transfer *transfer)
+{
+    return change_trust(transfer, TRUST_UNTRIED, TRUST_LOST);
+}
+
+void offers_pass_trial(const struct transfer *transfer)
+{
+    change_trust(transfer, TRUST_LOST, TRUST_EARNED);
 }
 
 static CUresult copy_from_blocks(const struct offer *offer, size_t offset,

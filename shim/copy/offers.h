@@ -23,11 +23,10 @@
 #define OFFER_RANGES 64
 
 /* The driver reads a pinned source only after the stream's earlier work, so a loop may still fill
- * it while a kernel waits for a flag. Such an upload passes that work only in a loop that has been
- * seen to leave its batches alone. Each offer gets this from the iterator's last. */
+ * it while a kernel waits for a flag. Pinned uploads pass that work only after a trial: once in an
+ * epoch, it has ended while the loop was held up in the upload, with the batch untouched. */
 enum offer_trust {
-    TRUST_UNNEEDED, /* no pinned upload has had to wait for other work */
-    TRUST_ON_TRIAL,
+    TRUST_UNTRIED,
     TRUST_EARNED,
     TRUST_LOST,
 };
@@ -57,8 +56,8 @@ struct offer {
     CUcontext next_target;   /* where the next batch should go ahead, or NULL */
     struct context *context; /* a reference, while it has blocks */
     size_t uploaded_bytes, used_bytes;
-    enum offer_trust trust;
-    bool was_asked_for, was_behind_work, was_in_doubt;
+    enum offer_trust trust; /* it goes from batch to batch */
+    bool was_asked_for, was_in_doubt;
     struct device_block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };
 
@@ -101,6 +100,9 @@ bool offers_cover(const struct transfer *transfer);
 /* Whether it may be read at once. If so, `tag` is that of an offer that has those very bytes in the
  * context's device pool, or 0. */
 bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t *tag);
+/* Around a trial, for an upload that may not be read at once. The first says whether one is due. */
+bool offers_begin_trial(const struct transfer *transfer);
+void offers_pass_trial(const struct transfer *transfer);
 /* Queues the copies from there. CUDA_ERROR_NOT_READY if the blocks have been given back since. */
 CUresult offers_deliver(const struct transfer *transfer, uint64_t tag);
 

@@ -2,8 +2,10 @@
  * staging is the one that the report gives. */
 #include "copy/plan.h"
 
+#include "common/clock.h"
 #include "common/exit.h"
 #include "common/options.h"
+#include "common/thread.h"
 #include "copy/dma.h"
 #include "copy/eligibility.h"
 #include "copy/hazards/captures.h"
@@ -20,6 +22,8 @@
 /* The driver reads this much of an async upload at once, and waits for the stream only if there is
  * more. A program may rely on either. */
 #define DRIVER_BUFFER_BYTES (2 * MIB)
+/* Behind longer work, an upload is too small a part of the step to matter. */
+#define LONGEST_TRIAL_NS (500 * NS_PER_MS)
 
 uint64_t plan_min_copy;
 static bool skips_downloads; /* constant after plan_start */
@@ -118,6 +122,18 @@ static bool ask_if_busy(const struct transfer *transfer, bool *is_busy, enum pas
     return result == CUDA_SUCCESS;
 }
 
+/* Whether the stream's work ends with no more help from this thread. The GPU is busy meanwhile. */
+static bool drains_by_itself(const struct transfer *transfer)
+{
+    uint64_t deadline_ns = clock_now_ns() + LONGEST_TRIAL_NS;
+    bool is_busy;
+    enum pass_reason unused;
+    for (; clock_now_ns() < deadline_ns && ask_if_busy(transfer, &is_busy, &unused); thread_nap())
+        if (!is_busy)
+            return true;
+    return false;
+}
+
 /* A loader's batch that no queued kernel can write. METHOD_DRIVER: that is of no use here. */
 static struct plan plan_offered(const struct transfer *transfer)
 {
@@ -125,9 +141,13 @@ static struct plan plan_offered(const struct transfer *transfer)
     bool is_busy;
     enum pass_reason unused;
     if (!transfer->context->has_memory_pools || host_writers_pending(transfer->context->handle) ||
-        !ask_if_busy(transfer, &is_busy, &unused) ||
-        !offers_prove(transfer, is_busy, &plan.offer_tag))
+        !ask_if_busy(transfer, &is_busy, &unused))
         return plan;
+    if (!offers_prove(transfer, is_busy, &plan.offer_tag)) {
+        if (offers_begin_trial(transfer) && drains_by_itself(transfer))
+            offers_pass_trial(transfer);
+        return plan;
+    }
     plan.returns_early =
         transfer->is_pinned || must_not_wait(transfer) || options_get()->mode == MODE_EAGER;
     if (plan.offer_tag)

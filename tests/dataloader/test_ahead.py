@@ -75,16 +75,14 @@ def test_a_loop_that_cannot_gain_soon_stops_paying(run, on_gpu, habit):
 
 
 @pytest.mark.both
-@pytest.mark.parametrize(("first_written", "overlapped"), [(12, 10), (6, 5)])
-def test_a_pinned_batch_overlaps_a_busy_stream(run, on_gpu, first_written, overlapped):
-    done = run("behind_a_busy_stream", on_gpu, "numpy", first_written)
-    assert (count(done, "overlapped"), count(done, "uploaded_ahead")) == (overlapped, 0)
+def test_a_pinned_batch_overlaps_a_busy_stream(run, on_gpu):
+    assert count(run("behind_a_busy_stream", on_gpu), "overlapped") == 6
 
 
 @pytest.mark.both
-@pytest.mark.parametrize("writer", ["pytorch", "kernel", "thread"])
-def test_a_loop_may_fill_a_pinned_batch_while_its_upload_waits(run, on_gpu, writer):
-    assert count(run("behind_a_busy_stream", on_gpu, writer, 0), "overlapped") == 0
+@pytest.mark.parametrize("way", ["at_once", "after_the_next_batch", "by_a_download", "on_a_thread"])
+def test_a_loop_may_fill_a_pinned_batch_while_its_upload_waits(run, on_gpu, way):
+    assert count(run("filled_while_its_upload_waits", on_gpu, way), "overlapped") == 0
 
 
 @pytest.mark.both

@@ -159,7 +159,7 @@ START_TEST(any_call_of_an_upload_ahead_may_fail)
     bool is_pinned = _i % 2;
     start(is_pinned);
     step_until_used(is_pinned);
-    habits.trust = is_pinned ? TRUST_EARNED : TRUST_UNNEEDED;
+    habits.trust = _i % 4 == 1 ? TRUST_EARNED : TRUST_UNTRIED;
     calls_until_failure = _i / 2;
     ((fakecuda_set_filter_fn *)dlsym(fake, "fakecuda_set_filter"))(fail_once);
     for (int number = 0; number < 3 || calls_until_failure >= 0; number++)

@@ -110,7 +110,7 @@ class Ahead:
 
     def begin_epoch(self) -> None:
         self.withdraw()
-        self.offers, self._wanted = {}, None
+        self.offers, self._wanted, self._trust = {}, None, 0
 
     def withdraw(self) -> None:
         """The loop asks for another batch."""

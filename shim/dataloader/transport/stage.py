@@ -11,6 +11,7 @@ import functools
 import sys
 import threading
 import time
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -101,10 +102,12 @@ def pin(batch: Any, entry: Entry) -> Any:
 
 
 def _keeps_to_itself(kind: type) -> bool:
-    """A class of the program's may show its pinned tensors to a kernel before the hand-over."""
+    """The program's own code might show a pinned tensor to a kernel before the hand-over."""
     with suppress_own(Exception):
         is_named_tuple = kind.__bases__ == (tuple,) and "_fields" in vars(kind)
-        return not is_users(kind) or (is_named_tuple and "pin_memory" not in vars(kind))
+        is_rebuilt = issubclass(kind, (Mapping, Sequence)) and not is_named_tuple
+        has_a_say = any({"pin_memory", "__getattr__"} & {*vars(base)} for base in kind.__mro__)
+        return not ((is_rebuilt or has_a_say) and is_users(kind))
     return False
 
 

@@ -2,12 +2,14 @@
 does on stock, and notes what became of the upload that went ahead."""
 
 import ctypes
+import enum
 import importlib
 import multiprocessing
 import os
 import queue
 import threading
 import time
+import typing
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 import torch
@@ -18,6 +20,7 @@ from torch.utils.data import DataLoader
 
 SAMPLE = 400_000  # floats: a batch of two has over 3 MiB
 USED, WASTED = 1, 2  # the latter also for a batch that was only in doubt
+TRUST_EARNED = 1
 MADV_DONTNEED, MADV_PAGEOUT = 4, 21
 IO_URING_SETUP, IO_URING_REGISTER = 425, 427
 PATIENCE = 300  # steps, for something that nearly every step should do
@@ -240,24 +243,80 @@ class Gate:
         ctypes.memset(self._flag, 1, 1)
 
 
-def behind_a_busy_stream(on_gpu, writer, first_written):
-    """Each pinned batch's upload waits behind a kernel. From some step on, the loop writes to the
-    batch before that upload; and later, or if that is step 0, also after it."""
-    loop, write = Loop(on_gpu, True), _cpu_writers(True)[writer]
-    gate = Gate(loop.gpu)
-    for _ in range(7):  # the first batches may arrive before anything watches for them
+def _earn_trust(loop, tensor_of):
+    for _ in range(PATIENCE):
+        loop.gpu.compute(20_000)
+        loop.gpu.upload(tensor_of(next(loop.batches)))
+        loop.gpu.call("cuCtxSynchronize")
         next(loop.batches)
-    for step in range(12):
+        if loop.batches._feedshim.ahead._trust == TRUST_EARNED:
+            return
+    raise AssertionError("no trial was passed")
+
+
+class Label(enum.Enum):
+    CAT = 1
+
+
+class Labelled(typing.NamedTuple):
+    images: torch.Tensor
+    label: Label
+
+
+def _labelled(samples):
+    return Labelled(torch.stack(samples), Label.CAT)
+
+
+def behind_a_busy_stream(on_gpu):
+    """The loop changes each pinned batch before its upload."""
+    loop = Loop(on_gpu, True, collate_fn=_labelled)
+    gate = Gate(loop.gpu)
+    _earn_trust(loop, lambda batch: batch.images)
+    for _ in range(6):
         with gate:
-            batch = next(loop.batches)
-            if step == first_written > 0:
-                write(batch)
+            batch = next(loop.batches).images.add_(1)
             loop.gpu.upload(batch)
-            if step > first_written or not first_written:
-                write(batch)
-        # A read would count as a touch.
-        expected = torch.stack([loop.loader.dataset[2 * (8 + step) + row] for row in range(2)])
-        assert loop.gpu.holds(batch if step >= first_written else expected)
+        assert loop.gpu.holds(batch)
+
+
+def filled_while_its_upload_waits(on_gpu, way):
+    """In each step of an epoch, though the epoch before was an ordinary one."""
+    loop = Loop(on_gpu, True, persistent_workers=True)
+    gpu, gate, stream = loop.gpu, Gate(loop.gpu), c_void_p()
+    gpu.call("cuStreamCreate", byref(stream), 1)
+    nines = gpu.allocate(64)
+    gpu.call("cuMemsetD8_v2", nines, 9, c_size_t(64))
+    _earn_trust(loop, lambda batch: batch)
+    batches = iter(loop.loader)
+
+    def at_once(batch):
+        gpu.upload(batch)
+        ctypes.memset(_middle(batch), 9, 8)
+
+    def after_the_next_batch(batch):
+        gpu.upload(batch)
+        next(batches)
+        ctypes.memset(_middle(batch), 9, 8)
+
+    def by_a_download(batch):
+        gpu.upload(batch)
+        gpu.call("cuMemcpyDtoHAsync_v2", c_void_p(_middle(batch)), nines, c_size_t(64), stream)
+        gpu.call("cuStreamSynchronize", stream)
+
+    def on_a_thread(batch):
+        """Which also raises the flag."""
+        fill = threading.Timer(0.05, lambda: (ctypes.memset(_middle(batch), 9, 8), gate.__exit__()))
+        fill.start()
+        gpu.upload(batch)
+        fill.join()
+
+    ways = at_once, after_the_next_batch, by_a_download, on_a_thread
+    use = next(each for each in ways if each.__name__ == way)
+    for _ in range(6):
+        with gate:
+            use(batch := next(batches))
+        assert gpu.holds(batch)
+    batches._shutdown_workers()
 
 
 class _Published:
