@@ -260,10 +260,11 @@ void ahead_want(struct offer *const *handle, CUcontext target)
     lock_release(&offers_lock);
 }
 
-void ahead_hand_over(struct offer *offer, enum offer_trust trust)
+void ahead_hand_over(struct offer *offer, const struct offer_habits *habits)
 {
     if (!process_is_original())
         return;
+    int saved_errno = errno;
     has_handed_over = true;
     if (atomic_exchange(&waits, 0) > 0) { /* else another loader's batch has just begun the step */
         chosen_wait = atomic_exchange(&longest_wait, 0);
@@ -272,14 +273,22 @@ void ahead_hand_over(struct offer *offer, enum offer_trust trust)
     lock_take(&offers_lock);
     if (offer->state == OFFER_WANTED)
         offer->state = OFFER_WAITING;
-    offer->trust = trust;
+    offer->habits = *habits;
+    offer->habits.target = offer->target;
+    offer->is_on_trial = habits->trust == TRUST_DUE;
+    if (offer->is_on_trial)
+        offer->habits.trust = TRUST_UNTRIED;
+    /* The block may have page tables from an earlier batch. */
+    if (offer->is_on_trial && offer->state == OFFER_WAITING)
+        begin_proof(offer);
     offers_free_stream = 0;
     offer->period = atomic_fetch_or(&offers_period, 1) | 1;
     offer->faults = untouched_count_faults();
     lock_release(&offers_lock);
+    errno = saved_errno;
 }
 
-enum ahead_outcome ahead_withdraw(struct offer **handle, struct ahead_habits *habits)
+enum ahead_outcome ahead_withdraw(struct offer **handle, struct offer_habits *habits)
 {
     if (!process_is_original() || !*handle)
         return AHEAD_NONE;
@@ -306,8 +315,7 @@ enum ahead_outcome ahead_withdraw(struct offer **handle, struct ahead_habits *ha
         outcome = offer->used_bytes ? AHEAD_USED : AHEAD_NONE;
     log_debug("of a batch, %zu bytes went ahead and %zu were used%s", offer->uploaded_bytes,
               offer->used_bytes, offer->was_in_doubt ? ": there was a page fault" : "");
-    habits->trust = offer->trust;
-    habits->target = offer->was_asked_for ? offer->next_target : offer->target;
+    *habits = offer->habits;
     free(offer);
     errno = saved_errno;
     return outcome;

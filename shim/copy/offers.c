@@ -78,11 +78,15 @@ bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t
     if (!is_stream_busy)
         offers_free_stream = stream;
     bool is_behind_work = transfer->is_pinned && stream != offers_free_stream;
-    bool may_read = offer && (!is_behind_work || offer->trust == TRUST_EARNED);
+    bool may_read = false;
     if (offer) {
+        struct offer_habits *habits = &offer->habits;
+        may_read = !is_behind_work || (habits->trust == TRUST_EARNED && habits->stream == stream);
+        if (is_behind_work && habits->trust == TRUST_UNTRIED)
+            habits->trust = TRUST_DUE;
         /* An upload that finds its stream busy overlaps it anyway. The batch's first one tells. */
         if (!offer->was_asked_for)
-            offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
+            habits->target = is_stream_busy ? NULL : transfer->context->handle;
         offer->was_asked_for = true;
         if (offer->context == transfer->context && range->end_in_blocks && offers_is_private(offer))
             answer = untouched_since(transfer->host.base, transfer->bytes, offer->faults);
@@ -93,32 +97,42 @@ bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t
     return may_read;
 }
 
-/* Unless the batch has been touched. Without an alias, that cannot be seen. */
-static bool change_trust(const struct transfer *transfer, enum offer_trust from,
-                         enum offer_trust to)
+/* Under the lock. Without an alias, a touch cannot be seen. */
+static bool looks_untouched(const struct offer *offer)
 {
-    const struct offer_range *range;
-    lock_take(&offers_lock);
-    struct offer *offer = find(transfer, &range);
-    bool changes = offer && offer->trust == from;
-    for (size_t i = 0; changes && i < offer->range_count; i++) {
-        range = &offer->ranges[i];
-        changes = !range->alias || untouched_lacks_page_tables(range->start, range->bytes);
+    for (size_t i = 0; i < offer->range_count; i++) {
+        const struct offer_range *range = &offer->ranges[i];
+        if (range->alias && !untouched_lacks_page_tables(range->start, range->bytes))
+            return false;
     }
-    if (changes)
-        offer->trust = to;
-    lock_release(&offers_lock);
-    return changes;
+    return true;
 }
 
 bool offers_begin_trial(const struct transfer *transfer)
 {
-    return change_trust(transfer, TRUST_UNTRIED, TRUST_LOST);
+    const struct offer_range *range;
+    lock_take(&offers_lock);
+    struct offer *offer = find(transfer, &range);
+    bool begins = offer && offer->is_on_trial;
+    if (begins) {
+        offer->is_on_trial = false;
+        offer->habits.trust = TRUST_LOST;
+        begins = looks_untouched(offer);
+    }
+    lock_release(&offers_lock);
+    return begins;
 }
 
 void offers_pass_trial(const struct transfer *transfer)
 {
-    change_trust(transfer, TRUST_LOST, TRUST_EARNED);
+    const struct offer_range *range;
+    lock_take(&offers_lock);
+    struct offer *offer = find(transfer, &range);
+    if (offer && looks_untouched(offer)) {
+        offer->habits.trust = TRUST_EARNED;
+        offer->habits.stream = own_calls_stream_key(transfer->stream);
+    }
+    lock_release(&offers_lock);
 }
 
 static CUresult copy_from_blocks(const struct offer *offer, size_t offset,

@@ -27,8 +27,16 @@
  * epoch, it has ended while the loop was held up in the upload, with the batch untouched. */
 enum offer_trust {
     TRUST_UNTRIED,
+    TRUST_DUE, /* an upload has found such work, so the next batch is tried */
     TRUST_EARNED,
     TRUST_LOST,
+};
+
+/* What the loop did with one batch, which holds for the next. */
+struct offer_habits {
+    CUcontext target; /* where that should go ahead, or NULL */
+    uint64_t trust;   /* an enum offer_trust */
+    uint64_t stream;  /* the key of the one that has earned it */
 };
 
 struct offer {
@@ -53,11 +61,10 @@ struct offer {
 
     uint64_t period, faults; /* offers_period and the process's page faults, at the hand-over */
     CUcontext target;        /* where it is likely to be uploaded */
-    CUcontext next_target;   /* where the next batch should go ahead, or NULL */
+    struct offer_habits habits;
     struct context *context; /* a reference, while it has blocks */
     size_t uploaded_bytes, used_bytes;
-    enum offer_trust trust; /* it goes from batch to batch */
-    bool was_asked_for, was_in_doubt;
+    bool is_on_trial, was_asked_for, was_in_doubt;
     struct device_block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };
 

@@ -86,8 +86,15 @@ def test_a_loop_may_fill_a_pinned_batch_while_its_upload_waits(run, on_gpu, way)
 
 
 @pytest.mark.both
-def test_a_kernel_from_before_the_hand_over_may_write_a_pinned_batch(run, on_gpu):
-    assert count(run("written_by_an_earlier_kernel", on_gpu), "overlapped") == 0
+@pytest.mark.parametrize("way", ["another_stream", "a_later_wait"])
+def test_a_trial_speaks_for_its_own_stream_alone(run, on_gpu, way):
+    assert count(run("gated_after_a_trial", on_gpu, way), "overlapped") == 0
+
+
+@pytest.mark.both
+@pytest.mark.parametrize("kind", ["method", "table"])
+def test_a_kernel_from_before_the_hand_over_may_write_a_pinned_batch(run, on_gpu, kind):
+    assert count(run("written_by_an_earlier_kernel", on_gpu, kind), "overlapped") == 0
 
 
 @pinned_or_not

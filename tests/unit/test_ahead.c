@@ -19,6 +19,7 @@
 #include "copy/engine.h"
 #include "copy/pools/reclaim.h"
 #include "driver/driver.h"
+#include "driver/own_calls.h"
 #include "stats/records/process.h"
 #include "unit.h"
 
@@ -29,7 +30,7 @@ static CUcontext context;
 static CUdeviceptr destination;
 static char *sources[2], filling[BYTES], result[BYTES];
 static void *fake;
-static struct ahead_habits habits;
+static struct offer_habits habits;
 
 static THREAD_LOCAL bool is_programs_call;
 static atomic_int calls_until_failure = -1;
@@ -107,7 +108,7 @@ static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is
     ck_assert(!is_busy || !driver.cuMemsetD8Async(destination, 0, BYTES, NULL));
     is_programs_call = false;
 
-    ahead_hand_over(offer, (enum offer_trust)habits.trust);
+    ahead_hand_over(offer, &habits);
     if (is_written)
         source[BYTES / 2] = filling[BYTES / 2] = (char)~number;
     struct copy_call call = {
@@ -159,7 +160,8 @@ START_TEST(any_call_of_an_upload_ahead_may_fail)
     bool is_pinned = _i % 2;
     start(is_pinned);
     step_until_used(is_pinned);
-    habits.trust = _i % 4 == 1 ? TRUST_EARNED : TRUST_UNTRIED;
+    habits.trust = _i % 4 == 1 ? TRUST_EARNED : TRUST_DUE;
+    habits.stream = own_calls_stream_key(CU_STREAM_LEGACY);
     calls_until_failure = _i / 2;
     ((fakecuda_set_filter_fn *)dlsym(fake, "fakecuda_set_filter"))(fail_once);
     for (int number = 0; number < 3 || calls_until_failure >= 0; number++)

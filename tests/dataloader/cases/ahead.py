@@ -1,6 +1,8 @@
 """Loops that upload their batches. Each checks that the GPU gets what the batch then holds, as it
 does on stock, and notes what became of the upload that went ahead."""
 
+import collections
+import contextlib
 import ctypes
 import enum
 import importlib
@@ -20,7 +22,7 @@ from torch.utils.data import DataLoader
 
 SAMPLE = 400_000  # floats: a batch of two has over 3 MiB
 USED, WASTED = 1, 2  # the latter also for a batch that was only in doubt
-TRUST_EARNED = 1
+TRUST_EARNED = 2
 MADV_DONTNEED, MADV_PAGEOUT = 4, 21
 IO_URING_SETUP, IO_URING_REGISTER = 425, 427
 PATIENCE = 300  # steps, for something that nearly every step should do
@@ -244,13 +246,17 @@ class Gate:
 
 
 def _earn_trust(loop, tensor_of):
-    for _ in range(PATIENCE):
+    """A trial that the scheduler spoils is repeated in the next epoch."""
+    for step in range(PATIENCE):
         loop.gpu.compute(20_000)
-        loop.gpu.upload(tensor_of(next(loop.batches)))
-        loop.gpu.call("cuCtxSynchronize")
-        next(loop.batches)
-        if loop.batches._feedshim.ahead._trust == TRUST_EARNED:
+        batch = tensor_of(next(loop.batches))
+        if loop.batches._feedshim.ahead._habits.trust == TRUST_EARNED:
+            loop.gpu.call("cuCtxSynchronize")
             return
+        loop.gpu.upload(batch)
+        loop.gpu.call("cuCtxSynchronize")
+        if step % 20 == 19:
+            loop.batches = iter(loop.loader)
     raise AssertionError("no trial was passed")
 
 
@@ -268,9 +274,11 @@ def _labelled(samples):
 
 
 def behind_a_busy_stream(on_gpu):
-    """The loop changes each pinned batch before its upload."""
+    """The loop changes each pinned batch before its upload, as it has done in each block."""
     loop = Loop(on_gpu, True, collate_fn=_labelled)
     gate = Gate(loop.gpu)
+    for _ in range(20):
+        next(loop.batches).images.add_(1)
     _earn_trust(loop, lambda batch: batch.images)
     for _ in range(6):
         with gate:
@@ -319,6 +327,33 @@ def filled_while_its_upload_waits(on_gpu, way):
     batches._shutdown_workers()
 
 
+def gated_after_a_trial(on_gpu, way):
+    """The trial was on one stream; or a stream that was idle at one upload has got work since."""
+    loop = Loop(on_gpu, True)
+    gpu, gate, stream, event = loop.gpu, Gate(loop.gpu), c_void_p(), c_void_p()
+    gpu.call("cuStreamCreate", byref(stream), 1)
+    gpu.call("cuEventCreate", byref(event), 0)
+    _earn_trust(loop, lambda batch: batch)
+
+    def follow_the_gate():
+        gpu.call("cuEventRecord", event, None)
+        gpu.call("cuStreamWaitEvent", stream, event, 0)
+
+    for _ in range(3):
+        gpu.upload(next(loop.batches), stream=stream)
+        gpu.call("cuCtxSynchronize")
+        with gate:
+            if way == "another_stream":
+                follow_the_gate()
+            batch = next(loop.batches)
+            if way == "a_later_wait":
+                gpu.upload(batch[0], stream=stream)
+                follow_the_gate()
+            gpu.upload(batch[1], stream=stream)
+            ctypes.memset(_middle(batch), 9, 8)
+        assert gpu.holds(batch[1])
+
+
 class _Published:
     """A batch that shows its pinned tensor to the loop before the loop has asked for it."""
 
@@ -332,16 +367,32 @@ class _Published:
         return tensor
 
 
-def written_by_an_earlier_kernel(on_gpu):
-    gpu = Gpu(on_gpu)
-    settings = {"num_workers": 1, "pin_memory": True, "collate_fn": _Published}
-    batches, gate = iter(DataLoader(Numbered(16, SAMPLE), 2, **settings)), Gate(gpu)
-    for _ in range(8):
-        address = _middle(_Published.pinned.get())
-        with gate:
-            gpu.steps.steps_fill(c_uint64(address), c_size_t(4096))
-            gpu.upload(batch := next(batches))
-        assert gpu.holds(batch)
+class _PublishedTable(collections.UserDict):
+    def __setitem__(self, key, tensor):
+        _Published.pinned.put(tensor)
+        super().__setitem__(key, tensor)
+
+
+def _in_a_table(samples):
+    table = _PublishedTable()
+    table.data["images"] = torch.stack(samples)
+    return [table]
+
+
+def written_by_an_earlier_kernel(on_gpu, kind):
+    """From the ninth step on. Those before would pass a trial."""
+    gpu, collate = Gpu(on_gpu), _Published if kind == "method" else _in_a_table
+    settings = {"num_workers": 1, "pin_memory": True, "collate_fn": collate}
+    batches, gate = iter(DataLoader(Numbered(24, SAMPLE), 2, **settings)), Gate(gpu)
+    for step in range(12):
+        batch = _Published.pinned.get()
+        with gate if step >= 8 else contextlib.nullcontext(gpu.compute(20_000)):
+            if step >= 8:
+                gpu.steps.steps_fill(c_uint64(_middle(batch)), c_size_t(4096))
+            next(batches)
+            gpu.upload(batch)
+        gpu.call("cuCtxSynchronize")
+        assert step < 8 or gpu.holds(batch)
 
 
 def _fill_the_card(gpu, most):
