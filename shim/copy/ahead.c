@@ -276,12 +276,10 @@ void ahead_hand_over(struct offer *offer, const struct offer_habits *habits)
     offer->habits = *habits;
     offer->habits.target = offer->target;
     offer->is_on_trial = habits->trust == TRUST_DUE;
-    if (offer->is_on_trial)
-        offer->habits.trust = TRUST_UNTRIED;
     /* The block may have page tables from an earlier batch. */
     if (offer->is_on_trial && offer->state == OFFER_WAITING)
         begin_proof(offer);
-    offers_free_stream = 0;
+    offers_has_free_stream = false;
     offer->period = atomic_fetch_or(&offers_period, 1) | 1;
     offer->faults = untouched_count_faults();
     lock_release(&offers_lock);

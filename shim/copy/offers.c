@@ -8,8 +8,11 @@
 
 struct lock offers_lock = LOCK_INITIALIZER(LOCK_OFFERS);
 struct offer *offers;
-_Atomic uint64_t offers_period, offers_sharings, offers_free_stream;
+_Atomic uint64_t offers_period, offers_sharings, offers_stream_drops;
+atomic_bool offers_has_free_stream;
 THREAD_LOCAL uint64_t offers_threads_work;
+
+static struct offer_stream free_stream; /* under the lock */
 
 void offers_check_destination(uint64_t address)
 {
@@ -63,6 +66,19 @@ bool offers_cover(const struct transfer *transfer)
     return is_covered;
 }
 
+static struct offer_stream stream_of(const struct transfer *transfer)
+{
+    CUstream stream = transfer->stream;
+    bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    return (struct offer_stream){transfer->context->handle, own_calls_stream_key(stream),
+                                 is_default ? 0 : offers_stream_drops};
+}
+
+static bool is_same_stream(struct offer_stream one, struct offer_stream other)
+{
+    return one.context == other.context && one.key == other.key && one.drops == other.drops;
+}
+
 bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t *tag)
 {
     const struct offer_range *range;
@@ -74,14 +90,18 @@ bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t
         lock_take(&offers_lock);
     }
     enum untouched_answer answer = TOUCHED;
-    uint64_t stream = own_calls_stream_key(transfer->stream);
-    if (!is_stream_busy)
-        offers_free_stream = stream;
-    bool is_behind_work = transfer->is_pinned && stream != offers_free_stream;
+    struct offer_stream stream = stream_of(transfer);
+    if (!is_stream_busy) {
+        free_stream = stream;
+        offers_has_free_stream = true;
+    }
+    bool is_behind_work =
+        transfer->is_pinned && !(offers_has_free_stream && is_same_stream(stream, free_stream));
     bool may_read = false;
     if (offer) {
         struct offer_habits *habits = &offer->habits;
-        may_read = !is_behind_work || (habits->trust == TRUST_EARNED && habits->stream == stream);
+        may_read = !is_behind_work || (!offer->is_on_trial && habits->trust == TRUST_EARNED &&
+                                       is_same_stream(stream, habits->stream));
         if (is_behind_work && habits->trust == TRUST_UNTRIED)
             habits->trust = TRUST_DUE;
         /* An upload that finds its stream busy overlaps it anyway. The batch's first one tells. */
@@ -97,12 +117,12 @@ bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t
     return may_read;
 }
 
-/* Under the lock. Without an alias, a touch cannot be seen. */
+/* Under the lock. Without an alias a touch cannot be seen, so it is assumed. */
 static bool looks_untouched(const struct offer *offer)
 {
     for (size_t i = 0; i < offer->range_count; i++) {
         const struct offer_range *range = &offer->ranges[i];
-        if (range->alias && !untouched_lacks_page_tables(range->start, range->bytes))
+        if (!range->alias || !untouched_lacks_page_tables(range->start, range->bytes))
             return false;
     }
     return true;
@@ -113,9 +133,8 @@ bool offers_begin_trial(const struct transfer *transfer)
     const struct offer_range *range;
     lock_take(&offers_lock);
     struct offer *offer = find(transfer, &range);
-    bool begins = offer && offer->is_on_trial;
+    bool begins = offer && offer->is_on_trial && offer->habits.trust != TRUST_LOST;
     if (begins) {
-        offer->is_on_trial = false;
         offer->habits.trust = TRUST_LOST;
         begins = looks_untouched(offer);
     }
@@ -130,7 +149,7 @@ void offers_pass_trial(const struct transfer *transfer)
     struct offer *offer = find(transfer, &range);
     if (offer && looks_untouched(offer)) {
         offer->habits.trust = TRUST_EARNED;
-        offer->habits.stream = own_calls_stream_key(transfer->stream);
+        offer->habits.stream = stream_of(transfer);
     }
     lock_release(&offers_lock);
 }

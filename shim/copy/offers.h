@@ -24,19 +24,27 @@
 
 /* The driver reads a pinned source only after the stream's earlier work, so a loop may still fill
  * it while a kernel waits for a flag. Pinned uploads pass that work only after a trial: once in an
- * epoch, it has ended while the loop was held up in the upload, with the batch untouched. */
+ * epoch, it has ended while the loop was held up in each upload of a batch that stayed untouched.
+ */
 enum offer_trust {
     TRUST_UNTRIED,
-    TRUST_DUE, /* an upload has found such work, so the next batch is tried */
+    TRUST_DUE, /* an upload has found such work, so the next batch that does is tried */
     TRUST_EARNED,
     TRUST_LOST,
 };
 
+/* Each context has default streams of its own, and a destroyed stream's handle may be reused. */
+struct offer_stream {
+    CUcontext context;
+    uint64_t key;
+    uint64_t drops; /* offers_stream_drops; 0 for a default stream */
+};
+
 /* What the loop did with one batch, which holds for the next. */
 struct offer_habits {
-    CUcontext target; /* where that should go ahead, or NULL */
-    uint64_t trust;   /* an enum offer_trust */
-    uint64_t stream;  /* the key of the one that has earned it */
+    CUcontext target;           /* where that should go ahead, or NULL */
+    uint64_t trust;             /* an enum offer_trust */
+    struct offer_stream stream; /* the one that has earned it */
 };
 
 struct offer {
@@ -74,8 +82,10 @@ extern struct offer *offers;
 extern _Atomic uint64_t offers_period;
 /* Goes up with each fork, and when a batch is sent on: another process's writes cannot be seen. */
 extern _Atomic uint64_t offers_sharings;
-/* The key of a stream that was idle after the hand-over, and has had only uploads since; or 0. */
-extern _Atomic uint64_t offers_free_stream;
+/* Whether the latest stream to be found idle since the hand-over has had only uploads since. */
+extern atomic_bool offers_has_free_stream;
+/* How many streams the program has destroyed. */
+extern _Atomic uint64_t offers_stream_drops;
 /* How many calls this thread has made that queue work. */
 extern THREAD_LOCAL uint64_t offers_threads_work;
 

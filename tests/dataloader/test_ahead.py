@@ -91,6 +91,35 @@ def test_a_trial_speaks_for_its_own_stream_alone(run, on_gpu, way):
     assert count(run("gated_after_a_trial", on_gpu, way), "overlapped") == 0
 
 
+def test_no_trial_is_passed_where_a_touch_cannot_be_seen(run):
+    done = run("filled_while_its_upload_waits", False, "on_a_thread", True)
+    if done.result == "no io_uring":
+        pytest.skip("needs io_uring")
+    assert count(done, "overlapped") == 0
+
+
+@pytest.mark.both
+def test_each_upload_of_the_tried_batch_is_tried(run, on_gpu):
+    assert count(run("gated_within_the_tried_batch", on_gpu), "overlapped") == 0
+
+
+@pytest.mark.both
+def test_a_new_stream_inherits_nothing_with_its_handle(run, on_gpu):
+    done = run("gated_under_a_reused_handle", on_gpu)
+    assert done.result > 0 or on_gpu
+    assert count(done, "overlapped") == 0
+
+
+@pytest.mark.parametrize("is_first_busy", [False, True])
+def test_one_gpus_default_stream_does_not_speak_for_anothers(run, is_first_busy):
+    assert count(run("gated_on_the_second_gpu", is_first_busy), "overlapped") == 0
+
+
+@pytest.mark.both
+def test_a_trial_stays_due_until_an_upload_finds_work(run, on_gpu):
+    assert run("busy_in_every_other_step", on_gpu).result
+
+
 @pytest.mark.both
 @pytest.mark.parametrize("kind", ["method", "table"])
 def test_a_kernel_from_before_the_hand_over_may_write_a_pinned_batch(run, on_gpu, kind):

@@ -161,7 +161,7 @@ START_TEST(any_call_of_an_upload_ahead_may_fail)
     start(is_pinned);
     step_until_used(is_pinned);
     habits.trust = _i % 4 == 1 ? TRUST_EARNED : TRUST_DUE;
-    habits.stream = own_calls_stream_key(CU_STREAM_LEGACY);
+    habits.stream = (struct offer_stream){context, own_calls_stream_key(CU_STREAM_LEGACY), 0};
     calls_until_failure = _i / 2;
     ((fakecuda_set_filter_fn *)dlsym(fake, "fakecuda_set_filter"))(fail_once);
     for (int number = 0; number < 3 || calls_until_failure >= 0; number++)

@@ -287,7 +287,22 @@ def behind_a_busy_stream(on_gpu):
         assert loop.gpu.holds(batch)
 
 
-def filled_while_its_upload_waits(on_gpu, way):
+def busy_in_every_other_step(on_gpu):
+    """As with gradient accumulation. A trial that the scheduler spoils is repeated."""
+    loop = Loop(on_gpu, True)
+    for step in range(PATIENCE):
+        for half in next(loop.batches):
+            loop.gpu.upload(half)
+        loop.gpu.compute(30_000)
+        assert step % 2 == 0 or loop.gpu.holds(half)
+        if loop.batches._feedshim.ahead._habits.trust == TRUST_EARNED:
+            return True
+        if step % 20 == 19:
+            loop.batches = iter(loop.loader)
+    return False
+
+
+def filled_while_its_upload_waits(on_gpu, way, is_beside_io_uring=False):
     """In each step of an epoch, though the epoch before was an ordinary one."""
     loop = Loop(on_gpu, True, persistent_workers=True)
     gpu, gate, stream = loop.gpu, Gate(loop.gpu), c_void_p()
@@ -296,6 +311,12 @@ def filled_while_its_upload_waits(on_gpu, way):
     gpu.call("cuMemsetD8_v2", nines, 9, c_size_t(64))
     _earn_trust(loop, lambda batch: batch)
     batches = iter(loop.loader)
+    if is_beside_io_uring:
+        if (ring := Ring()).descriptor < 0:
+            return "no io_uring"
+        ring.register_a_buffer()
+        for _ in range(20):
+            next(batches).sum()  # gives each block page tables
 
     def at_once(batch):
         gpu.upload(batch)
@@ -352,6 +373,73 @@ def gated_after_a_trial(on_gpu, way):
             gpu.upload(batch[1], stream=stream)
             ctypes.memset(_middle(batch), 9, 8)
         assert gpu.holds(batch[1])
+
+
+def gated_within_the_tried_batch(on_gpu):
+    """In each step, one half goes behind a plain kernel, and then the other behind the gate."""
+    loop = Loop(on_gpu, True)
+    gpu, gate, stream = loop.gpu, Gate(loop.gpu), c_void_p()
+    computed, opened = c_void_p(), c_void_p()
+    gpu.call("cuStreamCreate", byref(stream), 1)
+    gpu.call("cuEventCreate", byref(computed), 0)
+    gpu.call("cuEventCreate", byref(opened), 0)
+    for _ in range(5):
+        gpu.compute(100_000)
+        gpu.call("cuEventRecord", computed, None)
+        gpu.call("cuStreamWaitEvent", stream, computed, 0)
+        with gate:
+            gpu.call("cuEventRecord", opened, None)
+            batch = next(loop.batches)
+            gpu.upload(batch[0], stream=stream)
+            gpu.call("cuStreamWaitEvent", stream, opened, 0)
+            _upload_then_fill(gpu, batch, stream=stream)
+        assert gpu.holds(batch[1])
+
+
+def _upload_then_fill(gpu, batch, **where):
+    gpu.upload(batch[1], **where)
+    time.sleep(0.03)  # an early read has ended by then
+    ctypes.memset(_middle(batch), 9, 8)
+
+
+def gated_under_a_reused_handle(on_gpu):
+    """Each upload has a new stream. The first is idle; the second waits for the legacy stream."""
+    loop = Loop(on_gpu, True)
+    gpu, gate, first, second, reused = loop.gpu, Gate(loop.gpu), c_void_p(), c_void_p(), 0
+    for _ in range(4):
+        with gate:
+            batch = next(loop.batches)
+            gpu.call("cuStreamCreate", byref(first), 1)
+            gpu.upload(batch[0], stream=first)
+            gpu.call("cuStreamSynchronize", first)
+            gpu.call("cuStreamDestroy_v2", first)
+            gpu.call("cuStreamCreate", byref(second), 0)
+            _upload_then_fill(gpu, batch, stream=second)
+        assert gpu.holds(batch[1])
+        gpu.call("cuStreamDestroy_v2", second)
+        reused += first.value == second.value
+    return reused
+
+
+def gated_on_the_second_gpu(is_first_busy):
+    """Each GPU gets half of the batch, on its default stream."""
+    loop = Loop(False, True)
+    gpu, second = loop.gpu, c_void_p()
+    gpu.call("cuDevicePrimaryCtxRetain", byref(second), 1)
+    gpu.call("cuCtxSetCurrent", second)
+    there, gate = gpu.allocate(BUFFER), Gate(gpu)
+    for _ in range(5):
+        gpu.steps.steps_load()  # kernels belong to one context
+        with gate:
+            gpu.call("cuCtxSetCurrent", gpu.context)
+            if is_first_busy:
+                gpu.steps.steps_load()
+                gpu.compute(100_000)
+            batch = next(loop.batches)
+            gpu.upload(batch[0])
+            gpu.call("cuCtxSetCurrent", second)
+            _upload_then_fill(gpu, batch, to=there)
+        assert gpu.holds(batch[1], there)
 
 
 class _Published:
@@ -508,6 +596,18 @@ def downloads_as_it_is_pinned():
     return [gpu.upload(batch) or gpu.holds(batch) for batch in loader]
 
 
+class Ring:
+    """An io_uring. Its descriptor is negative where there is none."""
+
+    def __init__(self):
+        self._syscall, self._buffer = ctypes.CDLL(None).syscall, ctypes.create_string_buffer(120)
+        self.descriptor = self._syscall(IO_URING_SETUP, 1, self._buffer)
+
+    def register_a_buffer(self):
+        vector = (c_size_t * 2)(ctypes.addressof(self._buffer), len(self._buffer))
+        assert self._syscall(IO_URING_REGISTER, self.descriptor, 0, vector, 1) == 0
+
+
 def beside_io_uring():
     """Returns the steps that used an upload ahead, once a batch could have been registered."""
 
@@ -517,13 +617,11 @@ def beside_io_uring():
 
     loop = Loop(False, True)
     loop.until(USED)
-    syscall, buffer = ctypes.CDLL(None).syscall, ctypes.create_string_buffer(120)
-    if (ring := syscall(IO_URING_SETUP, 1, buffer)) < 0:
+    if (ring := Ring()).descriptor < 0:
         return "no io_uring"
     touch_each_block()
     loop.until(USED)  # a ring without buffers is harmless
-    vector = (c_size_t * 2)(ctypes.addressof(buffer), len(buffer))
-    assert syscall(IO_URING_REGISTER, ring, 0, vector, 1) == 0
+    ring.register_a_buffer()
     touch_each_block()
     return [loop.step() for _ in range(100)].count(USED)
 
