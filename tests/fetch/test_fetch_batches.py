@@ -10,7 +10,7 @@ def test_samples_that_the_dataset_can_still_change(fetches):
 
 def test_in_a_worker(fetches):
     names = ["tuple", "dictionary", "kept view", "permuted", "channels last", "other type"]
-    run = fetches.same_as_stock("stacking.samples", names, num_workers=1)
+    run = fetches.same_as_stock("stacking.samples", [*names, "no memory"], num_workers=1)
     assert shares(run).keys() <= {"stack"}
 
 

@@ -37,6 +37,7 @@ def is_plain(tensor: Any) -> bool:
         and tensor.layout is torch.strided
         and not (tensor.is_nested or tensor.is_quantized or tensor.requires_grad)
         and not (tensor.is_conj() or tensor.is_neg() or any(getattr(tensor, "names", ())))
+        and not tensor._is_zerotensor()  # it has no memory
     )
 
 

@@ -63,6 +63,7 @@ def _samples():
         "permuted": lambda index: torch.rand(256, 256, 4).permute(2, 0, 1),
         "channels last": lambda i: torch.rand(2, *SHAPE).to(memory_format=torch.channels_last),
         "conjugate": lambda index: torch.rand(SHAPE, dtype=torch.complex64).conj(),
+        "no memory": lambda index: torch._efficientzerotensor(SHAPE) if index == 11 else _noise(),
         "gradient": lambda index: torch.rand(SHAPE, requires_grad=True),
         "other type": lambda index: torch.rand(SHAPE, dtype=torch.float64 if index == 11 else None),
         "other shape": lambda index: torch.rand(4, 256, 255 if index == 11 else 256),
