@@ -8,9 +8,18 @@ def test_samples_that_the_dataset_can_still_change(fetches):
     assert_ran(fetches.same_as_stock("stacking.samples"), stack=0.3)
 
 
-def test_in_a_worker(fetches):
-    names = ["tuple", "dictionary", "kept view", "permuted", "channels last", "other type"]
-    run = fetches.same_as_stock("stacking.samples", [*names, "no memory"], num_workers=1)
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["tuple", "dictionary"],
+        ["kept view", "permuted"],
+        ["channels last", "other type"],
+        ["no memory"],
+    ],
+)
+def test_in_a_worker(fetches, names):
+    """Two at most: after two epochs this short, workers no longer look for shortcuts."""
+    run = fetches.same_as_stock("stacking.samples", names, num_workers=1)
     assert shares(run).keys() <= {"stack"}
 
 

@@ -2,6 +2,7 @@
 
 import io
 import random
+import sys
 import warnings
 import zlib
 from pathlib import Path
@@ -81,6 +82,9 @@ class Calls(Dataset):
 def run(dataset, batch_size=8, epochs=1, between=lambda step: None, **options):
     """Each batch with the generators' states, and then the warnings."""
     case_support.seed_everything()
+    # Loaders from one line count as one, which stops looking for shortcuts when none has fitted.
+    if state := sys.modules.get("_feedshim.state"):
+        state._epochs_without_shortcuts.clear()
     loader, seen = DataLoader(dataset, batch_size, **options), []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

@@ -3,6 +3,7 @@
 import copy
 import functools
 import io
+import itertools
 import pickle
 import random
 import sys
@@ -218,11 +219,11 @@ def to_tensor_alone():
 
 
 def fits_only_later():
-    """Twenty short epochs, from one line; the first three make no call that a shortcut fits."""
-    return [
-        run_each(8, str if epoch < 3 else lambda index: usual(40)(picture(index)))
-        for epoch in range(20)
-    ]
+    """Twenty short epochs; the first three make no call that a shortcut fits."""
+    calls = itertools.count()
+    return run_each(
+        8, lambda index: index if next(calls) < 3 * 8 else usual(40)(picture(index)), epochs=20
+    )
 
 
 def timm_transforms():
