@@ -23,6 +23,8 @@
 
 #define POPULATE_READ 22                   /* MADV_POPULATE_READ, from Linux 5.14 */
 #define SHORTEST_WAIT_NS (200 * NS_PER_US) /* that is worth an upload */
+/* While a trial is due, a loop that touches its batches must fault each in anew. */
+#define MOST_DUE_BATCHES 4
 
 static atomic_bool has_handed_over;
 static bool has_proof; /* constant after set_up */
@@ -275,7 +277,10 @@ void ahead_hand_over(struct offer *offer, const struct offer_habits *habits)
         offer->state = OFFER_WAITING;
     offer->habits = *habits;
     offer->habits.target = offer->target;
-    offer->is_on_trial = habits->trust == TRUST_DUE;
+    offer->habits.due_batches = habits->trust == TRUST_DUE ? habits->due_batches + 1 : 0;
+    if (offer->habits.due_batches > MOST_DUE_BATCHES)
+        offer->habits.trust = TRUST_UNTRIED;
+    offer->is_on_trial = offer->habits.trust == TRUST_DUE;
     /* The block may have page tables from an earlier batch. */
     if (offer->is_on_trial && offer->state == OFFER_WAITING)
         begin_proof(offer);

@@ -149,7 +149,10 @@ void offers_pass_trial(const struct transfer *transfer)
     struct offer *offer = find(transfer, &range);
     if (offer && looks_untouched(offer)) {
         offer->habits.trust = TRUST_EARNED;
-        offer->habits.stream = stream_of(transfer);
+        if (transfer->bytes > offer->largest_tried_bytes) {
+            offer->largest_tried_bytes = transfer->bytes;
+            offer->habits.stream = stream_of(transfer);
+        }
     }
     lock_release(&offers_lock);
 }

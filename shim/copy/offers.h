@@ -44,7 +44,8 @@ struct offer_stream {
 struct offer_habits {
     CUcontext target;           /* where that should go ahead, or NULL */
     uint64_t trust;             /* an enum offer_trust */
-    struct offer_stream stream; /* the one that has earned it */
+    uint64_t due_batches;       /* in a row, that a trial was due for */
+    struct offer_stream stream; /* the one that has earned it: the largest tried upload's */
 };
 
 struct offer {
@@ -71,7 +72,7 @@ struct offer {
     CUcontext target;        /* where it is likely to be uploaded */
     struct offer_habits habits;
     struct context *context; /* a reference, while it has blocks */
-    size_t uploaded_bytes, used_bytes;
+    size_t uploaded_bytes, used_bytes, largest_tried_bytes;
     bool is_on_trial, was_asked_for, was_in_doubt;
     struct device_block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };

@@ -120,6 +120,14 @@ def test_a_trial_stays_due_until_an_upload_finds_work(run, on_gpu):
     assert run("busy_in_every_other_step", on_gpu).result
 
 
+def test_a_trial_that_finds_no_work_lapses(run):
+    assert run("busy_only_once").result == [True, True]
+
+
+def test_the_stream_of_a_batchs_largest_upload_earns_the_trust(run):
+    assert count(run("tried_on_two_streams"), "overlapped") == 1
+
+
 @pytest.mark.both
 @pytest.mark.parametrize("kind", ["method", "table"])
 def test_a_kernel_from_before_the_hand_over_may_write_a_pinned_batch(run, on_gpu, kind):

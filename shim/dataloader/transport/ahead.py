@@ -38,6 +38,7 @@ class _Habits(ctypes.Structure):
     _fields_ = (
         ("target", ctypes.c_void_p),
         ("trust", ctypes.c_uint64),
+        ("due_batches", ctypes.c_uint64),
         ("stream", ctypes.c_uint64 * 3),
     )
 

@@ -22,7 +22,7 @@ from torch.utils.data import DataLoader
 
 SAMPLE = 400_000  # floats: a batch of two has over 3 MiB
 USED, WASTED = 1, 2  # the latter also for a batch that was only in doubt
-TRUST_EARNED = 2
+TRUST_UNTRIED, TRUST_DUE, TRUST_EARNED = range(3)
 MADV_DONTNEED, MADV_PAGEOUT = 4, 21
 IO_URING_SETUP, IO_URING_REGISTER = 425, 427
 PATIENCE = 300  # steps, for something that nearly every step should do
@@ -245,15 +245,15 @@ class Gate:
         ctypes.memset(self._flag, 1, 1)
 
 
-def _earn_trust(loop, tensor_of):
+def _earn_trust(loop, upload):
     """A trial that the scheduler spoils is repeated in the next epoch."""
     for step in range(PATIENCE):
         loop.gpu.compute(20_000)
-        batch = tensor_of(next(loop.batches))
+        batch = next(loop.batches)
         if loop.batches._feedshim.ahead._habits.trust == TRUST_EARNED:
             loop.gpu.call("cuCtxSynchronize")
             return
-        loop.gpu.upload(batch)
+        upload(batch)
         loop.gpu.call("cuCtxSynchronize")
         if step % 20 == 19:
             loop.batches = iter(loop.loader)
@@ -279,7 +279,7 @@ def behind_a_busy_stream(on_gpu):
     gate = Gate(loop.gpu)
     for _ in range(20):
         next(loop.batches).images.add_(1)
-    _earn_trust(loop, lambda batch: batch.images)
+    _earn_trust(loop, lambda batch: loop.gpu.upload(batch.images))
     for _ in range(6):
         with gate:
             batch = next(loop.batches).images.add_(1)
@@ -302,6 +302,36 @@ def busy_in_every_other_step(on_gpu):
     return False
 
 
+def busy_only_once():
+    """Returns whether a trial is due after that step, and whether it has lapsed ten later."""
+    loop = Loop(False, True)
+    loop.until(USED)  # an epoch's first batches may be pinned before offers begin
+    with Gate(loop.gpu):
+        loop.gpu.upload(batch := next(loop.batches))
+    assert loop.gpu.holds(batch)
+    loop.batch = next(loop.batches)
+    trust = loop.batches._feedshim.ahead._habits.trust
+    for _ in range(10):
+        loop.step()
+    return [trust == TRUST_DUE, loop.batches._feedshim.ahead._habits.trust == TRUST_UNTRIED]
+
+
+def tried_on_two_streams():
+    """A batch goes on the default stream, and then half of it on another."""
+    loop = Loop(False, True)
+    gpu, stream, there = loop.gpu, c_void_p(), loop.gpu.allocate(BUFFER)
+    gpu.call("cuStreamCreate", byref(stream), 0)
+
+    def upload_both(batch):
+        gpu.upload(batch)
+        gpu.upload(batch[0], there, stream)
+
+    _earn_trust(loop, upload_both)
+    with Gate(gpu):
+        gpu.upload(batch := next(loop.batches))
+    assert gpu.holds(batch)
+
+
 def filled_while_its_upload_waits(on_gpu, way, is_beside_io_uring=False):
     """In each step of an epoch, though the epoch before was an ordinary one."""
     loop = Loop(on_gpu, True, persistent_workers=True)
@@ -309,7 +339,7 @@ def filled_while_its_upload_waits(on_gpu, way, is_beside_io_uring=False):
     gpu.call("cuStreamCreate", byref(stream), 1)
     nines = gpu.allocate(64)
     gpu.call("cuMemsetD8_v2", nines, 9, c_size_t(64))
-    _earn_trust(loop, lambda batch: batch)
+    _earn_trust(loop, gpu.upload)
     batches = iter(loop.loader)
     if is_beside_io_uring:
         if (ring := Ring()).descriptor < 0:
@@ -354,7 +384,7 @@ def gated_after_a_trial(on_gpu, way):
     gpu, gate, stream, event = loop.gpu, Gate(loop.gpu), c_void_p(), c_void_p()
     gpu.call("cuStreamCreate", byref(stream), 1)
     gpu.call("cuEventCreate", byref(event), 0)
-    _earn_trust(loop, lambda batch: batch)
+    _earn_trust(loop, gpu.upload)
 
     def follow_the_gate():
         gpu.call("cuEventRecord", event, None)
