@@ -52,6 +52,12 @@ static struct copies_outcome faster_copies(const struct report *report, struct s
                  format_rate(most->staged_rate).text, format_rate(most->stock_rate).text)};
 }
 
+static uint64_t staged_bytes(const struct report *report)
+{
+    return report->directions[DIRECTION_UPLOAD].classes[COPY_STAGED].bytes +
+           report->directions[DIRECTION_DOWNLOAD].classes[COPY_STAGED].bytes;
+}
+
 static enum pass_reason commonest_pass(const struct report *report)
 {
     enum pass_reason commonest = PASS_NONE;
@@ -70,7 +76,7 @@ static struct copies_outcome copies_no_faster(const struct report *report)
 {
     const struct report_direction *up = &report->directions[DIRECTION_UPLOAD];
     const struct report_direction *down = &report->directions[DIRECTION_DOWNLOAD];
-    uint64_t staged = up->classes[COPY_STAGED].bytes + down->classes[COPY_STAGED].bytes;
+    uint64_t staged = staged_bytes(report);
     const struct report_direction *most = up->classes[COPY_STAGED].bytes > staged / 2 ? up : down;
     enum pass_reason reason = commonest_pass(report);
     bool mostly_staged = staged > (reason == PASS_NONE ? 0 : report_passed_bytes(report, reason));
@@ -99,9 +105,7 @@ static struct copies_outcome copies_no_faster(const struct report *report)
  * that is how the engine finds out. */
 static bool stepped_aside(const struct report *report)
 {
-    uint64_t bytes = report_passed_bytes(report, PASS_NO_GAIN);
-    return bytes > report->directions[DIRECTION_UPLOAD].classes[COPY_STAGED].bytes +
-                       report->directions[DIRECTION_DOWNLOAD].classes[COPY_STAGED].bytes;
+    return report_passed_bytes(report, PASS_NO_GAIN) > staged_bytes(report);
 }
 
 static struct copies_outcome describe_copies(const struct report *report, struct effect *effect)
@@ -112,6 +116,19 @@ static struct copies_outcome describe_copies(const struct report *report, struct
     if (share_of(ahead, max_u64(1, uploads[COPY_STAGED].bytes)) > NOTABLE_AHEAD)
         return (struct copies_outcome){
             "unknown", true, sentence("Uploaded %s ahead of the loop.", format_bytes(ahead).text)};
+    /* Pinned memory is never staged, and no rate of the driver's is known for it. */
+    uint64_t staged = staged_bytes(report);
+    uint64_t shared = report->engine[ENGINE_SHARED_MEMCPY].bytes;
+    uint64_t overlapped = report->engine[ENGINE_OVERLAPPED].bytes;
+    if (overlapped > max_u64(staged, shared))
+        return (struct copies_outcome){
+            "unknown", true,
+            sentence("Uploaded %s while the GPU computed.", format_bytes(overlapped).text)};
+    if (shared > staged)
+        return (struct copies_outcome){
+            "unknown", true,
+            sentence("Copied %s to or from pinned memory on several threads.",
+                     format_bytes(shared).text)};
     if (stepped_aside(report))
         return (struct copies_outcome){
             "stepped_aside", false,
