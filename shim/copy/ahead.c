@@ -278,8 +278,10 @@ void ahead_hand_over(struct offer *offer, const struct offer_habits *habits)
     offer->habits = *habits;
     offer->habits.target = offer->target;
     offer->habits.due_batches = habits->trust == TRUST_DUE ? habits->due_batches + 1 : 0;
-    if (offer->habits.due_batches > MOST_DUE_BATCHES)
+    if (offer->habits.due_batches > MOST_DUE_BATCHES) {
         offer->habits.trust = TRUST_UNTRIED;
+        offer->habits.due_batches = 0;
+    }
     offer->is_on_trial = offer->habits.trust == TRUST_DUE;
     /* The block may have page tables from an earlier batch. */
     if (offer->is_on_trial && offer->state == OFFER_WAITING)

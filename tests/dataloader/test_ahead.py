@@ -124,6 +124,10 @@ def test_a_trial_that_finds_no_work_lapses(run):
     assert run("busy_only_once").result == [True, True]
 
 
+def test_a_trial_can_fall_due_in_the_step_in_which_one_lapsed(run):
+    assert run("busy_again_as_a_trial_lapses").result
+
+
 def test_the_stream_of_a_batchs_largest_upload_earns_the_trust(run):
     assert count(run("tried_on_two_streams"), "overlapped") == 1
 

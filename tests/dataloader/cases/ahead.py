@@ -23,6 +23,7 @@ from torch.utils.data import DataLoader
 SAMPLE = 400_000  # floats: a batch of two has over 3 MiB
 USED, WASTED = 1, 2  # the latter also for a batch that was only in doubt
 TRUST_UNTRIED, TRUST_DUE, TRUST_EARNED = range(3)
+MOST_DUE_BATCHES = 4
 MADV_DONTNEED, MADV_PAGEOUT = 4, 21
 IO_URING_SETUP, IO_URING_REGISTER = 425, 427
 PATIENCE = 300  # steps, for something that nearly every step should do
@@ -302,18 +303,36 @@ def busy_in_every_other_step(on_gpu):
     return False
 
 
-def busy_only_once():
-    """Returns whether a trial is due after that step, and whether it has lapsed ten later."""
+def _loop_after_a_busy_step():
     loop = Loop(False, True)
     loop.until(USED)  # an epoch's first batches may be pinned before offers begin
     with Gate(loop.gpu):
         loop.gpu.upload(batch := next(loop.batches))
     assert loop.gpu.holds(batch)
+    return loop
+
+
+def busy_only_once():
+    """Returns whether a trial is due after that step, and whether it has lapsed ten later."""
+    loop = _loop_after_a_busy_step()
     loop.batch = next(loop.batches)
     trust = loop.batches._feedshim.ahead._habits.trust
     for _ in range(10):
         loop.step()
     return [trust == TRUST_DUE, loop.batches._feedshim.ahead._habits.trust == TRUST_UNTRIED]
+
+
+def busy_again_as_a_trial_lapses():
+    """Returns whether a trial is due in the step after."""
+    loop = _loop_after_a_busy_step()
+    for _ in range(MOST_DUE_BATCHES):
+        loop.step()
+    with Gate(loop.gpu):
+        loop.gpu.upload(batch := next(loop.batches))
+    assert loop.gpu.holds(batch)
+    loop.step()
+    loop.batch = next(loop.batches)  # a step's habits show once its batch is withdrawn
+    return loop.batches._feedshim.ahead._habits.trust == TRUST_DUE
 
 
 def tried_on_two_streams():
