@@ -52,10 +52,10 @@ static struct copies_outcome faster_copies(const struct report *report, struct s
                  format_rate(most->staged_rate).text, format_rate(most->stock_rate).text)};
 }
 
-static uint64_t staged_bytes(const struct report *report)
+static uint64_t class_bytes(const struct report *report, enum copy_class class)
 {
-    return report->directions[DIRECTION_UPLOAD].classes[COPY_STAGED].bytes +
-           report->directions[DIRECTION_DOWNLOAD].classes[COPY_STAGED].bytes;
+    return report->directions[DIRECTION_UPLOAD].classes[class].bytes +
+           report->directions[DIRECTION_DOWNLOAD].classes[class].bytes;
 }
 
 static enum pass_reason commonest_pass(const struct report *report)
@@ -76,7 +76,7 @@ static struct copies_outcome copies_no_faster(const struct report *report)
 {
     const struct report_direction *up = &report->directions[DIRECTION_UPLOAD];
     const struct report_direction *down = &report->directions[DIRECTION_DOWNLOAD];
-    uint64_t staged = staged_bytes(report);
+    uint64_t staged = class_bytes(report, COPY_STAGED);
     const struct report_direction *most = up->classes[COPY_STAGED].bytes > staged / 2 ? up : down;
     enum pass_reason reason = commonest_pass(report);
     bool mostly_staged = staged > (reason == PASS_NONE ? 0 : report_passed_bytes(report, reason));
@@ -105,30 +105,11 @@ static struct copies_outcome copies_no_faster(const struct report *report)
  * that is how the engine finds out. */
 static bool stepped_aside(const struct report *report)
 {
-    return report_passed_bytes(report, PASS_NO_GAIN) > staged_bytes(report);
+    return report_passed_bytes(report, PASS_NO_GAIN) > class_bytes(report, COPY_STAGED);
 }
 
-static struct copies_outcome describe_copies(const struct report *report, struct effect *effect)
+static struct copies_outcome describe_pageable(const struct report *report, struct effect *effect)
 {
-    /* The loop's call for such an upload only copies within the GPU, so its rate says nothing. */
-    const struct report_copies *uploads = report->directions[DIRECTION_UPLOAD].classes;
-    uint64_t ahead = report->engine[ENGINE_AHEAD].bytes;
-    if (share_of(ahead, max_u64(1, uploads[COPY_STAGED].bytes)) > NOTABLE_AHEAD)
-        return (struct copies_outcome){
-            "unknown", true, sentence("Uploaded %s ahead of the loop.", format_bytes(ahead).text)};
-    /* Pinned memory is never staged, and no rate of the driver's is known for it. */
-    uint64_t staged = staged_bytes(report);
-    uint64_t shared = report->engine[ENGINE_SHARED_MEMCPY].bytes;
-    uint64_t overlapped = report->engine[ENGINE_OVERLAPPED].bytes;
-    if (overlapped > max_u64(staged, shared))
-        return (struct copies_outcome){
-            "unknown", true,
-            sentence("Uploaded %s while the GPU computed.", format_bytes(overlapped).text)};
-    if (shared > staged)
-        return (struct copies_outcome){
-            "unknown", true,
-            sentence("Copied %s to or from pinned memory on several threads.",
-                     format_bytes(shared).text)};
     if (stepped_aside(report))
         return (struct copies_outcome){
             "stepped_aside", false,
@@ -140,6 +121,29 @@ static struct copies_outcome describe_copies(const struct report *report, struct
     effect->copy_saved_ns = whole_number(up.copy_ns + down.copy_ns);
     return effect->idle_saved_ns || effect->copy_saved_ns ? faster_copies(report, up, down)
                                                           : copies_no_faster(report);
+}
+
+static struct copies_outcome describe_copies(const struct report *report, struct effect *effect)
+{
+    /* The loop's call for such an upload only copies within the GPU, so its rate says nothing. */
+    const struct report_copies *uploads = report->directions[DIRECTION_UPLOAD].classes;
+    uint64_t ahead = report->engine[ENGINE_AHEAD].bytes;
+    if (share_of(ahead, max_u64(1, uploads[COPY_STAGED].bytes)) > NOTABLE_AHEAD)
+        return (struct copies_outcome){
+            "unknown", true, sentence("Uploaded %s ahead of the loop.", format_bytes(ahead).text)};
+    struct copies_outcome pageable = describe_pageable(report, effect);
+    uint64_t shared = report->engine[ENGINE_SHARED_MEMCPY].bytes;
+    uint64_t overlapped = report->engine[ENGINE_OVERLAPPED].bytes;
+    uint64_t pageable_bytes = class_bytes(report, COPY_STAGED) + class_bytes(report, COPY_PAGEABLE);
+    if (pageable.is_notable || pageable_bytes >= max_u64(shared, overlapped))
+        return pageable;
+    /* Pinned memory is never staged, and no rate of the driver's is known for it. */
+    return (struct copies_outcome){
+        "unknown", true,
+        overlapped > shared ? sentence("Uploaded %s without waiting for the GPU's earlier work.",
+                                       format_bytes(overlapped).text)
+                            : sentence("Copied %s to or from pinned memory on several threads.",
+                                       format_bytes(shared).text)};
 }
 
 static void put_sentence(struct strbuf *out, struct sentence words)

@@ -106,7 +106,7 @@ static void print_passed(struct screen *screen, const struct report *report)
 static void print_engine(struct screen *screen, const struct report *report)
 {
     static const char *const texts[ENGINE_EVENT_COUNT] = {
-        [ENGINE_OVERLAPPED] = "uploaded during kernels",
+        [ENGINE_OVERLAPPED] = "uploaded beside queued work",
         [ENGINE_STAGING_FULL] = "too much to overlap",
         [ENGINE_READ_DEFERRED] = "held for queued work",
         [ENGINE_AHEAD] = "uploaded ahead",

@@ -239,7 +239,7 @@ START_TEST(what_was_done_for_pinned_copies_is_told)
         enum engine_event event;
         const char *text;
     } cases[] = {
-        {ENGINE_OVERLAPPED, "Uploaded 6.00 GiB while the GPU computed."},
+        {ENGINE_OVERLAPPED, "Uploaded 6.00 GiB without waiting for the GPU's earlier work."},
         {ENGINE_SHARED_MEMCPY, "Copied 6.00 GiB to or from pinned memory on several threads."},
     };
     struct report *report = upload_loop(MODE_ON, PASS_PINNED, 6, 900);
@@ -247,6 +247,24 @@ START_TEST(what_was_done_for_pinned_copies_is_told)
     judge(report, VERDICT_GPU_BOUND);
     ck_assert_str_eq(judged.effect.text, cases[_i].text);
     ck_assert_str_eq(judged.effect.key, "unknown");
+}
+END_TEST
+
+START_TEST(pinned_copies_do_not_hide_what_became_of_pageable_ones)
+{
+    static const struct {
+        enum pass_reason reason;
+        uint64_t pinned_mib;
+    } cases[] = {{PASS_NO_GAIN, 4}, {PASS_FAILED, 4}, {PASS_POOL_OFF, 4}, {PASS_NONE, 7168}};
+    struct report *report = upload_loop(MODE_ON, cases[_i].reason, 180, 50);
+    sample_stock(report);
+    judge(report, VERDICT_COPY_BOUND);
+    struct effect alone = judged.effect;
+    report->engine[ENGINE_SHARED_MEMCPY].bytes = cases[_i].pinned_mib * MIB;
+    judge(report, VERDICT_COPY_BOUND);
+    ck_assert_str_eq(judged.effect.text, alone.text);
+    ck_assert_str_eq(judged.effect.key, alone.key);
+    ck_assert_uint_eq(judged.effect.idle_saved_ns, alone.idle_saved_ns);
 }
 END_TEST
 
@@ -435,6 +453,7 @@ int main(void)
     tcase_add_test(tests, stepping_aside_is_admitted);
     tcase_add_test(tests, uploads_that_went_ahead_are_given_no_rate);
     tcase_add_loop_test(tests, what_was_done_for_pinned_copies_is_told, 0, 2);
+    tcase_add_loop_test(tests, pinned_copies_do_not_hide_what_became_of_pageable_ones, 0, 4);
     tcase_add_test(tests, pinned_copies_are_told_to_overlap_not_to_pin);
     tcase_add_test(tests, prefetcher_leaves_nothing_to_fix);
     tcase_add_test(tests, allocating_in_the_loop_gets_count_cost_site_and_cache);
