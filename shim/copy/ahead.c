@@ -23,8 +23,6 @@
 
 #define POPULATE_READ 22                   /* MADV_POPULATE_READ, from Linux 5.14 */
 #define SHORTEST_WAIT_NS (200 * NS_PER_US) /* that is worth an upload */
-/* While a trial is due, a loop that touches its batches must fault each in anew. */
-#define MOST_DUE_BATCHES 4
 
 static atomic_bool has_handed_over;
 static bool has_proof; /* constant after set_up */
@@ -149,11 +147,8 @@ static void upload_in(struct context *context, struct offer *offer)
 {
     struct device_pool *pool = &context->device_pool;
     struct turn turn = {0};
-    struct transfer transfer = {.direction = DIRECTION_UPLOAD,
-                                .is_async = true,
-                                .is_pinned = offer->is_pinned,
-                                .context = context,
-                                .turn = &turn};
+    struct transfer transfer = {
+        .direction = DIRECTION_UPLOAD, .is_async = true, .context = context, .turn = &turn};
     struct overlap overlap = {.transfer = &transfer, .is_open = true, .is_ahead = true};
     size_t room = device_pool_room(pool);
     bool is_sent = true;
@@ -262,7 +257,7 @@ void ahead_want(struct offer *const *handle, CUcontext target)
     lock_release(&offers_lock);
 }
 
-void ahead_hand_over(struct offer *offer, const struct offer_habits *habits)
+void ahead_hand_over(struct offer *offer)
 {
     if (!process_is_original())
         return;
@@ -275,25 +270,14 @@ void ahead_hand_over(struct offer *offer, const struct offer_habits *habits)
     lock_take(&offers_lock);
     if (offer->state == OFFER_WANTED)
         offer->state = OFFER_WAITING;
-    offer->habits = *habits;
-    offer->habits.target = offer->target;
-    offer->habits.due_batches = habits->trust == TRUST_DUE ? habits->due_batches + 1 : 0;
-    if (offer->habits.due_batches > MOST_DUE_BATCHES) {
-        offer->habits.trust = TRUST_UNTRIED;
-        offer->habits.due_batches = 0;
-    }
-    offer->is_on_trial = offer->habits.trust == TRUST_DUE;
-    /* The block may have page tables from an earlier batch. */
-    if (offer->is_on_trial && offer->state == OFFER_WAITING)
-        begin_proof(offer);
-    offers_has_free_stream = false;
+    offer->next_target = offer->target;
     offer->period = atomic_fetch_or(&offers_period, 1) | 1;
     offer->faults = untouched_count_faults();
     lock_release(&offers_lock);
     errno = saved_errno;
 }
 
-enum ahead_outcome ahead_withdraw(struct offer **handle, struct offer_habits *habits)
+enum ahead_outcome ahead_withdraw(struct offer **handle, CUcontext *next_target)
 {
     if (!process_is_original() || !*handle)
         return AHEAD_NONE;
@@ -320,7 +304,7 @@ enum ahead_outcome ahead_withdraw(struct offer **handle, struct offer_habits *ha
         outcome = offer->used_bytes ? AHEAD_USED : AHEAD_NONE;
     log_debug("of a batch, %zu bytes went ahead and %zu were used%s", offer->uploaded_bytes,
               offer->used_bytes, offer->was_in_doubt ? ": there was a page fault" : "");
-    *habits = offer->habits;
+    *next_target = offer->next_target;
     free(offer);
     errno = saved_errno;
     return outcome;

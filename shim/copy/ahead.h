@@ -35,7 +35,7 @@ void ahead_offer(struct offer **handle, const uint64_t *ranges, size_t count, bo
  * it. */
 void ahead_want(struct offer *const *handle, CUcontext target);
 /* Just before the program can reach it. */
-void ahead_hand_over(struct offer *offer, const struct offer_habits *habits);
+void ahead_hand_over(struct offer *offer);
 /* What became of most of the bytes that went ahead. ahead.py has the same numbers. */
 enum ahead_outcome {
     AHEAD_NONE,
@@ -43,8 +43,8 @@ enum ahead_outcome {
     AHEAD_IN_DOUBT,
     AHEAD_WASTED,
 };
-/* Frees the offer, if any, and clears the handle. Call without the GIL: it waits for an upload that
- * is under way. */
-enum ahead_outcome ahead_withdraw(struct offer **handle, struct offer_habits *habits);
+/* Frees the offer, if any, and clears the handle. `next_target` is where the next batch should go,
+ * or NULL. Call without the GIL: it waits for an upload that is under way. */
+enum ahead_outcome ahead_withdraw(struct offer **handle, CUcontext *next_target);
 
 #endif

@@ -178,22 +178,6 @@ static bool stage_overlapped(struct execution *execution)
     return true;
 }
 
-/* What does not fit in the device pool follows on the program's stream. */
-static bool overlap_pinned(struct execution *execution)
-{
-    const struct transfer *transfer = execution->transfer;
-    struct overlap overlap = {.transfer = transfer, .is_open = true};
-    size_t sent;
-    if (!check(execution,
-               overlap_queue(&overlap, as_pointer(transfer->host.base), transfer->bytes, &sent))) {
-        overlap_abandon(&overlap);
-        return false;
-    }
-    return check(execution, overlap_close(&overlap)) &&
-           (sent == transfer->bytes ||
-            check(execution, copy_directly(transfer, sent, transfer->bytes)));
-}
-
 static bool copy_from_ahead(struct execution *execution)
 {
     CUresult result = offers_deliver(execution->transfer, execution->plan->offer_tag);
@@ -223,8 +207,6 @@ static bool run_method(struct execution *execution)
         return stage_after_head(execution);
     case METHOD_OVERLAP:
         return stage_overlapped(execution);
-    case METHOD_OVERLAP_PINNED:
-        return overlap_pinned(execution);
     case METHOD_FROM_AHEAD:
         return copy_from_ahead(execution);
     default:

@@ -3,16 +3,12 @@
 #include "copy/hazards/untouched.h"
 #include "copy/pools/context.h"
 #include "driver/driver.h"
-#include "driver/own_calls.h"
 #include "stats/stats.h"
 
 struct lock offers_lock = LOCK_INITIALIZER(LOCK_OFFERS);
 struct offer *offers;
-_Atomic uint64_t offers_period, offers_sharings, offers_stream_drops;
-atomic_bool offers_has_free_stream;
+_Atomic uint64_t offers_period, offers_sharings;
 THREAD_LOCAL uint64_t offers_threads_work;
-
-static struct offer_stream free_stream; /* under the lock */
 
 void offers_check_destination(uint64_t address)
 {
@@ -66,20 +62,17 @@ bool offers_cover(const struct transfer *transfer)
     return is_covered;
 }
 
-static struct offer_stream stream_of(const struct transfer *transfer)
+bool offers_went_ahead(const struct transfer *transfer)
 {
-    CUstream stream = transfer->stream;
-    bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-    return (struct offer_stream){transfer->context->handle, own_calls_stream_key(stream),
-                                 is_default ? 0 : offers_stream_drops};
+    const struct offer_range *range;
+    lock_take(&offers_lock);
+    const struct offer *offer = find(transfer, &range);
+    bool went = offer && offer->state == OFFER_UPLOADED && offer->context == transfer->context;
+    lock_release(&offers_lock);
+    return went;
 }
 
-static bool is_same_stream(struct offer_stream one, struct offer_stream other)
-{
-    return one.context == other.context && one.key == other.key && one.drops == other.drops;
-}
-
-bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t *tag)
+uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
 {
     const struct offer_range *range;
     struct offer *offer;
@@ -90,71 +83,18 @@ bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t
         lock_take(&offers_lock);
     }
     enum untouched_answer answer = TOUCHED;
-    struct offer_stream stream = stream_of(transfer);
-    if (!is_stream_busy) {
-        free_stream = stream;
-        offers_has_free_stream = true;
-    }
-    bool is_behind_work =
-        transfer->is_pinned && !(offers_has_free_stream && is_same_stream(stream, free_stream));
-    bool may_read = false;
     if (offer) {
-        struct offer_habits *habits = &offer->habits;
-        may_read = !is_behind_work || (!offer->is_on_trial && habits->trust == TRUST_EARNED &&
-                                       is_same_stream(stream, habits->stream));
-        if (is_behind_work && habits->trust == TRUST_UNTRIED)
-            habits->trust = TRUST_DUE;
-        /* An upload that finds its stream busy overlaps it anyway. The batch's first one tells. */
+        /* Going ahead gains only on an idle stream. The batch's first upload tells. */
         if (!offer->was_asked_for)
-            habits->target = is_stream_busy ? NULL : transfer->context->handle;
+            offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
         offer->was_asked_for = true;
         if (offer->context == transfer->context && range->end_in_blocks && offers_is_private(offer))
             answer = untouched_since(transfer->host.base, transfer->bytes, offer->faults);
         offer->was_in_doubt |= answer == UNTOUCHED_IN_DOUBT;
     }
-    *tag = answer == UNTOUCHED ? offer->tag : 0;
+    uint64_t tag = answer == UNTOUCHED ? offer->tag : 0;
     lock_release(&offers_lock);
-    return may_read;
-}
-
-/* Under the lock. Without an alias a touch cannot be seen, so it is assumed. */
-static bool looks_untouched(const struct offer *offer)
-{
-    for (size_t i = 0; i < offer->range_count; i++) {
-        const struct offer_range *range = &offer->ranges[i];
-        if (!range->alias || !untouched_lacks_page_tables(range->start, range->bytes))
-            return false;
-    }
-    return true;
-}
-
-bool offers_begin_trial(const struct transfer *transfer)
-{
-    const struct offer_range *range;
-    lock_take(&offers_lock);
-    struct offer *offer = find(transfer, &range);
-    bool begins = offer && offer->is_on_trial && offer->habits.trust != TRUST_LOST;
-    if (begins) {
-        offer->habits.trust = TRUST_LOST;
-        begins = looks_untouched(offer);
-    }
-    lock_release(&offers_lock);
-    return begins;
-}
-
-void offers_pass_trial(const struct transfer *transfer)
-{
-    const struct offer_range *range;
-    lock_take(&offers_lock);
-    struct offer *offer = find(transfer, &range);
-    if (offer && looks_untouched(offer)) {
-        offer->habits.trust = TRUST_EARNED;
-        if (transfer->bytes > offer->largest_tried_bytes) {
-            offer->largest_tried_bytes = transfer->bytes;
-            offer->habits.stream = stream_of(transfer);
-        }
-    }
-    lock_release(&offers_lock);
+    return tag;
 }
 
 static CUresult copy_from_blocks(const struct offer *offer, size_t offset,

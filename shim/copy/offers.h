@@ -5,8 +5,9 @@
  * queued earlier can write them.
  *
  * From the hand-over until the program next queues work that could write host memory, an upload
- * from such a range may be read at once. If it has gone ahead to the device pool (ahead.h), and no
- * CPU has touched it since, it is copied from there.
+ * from such a range may be read at once; a pinned one only on an idle stream (plan.c). If it has
+ * gone ahead to the device pool (ahead.h), and no CPU has touched it since, it is copied from
+ * there.
  *
  * Any thread. LOCK_OFFERS guards every offer, and is held across driver calls that queue work. */
 #ifndef FEEDSHIM_COPY_OFFERS_H
@@ -21,32 +22,6 @@
 #include "copy/request.h"
 
 #define OFFER_RANGES 64
-
-/* The driver reads a pinned source only after the stream's earlier work, so a loop may still fill
- * it while a kernel waits for a flag. Pinned uploads pass that work only after a trial: once in an
- * epoch, it has ended while the loop was held up in each upload of a batch that stayed untouched.
- */
-enum offer_trust {
-    TRUST_UNTRIED,
-    TRUST_DUE, /* an upload has found such work, so the next batch that does is tried */
-    TRUST_EARNED,
-    TRUST_LOST,
-};
-
-/* Each context has default streams of its own, and a destroyed stream's handle may be reused. */
-struct offer_stream {
-    CUcontext context;
-    uint64_t key;
-    uint64_t drops; /* offers_stream_drops; 0 for a default stream */
-};
-
-/* What the loop did with one batch, which holds for the next. */
-struct offer_habits {
-    CUcontext target;           /* where that should go ahead, or NULL */
-    uint64_t trust;             /* an enum offer_trust */
-    uint64_t due_batches;       /* in a row, that a trial was due for */
-    struct offer_stream stream; /* the one that has earned it: the largest tried upload's */
-};
 
 struct offer {
     struct offer *next;
@@ -70,10 +45,10 @@ struct offer {
 
     uint64_t period, faults; /* offers_period and the process's page faults, at the hand-over */
     CUcontext target;        /* where it is likely to be uploaded */
-    struct offer_habits habits;
+    CUcontext next_target;   /* where the next batch should go ahead, or NULL */
     struct context *context; /* a reference, while it has blocks */
-    size_t uploaded_bytes, used_bytes, largest_tried_bytes;
-    bool is_on_trial, was_asked_for, was_in_doubt;
+    size_t uploaded_bytes, used_bytes;
+    bool was_asked_for, was_in_doubt;
     struct device_block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };
 
@@ -83,10 +58,6 @@ extern struct offer *offers;
 extern _Atomic uint64_t offers_period;
 /* Goes up with each fork, and when a batch is sent on: another process's writes cannot be seen. */
 extern _Atomic uint64_t offers_sharings;
-/* Whether the latest stream to be found idle since the hand-over has had only uploads since. */
-extern atomic_bool offers_has_free_stream;
-/* How many streams the program has destroyed. */
-extern _Atomic uint64_t offers_stream_drops;
 /* How many calls this thread has made that queue work. */
 extern THREAD_LOCAL uint64_t offers_threads_work;
 
@@ -115,12 +86,10 @@ void offers_release_blocks(struct offer *offer);
 
 /* For plan.c. Whether this upload's source is part of a batch that has just been handed over. */
 bool offers_cover(const struct transfer *transfer);
-/* Whether it may be read at once. If so, `tag` is that of an offer that has those very bytes in the
- * context's device pool, or 0. */
-bool offers_prove(const struct transfer *transfer, bool is_stream_busy, uint64_t *tag);
-/* Around a trial, for an upload that may not be read at once. The first says whether one is due. */
-bool offers_begin_trial(const struct transfer *transfer);
-void offers_pass_trial(const struct transfer *transfer);
+/* Whether that batch has gone ahead to the upload's context. */
+bool offers_went_ahead(const struct transfer *transfer);
+/* The tag of an offer that has those very bytes in the context's device pool, or 0. */
+uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy);
 /* Queues the copies from there. CUDA_ERROR_NOT_READY if the blocks have been given back since. */
 CUresult offers_deliver(const struct transfer *transfer, uint64_t tag);
 

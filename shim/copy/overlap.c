@@ -27,8 +27,7 @@ void overlap_abandon(struct overlap *overlap)
     overlap->is_open = false;
     if (overlap->block_count == 0)
         return;
-    if (driver.cuStreamSynchronize(context->device_pool.side_stream) != CUDA_SUCCESS &&
-        !overlap->transfer->is_pinned)
+    if (driver.cuStreamSynchronize(context->device_pool.side_stream) != CUDA_SUCCESS)
         context->pool->stray_dma_of = context->handle;
     return_blocks(overlap, context->device_pool.side_stream);
 }

@@ -22,8 +22,8 @@
 /* The driver reads this much of an async upload at once, and waits for the stream only if there is
  * more. A program may rely on either. */
 #define DRIVER_BUFFER_BYTES (2 * MIB)
-/* Behind longer work, an upload is too small a part of the step to matter. */
-#define LONGEST_TRIAL_NS (500 * NS_PER_MS)
+/* About as long as a large batch's copy within the GPU takes. */
+#define LONGEST_DRAIN_NS NS_PER_MS
 
 uint64_t plan_min_copy;
 static bool skips_downloads; /* constant after plan_start */
@@ -122,10 +122,10 @@ static bool ask_if_busy(const struct transfer *transfer, bool *is_busy, enum pas
     return result == CUDA_SUCCESS;
 }
 
-/* Whether the stream's work ends with no more help from this thread. The GPU is busy meanwhile. */
-static bool drains_by_itself(const struct transfer *transfer)
+/* Whether the stream goes idle in a moment, as it does behind the batch's other uploads. */
+static bool drains_soon(const struct transfer *transfer)
 {
-    uint64_t deadline_ns = clock_now_ns() + LONGEST_TRIAL_NS;
+    uint64_t deadline_ns = clock_now_ns() + LONGEST_DRAIN_NS;
     bool is_busy;
     enum pass_reason unused;
     for (; clock_now_ns() < deadline_ns && ask_if_busy(transfer, &is_busy, &unused); thread_nap())
@@ -143,17 +143,17 @@ static struct plan plan_offered(const struct transfer *transfer)
     if (!transfer->context->has_memory_pools || host_writers_pending(transfer->context->handle) ||
         !ask_if_busy(transfer, &is_busy, &unused))
         return plan;
-    if (!offers_prove(transfer, is_busy, &plan.offer_tag)) {
-        if (offers_begin_trial(transfer) && drains_by_itself(transfer))
-            offers_pass_trial(transfer);
+    if (transfer->is_pinned && is_busy && offers_went_ahead(transfer))
+        is_busy = !drains_soon(transfer);
+    uint64_t tag = offers_prove(transfer, is_busy);
+    /* The driver reads a pinned source only after the stream's earlier work. Until that has ended,
+     * the program may still fill the source, as while a kernel waits for its flag. */
+    if (!tag || (transfer->is_pinned && is_busy))
         return plan;
-    }
+    plan.method = METHOD_FROM_AHEAD;
+    plan.offer_tag = tag;
     plan.returns_early =
         transfer->is_pinned || must_not_wait(transfer) || options_get()->mode == MODE_EAGER;
-    if (plan.offer_tag)
-        plan.method = METHOD_FROM_AHEAD;
-    else if (transfer->is_pinned && is_busy)
-        plan.method = METHOD_OVERLAP_PINNED;
     return plan;
 }
 

@@ -16,7 +16,6 @@ enum method {
     METHOD_WAIT_THEN_STAGE,  /* the same after waiting for the stream */
     METHOD_HEAD_THEN_WAIT,   /* have the head read now, wait for the stream, and stage the rest */
     METHOD_OVERLAP,          /* stage into the device pool while the stream's earlier work runs */
-    METHOD_OVERLAP_PINNED,   /* the same for an offer's pinned source, which needs no staging */
     METHOD_FROM_AHEAD,       /* the bytes are in the device pool already (offers.h) */
 };
 

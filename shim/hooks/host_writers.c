@@ -43,7 +43,6 @@ CUresult hooks_wait_event(CUstream stream_0, cuStreamWaitEvent_fn *real, CUstrea
     if (!scope_enter())
         return real(stream, event, flags);
     CUstream explicit_stream = stream_or(stream, stream_0);
-    relaxed_store(&offers_has_free_stream, false);
     bool may_be_foreign = shares_events;
     struct stats_wait wait = {0};
     stats_wait_begin(&wait, explicit_stream);

@@ -3,7 +3,6 @@
 #include "common/exit.h"
 #include "copy/hazards/captures.h"
 #include "copy/hazards/host_writers.h"
-#include "copy/offers.h"
 #include "copy/pools/reclaim.h"
 #include "hooks/classes.h"
 #include "hooks/scope.h"
@@ -44,7 +43,6 @@ CUresult hooks_destroy_stream(cuStreamDestroy_fn *real, CUstream stream)
     stats_pause();
     stats_stream_dropped(stream, !exit_has_begun() && !captures_any());
     host_writers_stream_dropped(stream);
-    offers_stream_drops++;
     unsigned captures = captures_forget_stream(stream);
     CUresult result = real(stream);
     if (result == CUDA_SUCCESS)

@@ -133,17 +133,14 @@ static struct copies_outcome describe_copies(const struct report *report, struct
             "unknown", true, sentence("Uploaded %s ahead of the loop.", format_bytes(ahead).text)};
     struct copies_outcome pageable = describe_pageable(report, effect);
     uint64_t shared = report->engine[ENGINE_SHARED_MEMCPY].bytes;
-    uint64_t overlapped = report->engine[ENGINE_OVERLAPPED].bytes;
     uint64_t pageable_bytes = class_bytes(report, COPY_STAGED) + class_bytes(report, COPY_PAGEABLE);
-    if (pageable.is_notable || pageable_bytes >= max_u64(shared, overlapped))
+    if (pageable.is_notable || pageable_bytes >= shared)
         return pageable;
     /* Pinned memory is never staged, and no rate of the driver's is known for it. */
     return (struct copies_outcome){
         "unknown", true,
-        overlapped > shared ? sentence("Uploaded %s without waiting for the GPU's earlier work.",
-                                       format_bytes(overlapped).text)
-                            : sentence("Copied %s to or from pinned memory on several threads.",
-                                       format_bytes(shared).text)};
+        sentence("Copied %s to or from pinned memory on several threads.",
+                 format_bytes(shared).text)};
 }
 
 static void put_sentence(struct strbuf *out, struct sentence words)

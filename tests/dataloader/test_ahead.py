@@ -75,61 +75,27 @@ def test_a_loop_that_cannot_gain_soon_stops_paying(run, on_gpu, habit):
 
 
 @pytest.mark.both
-def test_a_pinned_batch_overlaps_a_busy_stream(run, on_gpu):
-    assert count(run("behind_a_busy_stream", on_gpu), "overlapped") == 6
+def test_a_pinned_batch_in_a_named_tuple_goes_ahead(run, on_gpu):
+    assert run("in_a_named_tuple", on_gpu).result
 
 
 @pytest.mark.both
 @pytest.mark.parametrize("way", ["at_once", "after_the_next_batch", "by_a_download", "on_a_thread"])
 def test_a_loop_may_fill_a_pinned_batch_while_its_upload_waits(run, on_gpu, way):
-    assert count(run("filled_while_its_upload_waits", on_gpu, way), "overlapped") == 0
+    done = run("filled_while_its_upload_waits", on_gpu, way)
+    assert count(done, "overlapped") == 0 < count(done, "wasted_ahead")
 
 
 @pytest.mark.both
-@pytest.mark.parametrize("way", ["another_stream", "a_later_wait"])
-def test_a_trial_speaks_for_its_own_stream_alone(run, on_gpu, way):
-    assert count(run("gated_after_a_trial", on_gpu, way), "overlapped") == 0
-
-
-def test_no_trial_is_passed_where_a_touch_cannot_be_seen(run):
-    done = run("filled_while_its_upload_waits", False, "on_a_thread", True)
-    if done.result == "no io_uring":
-        pytest.skip("needs io_uring")
-    assert count(done, "overlapped") == 0
-
-
-@pytest.mark.both
-def test_each_upload_of_the_tried_batch_is_tried(run, on_gpu):
-    assert count(run("gated_within_the_tried_batch", on_gpu), "overlapped") == 0
-
-
-@pytest.mark.both
-def test_a_new_stream_inherits_nothing_with_its_handle(run, on_gpu):
-    done = run("gated_under_a_reused_handle", on_gpu)
-    assert done.result > 0 or on_gpu
-    assert count(done, "overlapped") == 0
+@pytest.mark.parametrize("way", ["a_wait", "another_stream", "a_reused_handle"])
+def test_an_idle_stream_says_nothing_of_the_next_upload(run, on_gpu, way):
+    done = run("gated_between_two_uploads", on_gpu, way)
+    assert count(done, "overlapped") == 0 < count(done, "wasted_ahead")
 
 
 @pytest.mark.parametrize("is_first_busy", [False, True])
 def test_one_gpus_default_stream_does_not_speak_for_anothers(run, is_first_busy):
     assert count(run("gated_on_the_second_gpu", is_first_busy), "overlapped") == 0
-
-
-@pytest.mark.both
-def test_a_trial_stays_due_until_an_upload_finds_work(run, on_gpu):
-    assert run("busy_in_every_other_step", on_gpu).result
-
-
-def test_a_trial_that_finds_no_work_lapses(run):
-    assert run("busy_only_once").result == [True, True]
-
-
-def test_a_trial_can_fall_due_in_the_step_in_which_one_lapsed(run):
-    assert run("busy_again_as_a_trial_lapses").result
-
-
-def test_the_stream_of_a_batchs_largest_upload_earns_the_trust(run):
-    assert count(run("tried_on_two_streams"), "overlapped") == 1
 
 
 @pytest.mark.both

@@ -19,7 +19,6 @@
 #include "copy/engine.h"
 #include "copy/pools/reclaim.h"
 #include "driver/driver.h"
-#include "driver/own_calls.h"
 #include "stats/records/process.h"
 #include "unit.h"
 
@@ -30,7 +29,6 @@ static CUcontext context;
 static CUdeviceptr destination;
 static char *sources[2], filling[BYTES], result[BYTES];
 static void *fake;
-static struct offer_habits habits;
 
 static THREAD_LOCAL bool is_programs_call;
 static atomic_int calls_until_failure = -1;
@@ -108,7 +106,7 @@ static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is
     ck_assert(!is_busy || !driver.cuMemsetD8Async(destination, 0, BYTES, NULL));
     is_programs_call = false;
 
-    ahead_hand_over(offer, &habits);
+    ahead_hand_over(offer);
     if (is_written)
         source[BYTES / 2] = filling[BYTES / 2] = (char)~number;
     struct copy_call call = {
@@ -127,7 +125,8 @@ static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is
     ck_assert(!code && !driver.cuMemcpyDtoH_v2(result, destination, BYTES));
     is_programs_call = false;
     ck_assert(memcmp(result, filling, BYTES) == 0);
-    return ahead_withdraw(&offer, &habits);
+    CUcontext target;
+    return ahead_withdraw(&offer, &target);
 }
 
 static void step_until_used(bool is_pinned)
@@ -160,8 +159,6 @@ START_TEST(any_call_of_an_upload_ahead_may_fail)
     bool is_pinned = _i % 2;
     start(is_pinned);
     step_until_used(is_pinned);
-    habits.trust = _i % 4 == 1 ? TRUST_EARNED : TRUST_DUE;
-    habits.stream = (struct offer_stream){context, own_calls_stream_key(CU_STREAM_LEGACY), 0};
     calls_until_failure = _i / 2;
     ((fakecuda_set_filter_fn *)dlsym(fake, "fakecuda_set_filter"))(fail_once);
     for (int number = 0; number < 3 || calls_until_failure >= 0; number++)

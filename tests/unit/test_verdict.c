@@ -235,17 +235,11 @@ END_TEST
 
 START_TEST(what_was_done_for_pinned_copies_is_told)
 {
-    static const struct {
-        enum engine_event event;
-        const char *text;
-    } cases[] = {
-        {ENGINE_OVERLAPPED, "Uploaded 6.00 GiB without waiting for the GPU's earlier work."},
-        {ENGINE_SHARED_MEMCPY, "Copied 6.00 GiB to or from pinned memory on several threads."},
-    };
     struct report *report = upload_loop(MODE_ON, PASS_PINNED, 6, 900);
-    report->engine[cases[_i].event].bytes = 6144 * MIB;
+    report->engine[ENGINE_SHARED_MEMCPY].bytes = 6144 * MIB;
     judge(report, VERDICT_GPU_BOUND);
-    ck_assert_str_eq(judged.effect.text, cases[_i].text);
+    ck_assert_str_eq(judged.effect.text,
+                     "Copied 6.00 GiB to or from pinned memory on several threads.");
     ck_assert_str_eq(judged.effect.key, "unknown");
 }
 END_TEST
@@ -452,7 +446,7 @@ int main(void)
     tcase_add_test(tests, hidden_copies_count_as_saved_only_if_feedshim_hid_them);
     tcase_add_test(tests, stepping_aside_is_admitted);
     tcase_add_test(tests, uploads_that_went_ahead_are_given_no_rate);
-    tcase_add_loop_test(tests, what_was_done_for_pinned_copies_is_told, 0, 2);
+    tcase_add_test(tests, what_was_done_for_pinned_copies_is_told);
     tcase_add_loop_test(tests, pinned_copies_do_not_hide_what_became_of_pageable_ones, 0, 4);
     tcase_add_test(tests, pinned_copies_are_told_to_overlap_not_to_pin);
     tcase_add_test(tests, prefetcher_leaves_nothing_to_fix);

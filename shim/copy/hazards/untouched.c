@@ -55,7 +55,7 @@ static bool reads_as_empty(int pagemap, uint64_t page, uint64_t end)
     return !(seen & PRESENT_OR_SWAPPED);
 }
 
-bool untouched_lacks_page_tables(uint64_t start, size_t bytes)
+static bool lacks_page_tables(uint64_t start, size_t bytes)
 {
     uint64_t page_size = (uint64_t)getpagesize();
     uint64_t first = start / page_size, end = (start + bytes + page_size - 1) / page_size;
@@ -93,8 +93,7 @@ static bool can_register_pages(void)
 bool untouched_begin(uint64_t start, size_t bytes)
 {
     static bool has_given_up;
-    has_given_up =
-        has_given_up || (!untouched_lacks_page_tables(start, bytes) && can_register_pages());
+    has_given_up = has_given_up || (!lacks_page_tables(start, bytes) && can_register_pages());
     return !has_given_up && madvise(as_pointer(start), bytes, MADV_DONTNEED) == 0;
 }
 
@@ -102,7 +101,7 @@ enum untouched_answer untouched_since(uint64_t start, size_t bytes, uint64_t fau
 {
     /* First: whatever the program did before this call has been counted by now. */
     bool has_faulted = untouched_count_faults() != faults;
-    if (!untouched_lacks_page_tables(start, bytes))
+    if (!lacks_page_tables(start, bytes))
         return TOUCHED;
     return has_faulted ? UNTOUCHED_IN_DOUBT : UNTOUCHED;
 }
@@ -114,12 +113,10 @@ bool untouched_can_be_proved(void)
         return false;
     *page = 1;
     memset(entries, 0, sizeof entries); /* or its first use would fault */
-    bool works =
-        untouched_begin((uintptr_t)page, 1) && untouched_lacks_page_tables((uintptr_t)page, 1);
+    bool works = untouched_begin((uintptr_t)page, 1) && lacks_page_tables((uintptr_t)page, 1);
     uint64_t faults = untouched_count_faults();
     *page = 2;
-    works = works && untouched_count_faults() != faults &&
-            !untouched_lacks_page_tables((uintptr_t)page, 1);
+    works = works && untouched_count_faults() != faults && !lacks_page_tables((uintptr_t)page, 1);
     munmap((void *)page, 1);
     return works;
 }

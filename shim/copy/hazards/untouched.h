@@ -20,7 +20,6 @@ bool untouched_can_be_proved(void);
 /* Only for a shared mapping: private memory would lose its contents. False from the first time that
  * a range may have been registered with io_uring, RDMA or VFIO, which write without page tables. */
 bool untouched_begin(uint64_t start, size_t bytes);
-bool untouched_lacks_page_tables(uint64_t start, size_t bytes);
 uint64_t untouched_count_faults(void);
 /* Since untouched_begin, and since the process had that many faults. */
 enum untouched_answer {

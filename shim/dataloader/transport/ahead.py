@@ -32,17 +32,6 @@ _SMALL = 64 << 10  # bytes
 _collector = threading.local()
 
 
-class _Habits(ctypes.Structure):
-    """A struct offer_habits."""
-
-    _fields_ = (
-        ("target", ctypes.c_void_p),
-        ("trust", ctypes.c_uint64),
-        ("due_batches", ctypes.c_uint64),
-        ("stream", ctypes.c_uint64 * 3),
-    )
-
-
 def note(storages: list[Storage], is_pinned: bool) -> None:
     """The storages of the batch that this thread has just received or pinned."""
     if hasattr(_collector, "batch"):
@@ -88,10 +77,8 @@ class Offer:
 
     def __init__(self, storages: list[Storage], is_pinned: bool) -> None:
         self.handle = (ctypes.c_void_p * 1)()
-        self.habits = _Habits()  # once it is withdrawn
-        self.withdraw = functools.partial(
-            without_gil.ahead_withdraw, self.handle, ctypes.byref(self.habits)
-        )
+        self.next_target = (ctypes.c_void_p * 1)()  # the CUDA context that the loop uploaded it to
+        self.withdraw = functools.partial(without_gil.ahead_withdraw, self.handle, self.next_target)
         self._storages = storages  # no other memory can have their addresses meanwhile
         numbers = [number for each in storages for number in (each.data_ptr(), each.nbytes())]
         ranges = (ctypes.c_uint64 * len(numbers))(*numbers)
@@ -106,7 +93,7 @@ class Ahead:
         self.offers: dict[int, Offer | None] = {}
         self._current: Offer | None = None
         self._wanted: int | None = None
-        self._habits = _Habits()
+        self._target: int | None = None
         self._loss = self._pause = self._work = 0
         self._next_pause = _FIRST_PAUSE
 
@@ -116,22 +103,22 @@ class Ahead:
                 self.offers.pop(old, None)
         self.offers[number] = offer
         if offer and number == self._wanted:
-            library.ahead_want(offer.handle, self._habits.target)
+            library.ahead_want(offer.handle, self._target)
 
     def _latest_given(self) -> int:
         raise NotImplementedError
 
     def begin_epoch(self) -> None:
         self.withdraw()
-        self.offers, self._wanted, self._habits.trust = {}, None, 0
+        self.offers, self._wanted = {}, None
 
     def withdraw(self) -> None:
         """The loop asks for another batch."""
         offer, self._current, self._pause = self._current, None, max(self._pause - 1, 0)
         self._work = library.ahead_count_work()
         if offer:
-            self.note_outcome(offer.withdraw())
-            self._habits = offer.habits
+            outcome, self._target = offer.withdraw(), offer.next_target[0]
+            self.note_outcome(outcome)
 
     def note_outcome(self, outcome: int) -> None:
         if not self._pause:
@@ -143,19 +130,19 @@ class Ahead:
             self._next_pause = min(2 * self._pause, _LONGEST_PAUSE)
 
     def is_worthwhile(self) -> bool:
-        return bool(self._habits.target) and not self._pause
+        return bool(self._target) and not self._pause
 
     def hand_over(self, number: int, following: int | None) -> None:
         """The last thing before the loop gets this batch."""
         self._current = self.offers.pop(number, None)
         self._wanted = following if self.is_worthwhile() else None
         if self._current and self._work == library.ahead_count_work():
-            library.ahead_hand_over(self._current.handle[0], ctypes.byref(self._habits))
+            library.ahead_hand_over(self._current.handle[0])
         elif self._current:
             self._current.withdraw()
             self._current = None
         if self._wanted is not None and (offer := self.offers.get(self._wanted)):
-            library.ahead_want(offer.handle, self._habits.target)
+            library.ahead_want(offer.handle, self._target)
 
 
 class AheadOfScheduler(Ahead):

@@ -22,8 +22,6 @@ from torch.utils.data import DataLoader
 
 SAMPLE = 400_000  # floats: a batch of two has over 3 MiB
 USED, WASTED = 1, 2  # the latter also for a batch that was only in doubt
-TRUST_UNTRIED, TRUST_DUE, TRUST_EARNED = range(3)
-MOST_DUE_BATCHES = 4
 MADV_DONTNEED, MADV_PAGEOUT = 4, 21
 IO_URING_SETUP, IO_URING_REGISTER = 425, 427
 PATIENCE = 300  # steps, for something that nearly every step should do
@@ -246,19 +244,25 @@ class Gate:
         ctypes.memset(self._flag, 1, 1)
 
 
-def _earn_trust(loop, upload):
-    """A trial that the scheduler spoils is repeated in the next epoch."""
-    for step in range(PATIENCE):
+def _send_the_next_batch_ahead(loop):
+    loop.until(USED)
+    loop.gpu.upload(loop.batch)
+    loop.gpu.compute()
+    assert loop.gpu.holds(loop.batch)
+
+
+def _upload_behind_kernels(loop):
+    """As a loop does that never waits for the GPU."""
+    for _ in range(8):
         loop.gpu.compute(20_000)
-        batch = next(loop.batches)
-        if loop.batches._feedshim.ahead._habits.trust == TRUST_EARNED:
-            loop.gpu.call("cuCtxSynchronize")
-            return
-        upload(batch)
-        loop.gpu.call("cuCtxSynchronize")
-        if step % 20 == 19:
-            loop.batches = iter(loop.loader)
-    raise AssertionError("no trial was passed")
+        loop.gpu.upload(batch := next(loop.batches))
+        assert loop.gpu.holds(batch)
+
+
+def _upload_then_fill(gpu, batch, **where):
+    gpu.upload(batch[1], **where)
+    time.sleep(0.03)  # an early read has ended by then
+    ctypes.memset(_middle(batch), 9, 8)
 
 
 class Label(enum.Enum):
@@ -274,110 +278,35 @@ def _labelled(samples):
     return Labelled(torch.stack(samples), Label.CAT)
 
 
-def behind_a_busy_stream(on_gpu):
-    """The loop changes each pinned batch before its upload, as it has done in each block."""
+def in_a_named_tuple(on_gpu):
     loop = Loop(on_gpu, True, collate_fn=_labelled)
-    gate = Gate(loop.gpu)
-    for _ in range(20):
-        next(loop.batches).images.add_(1)
-    _earn_trust(loop, lambda batch: loop.gpu.upload(batch.images))
-    for _ in range(6):
-        with gate:
-            batch = next(loop.batches).images.add_(1)
-            loop.gpu.upload(batch)
-        assert loop.gpu.holds(batch)
+
+    def use(batch):
+        loop.gpu.upload(batch.images)
+        loop.gpu.compute()
+        assert loop.gpu.holds(batch.images)
+
+    return any(loop.step(use=use) == USED for _ in range(PATIENCE))
 
 
-def busy_in_every_other_step(on_gpu):
-    """As with gradient accumulation. A trial that the scheduler spoils is repeated."""
+def filled_while_its_upload_waits(on_gpu, way):
+    """Now and then, between ordinary steps of either kind."""
     loop = Loop(on_gpu, True)
-    for step in range(PATIENCE):
-        for half in next(loop.batches):
-            loop.gpu.upload(half)
-        loop.gpu.compute(30_000)
-        assert step % 2 == 0 or loop.gpu.holds(half)
-        if loop.batches._feedshim.ahead._habits.trust == TRUST_EARNED:
-            return True
-        if step % 20 == 19:
-            loop.batches = iter(loop.loader)
-    return False
-
-
-def _loop_after_a_busy_step():
-    loop = Loop(False, True)
-    loop.until(USED)  # an epoch's first batches may be pinned before offers begin
-    with Gate(loop.gpu):
-        loop.gpu.upload(batch := next(loop.batches))
-    assert loop.gpu.holds(batch)
-    return loop
-
-
-def busy_only_once():
-    """Returns whether a trial is due after that step, and whether it has lapsed ten later."""
-    loop = _loop_after_a_busy_step()
-    loop.batch = next(loop.batches)
-    trust = loop.batches._feedshim.ahead._habits.trust
-    for _ in range(10):
-        loop.step()
-    return [trust == TRUST_DUE, loop.batches._feedshim.ahead._habits.trust == TRUST_UNTRIED]
-
-
-def busy_again_as_a_trial_lapses():
-    """Returns whether a trial is due in the step after."""
-    loop = _loop_after_a_busy_step()
-    for _ in range(MOST_DUE_BATCHES):
-        loop.step()
-    with Gate(loop.gpu):
-        loop.gpu.upload(batch := next(loop.batches))
-    assert loop.gpu.holds(batch)
-    loop.step()
-    loop.batch = next(loop.batches)  # a step's habits show once its batch is withdrawn
-    return loop.batches._feedshim.ahead._habits.trust == TRUST_DUE
-
-
-def tried_on_two_streams():
-    """A batch goes on the default stream, and then half of it on another."""
-    loop = Loop(False, True)
-    gpu, stream, there = loop.gpu, c_void_p(), loop.gpu.allocate(BUFFER)
-    gpu.call("cuStreamCreate", byref(stream), 0)
-
-    def upload_both(batch):
-        gpu.upload(batch)
-        gpu.upload(batch[0], there, stream)
-
-    _earn_trust(loop, upload_both)
-    with Gate(gpu):
-        gpu.upload(batch := next(loop.batches))
-    assert gpu.holds(batch)
-
-
-def filled_while_its_upload_waits(on_gpu, way, is_beside_io_uring=False):
-    """In each step of an epoch, though the epoch before was an ordinary one."""
-    loop = Loop(on_gpu, True, persistent_workers=True)
     gpu, gate, stream = loop.gpu, Gate(loop.gpu), c_void_p()
     gpu.call("cuStreamCreate", byref(stream), 1)
     nines = gpu.allocate(64)
     gpu.call("cuMemsetD8_v2", nines, 9, c_size_t(64))
-    _earn_trust(loop, gpu.upload)
-    batches = iter(loop.loader)
-    if is_beside_io_uring:
-        if (ring := Ring()).descriptor < 0:
-            return "no io_uring"
-        ring.register_a_buffer()
-        for _ in range(20):
-            next(batches).sum()  # gives each block page tables
 
     def at_once(batch):
-        gpu.upload(batch)
-        ctypes.memset(_middle(batch), 9, 8)
+        _upload_then_fill(gpu, batch)
 
     def after_the_next_batch(batch):
-        gpu.upload(batch)
-        next(batches)
+        gpu.upload(batch[1])
+        next(loop.batches)
         ctypes.memset(_middle(batch), 9, 8)
 
     def by_a_download(batch):
-        gpu.upload(batch)
+        gpu.upload(batch[1])
         gpu.call("cuMemcpyDtoHAsync_v2", c_void_p(_middle(batch)), nines, c_size_t(64), stream)
         gpu.call("cuStreamSynchronize", stream)
 
@@ -385,98 +314,69 @@ def filled_while_its_upload_waits(on_gpu, way, is_beside_io_uring=False):
         """Which also raises the flag."""
         fill = threading.Timer(0.05, lambda: (ctypes.memset(_middle(batch), 9, 8), gate.__exit__()))
         fill.start()
-        gpu.upload(batch)
+        gpu.upload(batch[1])
         fill.join()
 
     ways = at_once, after_the_next_batch, by_a_download, on_a_thread
     use = next(each for each in ways if each.__name__ == way)
-    for _ in range(6):
+    for ordinary_steps in (_send_the_next_batch_ahead, _upload_behind_kernels) * 2:
+        ordinary_steps(loop)
         with gate:
-            use(batch := next(batches))
-        assert gpu.holds(batch)
-    batches._shutdown_workers()
+            use(batch := next(loop.batches))
+        assert gpu.holds(batch[1])
 
 
-def gated_after_a_trial(on_gpu, way):
-    """The trial was on one stream; or a stream that was idle at one upload has got work since."""
+def gated_between_two_uploads(on_gpu, way):
+    """One half of a batch finds its stream idle. The other's stream has the gate before it."""
     loop = Loop(on_gpu, True)
-    gpu, gate, stream, event = loop.gpu, Gate(loop.gpu), c_void_p(), c_void_p()
-    gpu.call("cuStreamCreate", byref(stream), 1)
+    gpu, gate, event = loop.gpu, Gate(loop.gpu), c_void_p()
     gpu.call("cuEventCreate", byref(event), 0)
-    _earn_trust(loop, gpu.upload)
 
-    def follow_the_gate():
+    def new_stream(flags):
+        gpu.call("cuStreamCreate", byref(stream := c_void_p()), flags)
+        return stream
+
+    def a_wait(stream):
         gpu.call("cuEventRecord", event, None)
         gpu.call("cuStreamWaitEvent", stream, event, 0)
+        return stream
 
+    def a_reused_handle(stream):
+        """The new stream waits for the legacy one."""
+        gpu.call("cuStreamSynchronize", stream)
+        gpu.call("cuStreamDestroy_v2", stream)
+        second = new_stream(0)
+        assert second.value == stream.value or on_gpu
+        return second
+
+    ways = {
+        "a_wait": a_wait,
+        "another_stream": lambda _: a_wait(new_stream(1)),
+        "a_reused_handle": a_reused_handle,
+    }
     for _ in range(3):
-        gpu.upload(next(loop.batches), stream=stream)
-        gpu.call("cuCtxSynchronize")
-        with gate:
-            if way == "another_stream":
-                follow_the_gate()
-            batch = next(loop.batches)
-            if way == "a_later_wait":
-                gpu.upload(batch[0], stream=stream)
-                follow_the_gate()
-            gpu.upload(batch[1], stream=stream)
-            ctypes.memset(_middle(batch), 9, 8)
-        assert gpu.holds(batch[1])
-
-
-def gated_within_the_tried_batch(on_gpu):
-    """In each step, one half goes behind a plain kernel, and then the other behind the gate."""
-    loop = Loop(on_gpu, True)
-    gpu, gate, stream = loop.gpu, Gate(loop.gpu), c_void_p()
-    computed, opened = c_void_p(), c_void_p()
-    gpu.call("cuStreamCreate", byref(stream), 1)
-    gpu.call("cuEventCreate", byref(computed), 0)
-    gpu.call("cuEventCreate", byref(opened), 0)
-    for _ in range(5):
-        gpu.compute(100_000)
-        gpu.call("cuEventRecord", computed, None)
-        gpu.call("cuStreamWaitEvent", stream, computed, 0)
-        with gate:
-            gpu.call("cuEventRecord", opened, None)
-            batch = next(loop.batches)
-            gpu.upload(batch[0], stream=stream)
-            gpu.call("cuStreamWaitEvent", stream, opened, 0)
-            _upload_then_fill(gpu, batch, stream=stream)
-        assert gpu.holds(batch[1])
-
-
-def _upload_then_fill(gpu, batch, **where):
-    gpu.upload(batch[1], **where)
-    time.sleep(0.03)  # an early read has ended by then
-    ctypes.memset(_middle(batch), 9, 8)
-
-
-def gated_under_a_reused_handle(on_gpu):
-    """Each upload has a new stream. The first is idle; the second waits for the legacy stream."""
-    loop = Loop(on_gpu, True)
-    gpu, gate, first, second, reused = loop.gpu, Gate(loop.gpu), c_void_p(), c_void_p(), 0
-    for _ in range(4):
+        _send_the_next_batch_ahead(loop)
+        first = new_stream(1)
         with gate:
             batch = next(loop.batches)
-            gpu.call("cuStreamCreate", byref(first), 1)
             gpu.upload(batch[0], stream=first)
-            gpu.call("cuStreamSynchronize", first)
-            gpu.call("cuStreamDestroy_v2", first)
-            gpu.call("cuStreamCreate", byref(second), 0)
-            _upload_then_fill(gpu, batch, stream=second)
+            _upload_then_fill(gpu, batch, stream=ways[way](first))
         assert gpu.holds(batch[1])
-        gpu.call("cuStreamDestroy_v2", second)
-        reused += first.value == second.value
-    return reused
+
+
+def _buffer_on_the_second_gpu(gpu):
+    """Returns it and its context, which it makes current."""
+    gpu.call("cuDevicePrimaryCtxRetain", byref(second := c_void_p()), 1)
+    gpu.call("cuCtxSetCurrent", second)
+    return gpu.allocate(BUFFER), second
 
 
 def gated_on_the_second_gpu(is_first_busy):
     """Each GPU gets half of the batch, on its default stream."""
     loop = Loop(False, True)
-    gpu, second = loop.gpu, c_void_p()
-    gpu.call("cuDevicePrimaryCtxRetain", byref(second), 1)
-    gpu.call("cuCtxSetCurrent", second)
-    there, gate = gpu.allocate(BUFFER), Gate(gpu)
+    gpu = loop.gpu
+    there, second = _buffer_on_the_second_gpu(gpu)
+    gate = Gate(gpu)
     for _ in range(5):
         gpu.steps.steps_load()  # kernels belong to one context
         with gate:
@@ -517,7 +417,7 @@ def _in_a_table(samples):
 
 
 def written_by_an_earlier_kernel(on_gpu, kind):
-    """From the ninth step on. Those before would pass a trial."""
+    """From the ninth step on."""
     gpu, collate = Gpu(on_gpu), _Published if kind == "method" else _in_a_table
     settings = {"num_workers": 1, "pin_memory": True, "collate_fn": collate}
     batches, gate = iter(DataLoader(Numbered(24, SAMPLE), 2, **settings)), Gate(gpu)
@@ -584,10 +484,8 @@ def breaks(on_gpu, pins, persistent):
 
 def two_gpus(pins):
     loop = Loop(False, pins)
-    gpu, second = loop.gpu, c_void_p()
-    gpu.call("cuDevicePrimaryCtxRetain", byref(second), 1)
-    gpu.call("cuCtxSetCurrent", second)
-    there = gpu.allocate(BUFFER)
+    gpu = loop.gpu
+    there, second = _buffer_on_the_second_gpu(gpu)
     gpu.call("cuCtxSetCurrent", gpu.context)
 
     def on_the_second(batch, waits=True):
@@ -645,18 +543,6 @@ def downloads_as_it_is_pinned():
     return [gpu.upload(batch) or gpu.holds(batch) for batch in loader]
 
 
-class Ring:
-    """An io_uring. Its descriptor is negative where there is none."""
-
-    def __init__(self):
-        self._syscall, self._buffer = ctypes.CDLL(None).syscall, ctypes.create_string_buffer(120)
-        self.descriptor = self._syscall(IO_URING_SETUP, 1, self._buffer)
-
-    def register_a_buffer(self):
-        vector = (c_size_t * 2)(ctypes.addressof(self._buffer), len(self._buffer))
-        assert self._syscall(IO_URING_REGISTER, self.descriptor, 0, vector, 1) == 0
-
-
 def beside_io_uring():
     """Returns the steps that used an upload ahead, once a batch could have been registered."""
 
@@ -666,11 +552,13 @@ def beside_io_uring():
 
     loop = Loop(False, True)
     loop.until(USED)
-    if (ring := Ring()).descriptor < 0:
+    syscall, buffer = ctypes.CDLL(None).syscall, ctypes.create_string_buffer(120)
+    if (ring := syscall(IO_URING_SETUP, 1, buffer)) < 0:
         return "no io_uring"
     touch_each_block()
     loop.until(USED)  # a ring without buffers is harmless
-    ring.register_a_buffer()
+    vector = (c_size_t * 2)(ctypes.addressof(buffer), len(buffer))
+    assert syscall(IO_URING_REGISTER, ring, 0, vector, 1) == 0
     touch_each_block()
     return [loop.step() for _ in range(100)].count(USED)
 
