@@ -62,14 +62,16 @@ bool offers_cover(const struct transfer *transfer)
     return is_covered;
 }
 
-bool offers_went_ahead(const struct transfer *transfer)
+bool offers_is_worth_a_wait(const struct transfer *transfer)
 {
     const struct offer_range *range;
     lock_take(&offers_lock);
     const struct offer *offer = find(transfer, &range);
-    bool went = offer && offer->state == OFFER_UPLOADED && offer->context == transfer->context;
+    bool is_worth = offer && offer->state == OFFER_UPLOADED &&
+                    offer->context == transfer->context && range->end_in_blocks &&
+                    !offer->found_stream_busy;
     lock_release(&offers_lock);
-    return went;
+    return is_worth;
 }
 
 uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
@@ -88,6 +90,7 @@ uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
         if (!offer->was_asked_for)
             offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
         offer->was_asked_for = true;
+        offer->found_stream_busy |= is_stream_busy && range->end_in_blocks;
         if (offer->context == transfer->context && range->end_in_blocks && offers_is_private(offer))
             answer = untouched_since(transfer->host.base, transfer->bytes, offer->faults);
         offer->was_in_doubt |= answer == UNTOUCHED_IN_DOUBT;

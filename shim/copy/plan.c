@@ -143,7 +143,7 @@ static struct plan plan_offered(const struct transfer *transfer)
     if (!transfer->context->has_memory_pools || host_writers_pending(transfer->context->handle) ||
         !ask_if_busy(transfer, &is_busy, &unused))
         return plan;
-    if (transfer->is_pinned && is_busy && offers_went_ahead(transfer))
+    if (transfer->is_pinned && is_busy && offers_is_worth_a_wait(transfer))
         is_busy = !drains_soon(transfer);
     uint64_t tag = offers_prove(transfer, is_busy);
     /* The driver reads a pinned source only after the stream's earlier work. Until that has ended,
