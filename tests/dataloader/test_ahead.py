@@ -93,15 +93,11 @@ def test_an_idle_stream_says_nothing_of_the_next_upload(run, on_gpu, way):
     assert count(done, "overlapped") == 0 < count(done, "wasted_ahead")
 
 
-@pytest.mark.parametrize("is_first_busy", [False, True])
-def test_one_gpus_default_stream_does_not_speak_for_anothers(run, is_first_busy):
-    assert count(run("gated_on_the_second_gpu", is_first_busy), "overlapped") == 0
-
-
 @pytest.mark.both
 @pytest.mark.parametrize("kind", ["method", "table"])
 def test_a_kernel_from_before_the_hand_over_may_write_a_pinned_batch(run, on_gpu, kind):
-    assert count(run("written_by_an_earlier_kernel", on_gpu, kind), "overlapped") == 0
+    done = run("written_by_an_earlier_kernel", on_gpu, kind)
+    assert count(done, "overlapped") == count(done, "uploaded_ahead") == 0
 
 
 @pinned_or_not

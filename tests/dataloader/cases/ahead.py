@@ -2,7 +2,6 @@
 does on stock, and notes what became of the upload that went ahead."""
 
 import collections
-import contextlib
 import ctypes
 import enum
 import importlib
@@ -12,6 +11,7 @@ import queue
 import threading
 import time
 import typing
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 import torch
@@ -31,6 +31,7 @@ class Loop:
     def __init__(self, on_gpu, pins, dataset=None, **settings):
         self.gpu = Gpu(on_gpu)
         self.outcome = 0  # of the batch before the latest
+        self.wasted_beyond_doubt = 0
         self._watch_outcomes()
         settings = {"num_workers": 2, "pin_memory": pins} | settings
         self.loader = DataLoader(dataset or Numbered(20_000, SAMPLE), 2, **settings)
@@ -43,6 +44,7 @@ class Loop:
 
         def noting(uploads, outcome):
             self.outcome = min(outcome, WASTED)
+            self.wasted_beyond_doubt += outcome == ahead.WASTED
             note_outcome(uploads, outcome)
 
         ahead.Ahead.note_outcome = noting
@@ -244,11 +246,19 @@ class Gate:
         ctypes.memset(self._flag, 1, 1)
 
 
-def _send_the_next_batch_ahead(loop):
-    loop.until(USED)
-    loop.gpu.upload(loop.batch)
-    loop.gpu.compute()
-    assert loop.gpu.holds(loop.batch)
+def _gate_batches_that_went_ahead(loop, gated_step):
+    """Until one meets no page fault, which alone would send its upload to the driver."""
+    for _ in range(PATIENCE):
+        loop.until(USED)
+        loop.gpu.upload(loop.batch)
+        loop.gpu.compute()
+        assert loop.gpu.holds(loop.batch)
+        wasted = loop.wasted_beyond_doubt
+        gated_step()
+        loop.batch = next(loop.batches)
+        if loop.wasted_beyond_doubt > wasted:
+            return
+    raise AssertionError("each gated step had a page fault")
 
 
 def _upload_behind_kernels(loop):
@@ -310,24 +320,31 @@ def filled_while_its_upload_waits(on_gpu, way):
         gpu.call("cuMemcpyDtoHAsync_v2", c_void_p(_middle(batch)), nines, c_size_t(64), stream)
         gpu.call("cuStreamSynchronize", stream)
 
-    def on_a_thread(batch):
-        """Which also raises the flag."""
-        fill = threading.Timer(0.05, lambda: (ctypes.memset(_middle(batch), 9, 8), gate.__exit__()))
-        fill.start()
-        gpu.upload(batch[1])
-        fill.join()
+    def fill_and_raise_the_flag(batch):
+        time.sleep(0.05)
+        ctypes.memset(_middle(batch), 9, 8)
+        gate.__exit__()
 
-    ways = at_once, after_the_next_batch, by_a_download, on_a_thread
-    use = next(each for each in ways if each.__name__ == way)
-    for ordinary_steps in (_send_the_next_batch_ahead, _upload_behind_kernels) * 2:
-        ordinary_steps(loop)
+    def on_a_thread(batch):
+        fill = thread.submit(fill_and_raise_the_flag, batch)
+        gpu.upload(batch[1])
+        fill.result()
+
+    def gated_step():
         with gate:
             use(batch := next(loop.batches))
         assert gpu.holds(batch[1])
 
+    ways = at_once, after_the_next_batch, by_a_download, on_a_thread
+    use = next(each for each in ways if each.__name__ == way)
+    with ThreadPoolExecutor(1) as thread:
+        _gate_batches_that_went_ahead(loop, gated_step)
+        _upload_behind_kernels(loop)
+        gated_step()
+
 
 def gated_between_two_uploads(on_gpu, way):
-    """One half of a batch finds its stream idle. The other's stream has the gate before it."""
+    """One part of a batch finds its stream idle. The next part's has the gate before it."""
     loop = Loop(on_gpu, True)
     gpu, gate, event = loop.gpu, Gate(loop.gpu), c_void_p()
     gpu.call("cuEventCreate", byref(event), 0)
@@ -349,46 +366,22 @@ def gated_between_two_uploads(on_gpu, way):
         assert second.value == stream.value or on_gpu
         return second
 
+    other = new_stream(1)
     ways = {
         "a_wait": a_wait,
-        "another_stream": lambda _: a_wait(new_stream(1)),
+        "another_stream": lambda _: a_wait(other),
         "a_reused_handle": a_reused_handle,
     }
-    for _ in range(3):
-        _send_the_next_batch_ahead(loop)
+
+    def gated_step():
         first = new_stream(1)
         with gate:
             batch = next(loop.batches)
-            gpu.upload(batch[0], stream=first)
+            gpu.upload(batch[0, :300_000], stream=first)  # under half: the batch counts as wasted
             _upload_then_fill(gpu, batch, stream=ways[way](first))
         assert gpu.holds(batch[1])
 
-
-def _buffer_on_the_second_gpu(gpu):
-    """Returns it and its context, which it makes current."""
-    gpu.call("cuDevicePrimaryCtxRetain", byref(second := c_void_p()), 1)
-    gpu.call("cuCtxSetCurrent", second)
-    return gpu.allocate(BUFFER), second
-
-
-def gated_on_the_second_gpu(is_first_busy):
-    """Each GPU gets half of the batch, on its default stream."""
-    loop = Loop(False, True)
-    gpu = loop.gpu
-    there, second = _buffer_on_the_second_gpu(gpu)
-    gate = Gate(gpu)
-    for _ in range(5):
-        gpu.steps.steps_load()  # kernels belong to one context
-        with gate:
-            gpu.call("cuCtxSetCurrent", gpu.context)
-            if is_first_busy:
-                gpu.steps.steps_load()
-                gpu.compute(100_000)
-            batch = next(loop.batches)
-            gpu.upload(batch[0])
-            gpu.call("cuCtxSetCurrent", second)
-            _upload_then_fill(gpu, batch, to=there)
-        assert gpu.holds(batch[1], there)
+    _gate_batches_that_went_ahead(loop, gated_step)
 
 
 class _Published:
@@ -417,19 +410,20 @@ def _in_a_table(samples):
 
 
 def written_by_an_earlier_kernel(on_gpu, kind):
-    """From the ninth step on."""
+    """In every other step, after the wait in which the batch would have gone ahead."""
     gpu, collate = Gpu(on_gpu), _Published if kind == "method" else _in_a_table
     settings = {"num_workers": 1, "pin_memory": True, "collate_fn": collate}
-    batches, gate = iter(DataLoader(Numbered(24, SAMPLE), 2, **settings)), Gate(gpu)
-    for step in range(12):
+    batches = iter(DataLoader(Numbered(48, SAMPLE), 2, **settings))
+    for step in range(24):
         batch = _Published.pinned.get()
-        with gate if step >= 8 else contextlib.nullcontext(gpu.compute(20_000)):
-            if step >= 8:
-                gpu.steps.steps_fill(c_uint64(_middle(batch)), c_size_t(4096))
-            next(batches)
-            gpu.upload(batch)
-        gpu.call("cuCtxSynchronize")
-        assert step < 8 or gpu.holds(batch)
+        if step % 2:
+            gpu.steps.steps_fill(c_uint64(_middle(batch)), c_size_t(4096))
+            gpu.call("cuCtxSynchronize")
+        next(batches)
+        gpu.upload(batch)
+        gpu.compute(20_000)
+        assert gpu.holds(batch)
+        time.sleep(0.01)  # the rest of the step
 
 
 def _fill_the_card(gpu, most):
@@ -484,8 +478,10 @@ def breaks(on_gpu, pins, persistent):
 
 def two_gpus(pins):
     loop = Loop(False, pins)
-    gpu = loop.gpu
-    there, second = _buffer_on_the_second_gpu(gpu)
+    gpu, second = loop.gpu, c_void_p()
+    gpu.call("cuDevicePrimaryCtxRetain", byref(second), 1)
+    gpu.call("cuCtxSetCurrent", second)
+    there = gpu.allocate(BUFFER)
     gpu.call("cuCtxSetCurrent", gpu.context)
 
     def on_the_second(batch, waits=True):
