@@ -93,6 +93,11 @@ def test_an_idle_stream_says_nothing_of_the_next_upload(run, on_gpu, way):
     assert count(done, "overlapped") == 0 < count(done, "wasted_ahead")
 
 
+def test_a_pinned_batch_waits_for_a_busy_stream_only_once(run):
+    first, *later = run("slices_behind_a_gate").result
+    assert first > 1 and later == [1, 1]
+
+
 @pytest.mark.both
 @pytest.mark.parametrize("kind", ["method", "table"])
 def test_a_kernel_from_before_the_hand_over_may_write_a_pinned_batch(run, on_gpu, kind):

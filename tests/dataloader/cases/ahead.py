@@ -384,6 +384,35 @@ def gated_between_two_uploads(on_gpu, way):
     _gate_batches_that_went_ahead(loop, gated_step)
 
 
+def slices_behind_a_gate():
+    """How often each of three uploads asks about its stream, in a step whose first one waited."""
+    loop = Loop(False, True)
+    gpu, gate, asked = loop.gpu, Gate(loop.gpu), []
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, c_void_p, c_void_p)
+    def count_queries(name, _caller, _host):
+        if name == b"cuStreamQuery" and threading.get_ident() == threading.main_thread().ident:
+            asked[-1] += 1
+        return 0
+
+    def gated_step():
+        with gate:
+            batch = next(loop.batches)
+            gpu.driver.fakecuda_set_filter(count_queries)
+            asked.clear()
+            for part in (batch[0], batch[1], batch[0]):
+                asked.append(0)
+                gpu.upload(part)
+            gpu.driver.fakecuda_set_filter(None)
+        assert gpu.holds(batch[0])
+
+    for _ in range(PATIENCE):
+        _gate_batches_that_went_ahead(loop, gated_step)
+        if asked[0] > 1:
+            break
+    return asked
+
+
 class _Published:
     """A batch that shows its pinned tensor to the loop before the loop has asked for it."""
 
