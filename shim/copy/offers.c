@@ -69,7 +69,7 @@ bool offers_is_worth_a_wait(const struct transfer *transfer)
     const struct offer *offer = find(transfer, &range);
     bool is_worth = offer && offer->state == OFFER_UPLOADED &&
                     offer->context == transfer->context && range->end_in_blocks &&
-                    !offer->found_stream_busy;
+                    !offer->has_missed;
     lock_release(&offers_lock);
     return is_worth;
 }
@@ -90,10 +90,10 @@ uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
         if (!offer->was_asked_for)
             offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
         offer->was_asked_for = true;
-        offer->found_stream_busy |= is_stream_busy && range->end_in_blocks;
         if (offer->context == transfer->context && range->end_in_blocks && offers_is_private(offer))
             answer = untouched_since(transfer->host.base, transfer->bytes, offer->faults);
         offer->was_in_doubt |= answer == UNTOUCHED_IN_DOUBT;
+        offer->has_missed |= range->end_in_blocks && (is_stream_busy || answer != UNTOUCHED);
     }
     uint64_t tag = answer == UNTOUCHED ? offer->tag : 0;
     lock_release(&offers_lock);

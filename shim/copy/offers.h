@@ -48,7 +48,8 @@ struct offer {
     CUcontext next_target;   /* where the next batch should go ahead, or NULL */
     struct context *context; /* a reference, while it has blocks */
     size_t uploaded_bytes, used_bytes;
-    bool was_asked_for, was_in_doubt, found_stream_busy;
+    bool was_asked_for, was_in_doubt;
+    bool has_missed; /* an upload of bytes that went ahead found its stream busy, or had no proof */
     struct device_block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };
 
@@ -86,8 +87,7 @@ void offers_release_blocks(struct offer *offer);
 
 /* For plan.c. Whether this upload's source is part of a batch that has just been handed over. */
 bool offers_cover(const struct transfer *transfer);
-/* Whether the source has gone ahead to the upload's context, and no upload of its batch has waited
- * for its stream in vain. */
+/* Whether the source has gone ahead to the upload's context, and its batch has not yet missed. */
 bool offers_is_worth_a_wait(const struct transfer *transfer);
 /* The tag of an offer that has those very bytes in the context's device pool, or 0. */
 uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy);

@@ -128,9 +128,9 @@ static bool drains_soon(const struct transfer *transfer)
     uint64_t deadline_ns = clock_now_ns() + LONGEST_DRAIN_NS;
     bool is_busy;
     enum pass_reason unused;
-    for (; clock_now_ns() < deadline_ns && ask_if_busy(transfer, &is_busy, &unused); thread_nap())
-        if (!is_busy)
-            return true;
+    for (; ask_if_busy(transfer, &is_busy, &unused); thread_nap())
+        if (!is_busy || clock_now_ns() >= deadline_ns)
+            return !is_busy;
     return false;
 }
 

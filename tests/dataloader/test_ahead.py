@@ -93,8 +93,9 @@ def test_an_idle_stream_says_nothing_of_the_next_upload(run, on_gpu, way):
     assert count(done, "overlapped") == 0 < count(done, "wasted_ahead")
 
 
-def test_a_pinned_batch_waits_for_a_busy_stream_only_once(run):
-    first, *later = run("slices_behind_a_gate").result
+@pytest.mark.parametrize("obstacle", ["a_gate", "a_write"])
+def test_a_pinned_batch_waits_in_vain_only_once(run, obstacle):
+    first, *later = run("queries_of_three_uploads", obstacle).result
     assert first > 1 and later == [1, 1]
 
 

@@ -24,6 +24,7 @@ SAMPLE = 400_000  # floats: a batch of two has over 3 MiB
 USED, WASTED = 1, 2  # the latter also for a batch that was only in doubt
 MADV_DONTNEED, MADV_PAGEOUT = 4, 21
 IO_URING_SETUP, IO_URING_REGISTER = 425, 427
+NOT_READY = 600
 PATIENCE = 300  # steps, for something that nearly every step should do
 
 
@@ -384,30 +385,39 @@ def gated_between_two_uploads(on_gpu, way):
     _gate_batches_that_went_ahead(loop, gated_step)
 
 
-def slices_behind_a_gate():
+def queries_of_three_uploads(obstacle):
     """How often each of three uploads asks about its stream, in a step whose first one waited."""
     loop = Loop(False, True)
     gpu, gate, asked = loop.gpu, Gate(loop.gpu), []
 
     @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, c_void_p, c_void_p)
-    def count_queries(name, _caller, _host):
-        if name == b"cuStreamQuery" and threading.get_ident() == threading.main_thread().ident:
-            asked[-1] += 1
-        return 0
+    def busy_at_first(name, _caller, _host):
+        if name != b"cuStreamQuery" or threading.get_ident() != threading.main_thread().ident:
+            return 0
+        asked[-1] += 1
+        return NOT_READY if asked[-1] == 1 else 0
 
-    def gated_step():
+    def upload_thrice(batch):
+        asked.clear()
+        gpu.driver.fakecuda_set_filter(busy_at_first)
+        for _ in range(3):
+            asked.append(0)
+            gpu.upload(batch[1])
+        gpu.driver.fakecuda_set_filter(None)
+
+    def a_gate():
         with gate:
-            batch = next(loop.batches)
-            gpu.driver.fakecuda_set_filter(count_queries)
-            asked.clear()
-            for part in (batch[0], batch[1], batch[0]):
-                asked.append(0)
-                gpu.upload(part)
-            gpu.driver.fakecuda_set_filter(None)
-        assert gpu.holds(batch[0])
+            upload_thrice(batch := next(loop.batches))
+        assert gpu.holds(batch[1])
+
+    def a_write():
+        batch = next(loop.batches)
+        ctypes.memset(_middle(batch), 9, 8)
+        upload_thrice(batch)
+        assert gpu.holds(batch[1])
 
     for _ in range(PATIENCE):
-        _gate_batches_that_went_ahead(loop, gated_step)
+        _gate_batches_that_went_ahead(loop, {"a_gate": a_gate, "a_write": a_write}[obstacle])
         if asked[0] > 1:
             break
     return asked
