@@ -90,10 +90,11 @@ uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
         if (!offer->was_asked_for)
             offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
         offer->was_asked_for = true;
-        if (offer->context == transfer->context && range->end_in_blocks && offers_is_private(offer))
+        bool went_ahead = offer->context == transfer->context && range->end_in_blocks;
+        if (went_ahead && offers_is_private(offer))
             answer = untouched_since(transfer->host.base, transfer->bytes, offer->faults);
         offer->was_in_doubt |= answer == UNTOUCHED_IN_DOUBT;
-        offer->has_missed |= range->end_in_blocks && (is_stream_busy || answer != UNTOUCHED);
+        offer->has_missed |= went_ahead && (is_stream_busy || answer != UNTOUCHED);
     }
     uint64_t tag = answer == UNTOUCHED ? offer->tag : 0;
     lock_release(&offers_lock);

@@ -49,7 +49,7 @@ struct offer {
     struct context *context; /* a reference, while it has blocks */
     size_t uploaded_bytes, used_bytes;
     bool was_asked_for, was_in_doubt;
-    bool has_missed; /* an upload of bytes that went ahead found its stream busy, or had no proof */
+    bool has_missed; /* for bytes that went ahead, the stream stayed busy or the proof failed */
     struct device_block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };
 
