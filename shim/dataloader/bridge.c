@@ -102,7 +102,7 @@ static const struct {
     FUNCTION(workers_to_add, "q"),
     FUNCTION(log_fetch, "vs"),
     FUNCTION(render, "bs"),
-    FUNCTION(render_colors, "vipppiif"),
+    FUNCTION(render_colors, "vipppiiff"),
     FUNCTION(memory_keep_freed, "v"),
     FUNCTION(memory_misalign, "vpq"),
     FUNCTION(memory_stream, "vppq"),

@@ -89,18 +89,19 @@ static void to_planes(float *to, size_t plane, const uint8_t *from, int width, i
 }
 
 static inline void blend_strip(uint8_t *restrict to, const uint8_t *first, const uint8_t *second,
-                               size_t bytes, float alpha)
+                               size_t bytes, float alpha, float bias)
 {
     for (size_t i = 0; i < bytes; i++)
-        to[i] = clamp_byte((int32_t)((float)first[i] + alpha * (float)(second[i] - first[i])));
+        to[i] =
+            clamp_byte((int32_t)((float)first[i] + alpha * (float)(second[i] - first[i]) + bias));
 }
 
 static void blend(uint8_t *restrict to, const uint8_t *first, const uint8_t *second, size_t bytes,
-                  float alpha)
+                  float alpha, float bias)
 {
     for (; bytes >= STRIP; bytes -= STRIP, to += STRIP, first += STRIP, second += STRIP)
-        blend_strip(to, first, second, STRIP, alpha);
-    blend_strip(to, first, second, bytes, alpha);
+        blend_strip(to, first, second, STRIP, alpha, bias);
+    blend_strip(to, first, second, bytes, alpha, bias);
 }
 
 /* In both conversions, each float and each double is one in Pillow too: the bytes depend on it. */

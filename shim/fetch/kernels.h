@@ -31,9 +31,9 @@ struct kernels {
     /* Writes each channel's floats in a row, `plane` floats after those of the channel before. */
     void (*to_planes)(float *to, size_t plane, const uint8_t *from, int width, int pixel_size,
                       const struct formula *formula);
-    /* first + alpha * (second - first) */
+    /* first + alpha * (second - first) + bias, truncated. A bias of 0.5 rounds. */
     void (*blend)(uint8_t *to, const uint8_t *first, const uint8_t *second, size_t bytes,
-                  float alpha);
+                  float alpha, float bias);
     /* A pixel has four bytes, and keeps its last. */
     void (*rgb_to_hsv)(uint8_t *to, const uint8_t *from, size_t bytes);
     void (*hsv_to_rgb)(uint8_t *to, const uint8_t *from, size_t bytes);

@@ -194,11 +194,12 @@ AVX2 static void to_planes(float *to, size_t plane, const uint8_t *from, int wid
                                    pixel_size, formula);
 }
 
-INLINE __m256i blend_channel(__m256i first, __m256i second, int index, __m256 alpha)
+INLINE __m256i blend_channel(__m256i first, __m256i second, int index, __m256 alpha, __m256 bias)
 {
     __m256 start = _mm256_cvtepi32_ps(channel(first, index));
     __m256 distance = _mm256_sub_ps(_mm256_cvtepi32_ps(channel(second, index)), start);
-    return _mm256_cvttps_epi32(_mm256_add_ps(start, _mm256_mul_ps(alpha, distance)));
+    __m256 value = _mm256_add_ps(start, _mm256_mul_ps(alpha, distance));
+    return _mm256_cvttps_epi32(_mm256_add_ps(value, bias));
 }
 
 /* The inverse of `channel`; it clamps. */
@@ -210,16 +211,18 @@ INLINE __m256i to_pixels(__m256i a, __m256i b, __m256i c, __m256i d)
 }
 
 AVX2 static void blend(uint8_t *to, const uint8_t *first, const uint8_t *second, size_t bytes,
-                       float alpha)
+                       float alpha, float bias)
 {
-    __m256 alphas = _mm256_set1_ps(alpha);
+    __m256 alphas = _mm256_set1_ps(alpha), biases = _mm256_set1_ps(bias);
     size_t at = 0;
     for (; at + VECTOR <= bytes; at += VECTOR) {
         __m256i a = load(first + at), b = load(second + at);
-        store(to + at, to_pixels(blend_channel(a, b, 0, alphas), blend_channel(a, b, 1, alphas),
-                                 blend_channel(a, b, 2, alphas), blend_channel(a, b, 3, alphas)));
+        store(to + at, to_pixels(blend_channel(a, b, 0, alphas, biases),
+                                 blend_channel(a, b, 1, alphas, biases),
+                                 blend_channel(a, b, 2, alphas, biases),
+                                 blend_channel(a, b, 3, alphas, biases)));
     }
-    kernels_portable.blend(to + at, first + at, second + at, bytes - at, alpha);
+    kernels_portable.blend(to + at, first + at, second + at, bytes - at, alpha, bias);
 }
 
 /* The two conversions follow the portable form step by step, on four pixels. */

@@ -148,12 +148,12 @@ bool render(const struct render *job)
 }
 
 void render_colors(enum recolor operation, uint8_t *const *to, const uint8_t *const *first,
-                   const uint8_t *const *second, int height, int row_bytes, float alpha)
+                   const uint8_t *const *second, int height, int row_bytes, float alpha, float bias)
 {
     const struct kernels *kernels = kernels_best();
     for (int y = 0; y < height; y++)
         if (operation == RECOLOR_BLEND)
-            kernels->blend(to[y], first[y], second[y], (size_t)row_bytes, alpha);
+            kernels->blend(to[y], first[y], second[y], (size_t)row_bytes, alpha, bias);
         else if (operation == RECOLOR_RGB_TO_HSV)
             kernels->rgb_to_hsv(to[y], first[y], (size_t)row_bytes);
         else

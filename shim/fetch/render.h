@@ -31,8 +31,9 @@ enum recolor {
     RECOLOR_HSV_TO_RGB,
 };
 
-/* Only a blend uses `second` and `alpha`. */
+/* Only a blend uses `second`, `alpha` and `bias`. */
 void render_colors(enum recolor operation, uint8_t *const *to, const uint8_t *const *first,
-                   const uint8_t *const *second, int height, int row_bytes, float alpha);
+                   const uint8_t *const *second, int height, int row_bytes, float alpha,
+                   float bias);
 
 #endif

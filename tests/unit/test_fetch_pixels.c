@@ -177,8 +177,10 @@ START_TEST(known_colours)
     ck_assert_mem_eq(result, hsv, sizeof result);
     kernels->hsv_to_rgb(result, hsv, sizeof result);
     ck_assert_mem_eq(result, rgb, sizeof result);
-    kernels->blend(result, (uint8_t[]){10, 100, 200}, (uint8_t[]){0, 111, 250}, 3, 1.5F);
+    kernels->blend(result, (uint8_t[]){10, 100, 200}, (uint8_t[]){0, 111, 250}, 3, 1.5F, 0);
     ck_assert_mem_eq(result, ((uint8_t[]){0, 116, 255}), 3);
+    kernels->blend(result, (uint8_t[]){10, 100, 200}, (uint8_t[]){0, 111, 250}, 3, 1.5F, 0.5F);
+    ck_assert_mem_eq(result, ((uint8_t[]){0, 117, 255}), 3);
 }
 
 static void run_kernels(const struct kernels *kernels, uint8_t **to, const uint8_t *const *from,
@@ -187,7 +189,8 @@ static void run_kernels(const struct kernels *kernels, uint8_t **to, const uint8
     size_t bytes = (size_t)length * 4;
     kernels->resize_rows(to, from, size, weights);
     kernels->mix_rows(to[2], from, bytes, weights, weights->outputs / 2);
-    kernels->blend(to[3], from[0], from[1], bytes, (float)length / 25 - 0.7F);
+    kernels->blend(to[3], from[0], from[1], bytes, (float)length / 25 - 0.7F,
+                   length % 2 ? 0.5F : 0);
     kernels->rgb_to_hsv(to[4], from[0], bytes);
     kernels->hsv_to_rgb(to[5], from[0], bytes);
     kernels->to_planes((float *)to[6], (size_t)length, from[0], length, size, &imagenet);

@@ -24,6 +24,7 @@ VERSION = known_version(PIL) or (0,)
 # In Pillow's C structures, after an image's width and height and three other pointers.
 _ROWS_OFFSET = 48 if VERSION >= (12,) else 56
 _MAY_RESIZE_Y_FIRST = VERSION >= (13,)
+_BLEND_BIAS = 0.5 if VERSION >= (13, 1) else 0.0  # earlier releases truncate
 _IMAGE_OFFSET = object.__basicsize__
 
 _word_at = ctypes.c_size_t.from_address
@@ -91,7 +92,7 @@ def recolor(operation: int, mode: str, first: Any, second: Any = None, alpha: fl
     new = Image.core.new(mode, first.size)
     rows = rows_of(new), rows_of(first), 0 if second is None else rows_of(second)
     without_gil.render_colors(
-        operation, *rows, first.size[1], first.size[0] * pixel_size(mode), alpha
+        operation, *rows, first.size[1], first.size[0] * pixel_size(mode), alpha, _BLEND_BIAS
     )
     return new
 
