@@ -22,6 +22,7 @@ from .proof import Proof, Unpatched, is_torch_plain
 from .scope import Fetch
 
 _MAX_PADDING = 100
+_PADDING_KEEPS_INFO = pixels.VERSION >= (13, 1)
 _FLIP_LEFT_RIGHT = 0
 _CROP_TRIES = 10
 _FILTERS = {
@@ -81,6 +82,7 @@ def _crop(crop: Any, image: Any, **generator: Any) -> Any:
         and 0 < padding <= _MAX_PADDING
         and 0 <= fill <= 255
         and crop.padding_mode == "constant"
+        and "transparency" not in image.info  # some releases keep that alone
         and 0 < width <= core.size[0]
         and 0 < height <= core.size[1]
         and (Image.MAX_IMAGE_PIXELS is None or width * height <= Image.MAX_IMAGE_PIXELS)
@@ -95,7 +97,8 @@ def _crop(crop: Any, image: Any, **generator: Any) -> Any:
     top = torch.randint(0, bottom + padding - height + 1, size=(1,), **generator).item()
     left = torch.randint(0, right + padding - width + 1, size=(1,), **generator).item()
     result = image._new(padded.crop((left, top, left + width, top + height)))
-    result.info = {}
+    if not _PADDING_KEEPS_INFO:
+        result.info = {}
     return result
 
 

@@ -152,6 +152,8 @@ def small_images():
         ]
         image = picture(index, (32, 32), MODES[index % 13])
         image.info["note"] = index
+        if index in (60, 78):  # after the shortcut's first checks
+            image.info["transparency"] = 7 if image.mode == "L" else (7, 7, 7)
         return [
             transforms.Compose(each)(image)
             for each in (steps, steps[1:], steps + usual().transforms[2:3])
