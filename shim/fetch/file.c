@@ -191,6 +191,8 @@ static void run_decode(struct task *task)
             return;
         }
         unused = size - (size_t)answer;
+        if (unused > file->block) /* as in a run of fill bytes, which would take quadratic time */
+            return;
     }
 }
 

@@ -195,6 +195,25 @@ START_TEST(a_decode_is_replayed_for_the_same_bytes)
     file_free(file);
 }
 
+static int use_nothing(void *calls, void *state, const uint8_t *bytes, ssize_t size)
+{
+    (void)state, (void)bytes, (void)size;
+    ++*(int *)calls;
+    return 0;
+}
+
+START_TEST(a_decoder_that_gets_no_further_is_left_to_pillow)
+{
+    tasks_set_limits(1, 8);
+    struct file *file = read_jpeg();
+    int calls = 0;
+    file_decode(file, &(struct pillow_decoder){.decode = use_nothing}, &calls, 4);
+    finish(file);
+    ck_assert_int_eq(calls, 2);
+    ck_assert(file_replay(file, 0, (const uint8_t *)JPEG, 4) == FILE_OTHER_BYTES);
+    file_free(file);
+}
+
 START_TEST(decodes_keep_to_their_cpus_and_stop_for_a_fork)
 {
     enum {
@@ -323,6 +342,7 @@ int main(void)
     tcase_add_test(tests, a_thread_with_a_small_stack_may_read);
     tcase_add_test(tests, a_file_equals_only_the_same_bytes);
     tcase_add_loop_test(tests, a_decode_is_replayed_for_the_same_bytes, 0, 2);
+    tcase_add_test(tests, a_decoder_that_gets_no_further_is_left_to_pillow);
     tcase_add_test(tests, decodes_keep_to_their_cpus_and_stop_for_a_fork);
     tcase_add_test(tests, files_may_be_freed_at_any_moment);
     tcase_add_test(tests, a_call_that_writes_to_stderr_fails);
