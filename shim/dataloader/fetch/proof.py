@@ -14,7 +14,7 @@ from ..bridge import library
 
 # The releases whose code has been read, and which the tests have passed on.
 _KNOWN_VERSIONS = {
-    "PIL": ((10, 0), (13, 99)),
+    "PIL": ((10, 0), (13, 1)),
     "torchvision": ((0, 15), (0, 29)),
     "timm": ((0, 9), (1, 99)),
     "cv2": ((4, 6), (5, 99)),
