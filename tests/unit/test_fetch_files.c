@@ -209,7 +209,7 @@ START_TEST(a_decoder_that_gets_no_further_is_left_to_pillow)
     int calls = 0;
     file_decode(file, &(struct pillow_decoder){.decode = use_nothing}, &calls, 4);
     finish(file);
-    ck_assert_int_eq(calls, 2);
+    ck_assert(calls == 2);
     ck_assert(file_replay(file, 0, (const uint8_t *)JPEG, 4) == FILE_OTHER_BYTES);
     file_free(file);
 }
