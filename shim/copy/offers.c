@@ -62,14 +62,20 @@ bool offers_cover(const struct transfer *transfer)
     return is_covered;
 }
 
+/* Whether the range was uploaded ahead to this upload's context. Not while OFFER_UPLOADING. */
+static bool has_gone_ahead(const struct offer *offer, const struct offer_range *range,
+                           const struct transfer *transfer)
+{
+    return offer->context == transfer->context && range->end_in_blocks;
+}
+
 bool offers_is_worth_a_wait(const struct transfer *transfer)
 {
     const struct offer_range *range;
     lock_take(&offers_lock);
     const struct offer *offer = find(transfer, &range);
     bool is_worth = offer && offer->state == OFFER_UPLOADED &&
-                    offer->context == transfer->context && range->end_in_blocks &&
-                    !offer->has_missed;
+                    has_gone_ahead(offer, range, transfer) && !offer->has_missed;
     lock_release(&offers_lock);
     return is_worth;
 }
@@ -90,7 +96,7 @@ uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
         if (!offer->was_asked_for)
             offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
         offer->was_asked_for = true;
-        bool went_ahead = offer->context == transfer->context && range->end_in_blocks;
+        bool went_ahead = has_gone_ahead(offer, range, transfer);
         if (went_ahead && offers_is_private(offer))
             answer = untouched_since(transfer->host.base, transfer->bytes, offer->faults);
         offer->was_in_doubt |= answer == UNTOUCHED_IN_DOUBT;

@@ -87,7 +87,8 @@ void offers_release_blocks(struct offer *offer);
 
 /* For plan.c. Whether this upload's source is part of a batch that has just been handed over. */
 bool offers_cover(const struct transfer *transfer);
-/* Whether the source has gone ahead to the upload's context, and its batch has not yet missed. */
+/* Whether the source has gone ahead to the upload's context, and no earlier upload of its batch has
+ * found its stream still busy or failed its proof. */
 bool offers_is_worth_a_wait(const struct transfer *transfer);
 /* The tag of an offer that has those very bytes in the context's device pool, or 0. */
 uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy);

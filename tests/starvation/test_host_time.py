@@ -122,6 +122,7 @@ def test_pytorch_compiling_saving_and_loading_are_named(measure, build, torch_py
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="functions are named without their class")
 def test_a_name_that_is_cut_has_a_mark(script):
-    function = script("long_name").report["host_functions"][0]  # a sample may land in another
+    # The longest comes first. The sampler may also catch the program in a brief call.
+    function = script("long_name").report["host_functions"][0]
     assert function["name"].startswith("...")
     assert function["name"].endswith("Model.convert_every_sample_to_tensors_and_pad (framework.py)")

@@ -105,7 +105,7 @@ class _Replay:
             return
         self._core = core
         is_usual = self._arguments == _usual_arguments(self._name, core.mode)
-        if is_usual and extents in (None, (0, 0, *core.size)):
+        if is_usual and extents in (None, (0, 0, *core.size)):  # both mean the whole image
             self._request = self._name, self._arguments, core.size
             self._fetch.read_ahead.note_decode(*core.size)
 

@@ -82,7 +82,7 @@ def _crop(crop: Any, image: Any, **generator: Any) -> Any:
         and 0 < padding <= _MAX_PADDING
         and 0 <= fill <= 255
         and crop.padding_mode == "constant"
-        and "transparency" not in image.info  # some releases keep that alone
+        and "transparency" not in image.info  # Pillow 13.0's padding keeps only this key
         and 0 < width <= core.size[0]
         and 0 < height <= core.size[1]
         and (Image.MAX_IMAGE_PIXELS is None or width * height <= Image.MAX_IMAGE_PIXELS)
