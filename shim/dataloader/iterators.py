@@ -104,8 +104,7 @@ class IteratorState:
             with suppress_own(Exception):
                 from .transport.ahead import AheadOfPyTorch
 
-                if AheadOfPyTorch.suits(iterator):
-                    self.ahead = AheadOfPyTorch(iterator, self.slot)
+                self.ahead = AheadOfPyTorch(iterator) if AheadOfPyTorch.suits(iterator) else None
 
     def check_first_batch(self, iterator: Any) -> None:
         collate, self.collate = self.collate, None
