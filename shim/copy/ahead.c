@@ -23,6 +23,10 @@
 
 #define POPULATE_READ 22                   /* MADV_POPULATE_READ, from Linux 5.14 */
 #define SHORTEST_WAIT_NS (200 * NS_PER_US) /* that is worth an upload */
+/* The stream's work may be waiting for this very thread, so catching up has a limit. Beside a step
+ * that takes longer than this for each byte of its batch, the upload hardly counts. */
+#define PATIENCE_NS_A_BYTE 8
+#define MOST_PATIENCE_NS NS_PER_S
 
 static atomic_bool has_handed_over;
 static bool has_proof; /* constant after set_up */
@@ -198,15 +202,17 @@ static void begin_proof(struct offer *offer)
     }
 }
 
-/* Also frees the blocks of batches on which the loop has begun to compute. */
-static struct offer *take_wanted(CUcontext handle)
+/* Any offer, or `only` that one. Also frees the blocks of batches on which the loop has begun to
+ * compute. */
+static struct offer *take_wanted(CUcontext handle, struct offer *const *only)
 {
     struct offer *wanted = NULL;
     lock_take(&offers_lock);
     for (struct offer *offer = offers; offer; offer = offer->next) {
         if (offer->state == OFFER_UPLOADED && offer->period && offer->period != offers_period)
             offers_release_blocks(offer);
-        if (offer->state == OFFER_WANTED && offer->target == handle && offers_is_private(offer))
+        if (offer->state == OFFER_WANTED && offer->target == handle && offers_is_private(offer) &&
+            (!only || offer == *only))
             wanted = offer;
     }
     if (wanted) {
@@ -217,21 +223,30 @@ static struct offer *take_wanted(CUcontext handle)
     return wanted;
 }
 
+static void upload_wanted(CUcontext handle, struct offer *const *only)
+{
+    for (struct offer *offer; (offer = take_wanted(handle, only));) {
+        upload(offer, handle);
+        lock_take(&offers_lock);
+        offer->state = OFFER_UPLOADED;
+        lock_release(&offers_lock);
+    }
+}
+
+static bool may_upload_to(CUcontext *current)
+{
+    return reclaim_may_overlap() && !flags_has_context_wait() &&
+           driver.cuCtxGetCurrent(current) == CUDA_SUCCESS && *current;
+}
+
 struct ahead_wait ahead_wait_begin(void)
 {
     if (!relaxed_load(&has_handed_over))
         return (struct ahead_wait){0};
     struct ahead_wait wait = {relaxed_add(&waits, 1) + 1, clock_now_ns()};
     CUcontext handle = NULL;
-    if (wait.number != chosen_wait || !reclaim_may_overlap() || flags_has_context_wait() ||
-        driver.cuCtxGetCurrent(&handle) != CUDA_SUCCESS)
-        return wait;
-    for (struct offer *offer; (offer = take_wanted(handle));) {
-        upload(offer, handle);
-        lock_take(&offers_lock);
-        offer->state = OFFER_UPLOADED;
-        lock_release(&offers_lock);
-    }
+    if (wait.number == chosen_wait && may_upload_to(&handle))
+        upload_wanted(handle, NULL);
     return wait;
 }
 
@@ -255,6 +270,58 @@ void ahead_want(struct offer *const *handle, CUcontext target)
         offer->target = target;
     }
     lock_release(&offers_lock);
+}
+
+/* Returns how many of the offer's bytes are ahead. */
+static size_t send_now(struct offer *const *handle, CUcontext current)
+{
+    if (!reclaim_keep_contexts())
+        return 0;
+    ahead_want(handle, current);
+    upload_wanted(current, handle);
+    reclaim_release_contexts();
+    lock_take(&offers_lock);
+    size_t bytes = *handle && (*handle)->state == OFFER_UPLOADED ? (*handle)->uploaded_bytes : 0;
+    lock_release(&offers_lock);
+    return bytes;
+}
+
+static CUresult query_legacy_stream(CUcontext current)
+{
+    CUresult result = CUDA_ERROR_NOT_SUPPORTED;
+    if (!flags_may_stage() || !reclaim_keep_contexts())
+        return result;
+    if (captures_hold_off(current)) {
+        result = driver.cuStreamQuery(CU_STREAM_LEGACY);
+        captures_allow(current);
+    }
+    reclaim_release_contexts();
+    return result;
+}
+
+static bool legacy_stream_drains(CUcontext current, uint64_t patience_ns)
+{
+    struct own_calls own_calls;
+    if (!own_calls_begin(&own_calls, NULL))
+        return false;
+    uint64_t deadline_ns = clock_now_ns() + patience_ns;
+    CUresult result;
+    while ((result = query_legacy_stream(current)) == CUDA_ERROR_NOT_READY &&
+           clock_now_ns() < deadline_ns)
+        thread_nap();
+    own_calls_end(&own_calls);
+    return result == CUDA_SUCCESS;
+}
+
+bool ahead_catch_up(struct offer *const *handle)
+{
+    int saved_errno = errno;
+    CUcontext current = NULL;
+    size_t bytes = process_is_original() && may_upload_to(&current) ? send_now(handle, current) : 0;
+    bool has_caught_up =
+        bytes && legacy_stream_drains(current, min_u64(bytes * PATIENCE_NS_A_BYTE, MOST_PATIENCE_NS));
+    errno = saved_errno;
+    return has_caught_up;
 }
 
 void ahead_hand_over(struct offer *offer)
@@ -301,7 +368,9 @@ enum ahead_outcome ahead_withdraw(struct offer **handle, CUcontext *next_target)
         stats_engine_event(ENGINE_AHEAD_WASTED, wasted);
     enum ahead_outcome outcome = offer->was_in_doubt ? AHEAD_IN_DOUBT : AHEAD_WASTED;
     if (offer->used_bytes >= wasted)
-        outcome = offer->used_bytes ? AHEAD_USED : AHEAD_NONE;
+        outcome = offer->used_bytes        ? AHEAD_USED
+                  : offer->was_behind_work ? AHEAD_BEHIND_WORK
+                                           : AHEAD_NONE;
     log_debug("of a batch, %zu bytes went ahead and %zu were used%s", offer->uploaded_bytes,
               offer->used_bytes, offer->was_in_doubt ? ": there was a page fault" : "");
     *next_target = offer->next_target;

@@ -34,6 +34,10 @@ void ahead_offer(struct offer **handle, const uint64_t *ranges, size_t count, bo
 /* It is the loop's next batch, and likely to go to this context. Another thread may be withdrawing
  * it. */
 void ahead_want(struct offer *const *handle, CUcontext target);
+/* Makes the wait that a loop without `loss.item()` lacks: sends this pinned batch ahead to the
+ * current context, and waits for the legacy stream. False if it could not, or gave up. Call before
+ * the hand-over, without the GIL. */
+bool ahead_catch_up(struct offer *const *handle);
 /* Just before the program can reach it. */
 void ahead_hand_over(struct offer *offer);
 /* What became of most of the bytes that went ahead. ahead.py has the same numbers. */
@@ -42,6 +46,7 @@ enum ahead_outcome {
     AHEAD_USED,
     AHEAD_IN_DOUBT,
     AHEAD_WASTED,
+    AHEAD_BEHIND_WORK, /* none did, but ahead_catch_up might have helped */
 };
 /* Frees the offer, if any, and clears the handle. `next_target` is where the next batch should go,
  * or NULL. Call without the GIL: it waits for an upload that is under way. */

@@ -93,8 +93,11 @@ uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
     enum untouched_answer answer = TOUCHED;
     if (offer) {
         /* Going ahead gains only on an idle stream. The batch's first upload tells. */
-        if (!offer->was_asked_for)
+        if (!offer->was_asked_for) {
             offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
+            offer->was_behind_work =
+                is_stream_busy && transfer->is_pinned && transfer->stream == CU_STREAM_LEGACY;
+        }
         offer->was_asked_for = true;
         bool went_ahead = has_gone_ahead(offer, range, transfer);
         if (went_ahead && offers_is_private(offer))

@@ -49,6 +49,7 @@ struct offer {
     struct context *context; /* a reference, while it has blocks */
     size_t uploaded_bytes, used_bytes;
     bool was_asked_for, was_in_doubt;
+    bool was_behind_work; /* it is pinned, and its first upload found the legacy stream busy */
     bool has_missed; /* for bytes that went ahead, the stream stayed busy or the proof failed */
     struct device_block *blocks[DEVICE_POOL_MAX_BLOCKS];
 };

@@ -65,6 +65,7 @@ static const struct {
     FUNCTION(ahead_count_work, "q"),
     FUNCTION(ahead_offer, "vppqb"),
     FUNCTION(ahead_want, "vpp"),
+    FUNCTION(ahead_catch_up, "bp"),
     FUNCTION(ahead_hand_over, "vp"),
     FUNCTION(ahead_withdraw, "ipp"),
     FUNCTION(loaders_open, "u"),

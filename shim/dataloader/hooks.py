@@ -126,13 +126,15 @@ def _hook_base(base: Any) -> None:
             if state.collate:
                 state.check_first_batch(self)
             if ahead:
-                ahead.hand_over_latest(self)
-            return batch
+                ahead.read_early(self)
         except StopIteration:
             state.end_epoch(self)
             raise
         finally:
             _wait_end(state.slot, has_batch, kind)
+        if ahead:
+            ahead.hand_over_latest(self)  # it may wait for the GPU, which is no wait for the loader
+        return batch
 
     def __init_subclass__(kind: Any, /, **options: Any) -> None:
         super(base, kind).__init_subclass__(**options)

@@ -104,7 +104,8 @@ class IteratorState:
             with suppress_own(Exception):
                 from .transport.ahead import AheadOfPyTorch
 
-                self.ahead = AheadOfPyTorch(iterator) if AheadOfPyTorch.suits(iterator) else None
+                if AheadOfPyTorch.suits(iterator):
+                    self.ahead = AheadOfPyTorch(iterator, self.slot)
 
     def check_first_batch(self, iterator: Any) -> None:
         collate, self.collate = self.collate, None

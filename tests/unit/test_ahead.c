@@ -89,6 +89,8 @@ static void wait_for_the_gpu(void)
     ahead_wait_end(wait);
 }
 
+static bool catches_up; /* in place of that wait */
+
 /* One batch from its arrival to its end, checking what the GPU gets. */
 static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is_written)
 {
@@ -99,8 +101,12 @@ static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is
     struct offer *offer = NULL;
     ahead_offer(&offer, (uint64_t[]){(uintptr_t)source, BYTES}, 1, is_pinned);
     is_programs_call = false;
-    ahead_want(&offer, context);
-    wait_for_the_gpu();
+    if (catches_up) {
+        ahead_catch_up(&offer);
+    } else {
+        ahead_want(&offer, context);
+        wait_for_the_gpu();
+    }
     is_programs_call = true;
     ck_assert(!driver.cuCtxSynchronize());
     ck_assert(!is_busy || !driver.cuMemsetD8Async(destination, 0, BYTES, NULL));
@@ -156,10 +162,11 @@ END_TEST
 #endif
 START_TEST(any_call_of_an_upload_ahead_may_fail)
 {
-    bool is_pinned = _i % 2;
+    bool is_pinned = _i % 3;
+    catches_up = _i % 3 == 2;
     start(is_pinned);
     step_until_used(is_pinned);
-    calls_until_failure = _i / 2;
+    calls_until_failure = _i / 3;
     ((fakecuda_set_filter_fn *)dlsym(fake, "fakecuda_set_filter"))(fail_once);
     for (int number = 0; number < 3 || calls_until_failure >= 0; number++)
         step(number, is_pinned, number > 0, number % 2);
@@ -180,6 +187,7 @@ static void *give_back(void *unused)
 
 START_TEST(its_blocks_may_be_given_back_at_any_moment)
 {
+    catches_up = _i == 2;
     start(_i);
     pthread_t thread;
     ck_assert(!pthread_create(&thread, NULL, give_back, NULL));
@@ -191,11 +199,28 @@ START_TEST(its_blocks_may_be_given_back_at_any_moment)
 }
 END_TEST
 
+START_TEST(it_does_not_catch_up_while_a_context_ends)
+{
+    start(true);
+    struct offer *offer = NULL;
+    ahead_fill(sources[0], filling, BYTES);
+    ahead_offer(&offer, (uint64_t[]){(uintptr_t)sources[0], BYTES}, 1, true);
+    reclaim_context_ending();
+    ck_assert(!ahead_catch_up(&offer));
+    ck_assert_uint_eq(device_pool_most_held(), 0);
+    reclaim_context_ended();
+    ck_assert(ahead_catch_up(&offer));
+    CUcontext target;
+    ck_assert_int_eq(ahead_withdraw(&offer, &target), AHEAD_WASTED);
+}
+END_TEST
+
 int main(void)
 {
     TCase *tests = tcase_create("ahead");
     tcase_add_loop_test(tests, only_an_untouched_batch_is_used, 0, 4);
-    tcase_add_loop_test(tests, any_call_of_an_upload_ahead_may_fail, 0, 2 * SWEPT_CALLS);
-    tcase_add_loop_test(tests, its_blocks_may_be_given_back_at_any_moment, 0, 2);
+    tcase_add_loop_test(tests, any_call_of_an_upload_ahead_may_fail, 0, 3 * SWEPT_CALLS);
+    tcase_add_loop_test(tests, its_blocks_may_be_given_back_at_any_moment, 0, 3);
+    tcase_add_test(tests, it_does_not_catch_up_while_a_context_ends);
     return unit_run("ahead", tests);
 }

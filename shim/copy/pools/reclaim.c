@@ -20,9 +20,9 @@
 
 static atomic_bool program_uses_pools;
 
-/* Threads that are opening a side stream, and threads that are ending a context. They exclude each
- * other, or a thread that only calls cuMemGetInfo could recreate a context's state just dropped. */
-static atomic_uint openers, ending_contexts;
+/* Threads that keep contexts from ending, and threads that are ending one. They exclude each other.
+ */
+static atomic_uint keepers, ending_contexts;
 
 /* Also during exit: the program's exit handlers may need the memory. */
 static bool may_give_back(void)
@@ -140,10 +140,10 @@ void reclaim_before_memory_query(void)
     device_pool_allow_new_side_streams(true);
     if (!reclaim_may_overlap() || !own_calls_begin(&own_calls, NULL))
         return;
-    openers++;
-    if (ending_contexts == 0)
+    if (reclaim_keep_contexts()) {
         open_side_stream();
-    openers--;
+        reclaim_release_contexts();
+    }
     own_calls_end(&own_calls);
 }
 
@@ -152,10 +152,24 @@ void reclaim_note_failed_allocation(void)
     device_pool_allow_new_side_streams(false);
 }
 
+bool reclaim_keep_contexts(void)
+{
+    keepers++;
+    if (ending_contexts == 0)
+        return true;
+    keepers--;
+    return false;
+}
+
+void reclaim_release_contexts(void)
+{
+    keepers--;
+}
+
 void reclaim_context_ending(void)
 {
     ending_contexts++;
-    while (openers > 0 && !exit_has_begun())
+    while (keepers > 0 && !exit_has_begun())
         thread_nap();
 }
 

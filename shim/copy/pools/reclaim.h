@@ -33,6 +33,10 @@ void reclaim_note_failed_allocation(void);
 /* Whether the options and the process's state let uploads use a device pool. */
 bool reclaim_may_overlap(void);
 
+/* Around a use of a context that the program has not asked for, and that could recreate its state
+ * just dropped. Never waits: false, with nothing to release, while any context is ending. */
+bool reclaim_keep_contexts(void);
+void reclaim_release_contexts(void);
 /* From before feedshim forgets a context until the driver has answered. */
 void reclaim_context_ending(void);
 void reclaim_context_ended(void);

@@ -69,7 +69,7 @@ class Scheduler:
         self._tasks: deque[Task] = deque()  # the batches that were asked for, in order
         self._serials, self._epoch = itertools.count(), -1
         self._pool: Pool | None = None
-        self.uploads = AheadOfScheduler()
+        self.uploads = AheadOfScheduler(job.config.slot)
         self.indices = Indices((), iter(()))
 
     def begin_epoch(self, sampler: object, source: Iterator[Any]) -> Indices:

@@ -15,16 +15,17 @@ from typing import Any, Callable
 from ..bridge import library, without_gil
 from ..signals import is_from_signal_handler
 from .leases import Storage, is_unshared
+from .pacing import Pacing
 
 # These hand the loop the batch before `_rcvd_idx`.
 _ITERATOR_MODULES = (
     "torch.utils.data.dataloader",
     "torchdata.stateful_dataloader.stateful_dataloader",
 )
-NONE, USED, IN_DOUBT, WASTED = range(4)  # ahead.h's outcomes
+NONE, USED, IN_DOUBT, WASTED, BEHIND_WORK = range(5)  # ahead.h's outcomes
 # Uploads pause once they have lost this much. Doubt counts for little: other threads' page faults
 # cause it, mostly as an epoch starts.
-_LOSSES = {NONE: 0, USED: -10, IN_DOUBT: 1, WASTED: 8}
+_LOSSES = {NONE: 0, USED: -10, IN_DOUBT: 1, WASTED: 8, BEHIND_WORK: 0}
 _MOST_LOSS = 24
 _FIRST_PAUSE, _LONGEST_PAUSE = 64, 1024  # batches
 _SMALL = 64 << 10  # bytes
@@ -79,6 +80,7 @@ class Offer:
         self.handle = (ctypes.c_void_p * 1)()
         self.next_target = (ctypes.c_void_p * 1)()  # the CUDA context that the loop uploaded it to
         self.withdraw = functools.partial(without_gil.ahead_withdraw, self.handle, self.next_target)
+        self.is_pinned = is_pinned
         self._storages = storages  # no other memory can have their addresses meanwhile
         numbers = [number for each in storages for number in (each.data_ptr(), each.nbytes())]
         ranges = (ctypes.c_uint64 * len(numbers))(*numbers)
@@ -89,7 +91,9 @@ class Ahead:
     """One iterator's offers, by the numbers of their batches. `add` may run on another thread than
     the rest: each side stores before it looks, so one of them asks for the next batch's upload."""
 
-    def __init__(self) -> None:
+    def __init__(self, slot: int) -> None:
+        self._slot, self._pacing = slot, Pacing(slot)
+        self._was_behind_work = False
         self.offers: dict[int, Offer | None] = {}
         self._current: Offer | None = None
         self._wanted: int | None = None
@@ -110,7 +114,7 @@ class Ahead:
 
     def begin_epoch(self) -> None:
         self.withdraw()
-        self.offers, self._wanted = {}, None
+        self.offers, self._wanted, self._pacing = {}, None, Pacing(self._slot)
 
     def withdraw(self) -> None:
         """The loop asks for another batch."""
@@ -118,6 +122,7 @@ class Ahead:
         self._work = library.ahead_count_work()
         if offer:
             outcome, self._target = offer.withdraw(), offer.next_target[0]
+            self._was_behind_work = outcome == BEHIND_WORK
             self.note_outcome(outcome)
 
     def note_outcome(self, outcome: int) -> None:
@@ -129,18 +134,24 @@ class Ahead:
             self._loss, self._pause = _MOST_LOSS - _LOSSES[WASTED], self._next_pause
             self._next_pause = min(2 * self._pause, _LONGEST_PAUSE)
 
+    def read_early(self, iterator: Any) -> None:
+        """Fetches the next batch's offer, where no thread brings it."""
+
     def is_worthwhile(self) -> bool:
         return bool(self._target) and not self._pause
 
     def hand_over(self, number: int, following: int | None) -> None:
         """The last thing before the loop gets this batch."""
-        self._current = self.offers.pop(number, None)
-        self._wanted = following if self.is_worthwhile() else None
-        if self._current and self._work == library.ahead_count_work():
-            library.ahead_hand_over(self._current.handle[0])
-        elif self._current:
-            self._current.withdraw()
+        current = self._current = self.offers.pop(number, None)
+        if current and self._work == library.ahead_count_work():
+            may_go = current.is_pinned and not self._pause
+            if may_go and self._pacing.should_wait(self._was_behind_work):
+                self._pacing.note_wait(without_gil.ahead_catch_up(current.handle))
+            library.ahead_hand_over(current.handle[0])
+        elif current:
+            current.withdraw()
             self._current = None
+        self._wanted = following if self.is_worthwhile() else None
         if self._wanted is not None and (offer := self.offers.get(self._wanted)):
             library.ahead_want(offer.handle, self._target)
 
@@ -162,8 +173,8 @@ class AheadOfScheduler(Ahead):
 class AheadOfPyTorch(Ahead):
     """Learns of batches from the queue that PyTorch's iterator reads."""
 
-    def __init__(self, iterator: Any) -> None:
-        super().__init__()
+    def __init__(self, iterator: Any, slot: int) -> None:
+        super().__init__(slot)
         self._early: collections.deque[tuple[Any, Exception | None]] = collections.deque()
         self._queue: Any = weakref.ref(iterator._data_queue)  # which gets a reference to this
         self._iterator = weakref.ref(iterator)
@@ -210,7 +221,7 @@ class AheadOfPyTorch(Ahead):
             raise error
         return _loaded(item)
 
-    def hand_over_latest(self, iterator: Any) -> None:
+    def read_early(self, iterator: Any) -> None:
         # Without a pinning thread, the next batch is still in the pipe.
         while (
             self.is_worthwhile() and not self._is_pinned and iterator._rcvd_idx not in self.offers
@@ -224,4 +235,6 @@ class AheadOfPyTorch(Ahead):
                     raise
                 self._early.append((None, error))
                 break
+
+    def hand_over_latest(self, iterator: Any) -> None:
         self.hand_over(iterator._rcvd_idx - 1, iterator._rcvd_idx)

@@ -1,0 +1,124 @@
+"""Pinned loops that never wait for the GPU. Their trials are timed by a made-up clock."""
+
+import ctypes
+import importlib
+import time
+
+from ahead import PATIENCE, USED, WASTED, Gate, Loop
+from gpu import BUFFER
+
+RELAXED = 2  # a capture mode that the pinning thread cannot spoil
+STEPS = 8  # between two checks of what the GPU got
+
+
+class PacedLoop(Loop):
+    """A step costs 1, or `cost` if feedshim waits in it."""
+
+    def __init__(self, on_gpu, cost, **settings):
+        super().__init__(on_gpu, True, **settings)
+        self.places = [self.gpu.allocate(BUFFER) for _ in range(STEPS)]
+        self.clock, self.waits = 0, []
+        pacing = importlib.import_module("_feedshim.transport.pacing")
+        should_wait, note_wait = pacing.Pacing.should_wait, pacing.Pacing.note_wait
+
+        def charging(*arguments):
+            waits = should_wait(*arguments)
+            self.clock += cost if waits else 1
+            return waits
+
+        def noting(each, has_caught_up):
+            self.waits.append(has_caught_up)
+            note_wait(each, has_caught_up)
+
+        pacing.perf_counter = lambda: self.clock
+        pacing.Pacing.should_wait, pacing.Pacing.note_wait = charging, noting
+        pacing._LONGEST_REST = pacing._FIRST_REST  # on a busy machine, a wait may give up
+
+    def run(self, before_the_last=None, stream=None):
+        """Returns the steps' outcomes, but for the first two: the check is a wait."""
+        batches, outcomes = [], []
+        for place in self.places:
+            batches.append(self.batch)
+            if before_the_last and place is self.places[-1]:
+                before_the_last(self.batch)
+            self.gpu.upload(self.batch, place, stream)
+            self.gpu.compute(2500)  # all of them together are within a wait's patience
+            self.outcome = 0
+            self.batch = next(self.batches)
+            outcomes.append(self.outcome)
+        assert all(map(self.gpu.holds, batches, self.places))
+        return outcomes[2:]
+
+    def run_until(self, wanted, before_the_last=None):
+        for _ in range(PATIENCE // 4):
+            if self.run(before_the_last)[-len(wanted) :] == wanted:
+                return True
+        return False
+
+
+def gains(on_gpu, **settings):
+    loop = PacedLoop(on_gpu, 0.9, **settings)
+    return [loop.run_until([USED] * 6), loop.run_until([USED, WASTED], lambda each: each.neg_())]
+
+
+def loses(on_gpu):
+    """Returns how many of 64 steps waited."""
+    loop = PacedLoop(on_gpu, 1.1)
+    while not loop.waits:
+        loop.run()
+    for _ in range(64 // STEPS - 1):
+        loop.run()
+    return len(loop.waits)
+
+
+def waits_itself(on_gpu):
+    loop = PacedLoop(on_gpu, 0.9)
+    loop.until(USED)
+    return len(loop.waits)
+
+
+def on_a_stream_of_its_own(on_gpu):
+    loop = PacedLoop(on_gpu, 0.9)
+    loop.gpu.call("cuStreamCreate", ctypes.byref(stream := ctypes.c_void_p()), 0)
+    for _ in range(3):
+        loop.run(stream=stream)
+    return len(loop.waits)
+
+
+def gated(on_gpu, is_first_wait):
+    """The kernel that feedshim waits for ends only once the loop has filled the next batch. In the
+    first wait, the device pool is still to be made."""
+    loop = PacedLoop(on_gpu, 0.9)
+    gpu, gate = loop.gpu, Gate(loop.gpu)
+    assert is_first_wait or loop.run_until([USED] * 6)
+    for _ in range(PATIENCE):
+        loop.waits.clear()
+        with gate:
+            gpu.upload(loop.batch, loop.places[0])
+            earlier, loop.batch = loop.batch, next(loop.batches)
+            gpu.upload(loop.batch)
+            time.sleep(0.03)  # an early read has ended by then
+            loop.batch[1, 5] = -1
+        assert gpu.holds(loop.batch) and gpu.holds(earlier, loop.places[0])
+        if loop.waits:
+            return loop.waits
+    return None
+
+
+def beside_a_capture(on_gpu):
+    """A capture is open, on a stream that waits for the legacy one, as the loop asks for a batch."""
+    loop = PacedLoop(on_gpu, 0.9)
+    gpu, stream, graph = loop.gpu, ctypes.c_void_p(), ctypes.c_void_p()
+    gpu.call("cuStreamCreate", ctypes.byref(stream), 0)
+    assert loop.run_until([USED] * 6)
+    loop.waits.clear()
+    while not loop.waits:
+        gpu.upload(loop.batch)
+        gpu.compute()
+        gpu.call("cuStreamBeginCapture_v2", stream, RELAXED)
+        gpu.call("cuMemsetD8Async", loop.places[0], 1, ctypes.c_size_t(8), stream)
+        earlier, loop.batch = loop.batch, next(loop.batches)
+        gpu.call("cuStreamEndCapture", stream, ctypes.byref(graph))
+        gpu.call("cuGraphDestroy", graph)
+        assert gpu.holds(earlier)
+    return loop.waits
