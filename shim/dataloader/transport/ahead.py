@@ -222,10 +222,11 @@ class AheadOfPyTorch(Ahead):
         return _loaded(item)
 
     def read_early(self, iterator: Any) -> None:
-        # Without a pinning thread, the next batch is still in the pipe.
-        while (
-            self.is_worthwhile() and not self._is_pinned and iterator._rcvd_idx not in self.offers
-        ):
+        # Without a pinning thread, the next batch is still in the pipe. The GPU idles meanwhile, so
+        # all that is there is read: with the code in the cache, the rest cost a fraction each.
+        if self._is_pinned or not self.is_worthwhile() or iterator._rcvd_idx in self.offers:
+            return
+        while True:
             try:
                 self._early.append((self._receive(is_early=True, block=False), None))
             except queue.Empty:
