@@ -34,6 +34,28 @@ static bool waits_are_the_users(const struct report *report)
            (all_ns > 0 && share_of(libraries_ns, all_ns) <= TOLERATED_LIBRARY_WAITS);
 }
 
+/* With several GPUs, one may idle only because it waits for another, which sets the pace. */
+static uint64_t idle_after_waits_ns(const struct adviser *adviser)
+{
+    const struct report *report = adviser->report;
+    const struct report_period *period = &adviser->judgement->period;
+    uint64_t idle_ns = min_u64(period->sync.idle_after_ns, period_host_idle_ns(period));
+    for (size_t i = 0; report->device_count > 1 && i < report->device_count; i++) {
+        uint64_t busy_ns = excess_u64(report->devices[i].window_ns, report->devices[i].idle_ns);
+        double idle_share = share_of(excess_u64(report->window_ns, busy_ns), report->window_ns);
+        idle_ns = min_u64(idle_ns, whole_number(idle_share * (double)period->window_ns));
+    }
+    return idle_ns;
+}
+
+/* The part of that which follows feedshim's own waits, by their numbers. */
+static uint64_t idle_after_pacing_ns(const struct adviser *adviser)
+{
+    const struct report *report = adviser->report;
+    double share = share_of(report->engine[ENGINE_PACED].count, report->sync.count);
+    return whole_number(share * (double)idle_after_waits_ns(adviser));
+}
+
 /* Without the waits, the host's work and the GPU's overlap, so the shorter of the two is gained. */
 static void advise_on_waits(const struct adviser *adviser)
 {
@@ -45,7 +67,7 @@ static void advise_on_waits(const struct adviser *adviser)
     if (period->sync.count + reads->count < FEWEST_REPEATS || !waits_are_the_users(report) ||
         uploads[COPY_STAGED].count + uploads[COPY_PAGEABLE].count >= FEWEST_REPEATS)
         return;
-    uint64_t gain_ns = min_u64(period->sync.idle_after_ns, period_host_idle_ns(period));
+    uint64_t gain_ns = excess_u64(idle_after_waits_ns(adviser), idle_after_pacing_ns(adviser));
     advice_offer(
         adviser,
         &(struct offer){
@@ -113,6 +135,11 @@ static void advise_on_allocation(const struct adviser *adviser)
         });
 }
 
+static struct sentence overlapping(enum cause cause)
+{
+    return sentence("Overlap %ss with kernels, on a second stream", report_cause_texts[cause]);
+}
+
 /* Only for pinned copies. Pageable memory would have to be pinned first, which may cost a copy in
  * each step: the report cannot tell whether the program uses its buffers again. */
 static void advise_on_overlap(const struct adviser *adviser, enum direction direction)
@@ -139,9 +166,23 @@ static void advise_on_overlap(const struct adviser *adviser, enum direction dire
                      .fact = sentence("The GPU waits for %ss %s of the time, and runs no kernel.",
                                       report_cause_texts[cause],
                                       percent_of_period(adviser, pinned->idle_ns).text),
-                     .change = sentence("Overlap %ss with kernels, on a second stream",
-                                        report_cause_texts[cause]),
+                     .change = overlapping(cause),
                  });
+}
+
+/* Returns whether it has advised. */
+static bool advise_on_pacing(const struct adviser *adviser)
+{
+    uint64_t gain_ns = idle_after_pacing_ns(adviser);
+    struct offer offer = {
+        .key = "overlap_copies",
+        .gain_ns = gain_ns,
+        .fact = sentence("feedshim hides them by waiting for the GPU, which then runs dry for %s "
+                         "of the time.",
+                         percent_of_period(adviser, gain_ns).text),
+        .change = overlapping(CAUSE_UPLOAD),
+    };
+    return advice_offer(adviser, &offer) > 0;
 }
 
 static void advise_on_device_pool(const struct adviser *adviser)
@@ -168,6 +209,7 @@ void advise_on_loop(const struct adviser *adviser)
     advise_on_collection(adviser);
     advise_on_allocation(adviser);
     advise_on_waits(adviser);
-    advise_on_overlap(adviser, DIRECTION_UPLOAD);
+    if (!advise_on_pacing(adviser))
+        advise_on_overlap(adviser, DIRECTION_UPLOAD);
     advise_on_overlap(adviser, DIRECTION_DOWNLOAD);
 }

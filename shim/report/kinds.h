@@ -43,6 +43,7 @@ enum pass_reason {
     X(ENGINE_READ_DEFERRED, "read_deferred")   /* not overlapped: queued work might write it */    \
     X(ENGINE_AHEAD, "uploaded_ahead")          /* was on the GPU before the loop asked */          \
     X(ENGINE_AHEAD_WASTED, "wasted_ahead")     /* went there, and was not used */                  \
+    X(ENGINE_PACED, "paced")                   /* feedshim waited for the GPU, to send it ahead */ \
     X(ENGINE_RETURNED_EARLY, "returned_early") /* eager mode ran ahead of the stream */            \
     X(ENGINE_PITCHED, "pitched")               /* a staged 2D or 3D copy */                        \
     X(ENGINE_ALIASED, "aliased")               /* only in reports saved before 0.3.0 */            \

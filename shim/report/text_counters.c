@@ -111,6 +111,7 @@ static void print_engine(struct screen *screen, const struct report *report)
         [ENGINE_READ_DEFERRED] = "held for queued work",
         [ENGINE_AHEAD] = "uploaded ahead",
         [ENGINE_AHEAD_WASTED] = "uploaded ahead in vain",
+        [ENGINE_PACED] = "after a wait for the GPU",
         [ENGINE_RETURNED_EARLY] = "returned early",
         [ENGINE_PITCHED] = "pitched",
         [ENGINE_ALIASED] = "of loader batches",

@@ -315,6 +315,30 @@ START_TEST(item_gains_the_idle_time_caused_not_the_time_blocked)
 }
 END_TEST
 
+START_TEST(a_loop_is_not_told_to_remove_feedshims_waits)
+{
+    struct report *report = loop_with_item();
+    report->engine[ENGINE_PACED].count = _i ? 500 : 1000;
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_uint_eq(advice("overlap_copies")->gain_ns, MS(_i ? 750 : 1500));
+    if (_i)
+        ck_assert_uint_eq(advice("remove_syncs")->gain_ns, MS(750));
+    else
+        ck_assert_ptr_null(find_advice("remove_syncs"));
+}
+END_TEST
+
+START_TEST(fewer_waits_gain_no_more_than_the_busiest_gpu_idles)
+{
+    struct report *report = loop_with_item();
+    report->device_count = 2;
+    report->devices[0] = (struct report_device){.window_ns = MS(10000), .idle_ns = MS(1250)};
+    report->devices[1] = (struct report_device){.window_ns = MS(10000), .idle_ns = MS(1950)};
+    judge(report, VERDICT_HOST_BOUND);
+    ck_assert_uint_eq(advice("remove_syncs")->gain_ns, MS(1250));
+}
+END_TEST
+
 START_TEST(item_may_stay_where_another_wait_would)
 {
     struct report *report = loop_with_item();
@@ -434,6 +458,8 @@ int main(void)
     tcase_add_test(tests, waiting_for_a_kernel_is_not_starvation);
     tcase_add_loop_test(tests, host_time_alone_is_no_evidence_for_a_prediction, 0, 3);
     tcase_add_test(tests, garbage_collection_is_named);
+    tcase_add_test(tests, fewer_waits_gain_no_more_than_the_busiest_gpu_idles);
+    tcase_add_loop_test(tests, a_loop_is_not_told_to_remove_feedshims_waits, 0, 2);
     tcase_add_test(tests, what_follows_warm_up_is_judged);
     tcase_add_test(tests, memory_that_is_never_freed_is_not_promised_to_a_cache);
     tcase_add_loop_test(tests, item_may_stay_where_another_wait_would, 0, 2);
