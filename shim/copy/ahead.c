@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 
 #include "common/clock.h"
 #include "common/log.h"
@@ -280,8 +281,11 @@ static size_t send_now(struct offer *const *handle, CUcontext current)
     ahead_want(handle, current);
     upload_wanted(current, handle);
     reclaim_release_contexts();
+    size_t bytes = 0;
     lock_take(&offers_lock);
-    size_t bytes = *handle && (*handle)->state == OFFER_UPLOADED ? (*handle)->uploaded_bytes : 0;
+    const struct offer *offer = *handle;
+    for (size_t i = 0; offer && offer->state == OFFER_UPLOADED && i < offer->range_count; i++)
+        bytes = max_u64(bytes, offer->ranges[i].end_in_blocks);
     lock_release(&offers_lock);
     return bytes;
 }
@@ -299,27 +303,40 @@ static CUresult query_legacy_stream(CUcontext current)
     return result;
 }
 
-static bool legacy_stream_drains(CUcontext current, uint64_t patience_ns)
+static bool legacy_stream_drains(CUcontext current, size_t bytes)
 {
     struct own_calls own_calls;
     if (!own_calls_begin(&own_calls, NULL))
         return false;
-    uint64_t deadline_ns = clock_now_ns() + patience_ns;
+    uint64_t start_ns = stats_sync_begin();
+    uint64_t deadline_ns = start_ns + min_u64(bytes * PATIENCE_NS_A_BYTE, MOST_PATIENCE_NS);
     CUresult result;
     while ((result = query_legacy_stream(current)) == CUDA_ERROR_NOT_READY &&
            clock_now_ns() < deadline_ns)
         thread_nap();
+    stats_sync_end(start_ns);
+    stats_engine_event(ENGINE_PACED, bytes);
     own_calls_end(&own_calls);
     return result == CUDA_SUCCESS;
 }
 
-bool ahead_catch_up(struct offer *const *handle)
+/* A watchdog around next() must not take this wait for a slow loader. */
+static bool is_alarm_near(void)
+{
+    struct itimerval timer = {0};
+    getitimer(ITIMER_REAL, &timer);
+    return timerisset(&timer.it_value) &&
+           (uint64_t)timer.it_value.tv_sec <= MOST_PATIENCE_NS / NS_PER_S;
+}
+
+bool ahead_catch_up(struct offer *const *handle, CUcontext target)
 {
     int saved_errno = errno;
     CUcontext current = NULL;
-    size_t bytes = process_is_original() && may_upload_to(&current) ? send_now(handle, current) : 0;
-    bool has_caught_up =
-        bytes && legacy_stream_drains(current, min_u64(bytes * PATIENCE_NS_A_BYTE, MOST_PATIENCE_NS));
+    bool may_wait =
+        process_is_original() && !is_alarm_near() && may_upload_to(&current) && current == target;
+    size_t bytes = may_wait ? send_now(handle, current) : 0;
+    bool has_caught_up = bytes && legacy_stream_drains(current, bytes);
     errno = saved_errno;
     return has_caught_up;
 }
@@ -344,7 +361,8 @@ void ahead_hand_over(struct offer *offer)
     errno = saved_errno;
 }
 
-enum ahead_outcome ahead_withdraw(struct offer **handle, CUcontext *next_target)
+enum ahead_outcome ahead_withdraw(struct offer **handle, CUcontext *next_target,
+                                  bool *was_behind_work)
 {
     if (!process_is_original() || !*handle)
         return AHEAD_NONE;
@@ -368,12 +386,11 @@ enum ahead_outcome ahead_withdraw(struct offer **handle, CUcontext *next_target)
         stats_engine_event(ENGINE_AHEAD_WASTED, wasted);
     enum ahead_outcome outcome = offer->was_in_doubt ? AHEAD_IN_DOUBT : AHEAD_WASTED;
     if (offer->used_bytes >= wasted)
-        outcome = offer->used_bytes        ? AHEAD_USED
-                  : offer->was_behind_work ? AHEAD_BEHIND_WORK
-                                           : AHEAD_NONE;
+        outcome = offer->used_bytes ? AHEAD_USED : AHEAD_NONE;
     log_debug("of a batch, %zu bytes went ahead and %zu were used%s", offer->uploaded_bytes,
               offer->used_bytes, offer->was_in_doubt ? ": there was a page fault" : "");
     *next_target = offer->next_target;
+    *was_behind_work = offer->was_behind_work;
     free(offer);
     errno = saved_errno;
     return outcome;

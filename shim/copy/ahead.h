@@ -1,6 +1,7 @@
 /* Uploads a DataLoader's next batch to the device pool, on the side stream, while the loop waits
  * for this step's kernels, as in `loss.item()`. The waiting thread does it. Any earlier, the copy
- * workers would slow the loop's launches by about as much as the upload saves.
+ * workers would slow the loop's launches by about as much as the upload saves. A pinned loop that
+ * never waits can be given such a wait, in ahead_catch_up.
  *
  * Any thread. These take LOCK_OFFERS, keep errno, and do nothing in a forked child. offers.h says
  * what an offer is. */
@@ -34,10 +35,10 @@ void ahead_offer(struct offer **handle, const uint64_t *ranges, size_t count, bo
 /* It is the loop's next batch, and likely to go to this context. Another thread may be withdrawing
  * it. */
 void ahead_want(struct offer *const *handle, CUcontext target);
-/* Makes the wait that a loop without `loss.item()` lacks: sends this pinned batch ahead to the
- * current context, and waits for the legacy stream. False if it could not, or gave up. Call before
- * the hand-over, without the GIL. */
-bool ahead_catch_up(struct offer *const *handle);
+/* Makes the wait that a loop without `loss.item()` lacks: sends this pinned batch ahead to
+ * `target`, which must be the current context, and waits for the legacy stream. False if it could
+ * not, or gave up. Call before the hand-over, without the GIL. */
+bool ahead_catch_up(struct offer *const *handle, CUcontext target);
 /* Just before the program can reach it. */
 void ahead_hand_over(struct offer *offer);
 /* What became of most of the bytes that went ahead. ahead.py has the same numbers. */
@@ -46,10 +47,11 @@ enum ahead_outcome {
     AHEAD_USED,
     AHEAD_IN_DOUBT,
     AHEAD_WASTED,
-    AHEAD_BEHIND_WORK, /* none did, but ahead_catch_up might have helped */
 };
 /* Frees the offer, if any, and clears the handle. `next_target` is where the next batch should go,
- * or NULL. Call without the GIL: it waits for an upload that is under way. */
-enum ahead_outcome ahead_withdraw(struct offer **handle, CUcontext *next_target);
+ * or NULL; with `was_behind_work`, only by ahead_catch_up. Call without the GIL: it waits for an
+ * upload that is under way. */
+enum ahead_outcome ahead_withdraw(struct offer **handle, CUcontext *next_target,
+                                  bool *was_behind_work);
 
 #endif

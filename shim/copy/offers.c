@@ -94,9 +94,10 @@ uint64_t offers_prove(const struct transfer *transfer, bool is_stream_busy)
     if (offer) {
         /* Going ahead gains only on an idle stream. The batch's first upload tells. */
         if (!offer->was_asked_for) {
-            offer->next_target = is_stream_busy ? NULL : transfer->context->handle;
             offer->was_behind_work =
                 is_stream_busy && transfer->is_pinned && transfer->stream == CU_STREAM_LEGACY;
+            offer->next_target =
+                is_stream_busy && !offer->was_behind_work ? NULL : transfer->context->handle;
         }
         offer->was_asked_for = true;
         bool went_ahead = has_gone_ahead(offer, range, transfer);

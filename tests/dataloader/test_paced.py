@@ -24,10 +24,23 @@ def test_its_batches_go_ahead_unless_it_writes_them(run, added):
     done = run("gains", env={"FEEDSHIM_LOADER_WORKERS": added} if added else {})
     assert done.result == [True, True]
     assert done.loader["workers_used"] == (added or 2)
+    assert done.report["engine"]["paced"]["count"] >= 6
 
 
 def test_a_loop_that_loses_is_let_go(run):
     assert 0 < run("loses").result <= 12
+
+
+def test_a_signal_handler_may_take_a_batch_during_the_wait(run):
+    assert run("reentered").result == 2
+
+
+@pytest.mark.parametrize("case", ["under_a_watchdog", "on_another_gpu"])
+def test_it_declines_to_wait(run, case):
+    done = run(case)
+    assert done.result == [False]
+    assert done.report["engine"]["paced"]["count"] == 0
+    assert done.report["engine"]["wasted_ahead"]["count"] == 0
 
 
 @pytest.mark.parametrize("case", ["waits_itself", "on_a_stream_of_its_own"])
@@ -46,7 +59,7 @@ def test_it_spoils_no_capture(run):
     assert run("beside_a_capture").result == [False]
 
 
-def share_that_waits(cost_at, epoch=5000, steps=5000, catches_up=True):
+def share_that_waits(cost_at, epoch=5000, steps=5000, catches_up=True, extra_at=lambda _: 0):
     """Of the last 1,000 steps. A step costs 1, or `cost_at(step)` with a wait."""
     kind, clock, waited = runpy.run_path(str(PACING))["Pacing"], 0, [False]
     kind.note_wait.__globals__["perf_counter"] = lambda: clock
@@ -54,7 +67,7 @@ def share_that_waits(cost_at, epoch=5000, steps=5000, catches_up=True):
         if step % epoch == 0:
             pacing = kind(0)
         waited.append(pacing.should_wait(not waited[-1]))
-        clock += cost_at(step) if waited[-1] else 1
+        clock += extra_at(step) + (cost_at(step) if waited[-1] else 1)
         if waited[-1]:
             pacing.note_wait(catches_up)
     return sum(waited[-1000:]) / 1000
@@ -76,6 +89,11 @@ def test_trials_find_a_gain(cost_at):
 )
 def test_trials_cost_little_where_there_is_none(cost_at):
     assert share_that_waits(cost_at) < 0.01
+
+
+@pytest.mark.parametrize("phase", range(8))
+def test_gradient_accumulation_does_not_pass_for_a_gain(phase):
+    assert share_that_waits(lambda _: 1.15, extra_at=lambda step: step % 8 == phase) < 0.05
 
 
 def test_a_verdict_outlasts_its_epoch():

@@ -102,7 +102,7 @@ static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is
     ahead_offer(&offer, (uint64_t[]){(uintptr_t)source, BYTES}, 1, is_pinned);
     is_programs_call = false;
     if (catches_up) {
-        ahead_catch_up(&offer);
+        ahead_catch_up(&offer, context);
     } else {
         ahead_want(&offer, context);
         wait_for_the_gpu();
@@ -132,7 +132,7 @@ static enum ahead_outcome step(int number, bool is_pinned, bool is_busy, bool is
     is_programs_call = false;
     ck_assert(memcmp(result, filling, BYTES) == 0);
     CUcontext target;
-    return ahead_withdraw(&offer, &target);
+    return ahead_withdraw(&offer, &target, &(bool){false});
 }
 
 static void step_until_used(bool is_pinned)
@@ -206,12 +206,12 @@ START_TEST(it_does_not_catch_up_while_a_context_ends)
     ahead_fill(sources[0], filling, BYTES);
     ahead_offer(&offer, (uint64_t[]){(uintptr_t)sources[0], BYTES}, 1, true);
     reclaim_context_ending();
-    ck_assert(!ahead_catch_up(&offer));
+    ck_assert(!ahead_catch_up(&offer, context));
     ck_assert_uint_eq(device_pool_most_held(), 0);
     reclaim_context_ended();
-    ck_assert(ahead_catch_up(&offer));
+    ck_assert(ahead_catch_up(&offer, context));
     CUcontext target;
-    ck_assert_int_eq(ahead_withdraw(&offer, &target), AHEAD_WASTED);
+    ck_assert_int_eq(ahead_withdraw(&offer, &target, &(bool){false}), AHEAD_WASTED);
 }
 END_TEST
 

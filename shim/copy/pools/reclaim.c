@@ -20,8 +20,7 @@
 
 static atomic_bool program_uses_pools;
 
-/* Threads that keep contexts from ending, and threads that are ending one. They exclude each other.
- */
+/* Threads that keep contexts from ending, and threads that end one. They exclude each other. */
 static atomic_uint keepers, ending_contexts;
 
 /* Also during exit: the program's exit handlers may need the memory. */

@@ -22,10 +22,10 @@ _ITERATOR_MODULES = (
     "torch.utils.data.dataloader",
     "torchdata.stateful_dataloader.stateful_dataloader",
 )
-NONE, USED, IN_DOUBT, WASTED, BEHIND_WORK = range(5)  # ahead.h's outcomes
+NONE, USED, IN_DOUBT, WASTED = range(4)  # ahead.h's outcomes
 # Uploads pause once they have lost this much. Doubt counts for little: other threads' page faults
 # cause it, mostly as an epoch starts.
-_LOSSES = {NONE: 0, USED: -10, IN_DOUBT: 1, WASTED: 8, BEHIND_WORK: 0}
+_LOSSES = {NONE: 0, USED: -10, IN_DOUBT: 1, WASTED: 8}
 _MOST_LOSS = 24
 _FIRST_PAUSE, _LONGEST_PAUSE = 64, 1024  # batches
 _SMALL = 64 << 10  # bytes
@@ -79,7 +79,10 @@ class Offer:
     def __init__(self, storages: list[Storage], is_pinned: bool) -> None:
         self.handle = (ctypes.c_void_p * 1)()
         self.next_target = (ctypes.c_void_p * 1)()  # the CUDA context that the loop uploaded it to
-        self.withdraw = functools.partial(without_gil.ahead_withdraw, self.handle, self.next_target)
+        self.was_behind_work = (ctypes.c_bool * 1)()
+        self.withdraw = functools.partial(
+            without_gil.ahead_withdraw, self.handle, self.next_target, self.was_behind_work
+        )
         self.is_pinned = is_pinned
         self._storages = storages  # no other memory can have their addresses meanwhile
         numbers = [number for each in storages for number in (each.data_ptr(), each.nbytes())]
@@ -118,11 +121,12 @@ class Ahead:
 
     def withdraw(self) -> None:
         """The loop asks for another batch."""
-        offer, self._current, self._pause = self._current, None, max(self._pause - 1, 0)
+        offer, self._current = self._current, None
+        self._pause = max(self._pause - 1, 0)
         self._work = library.ahead_count_work()
         if offer:
             outcome, self._target = offer.withdraw(), offer.next_target[0]
-            self._was_behind_work = outcome == BEHIND_WORK
+            self._was_behind_work = offer.was_behind_work[0]
             self.note_outcome(outcome)
 
     def note_outcome(self, outcome: int) -> None:
@@ -138,19 +142,19 @@ class Ahead:
         """Fetches the next batch's offer, where no thread brings it."""
 
     def is_worthwhile(self) -> bool:
-        return bool(self._target) and not self._pause
+        return bool(self._target) and not (self._pause or self._was_behind_work)
 
     def hand_over(self, number: int, following: int | None) -> None:
         """The last thing before the loop gets this batch."""
-        current = self._current = self.offers.pop(number, None)
-        if current and self._work == library.ahead_count_work():
-            may_go = current.is_pinned and not self._pause
+        offer = self.offers.pop(number, None)
+        if offer and self._work == library.ahead_count_work():
+            may_go = offer.is_pinned and self._target and not self._pause
             if may_go and self._pacing.should_wait(self._was_behind_work):
-                self._pacing.note_wait(without_gil.ahead_catch_up(current.handle))
-            library.ahead_hand_over(current.handle[0])
-        elif current:
-            current.withdraw()
-            self._current = None
+                self._pacing.note_wait(without_gil.ahead_catch_up(offer.handle, self._target))
+            library.ahead_hand_over(offer.handle[0])
+            self._current = offer  # no earlier: a signal handler or a thread may call next() too
+        elif offer:
+            offer.withdraw()
         self._wanted = following if self.is_worthwhile() else None
         if self._wanted is not None and (offer := self.offers.get(self._wanted)):
             library.ahead_want(offer.handle, self._target)

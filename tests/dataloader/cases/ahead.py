@@ -44,7 +44,7 @@ class Loop:
         note_outcome = ahead.Ahead.note_outcome
 
         def noting(uploads, outcome):
-            self.outcome = 0 if outcome == ahead.BEHIND_WORK else min(outcome, WASTED)
+            self.outcome = min(outcome, WASTED)
             self.wasted_beyond_doubt += outcome == ahead.WASTED
             note_outcome(uploads, outcome)
 

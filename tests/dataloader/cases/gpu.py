@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import threading
 import zlib
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 
@@ -54,11 +55,15 @@ class Gpu:
     def _pin_with_the_fake_driver(self):
         """In place of PyTorch's caching allocator of pinned memory."""
         pinning_stand_in.install()
-        resize = torch.UntypedStorage.resize_
+        resize, lock = torch.UntypedStorage.resize_, threading.Lock()
 
         def resize_pinned(storage, size):
             if not pinning_stand_in.is_pinned(torch.empty(0).set_(storage)):
                 return resize(storage, size)
+            with lock:  # each loader has a pinning thread
+                return take_block(size)
+
+        def take_block(size):
             address = next((at for at, user in self._pinned.items() if user.expired()), None)
             if address is None:
                 self.call("cuCtxSetCurrent", self.context)

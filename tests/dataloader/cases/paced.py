@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import signal
 import time
 
 from ahead import PATIENCE, USED, WASTED, Gate, Loop
@@ -17,7 +18,7 @@ class PacedLoop(Loop):
     def __init__(self, on_gpu, cost, **settings):
         super().__init__(on_gpu, True, **settings)
         self.places = [self.gpu.allocate(BUFFER) for _ in range(STEPS)]
-        self.clock, self.waits = 0, []
+        self.clock, self.waits, self.interruptions = 0, [], []
         pacing = importlib.import_module("_feedshim.transport.pacing")
         should_wait, note_wait = pacing.Pacing.should_wait, pacing.Pacing.note_wait
 
@@ -29,6 +30,8 @@ class PacedLoop(Loop):
         def noting(each, has_caught_up):
             self.waits.append(has_caught_up)
             note_wait(each, has_caught_up)
+            if self.interruptions:  # a signal's handler would run just here
+                self.interruptions.pop()()
 
         pacing.perf_counter = lambda: self.clock
         pacing.Pacing.should_wait, pacing.Pacing.note_wait = charging, noting
@@ -83,6 +86,38 @@ def on_a_stream_of_its_own(on_gpu):
     for _ in range(3):
         loop.run(stream=stream)
     return len(loop.waits)
+
+
+def reentered(on_gpu):
+    """Returns how many batches were taken in the middle of a wait."""
+    loop, taken = PacedLoop(on_gpu, 0.9), []
+    loop.interruptions = [lambda: taken.append(next(loop.batches))] * 2
+    while loop.interruptions:
+        loop.run()
+    return len(taken)
+
+
+def under_a_watchdog(on_gpu):
+    loop = PacedLoop(on_gpu, 0.9)
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    signal.setitimer(signal.ITIMER_REAL, 1, 1)
+    while not loop.waits:
+        loop.run()
+    return loop.waits
+
+
+def on_another_gpu(on_gpu):
+    """As `x.to("cuda:1")` does, it makes that GPU current only for its calls."""
+    loop = PacedLoop(on_gpu, 0.9)
+    gpu, resting = loop.gpu, ctypes.c_void_p()
+    gpu.call("cuDevicePrimaryCtxRetain", ctypes.byref(resting), 1)
+    while not loop.waits:
+        gpu.call("cuCtxSetCurrent", gpu.context)
+        gpu.upload(loop.batch)
+        gpu.compute(20_000)
+        gpu.call("cuCtxSetCurrent", resting)
+        loop.batch = next(loop.batches)
+    return loop.waits
 
 
 def gated(on_gpu, is_first_wait):
