@@ -10,6 +10,7 @@ import queue
 import threading
 import weakref
 from operator import attrgetter
+from time import sleep
 from typing import Any, Callable
 
 from ..bridge import library, without_gil
@@ -28,6 +29,7 @@ NONE, USED, IN_DOUBT, WASTED = range(4)  # ahead.h's outcomes
 _LOSSES = {NONE: 0, USED: -10, IN_DOUBT: 1, WASTED: 8}
 _MOST_LOSS = 24
 _FIRST_PAUSE, _LONGEST_PAUSE = 64, 1024  # batches
+_MOST_NAPS = 3
 _SMALL = 64 << 10  # bytes
 
 _collector = threading.local()
@@ -242,4 +244,15 @@ class AheadOfPyTorch(Ahead):
                 break
 
     def hand_over_latest(self, iterator: Any) -> None:
+        if self.is_worthwhile():
+            _let_indices_leave(iterator)
         self.hand_over(iterator._rcvd_idx - 1, iterator._rcvd_idx)
+
+
+def _let_indices_leave(iterator: Any) -> None:
+    """A queue's thread is about to pickle the indices of a later batch. It would take the GIL just
+    after the hand-over, and its heap's page faults would then put the batch in doubt."""
+    for _ in range(_MOST_NAPS):
+        if not any(getattr(each, "_buffer", None) for each in iterator._index_queues):
+            return
+        sleep(0)
