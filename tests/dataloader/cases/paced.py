@@ -53,10 +53,8 @@ class PacedLoop(Loop):
         return outcomes[2:]
 
     def run_until(self, wanted, before_the_last=None):
-        for _ in range(PATIENCE // 4):
-            if self.run(before_the_last)[-len(wanted) :] == wanted:
-                return True
-        return False
+        runs = (self.run(before_the_last) for _ in range(PATIENCE // 4))
+        return any(outcomes[-len(wanted) :] == wanted for outcomes in runs)
 
 
 def gains(on_gpu, **settings):
@@ -141,7 +139,7 @@ def gated(on_gpu, is_first_wait):
 
 
 def beside_a_capture(on_gpu):
-    """A capture is open, on a stream that waits for the legacy one, as the loop asks for a batch."""
+    """As the loop asks for a batch, a stream that waits for the legacy one is capturing."""
     loop = PacedLoop(on_gpu, 0.9)
     gpu, stream, graph = loop.gpu, ctypes.c_void_p(), ctypes.c_void_p()
     gpu.call("cuStreamCreate", ctypes.byref(stream), 0)
