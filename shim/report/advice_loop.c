@@ -48,12 +48,20 @@ static uint64_t idle_after_waits_ns(const struct adviser *adviser)
     return idle_ns;
 }
 
-/* The part of that which follows feedshim's own waits, by their numbers. */
-static uint64_t idle_after_pacing_ns(const struct adviser *adviser)
+/* Whether feedshim itself waits for the GPU in most steps. */
+static bool is_paced(const struct report *report)
 {
-    const struct report *report = adviser->report;
-    double share = share_of(report->engine[ENGINE_PACED].count, report->sync.count);
-    return whole_number(share * (double)idle_after_waits_ns(adviser));
+    uint64_t batches = 0;
+    for (size_t i = 0; i < report->loader_count; i++)
+        batches += report->loaders[i].pin_memory ? report->loaders[i].batches : 0;
+    return report->engine[ENGINE_PACED].count > batches / 2;
+}
+
+static bool loop_waits(const struct adviser *adviser)
+{
+    const struct report_period *period = &adviser->judgement->period;
+    uint64_t syncs = excess_u64(period->sync.count, adviser->report->engine[ENGINE_PACED].count);
+    return syncs + period->copies[DIRECTION_DOWNLOAD][COPY_SMALL].count >= FEWEST_REPEATS;
 }
 
 /* Without the waits, the host's work and the GPU's overlap, so the shorter of the two is gained. */
@@ -62,12 +70,11 @@ static void advise_on_waits(const struct adviser *adviser)
     const struct report *report = adviser->report;
     const struct report_period *period = &adviser->judgement->period;
     const struct report_copies *uploads = period->copies[DIRECTION_UPLOAD];
-    const struct report_copies *reads = &period->copies[DIRECTION_DOWNLOAD][COPY_SMALL];
     /* A large pageable upload waits for its stream, whatever the program asks for. */
-    if (period->sync.count + reads->count < FEWEST_REPEATS || !waits_are_the_users(report) ||
+    if (!loop_waits(adviser) || !waits_are_the_users(report) ||
         uploads[COPY_STAGED].count + uploads[COPY_PAGEABLE].count >= FEWEST_REPEATS)
         return;
-    uint64_t gain_ns = excess_u64(idle_after_waits_ns(adviser), idle_after_pacing_ns(adviser));
+    uint64_t gain_ns = idle_after_waits_ns(adviser);
     advice_offer(
         adviser,
         &(struct offer){
@@ -170,19 +177,21 @@ static void advise_on_overlap(const struct adviser *adviser, enum direction dire
                  });
 }
 
-/* Returns whether it has advised. */
-static bool advise_on_pacing(const struct adviser *adviser)
+/* Nothing tells which wait an idle stretch follows, so the gain is that of removing them all. */
+static void advise_on_pacing(const struct adviser *adviser)
 {
-    uint64_t gain_ns = idle_after_pacing_ns(adviser);
-    struct offer offer = {
-        .key = "overlap_copies",
-        .gain_ns = gain_ns,
-        .fact = sentence("feedshim hides them by waiting for the GPU, which then runs dry for %s "
-                         "of the time.",
-                         percent_of_period(adviser, gain_ns).text),
-        .change = overlapping(CAUSE_UPLOAD),
-    };
-    return advice_offer(adviser, &offer) > 0;
+    uint64_t gain_ns = idle_after_waits_ns(adviser);
+    advice_offer(
+        adviser,
+        &(struct offer){
+            .key = "overlap_copies",
+            .gain_ns = gain_ns,
+            .fact = sentence("feedshim hides them by a wait for the GPU. After waits, it runs dry "
+                             "for %s of the time.",
+                             percent_of_period(adviser, gain_ns).text),
+            .change = sentence("%s%s", overlapping(CAUSE_UPLOAD).text,
+                               loop_waits(adviser) ? ", and take .item() out of the loop" : ""),
+        });
 }
 
 static void advise_on_device_pool(const struct adviser *adviser)
@@ -208,8 +217,11 @@ void advise_on_loop(const struct adviser *adviser)
     advise_on_device_pool(adviser);
     advise_on_collection(adviser);
     advise_on_allocation(adviser);
-    advise_on_waits(adviser);
-    if (!advise_on_pacing(adviser))
+    if (is_paced(adviser->report)) {
+        advise_on_pacing(adviser);
+    } else {
+        advise_on_waits(adviser);
         advise_on_overlap(adviser, DIRECTION_UPLOAD);
+    }
     advise_on_overlap(adviser, DIRECTION_DOWNLOAD);
 }

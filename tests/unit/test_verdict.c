@@ -315,16 +315,20 @@ START_TEST(item_gains_the_idle_time_caused_not_the_time_blocked)
 }
 END_TEST
 
+/* Of 1,000 steps, feedshim waits in all, in all beside the loop, or only in its trials. */
 START_TEST(a_loop_is_not_told_to_remove_feedshims_waits)
 {
     struct report *report = loop_with_item();
-    report->engine[ENGINE_PACED].count = _i ? 500 : 1000;
+    report->loader_count = 1;
+    report->loaders[0].pin_memory = true;
+    report->loaders[0].batches = 1000;
+    report->engine[ENGINE_PACED].count = _i < 2 ? 1000 : 100;
+    report->sync.count = report->engine[ENGINE_PACED].count + (_i == 0 ? 0 : _i == 1 ? 5000 : 40);
     judge(report, VERDICT_HOST_BOUND);
-    ck_assert_uint_eq(advice("overlap_copies")->gain_ns, MS(_i ? 750 : 1500));
-    if (_i)
-        ck_assert_uint_eq(advice("remove_syncs")->gain_ns, MS(750));
-    else
-        ck_assert_ptr_null(find_advice("remove_syncs"));
+    const struct advice *given = advice(_i < 2 ? "overlap_copies" : "remove_syncs");
+    ck_assert_uint_eq(given->gain_ns, MS(1500));
+    ck_assert_int_eq(strstr(given->text, ".item()") != NULL, _i > 0);
+    ck_assert_ptr_null(find_advice(_i < 2 ? "remove_syncs" : "overlap_copies"));
 }
 END_TEST
 
@@ -459,7 +463,7 @@ int main(void)
     tcase_add_loop_test(tests, host_time_alone_is_no_evidence_for_a_prediction, 0, 3);
     tcase_add_test(tests, garbage_collection_is_named);
     tcase_add_test(tests, fewer_waits_gain_no_more_than_the_busiest_gpu_idles);
-    tcase_add_loop_test(tests, a_loop_is_not_told_to_remove_feedshims_waits, 0, 2);
+    tcase_add_loop_test(tests, a_loop_is_not_told_to_remove_feedshims_waits, 0, 3);
     tcase_add_test(tests, what_follows_warm_up_is_judged);
     tcase_add_test(tests, memory_that_is_never_freed_is_not_promised_to_a_cache);
     tcase_add_loop_test(tests, item_may_stay_where_another_wait_would, 0, 2);
