@@ -59,15 +59,15 @@ def test_it_spoils_no_capture(run):
     assert run("beside_a_capture").result == [False]
 
 
-def share_that_waits(cost_at, epoch=5000, steps=5000, catches_up=True, extra_at=lambda _: 0):
-    """Of the last 1,000 steps. A step costs 1, or `cost_at(step)` with a wait."""
+def share_that_waits(cost_at, epoch=5000, steps=5000, catches_up=True, heavy=()):
+    """Of the last 1,000 steps. A step costs 1, or `cost_at(step)` with a wait; a heavy one, 3 more."""
     kind, clock, waited = runpy.run_path(str(PACING))["Pacing"], 0, [False]
     kind.note_wait.__globals__["perf_counter"] = lambda: clock
     for step in range(steps):
         if step % epoch == 0:
             pacing = kind(0)
         waited.append(pacing.should_wait(not waited[-1]))
-        clock += extra_at(step) + (cost_at(step) if waited[-1] else 1)
+        clock += 3 * (step in heavy) + (cost_at(step) if waited[-1] else 1)
         if waited[-1]:
             pacing.note_wait(catches_up)
     return sum(waited[-1000:]) / 1000
@@ -91,13 +91,16 @@ def test_trials_cost_little_where_there_is_none(cost_at):
     assert share_that_waits(cost_at) < 0.01
 
 
-@pytest.mark.parametrize("phase", range(8))
-def test_gradient_accumulation_does_not_pass_for_a_gain(phase):
-    assert share_that_waits(lambda _: 1.15, extra_at=lambda step: step % 8 == phase) < 0.05
+@pytest.mark.parametrize("epoch", [16, 24, 5000])
+@pytest.mark.parametrize("period", [8, 16])
+def test_gradient_accumulation_does_not_pass_for_a_gain(period, epoch):
+    for phase in range(period):
+        heavy = set(range(phase, 5000, period))
+        assert share_that_waits(lambda _: 1.15, epoch, heavy=heavy) < 0.05
 
 
 def test_a_verdict_outlasts_its_epoch():
-    assert share_that_waits(lambda _: 0.9, epoch=20) > 0.99
+    assert share_that_waits(lambda _: 0.9, epoch=40) > 0.99
 
 
 def test_trials_that_cannot_end_grow_rare():

@@ -143,9 +143,9 @@ def beside_a_capture(on_gpu):
     loop = PacedLoop(on_gpu, 0.9)
     gpu, stream, graph = loop.gpu, ctypes.c_void_p(), ctypes.c_void_p()
     gpu.call("cuStreamCreate", ctypes.byref(stream), 0)
-    assert loop.run_until([USED] * 6)
-    loop.waits.clear()
-    while not loop.waits:
+    for _ in range(PATIENCE):
+        assert loop.run_until([USED] * 6)
+        loop.waits.clear()
         gpu.upload(loop.batch)
         gpu.compute()
         gpu.call("cuStreamBeginCapture_v2", stream, RELAXED)
@@ -154,4 +154,6 @@ def beside_a_capture(on_gpu):
         gpu.call("cuStreamEndCapture", stream, ctypes.byref(graph))
         gpu.call("cuGraphDestroy", graph)
         assert gpu.holds(earlier)
-    return loop.waits
+        if loop.waits:
+            return loop.waits
+    return None
