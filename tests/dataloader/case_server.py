@@ -41,7 +41,10 @@ def run_case(request):
 
 
 def be_child(request):
-    status = 0
+    status, libc = 0, ctypes.PyDLL(None)
+    if not request["finalises"]:
+        # Handlers run last to first, so this one stops before PyTorch's slow static destructors.
+        libc.on_exit(libc._exit, None)
     try:
         run_case(request)
     except BaseException:
@@ -52,7 +55,7 @@ def be_child(request):
     # Runs Python's and the library's exit handlers, without the cost of tearing down every module.
     atexit._run_exitfuncs()
     sys.stdout.flush()
-    ctypes.PyDLL(None).exit(status)
+    libc.exit(status)
 
 
 def serve():

@@ -60,7 +60,7 @@ def test_it_spoils_no_capture(run):
 
 
 def share_that_waits(cost_at, epoch=5000, steps=5000, catches_up=True, heavy=()):
-    """Of the last 1,000 steps. A step costs 1, or `cost_at(step)` with a wait; a heavy one, 3 more."""
+    """Of the last 1,000 steps. One costs 1, or `cost_at(step)` with a wait; 3 more if heavy."""
     kind, clock, waited = runpy.run_path(str(PACING))["Pacing"], 0, [False]
     kind.note_wait.__globals__["perf_counter"] = lambda: clock
     for step in range(steps):
