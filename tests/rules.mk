@@ -19,8 +19,8 @@ UNIT_LIBS = $(CHECK_LIBS) $(JANSSON_LIBS) -ldl -lm
 test-programs gpu-programs: all
 test-binaries: test-programs $(UNIT_PROGRAMS)
 
-test: test-unit
-test test-python: test-programs
+test: test-unit test-python
+test-python: test-programs
 	$(Q)$(PYTEST) $(PYTEST_PARALLEL) $(if $(SANITIZE),-m sanitize) $(PYTEST_ARGS)
 
 test-gpu: gpu-programs

@@ -15,7 +15,6 @@ HERE = Path(__file__).resolve().parent
 CASES = HERE / "cases"
 CASE_VARIABLES = {
     "PYTHONPATH": CASES,
-    "PYTHONDONTWRITEBYTECODE": 1,
     "OMP_NUM_THREADS": 1,  # an OpenMP team does not survive a fork
     "FAKECUDA_DEVICES": 2,  # too late in a case: PyTorch's CUDA build loads the driver on import
 }
