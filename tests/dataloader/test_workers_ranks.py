@@ -47,7 +47,7 @@ def test_ranks_share_no_random_sample_and_one_falls_back(build, launch, torch_py
         assert (loader["workers"], loader["workers_used"], loader["left_alone"]) == (0, 2, None)
     assert_left_alone(fallen_back, "a fetch changes dataset.fetches")
     assert fallen_back["handed_over"] >= 5
-    assert "feedshim ran it with 2 workers" in " ".join(job.stderr.split())
+    assert "num_workers=2" in " ".join(job.stderr.split())
 
 
 @pytest.mark.skipif(not IS_LONG, reason="under `make test-long`")

@@ -1,6 +1,7 @@
 """A script for torchrun. The second rank's dataset changes itself in the middle of an epoch."""
 
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ class Counted:
 
 class Patches:
     def __getitem__(self, index):
+        time.sleep(0.05)  # so that workers are faster on a busy machine too, and get recommended
         return np.random.randint(10**12)
 
 
